@@ -1,0 +1,64 @@
+"""Runs a case on a backend in this process, through both verification passes."""
+
+import os
+from contextlib import closing
+from functools import cache
+
+import pytest
+
+from wdsl import backends, catalog, kinds
+from wdsl.case import Backend
+from wdsl.compiler.lower import lower
+from wdsl.errors import UnavailableError
+from wdsl.plan import Job
+
+
+def missing(what, reason):
+    """Fail for what `scripts/test` installed, which it lists in WDSL_TEST_REQUIRE; skip for anything else."""
+    if what in os.environ.get("WDSL_TEST_REQUIRE", "").split(","):
+        pytest.fail(f"{what} should be installed: {reason}")
+    pytest.skip(f"{what}: {reason}")
+
+
+@cache
+def _probe(backend):
+    try:
+        return backends.module(backend.name).probe(backend)
+    except UnavailableError as error:
+        return error
+
+
+def target_of(backend):
+    """The backend's first hardware GPU, else its first device."""
+    backend = Backend(backend) if isinstance(backend, str) else backend
+    targets = _probe(Backend(backend.name, device=backend.device, lib=backend.lib))
+    if isinstance(targets, UnavailableError):
+        missing(backend.name, targets)
+    return min(targets, key=lambda target: target.type != "gpu")
+
+
+def job_for(case, kernel=None, target=None, directory="."):
+    """`kernel` names a manifest row to use in place of the fastest. Raises UnavailableError for a skip."""
+    target = target or target_of(case.backend)
+    manifest = catalog.manifest(target.backend)
+    if kernel:
+        manifest = manifest.only(next(row for row in manifest.kernels if row.name == kernel))
+    return Job(case, lower(case, target, manifest), target, str(directory))
+
+
+def checks(job, calls=2):
+    """The plan that ran, and its exact and bounded passes."""
+    verifier = kinds.verifier(job)
+    with closing(backends.module(job.plan.backend).prepare(job)) as runnable:
+        runnable.load(verifier.operands)
+        exact = verifier.exact_pass(runnable)
+        runnable.load(verifier.operands)
+        runnable.run(calls)
+        return runnable.plan, exact, verifier.bounded_pass(runnable, calls)
+
+
+def assert_correct(case, kernel=None, target=None):
+    plan, exact, bounded = checks(job_for(case, kernel, target))
+    assert exact.fault is None, f"{plan.kernel} {plan.params}: {exact.fault}"
+    assert bounded.fault is None, f"{plan.kernel} {plan.params}: {bounded.fault}"
+    return plan

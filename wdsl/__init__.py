@@ -1,0 +1,1 @@
+"""wdsl: a language and runner for verified matmul benchmarks."""

@@ -1,0 +1,47 @@
+"""The manifests' expressions: a subset of Python's, with no attributes, powers or loops."""
+
+import ast
+from collections.abc import Mapping
+from functools import cache
+from types import CodeType
+from typing import Any
+
+from wdsl.errors import InputError
+
+_ALLOWED = (
+    *(ast.Expression, ast.Constant, ast.Name, ast.Load, ast.Tuple, ast.List, ast.Call, ast.IfExp),
+    *(ast.BoolOp, ast.boolop, ast.UnaryOp, ast.unaryop, ast.Compare, ast.cmpop),
+    *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod),
+)
+_FUNCTIONS: dict[str, Any] = {
+    "__builtins__": {},
+    "min": min,
+    "max": max,
+    "ceil_div": lambda value, step: -(-value // step),
+    "round_up": lambda value, step: -(-value // step) * step,
+}
+
+
+def evaluate(expression: int | str, names: Mapping[str, Any]) -> Any:
+    if isinstance(expression, int):
+        return expression
+    try:
+        return eval(_compile(expression), _FUNCTIONS, names)
+    except (NameError, TypeError, ZeroDivisionError) as error:
+        raise InputError(f"the manifest's expression `{expression}` fails: {error}") from None
+
+
+def names_in(expression: str) -> tuple[str, ...]:
+    return _compile(expression).co_names
+
+
+@cache
+def _compile(expression: str) -> CodeType:
+    try:
+        tree = ast.parse(f"({expression})", mode="eval")
+    except SyntaxError as error:
+        raise InputError(f"the manifest's expression `{expression}` does not parse: {error.msg}") from None
+    for node in ast.walk(tree):
+        if not isinstance(node, _ALLOWED):
+            raise InputError(f"the manifest's expression `{expression}` may not use {type(node).__name__}")
+    return compile(tree, "<manifest>", "eval")

@@ -1,0 +1,122 @@
+"""Reads the TOML manifests that `kernels/README.md` describes."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import tomli
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from wdsl.errors import InputError
+from wdsl.formats import BLOCK_FORMATS
+from wdsl.resources import bundled
+
+Expression = int | str
+TypeNames = str | tuple[str, ...] | None
+
+_TYPE_GROUPS = {
+    "blocks": tuple(BLOCK_FORMATS),
+    "coded": tuple(name for name, block in BLOCK_FORMATS.items() if block.coding),
+}
+
+
+class BackendInfo(Struct, frozen=True, forbid_unknown_fields=True):
+    options: tuple[str, ...]
+    manifests: str
+    required: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    families: tuple[str, ...] = ()
+    """Where there are any, `device` names one of these (the first by default) and `gpu` picks the GPU."""
+    peer: bool = False
+
+
+class Types(Struct, frozen=True, forbid_unknown_fields=True):
+    mul: str
+    acc: str
+    a: TypeNames = None
+    b: TypeNames = None
+    c: TypeNames = None
+    activation_block: Expression | None = None
+    coop_types: tuple[str, str, str] | None = None
+    matrix_unit: bool = False
+    on_request: bool = False
+    requires: tuple[str, ...] = ()
+    when: tuple[str, ...] = ()
+
+    def names(self, operand: str, a: str = "a") -> tuple[str, ...] | None:
+        """The types that operand `a`, `b` or `c` may have beside this `a`; None for any."""
+        written: TypeNames = getattr(self, operand)
+        if written is None:
+            return None
+        listed = (written,) if isinstance(written, str) else written
+        return tuple(
+            name for word in listed for name in _TYPE_GROUPS.get(word, (a if word == "a" else word,))
+        )
+
+
+class Kernel(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    types: tuple[Types, ...]
+    kind: str = "matmul"
+    path: str | None = None
+    source: str | None = None
+    family: str | None = None
+    requires: tuple[str, ...] = ()
+    priority: Expression = 0
+    when: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    params: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    defaults: dict[str, Expression] = field(default_factory=dict)
+    matrix_unit: bool = False
+    cooperative: bool = False
+    coop_preference: Expression = "coop_m * coop_n * coop_k"
+    environment: dict[str, str] = field(default_factory=dict)
+    scratch_bytes: Expression = 0
+
+
+class Tuned(Struct, frozen=True, forbid_unknown_fields=True):
+    kernel: str
+    params: dict[str, int]
+    device: str | None = None
+    vendor: str | None = None
+    when: tuple[str, ...] = ()
+
+
+class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
+    kernels: tuple[Kernel, ...] = field(default=(), name="kernel")
+    tuned: tuple[Tuned, ...] = ()
+    hints: dict[str, str] = field(default_factory=dict)
+
+    def only(self, kernel: Kernel) -> "Manifest":
+        return replace(self, kernels=(kernel,))
+
+
+@cache
+def backends() -> dict[str, BackendInfo]:
+    return msgspec.convert(_read_toml(bundled("kernels", "backends.toml")), dict[str, BackendInfo])
+
+
+@cache
+def manifest(backend: str) -> Manifest:
+    """All of a backend's bundled manifests as one."""
+    parts = [read_manifest(path) for path in sorted(bundled("kernels").glob(backends()[backend].manifests))]
+    return Manifest(
+        tuple(kernel for part in parts for kernel in part.kernels),
+        tuple(tuned for part in parts for tuned in part.tuned),
+        {feature: hint for part in parts for feature, hint in part.hints.items()},
+    )
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        return msgspec.convert(_read_toml(path), Manifest)
+    except OSError as error:
+        raise InputError(f"cannot read the manifest {path}: {error.strerror}") from None
+    except (UnicodeError, tomli.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    return tomli.loads(path.read_text(encoding="utf-8-sig"))

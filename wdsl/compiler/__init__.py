@@ -1,0 +1,1 @@
+"""Trees to cases, and cases to plans. Runs nothing and imports no backend."""

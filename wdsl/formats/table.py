@@ -1,0 +1,98 @@
+"""Every element type and block format, as data."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class PlainType(Struct, frozen=True):
+    name: str
+    bytes: int
+    precision: int
+    """Significand bits with the hidden one; for an integer, the bits of its magnitude."""
+    numpy_name: str
+    aliases: tuple[str, ...] = ()
+    integer: bool = False
+    ggml_id: int | None = None
+
+
+class Coding(Struct, frozen=True, kw_only=True):
+    """What a block format's numbers mean, wherever its bytes keep them. Kernel families work from this.
+
+    value = d * scale * level - dmin * min
+
+    `level` is `table[code]`, or `code - zero` without a table. `d` and `dmin` belong to a block, the
+    integers `scale` and `min` to each `sub_block` values. A format without sub-scales has scale = min = 1.
+    """
+
+    bits: int
+    zero: int = 0
+    table: tuple[int, ...] | None = None
+    sub_block: int = 32
+    scales: tuple[int, int] | None = None
+    """The lowest and highest sub-scale."""
+    has_min: bool = False
+    d_type: Literal["f16", "e8m0"] = "f16"
+
+
+class BlockFormat(Struct, frozen=True):
+    name: str
+    ggml_id: int
+    block_values: int
+    block_bytes: int
+    coding: Coding | None = None
+    """None for a format that only `numpy` and `ggml` run."""
+
+
+_IQ4_LEVELS = (-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113)
+_DOUBLED_E2M1_LEVELS = (0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12)
+
+PLAIN_TYPES: dict[str, PlainType] = {
+    plain.name: plain
+    for plain in (
+        PlainType("f64", 8, 53, "float64", ("fp64", "float64", "double"), ggml_id=28),
+        PlainType("f32", 4, 24, "float32", ("fp32", "float32", "float", "single"), ggml_id=0),
+        PlainType("f16", 2, 11, "float16", ("fp16", "float16", "half"), ggml_id=1),
+        PlainType("bf16", 2, 8, "bfloat16", ("bfloat16",), ggml_id=30),
+        PlainType("f8_e4m3", 1, 4, "float8_e4m3fn", ("fp8_e4m3", "e4m3", "float8_e4m3", "float8_e4m3fn")),
+        PlainType("f8_e5m2", 1, 3, "float8_e5m2", ("fp8_e5m2", "e5m2", "float8_e5m2")),
+        PlainType("i8", 1, 7, "int8", ("int8", "s8"), integer=True, ggml_id=24),
+        PlainType("u8", 1, 8, "uint8", ("uint8",), integer=True),
+        PlainType("i32", 4, 31, "int32", ("int32", "s32"), integer=True, ggml_id=26),
+    )
+}
+
+BLOCK_FORMATS: dict[str, BlockFormat] = {
+    block.name: block
+    for block in (
+        BlockFormat("q4_0", 2, 32, 18, Coding(bits=4, zero=8)),
+        BlockFormat("q4_1", 3, 32, 20, Coding(bits=4, has_min=True)),
+        BlockFormat("q5_0", 6, 32, 22, Coding(bits=5, zero=16)),
+        BlockFormat("q5_1", 7, 32, 24, Coding(bits=5, has_min=True)),
+        BlockFormat("q8_0", 8, 32, 34, Coding(bits=8, zero=128)),
+        BlockFormat("q2_K", 10, 256, 84, Coding(bits=2, sub_block=16, scales=(0, 15), has_min=True)),
+        BlockFormat("q3_K", 11, 256, 110, Coding(bits=3, zero=4, sub_block=16, scales=(-32, 31))),
+        BlockFormat("q4_K", 12, 256, 144, Coding(bits=4, scales=(0, 63), has_min=True)),
+        BlockFormat("q5_K", 13, 256, 176, Coding(bits=5, scales=(0, 63), has_min=True)),
+        BlockFormat("q6_K", 14, 256, 210, Coding(bits=6, zero=32, sub_block=16, scales=(-128, 127))),
+        BlockFormat("iq4_nl", 20, 32, 18, Coding(bits=4, table=_IQ4_LEVELS)),
+        BlockFormat("iq4_xs", 23, 256, 136, Coding(bits=4, table=_IQ4_LEVELS, scales=(-32, 31))),
+        BlockFormat("mxfp4", 39, 32, 17, Coding(bits=4, table=_DOUBLED_E2M1_LEVELS, d_type="e8m0")),
+        BlockFormat("iq2_xxs", 16, 256, 66),
+        BlockFormat("iq2_xs", 17, 256, 74),
+        BlockFormat("iq3_xxs", 18, 256, 98),
+        BlockFormat("iq1_s", 19, 256, 50),
+        BlockFormat("iq3_s", 21, 256, 110),
+        BlockFormat("iq2_s", 22, 256, 82),
+        BlockFormat("iq1_m", 29, 256, 56),
+        BlockFormat("tq1_0", 34, 256, 54),
+        BlockFormat("tq2_0", 35, 256, 66),
+    )
+}
+
+
+def storage_bytes(type_name: str, values: int) -> int:
+    """The bytes that so many values take in a plain type or, in whole blocks, in a block format."""
+    if block := BLOCK_FORMATS.get(type_name):
+        return values // block.block_values * block.block_bytes
+    return values * PLAIN_TYPES[type_name].bytes

@@ -1,0 +1,102 @@
+"""Facts about the machine that this process runs on, with a fallback for each on every system."""
+
+import os
+import platform
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from wdsl.target import Target
+
+_CPUS = Path("/sys/devices/system/cpu")
+_USUAL_CACHE_BYTES = {1: 32 << 10, 2: 512 << 10}
+_VENDORS = ("nvidia", "amd", "intel", "apple", "qualcomm", "arm", "mesa")
+
+
+def host_target(
+    backend: str, features: tuple[str, ...] = (), versions: dict[str, str] | None = None
+) -> Target:
+    """The CPU as a backend's target, with the limits `cores`, `l1_bytes`, `l2_bytes` and `l3_bytes`."""
+    caches = _cache_bytes()
+    sizes = _USUAL_CACHE_BYTES | caches
+    return Target(
+        backend=backend,
+        name=cpu_name(),
+        type="cpu",
+        vendor=vendor_word(cpu_name()),
+        features=features,
+        limits={"cores": usable_cores()} | {f"l{level}_bytes": sizes.get(level, 0) for level in (1, 2, 3)},
+        memory_bytes=memory_bytes(),
+        cache_bytes=_last_level_bytes(caches),
+        versions=versions or {},
+    )
+
+
+def vendor_word(text: str) -> str:
+    """A target's `vendor`, from a device's or its maker's name."""
+    lowered = text.lower().replace("advanced micro devices", "amd")
+    return next((vendor for vendor in _VENDORS if vendor in lowered), "")
+
+
+@cache
+def cpu_name() -> str:
+    for line in read_text(Path("/proc/cpuinfo")).splitlines():
+        if line.startswith("model name"):
+            return " ".join(line.partition(":")[2].split())
+    return _sysctl("machdep.cpu.brand_string") or platform.processor() or platform.machine()
+
+
+def usable_cores() -> int:
+    """The physical cores that this process may use, within its container's quota."""
+    if hasattr(os, "sched_getaffinity"):
+        allowed = os.sched_getaffinity(0)
+        cores = len({read_text(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") or cpu for cpu in allowed})
+    else:
+        cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
+    quota, _, period = read_text(Path("/sys/fs/cgroup/cpu.max")).partition(" ")
+    return max(1, min(cores, int(quota) // int(period))) if quota.isdigit() else cores
+
+
+def memory_bytes() -> int:
+    limit = read_text(Path("/sys/fs/cgroup/memory.max"))
+    total = int(psutil.virtual_memory().total)
+    return min(total, int(limit)) if limit.isdigit() else total
+
+
+def read_text(path: Path) -> str:
+    """A system file's text, or nothing where this system has no such file."""
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
+@cache
+def _cache_bytes() -> dict[int, int]:
+    """One data cache's size at each level."""
+    sizes = {}
+    for index in _CPUS.glob("cpu0/cache/index*"):
+        size = read_text(index / "size")
+        if read_text(index / "type") != "Instruction" and size.endswith("K"):
+            sizes[int(read_text(index / "level"))] = int(size[:-1]) << 10
+    for level, name in enumerate(("hw.l1dcachesize", "hw.l2cachesize", "hw.l3cachesize"), 1):
+        if (size := _sysctl(name)).isdigit() and int(size):
+            sizes[level] = int(size)
+    return sizes
+
+
+def _last_level_bytes(caches: dict[int, int]) -> int:
+    """All the last-level caches together: a server has one for each socket or chiplet."""
+    if not caches:
+        return 0
+    level = str(max(caches))
+    indexes = (index for index in _CPUS.glob("cpu*/cache/index*") if read_text(index / "level") == level)
+    return caches[max(caches)] * max(1, len({read_text(index / "shared_cpu_list") for index in indexes}))
+
+
+def _sysctl(name: str) -> str:
+    if platform.system() != "Darwin":
+        return ""
+    return subprocess.run(["sysctl", "-n", name], capture_output=True, text=True, check=False).stdout.strip()

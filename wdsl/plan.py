@@ -1,0 +1,52 @@
+"""A plan: every choice that was made to run a case on one device."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from wdsl.case import Case
+from wdsl.target import Target
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    backend: str
+    device: str
+    software: bool = False
+    path: str | None = None
+    kernel: str
+    """The manifest row's name; where a library chooses, what it reports."""
+    source: str | None = None
+    """The kernel's file, relative to its manifest."""
+    kernel_sha256: str | None = None
+    regime: Literal["decode", "small_batch", "prefill"] | None = None
+    params: dict[str, int] = {}  # noqa: RUF012 (msgspec copies it)
+    coop: tuple[int, int, int] | None = None
+    mul: str
+    acc: str
+    activation_block: int | None = None
+    """With `mul = i8` beside a block format: how many values of b share a scale."""
+    matrix_unit: bool = False
+    """Sums pass through a matrix unit, which may truncate where others round."""
+    threads: int | None = None
+    clock: Literal["device", "host"] = "host"
+    copies: int = 1
+    """Calls rotate through so many copies of a and b; more than one under `cache = cold`."""
+    memory_bytes: int = 0
+    environment: dict[str, str] = {}  # noqa: RUF012
+    """Variables that the worker starts with."""
+    details: dict[str, str] = {}  # noqa: RUF012
+    """What else the backend reports of what ran: a library's buffer type or algorithm."""
+
+
+class Job(Struct, frozen=True):
+    """A worker's whole input."""
+
+    case: Case
+    plan: Plan
+    target: Target
+    directory: str = "."
+
+    def locate(self, path: str) -> Path:
+        """Where a path that the workload names leads."""
+        return Path(self.directory) / Path(path).expanduser()

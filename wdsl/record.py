@@ -1,0 +1,115 @@
+"""The record of a run. Its JSON is a published format: keys may be added, never renamed or removed."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from wdsl.case import Case
+from wdsl.measurement import Check, Status
+from wdsl.plan import Plan
+from wdsl.target import Target
+from wdsl.workload import Expectation, Source
+
+VERSION = 1
+
+
+class Group(Struct, frozen=True, omit_defaults=True):
+    """MPI ranks that were timed as a unit."""
+
+    ranks: tuple[int, ...]
+    device: str
+    seconds: float | None
+    rate: float | None
+    """Of all the group's ranks together."""
+    status: Status
+    host: str | None = None
+
+
+class Outcome(Struct, frozen=True):
+    """How an `expect` fared."""
+
+    expect: Expectation
+    binds: bool
+    """False on another device, and for a case with no speed: the limit is then only a reported figure."""
+    met: bool | None
+    measured: float | None
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    name: str
+    kind: str
+    case: Case
+    plan: Plan | None = None
+    status: Status
+    reason: str | None = None
+    seconds: float | None = None
+    """A call, by the case's stat over the samples of all rounds; None unless ok."""
+    rate: float | None = None
+    """Operations a second; under MPI the median group's."""
+    bandwidth: float | None = None
+    """Bytes a second."""
+    spread: float | None = None
+    """The samples' interquartile range over their median."""
+    speedup: float | None = None
+    is_baseline: bool = False
+    baseline_index: int | None = None
+    """The place in `results` of the row that `speedup` is against."""
+    ceiling_share: float | None = None
+    """Of the device's measured ceiling, where `devices --peak` has cached one."""
+    samples: tuple[tuple[float, ...], ...] = ()
+    """Seconds a call, for each round."""
+    inner: tuple[int, ...] = ()
+    stopped: tuple[str, ...] = ()
+    calibration_seconds: tuple[float, ...] = ()
+    """A fixed loop's time in each round, which shows a machine's drift."""
+    exact: Check | None = None
+    bounded: Check | None = None
+    quantization_loss: float | None = None
+    expects: tuple[Outcome, ...] = ()
+    warnings: tuple[str, ...] = ()
+    total: str = ""
+    groups: tuple[Group, ...] | None = None
+    inputs_sha256: str | None = None
+    dump: str | None = None
+
+    @property
+    def block(self) -> str:
+        return self.name.partition("/")[0]
+
+
+class Provenance(Struct, frozen=True):
+    """What was run."""
+
+    workloads: tuple[Source, ...] = ()
+    code: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+    """The text of the user's kernels and Python files, by the path that the workload names."""
+    data: dict[str, str] = {}  # noqa: RUF012
+    """The SHA-256 of each data file, likewise."""
+    git_commit: str | None = None
+    git_dirty: bool | None = None
+
+
+class Environment(Struct, frozen=True):
+    """Where it was run."""
+
+    started: str = ""
+    system: str = ""
+    cpu: dict[str, Any] = {}  # noqa: RUF012
+    """name, cores, governor, load."""
+    devices: tuple[Target, ...] = ()
+    """Those that ran a case."""
+    gpu_state: dict[str, dict[str, Any]] = {}  # noqa: RUF012
+    """By device name: clocks and throttle reasons, where the driver gives them."""
+    ceilings: dict[str, dict[str, float]] = {}  # noqa: RUF012
+    """By device name: `bandwidth` in bytes a second, and operations a second by type of multiply."""
+    versions: dict[str, str] = {}  # noqa: RUF012
+    variables: dict[str, str] = {}  # noqa: RUF012
+    """The environment variables that are known to affect speed."""
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    version: int
+    complete: bool
+    source: Provenance
+    environment: Environment
+    results: tuple[Result, ...]

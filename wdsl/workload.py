@@ -1,0 +1,57 @@
+"""A workload: the cases of a `.wl` file, with what the file says about them and where they came from."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from wdsl.case import Case
+
+
+class Expectation(Struct, frozen=True):
+    """An `expect` whose `where` holds for its case."""
+
+    subject: Literal["rate", "time", "bandwidth", "speedup"]
+    operator: Literal["<", "<=", "==", ">=", ">"]
+    limit: float
+    """In operations a second, seconds, bytes a second, or a plain ratio."""
+    within: float = 0.0
+    """A share of the limit."""
+    on: str | None = None
+    text: str = ""
+    """For display, with its value resolved and without its `where`: `rate >= 25 TFLOPS on "H100"`."""
+
+
+class Entry(Struct, frozen=True):
+    """A case in its place in a file."""
+
+    name: str
+    case: Case
+    expects: tuple[Expectation, ...] = ()
+    total: str = ""
+    """Which of its block's `calls`-weighted totals this case counts in: the values of the axes at the
+    block's level or above, as in `a = q4_K, tokens = 8`."""
+
+    @property
+    def block(self) -> str:
+        return self.name.partition("/")[0]
+
+
+class Source(Struct, frozen=True):
+    """All that it takes to compile a workload again without its files."""
+
+    main: str
+    """The key in `files` of the file that was loaded."""
+    files: dict[str, str]
+    """The text of that file and of those it uses, by POSIX path relative to its directory."""
+    overrides: tuple[str, ...] = ()
+    """`NAME=VALUE`, as given to `--set`."""
+    only: tuple[str, ...] = ()
+    device: str | None = None
+
+
+class Workload(Struct, frozen=True):
+    entries: tuple[Entry, ...]
+    source: Source
+    directory: str
+    """What relative paths of data and code start from."""
+    warnings: tuple[str, ...] = ()
