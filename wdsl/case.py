@@ -20,7 +20,7 @@ class Backend(Struct, frozen=True, omit_defaults=True):
     threads: int | None = None
     path: str | None = None
     coop: tuple[int, int, int] | Literal["all"] | None = None
-    params: dict[str, int] = {}  # noqa: RUF012 (msgspec copies it)
+    params: dict[str, int] = {}
     kernel: str | None = None
     lib: str | None = None
     call: str | None = None

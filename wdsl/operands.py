@@ -1,4 +1,4 @@
-"""Operands in memory, and the contract between a backend that runs on them and those who time and check it."""
+"""Operands in memory, and the contract of a backend that runs on them."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -61,7 +61,7 @@ class Geometry:
 
 
 def geometry(case: Matmul) -> tuple[Geometry, Geometry, Geometry]:
-    """Of A as [m, k] (a block format: [m, bytes of a row]), B as [k, n] and C as [m, n] without its guards."""
+    """Of A as [m, k] (a block format: [m, bytes of a row]), B as [k, n] and C as [m, n], guards apart."""
 
     def stored(rows: int, columns: int, leading: int, transposed: bool) -> Geometry:
         if transposed:
@@ -97,7 +97,7 @@ class Runnable(Protocol):
         """Make so many calls, one after another, and wait for the last."""
 
     def result(self) -> Array:
-        """The output as it now is, laid out like `Operands.c`. It may be a view, good until the next `run`."""
+        """The output as it now is, laid out like `Operands.c`. Perhaps a view, good until the next `run`."""
 
     def close(self) -> None:
         """Free everything. The worker goes on to other cases."""

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from wdsl.case import Case
+from wdsl.resources import bundled
 from wdsl.target import Target
 
 
@@ -20,7 +21,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     """The kernel's file, relative to its manifest."""
     kernel_sha256: str | None = None
     regime: Literal["decode", "small_batch", "prefill"] | None = None
-    params: dict[str, int] = {}  # noqa: RUF012 (msgspec copies it)
+    params: dict[str, int] = {}
     coop: tuple[int, int, int] | None = None
     mul: str
     acc: str
@@ -33,9 +34,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     copies: int = 1
     """Calls rotate through so many copies of a and b; more than one under `cache = cold`."""
     memory_bytes: int = 0
-    environment: dict[str, str] = {}  # noqa: RUF012
+    environment: dict[str, str] = {}
     """Variables that the worker starts with."""
-    details: dict[str, str] = {}  # noqa: RUF012
+    details: dict[str, str] = {}
     """What else the backend reports of what ran: a library's buffer type or algorithm."""
 
 
@@ -50,3 +51,10 @@ class Job(Struct, frozen=True):
     def locate(self, path: str) -> Path:
         """Where a path that the workload names leads."""
         return Path(self.directory) / Path(path).expanduser()
+
+    @property
+    def kernel_file(self) -> Path:
+        """The plan's source: beside the user's manifest, or among the bundled kernels."""
+        manifest = self.case.backend.kernel
+        directory = self.locate(manifest).parent if manifest else bundled("kernels", self.plan.backend)
+        return directory / (self.plan.source or "")

@@ -81,9 +81,9 @@ class Provenance(Struct, frozen=True):
     """What was run."""
 
     workloads: tuple[Source, ...] = ()
-    code: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+    code: dict[str, str] = {}
     """The text of the user's kernels and Python files, by the path that the workload names."""
-    data: dict[str, str] = {}  # noqa: RUF012
+    data: dict[str, str] = {}
     """The SHA-256 of each data file, likewise."""
     git_commit: str | None = None
     git_dirty: bool | None = None
@@ -94,16 +94,16 @@ class Environment(Struct, frozen=True):
 
     started: str = ""
     system: str = ""
-    cpu: dict[str, Any] = {}  # noqa: RUF012
+    cpu: dict[str, Any] = {}
     """name, cores, governor, load."""
     devices: tuple[Target, ...] = ()
     """Those that ran a case."""
-    gpu_state: dict[str, dict[str, Any]] = {}  # noqa: RUF012
+    gpu_state: dict[str, dict[str, Any]] = {}
     """By device name: clocks and throttle reasons, where the driver gives them."""
-    ceilings: dict[str, dict[str, float]] = {}  # noqa: RUF012
+    ceilings: dict[str, dict[str, float]] = {}
     """By device name: `bandwidth` in bytes a second, and operations a second by type of multiply."""
-    versions: dict[str, str] = {}  # noqa: RUF012
-    variables: dict[str, str] = {}  # noqa: RUF012
+    versions: dict[str, str] = {}
+    variables: dict[str, str] = {}
     """The environment variables that are known to affect speed."""
 
 

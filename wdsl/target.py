@@ -40,7 +40,7 @@ class Target(Struct, frozen=True, kw_only=True):
     driver: str = ""
     features: tuple[str, ...] = ()
     """What the manifests' `requires` can name."""
-    limits: dict[str, int] = {}  # noqa: RUF012 (msgspec copies it)
+    limits: dict[str, int] = {}
     """Numbers that the manifests' expressions can name."""
     memory_bytes: int = 0
     """The memory that operands live in; 0 where unknown."""
@@ -49,7 +49,7 @@ class Target(Struct, frozen=True, kw_only=True):
     device_clock: bool = False
     coop: tuple[CoopConfiguration, ...] = ()
     flexible_coop: tuple[FlexibleCoopConfiguration, ...] = ()
-    versions: dict[str, str] = {}  # noqa: RUF012
+    versions: dict[str, str] = {}
     """Of the libraries and compilers behind this target."""
 
 

@@ -111,9 +111,8 @@ def _plan(
     copies = _copies(case, target)
     memory_bytes = copies * case.input_bytes + case.output_bytes + evaluate(kernel.scratch_bytes, names)
     if 0 < target.memory_bytes < memory_bytes:
-        raise UnavailableError(
-            f"it needs {memory_bytes / 2**20:,.0f} MiB and {target.name} has {target.memory_bytes / 2**20:,.0f} MiB"
-        )
+        needed, present = memory_bytes >> 20, target.memory_bytes >> 20
+        raise UnavailableError(f"it needs {needed:,} MiB and {target.name} has {present:,} MiB")
     return Plan(
         backend=target.backend,
         device=target.name,

@@ -17,6 +17,6 @@ class Planes:
     scales: NDArray[np.int8] | None = None
     """[rows, k / sub_block], where the coding has sub-scales."""
     dmin: NDArray[np.float32] | None = None
-    """[rows, k / block_values], exact in f16, where the coding has a min. q4_1 and q5_1 store its negative."""
+    """[rows, k / block_values], exact in f16, where the coding has a min. q4_1 and q5_1 store -dmin."""
     mins: NDArray[np.uint8] | None = None
     """[rows, k / sub_block], where the coding has both sub-scales and a min."""

@@ -87,6 +87,7 @@ BLOCK_FORMATS: dict[str, BlockFormat] = {
         BlockFormat("iq1_m", 29, 256, 56),
         BlockFormat("tq1_0", 34, 256, 54),
         BlockFormat("tq2_0", 35, 256, 66),
+        BlockFormat("nvfp4", 40, 64, 36),
     )
 }
 
