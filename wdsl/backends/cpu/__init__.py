@@ -1,0 +1,41 @@
+"""The `cpu` backend: C kernels, compiled at run time."""
+
+import ctypes
+from functools import cache
+from importlib import import_module
+
+from wdsl.backends.cpu import features, toolchain
+from wdsl.case import Backend
+from wdsl.errors import UnavailableError
+from wdsl.host import host_target
+from wdsl.operands import Runnable
+from wdsl.plan import Job
+from wdsl.resources import bundled
+from wdsl.target import Target
+
+
+def probe(backend: Backend) -> list[Target]:
+    """The features are the architecture's name and the paths that this CPU can run."""
+    architecture = features.host_architecture()
+    found = features.features_among(architecture, _extensions(architecture))
+    return [host_target("cpu", (architecture, *found), {"compiler": toolchain.compiler().version})]
+
+
+def prepare(job: Job) -> Runnable:
+    runnable: Runnable = import_module(f"{__name__}.{job.case.kind}").prepare(job)
+    return runnable
+
+
+@cache
+def _extensions(architecture: str) -> set[str]:
+    if architecture == "aarch64":
+        return features.arm_extensions()
+    if architecture != "x86_64":
+        return set()
+    try:
+        library = toolchain.load_library(bundled("kernels", "cpu", "cpuid.c"))
+    except (toolchain.CompileError, OSError) as error:
+        raise UnavailableError(f"{toolchain.compiler().version} builds no usable library: {error}") from None
+    registers = (ctypes.c_uint32 * 5)()
+    library.wdsl_cpuid(registers)
+    return features.x86_extensions(*registers)
