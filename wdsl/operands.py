@@ -36,6 +36,11 @@ def without_guards(storage: Array) -> Array:
     return storage[guard : storage.size - guard]
 
 
+def dot4_seed(first_seed: int, call: int) -> int:
+    """The seed of a dot4's call, counting from 0 at `load`."""
+    return (first_seed + call * 0x9E3779B9) % 2**32
+
+
 @dataclass(frozen=True)
 class Geometry:
     """Where a batch of matrices lies in flat storage. Strides count elements: bytes, for a block format."""
