@@ -1,0 +1,19 @@
+"""wdsl's own OpenCL kernels. Each kind of block has the submodule of its name."""
+
+from importlib import import_module
+from typing import cast
+
+from wdsl.case import Backend
+from wdsl.operands import Runnable
+from wdsl.plan import Job
+from wdsl.target import Target
+
+
+def probe(backend: Backend) -> list[Target]:
+    from wdsl.backends.opencl.discovery import targets
+
+    return targets()
+
+
+def prepare(job: Job) -> Runnable:
+    return cast(Runnable, import_module(f"{__name__}.{job.case.kind}").prepare(job))

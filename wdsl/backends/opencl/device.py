@@ -1,0 +1,85 @@
+"""A device's context and queue, and the buffers of one case."""
+
+from functools import cache
+
+import numpy as np
+import pyopencl as cl
+
+from wdsl.backends.opencl.discovery import devices
+from wdsl.errors import UnavailableError
+from wdsl.operands import GUARD_BYTES, Array, Operands
+from wdsl.target import Target
+
+
+class Device:
+    """Open one for each case, so that a queue that has failed ends with its case."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.handle = devices()[target.index]
+        self.context = _context(self.handle)
+        profiling = cl.command_queue_properties.PROFILING_ENABLE
+        self.queue = cl.CommandQueue(self.context, self.handle, profiling)
+        self._buffers: list[cl.Buffer] = []
+
+    def allocate(self, size_bytes: int) -> cl.Buffer:
+        """A buffer that lasts until `close`."""
+        limit = self.target.limits["buffer_bytes"]
+        if size_bytes > limit:
+            raise UnavailableError(
+                f"it needs a buffer of {size_bytes:,} bytes and {self.target.name} allows {limit:,}"
+            )
+        self._buffers.append(cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(size_bytes, 1)))
+        return self._buffers[-1]
+
+    def inside_guards(self, buffer: cl.Buffer) -> cl.Buffer:
+        self._buffers.append(buffer.get_sub_region(GUARD_BYTES, buffer.size - 2 * GUARD_BYTES))
+        return self._buffers[-1]
+
+    def write(self, buffer: cl.Buffer, array: Array) -> None:
+        if not array.size:
+            return
+        try:
+            cl.enqueue_copy(self.queue, buffer, array.reshape(-1).view(np.uint8))
+        except cl.MemoryError:  # Drivers allocate on first use.
+            raise UnavailableError(f"{self.target.name} has no {buffer.size:,} bytes free") from None
+
+    def read(self, buffer: cl.Buffer) -> Array:
+        """The buffer's bytes."""
+        data = np.empty(buffer.size, np.uint8)
+        cl.enqueue_copy(self.queue, data, buffer)
+        return data
+
+    def close(self) -> None:
+        try:
+            self.queue.finish()
+        except cl.Error:  # After a fault on the device its context is of no use to the next case.
+            _context.cache_clear()
+        while self._buffers:
+            self._buffers.pop().release()
+
+
+class OperandBuffers:
+    """`a` and `b` hold a buffer for each copy; `c` is the output without its guard bands."""
+
+    def __init__(self, device: Device, a_bytes: int, b_bytes: int, c_bytes: int, copies: int = 1) -> None:
+        self._device = device
+        self.a = [device.allocate(a_bytes) for _ in range(copies)]
+        self.b = [device.allocate(b_bytes) for _ in range(copies)]
+        self._guarded = device.allocate(c_bytes + 2 * GUARD_BYTES)
+        self.c = device.inside_guards(self._guarded)
+        self._output_type = np.dtype(np.uint8)
+
+    def load(self, operands: Operands) -> None:
+        for copies, array in ((self.a, operands.a), (self.b, operands.b), ([self._guarded], operands.c)):
+            for buffer in copies:
+                self._device.write(buffer, array)
+        self._output_type = operands.c.dtype
+
+    def result(self) -> Array:
+        return self._device.read(self._guarded).view(self._output_type)
+
+
+@cache
+def _context(device: cl.Device) -> cl.Context:
+    return cl.Context([device])

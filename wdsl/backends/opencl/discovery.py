@@ -1,0 +1,106 @@
+"""Finds the OpenCL devices and describes each as a target."""
+
+import os
+import site
+import sys
+from functools import cache
+from pathlib import Path
+
+import pyopencl as cl
+
+from wdsl import host
+from wdsl.errors import UnavailableError
+from wdsl.target import Target
+
+_INTEL_RUNTIMES = ("lib/libintelocl.so", "Library/bin/intelocl64.dll")
+_FEATURE_EXTENSIONS = {"fp64": "cl_khr_fp64", "fp16": "cl_khr_fp16", "int_dot": "cl_khr_integer_dot_product"}
+_FIRST_WITH_DP4A = 61
+
+
+@cache
+def devices() -> list[cl.Device]:
+    """Every device with a compiler, hardware first. A target's `index` is its place here."""
+    _register_intel_runtime()
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:
+        platforms = []
+    found = [device for platform in dict.fromkeys(platforms) for device in _usable_devices(platform)]
+    if not found:
+        raise UnavailableError(
+            "no OpenCL device: install your GPU's OpenCL driver, or to run on the CPU "
+            "wdsl's `opencl-cpu` extra (x86-64) or PoCL (Debian's pocl-opencl-icd)"
+        )
+    return sorted(found, key=lambda device: (_is_software(device), -len(_features(device))))
+
+
+def targets(backend: str = "opencl") -> list[Target]:
+    """The devices as their drivers describe them, for this backend or for a library on top of OpenCL."""
+    return [_describe(backend, index, device) for index, device in enumerate(devices())]
+
+
+def _register_intel_runtime() -> None:
+    """The `intel-opencl-rt` wheel's .icd file names a path that does not exist, so name the library itself.
+
+    The loader adds OCL_ICD_FILENAMES to the system's drivers, where OCL_ICD_VENDORS would replace them.
+    """
+    listed = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name]
+    libraries = (
+        Path(prefix, name) for prefix in (sys.prefix, site.getuserbase()) for name in _INTEL_RUNTIMES
+    )
+    library = next((library for library in libraries if library.is_file()), None)
+    if library and not any(Path(name).name == library.name for name in listed):
+        os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join([*listed, str(library)])
+
+
+def _usable_devices(platform: cl.Platform) -> list[cl.Device]:
+    try:
+        return [device for device in platform.get_devices() if device.available and device.compiler_available]
+    except cl.Error:
+        return []
+
+
+def _is_software(device: cl.Device) -> bool:
+    return not device.type & cl.device_type.GPU
+
+
+def _compute_capability(device: cl.Device) -> int:
+    """90 for an H100; 0 where the driver is not NVIDIA's own, which alone takes inline PTX."""
+    if "cl_nv_compiler_options" not in device.extensions.split():
+        return 0
+    return 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv
+
+
+def _features(device: cl.Device) -> tuple[str, ...]:
+    extensions = device.extensions.split()
+    features = {feature for feature, extension in _FEATURE_EXTENSIONS.items() if extension in extensions}
+    if _compute_capability(device) >= _FIRST_WITH_DP4A:
+        features |= {"ptx", "int_dot"}
+    return (*sorted(features), *sorted(extensions))
+
+
+def _describe(backend: str, index: int, device: cl.Device) -> Target:
+    software = _is_software(device)
+    platform = " ".join(device.platform.name.split())
+    name = " ".join(device.name.split())
+    return Target(
+        backend=backend,
+        index=index,
+        name=f"{name} ({platform})" if software else name,
+        type="software" if software else "gpu",
+        vendor=host.vendor_word(device.vendor),
+        driver=device.driver_version.strip(),
+        features=_features(device),
+        limits={
+            "shared_bytes": device.local_mem_size,
+            "invocations": min(device.max_work_group_size, device.max_work_item_sizes[0]),
+            "compute_units": device.max_compute_units,
+            "buffer_bytes": device.max_mem_alloc_size,
+            "compute_capability": _compute_capability(device),
+        },
+        memory_bytes=device.global_mem_size,
+        # What a GPU's driver calls its cache is often the first level, so it counts as unknown.
+        cache_bytes=host.host_target(backend).cache_bytes if software else 0,
+        device_clock=True,
+        versions={"opencl": " ".join(device.version.split()), "pyopencl": cl.VERSION_TEXT},
+    )

@@ -1,0 +1,105 @@
+"""Turns a kernel's file into a built program."""
+
+import hashlib
+import os
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import pyopencl as cl
+
+from wdsl.backends.opencl.device import Device
+from wdsl.errors import InputError
+from wdsl.resources import cache_directory
+
+Defines = Mapping[str, int | str]
+
+_INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
+_DEEPEST_INCLUDE = 16
+
+
+class BuildError(Exception):
+    """A program did not compile. The text is the compiler's first error line."""
+
+    def __init__(self, log: str) -> None:
+        lines = [line.strip() for line in log.splitlines() if line.strip()]
+        errors = (line for line in lines if re.search(r"\b(error|fatal)\b", line, re.IGNORECASE))
+        super().__init__(next(errors, lines[0] if lines else "the compiler gave no reason"))
+        self.log = log
+
+
+def read_source(path: Path, depth: int = 0) -> str:
+    """The file with its `#include "..."`s in place, marked so that errors name the right file and line."""
+    if depth > _DEEPEST_INCLUDE:
+        raise InputError(f"{path.name} includes itself")
+    try:
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"cannot read the kernel {path}: {error.strerror}") from None
+    lines = [f'#line 1 "{path.name}"']
+    for number, line in enumerate(text.split("\n"), 1):
+        if included := _INCLUDE.match(line):
+            lines += [read_source(path.parent / included[1], depth + 1), f'#line {number + 1} "{path.name}"']
+        else:
+            lines.append(line)
+    return "\n".join(lines)
+
+
+def source_sha256(source: str) -> str:
+    return hashlib.sha256(source.encode()).hexdigest()
+
+
+def build(
+    device: Device,
+    source: str,
+    defines: Defines | None = None,
+    edit_binary: Callable[[bytes], bytes] | None = None,
+) -> cl.Program:
+    """Compile, or load what an earlier run compiled. Raises `BuildError`."""
+    macros = (
+        f"#define {name} {int(value) if isinstance(value, bool) else value}\n"
+        for name, value in (defines or {}).items()
+    )
+    text = "".join(macros) + source
+    # PoCL has a cache of its own, and asking it for a binary compiles every kernel a second time.
+    if "PoCL" in device.handle.version and not edit_binary:
+        return _built(device, cl.Program(device.context, text))
+
+    key = source_sha256(f"{device.target.name} {device.target.driver} {device.target.features} {text}")
+    cached = cache_directory("opencl") / f"{key}.bin"
+    with suppress(OSError, cl.Error, BuildError):
+        return _from_binary(device, cached.read_bytes())
+    program = _built(device, cl.Program(device.context, text))
+    binary = program.binaries[0]
+    if edit_binary:
+        binary = edit_binary(binary)
+        program = _from_binary(device, binary)
+    with suppress(OSError):
+        partial = cached.with_suffix(f".{os.getpid()}")
+        partial.write_bytes(binary)
+        partial.replace(cached)
+    return program
+
+
+def _from_binary(device: Device, binary: bytes) -> cl.Program:
+    return _built(device, cl.Program(device.context, [device.handle], [binary]))
+
+
+def _built(device: Device, program: cl.Program) -> cl.Program:
+    # pyopencl warns of any compiler output. Taking the handle first turns off its cache, whose lock
+    # outlives a worker that is killed, and keeps the build log within reach.
+    with warnings.catch_warnings(action="ignore"):
+        program = cl.Program.from_int_ptr(program.int_ptr)
+        try:
+            program.build(_language_options(device))
+        except cl.Error as error:
+            log = program.get_build_info(device.handle, cl.program_build_info.LOG)  # type: ignore[no-untyped-call]
+            raise BuildError(log.strip() or str(error)) from None
+    return program
+
+
+def _language_options(device: Device) -> list[str]:
+    """The default language is OpenCL C 1.2, which has no integer dot product."""
+    return ["-cl-std=CL3.0"] if "cl_khr_integer_dot_product" in device.target.features else []

@@ -1,0 +1,130 @@
+"""Runs calls back to back on a device's in-order queue, timed from the first start to the last end."""
+
+import ctypes
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import chain, cycle, islice
+from operator import call
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from wdsl.backends.opencl.device import Device
+from wdsl.operands import Timing
+
+Submit = Callable[[int], tuple[cl.Event, cl.Event]]
+"""Enqueues so many calls. The first event starts before them, and the second ends after them."""
+
+_BATCH_SECONDS = 0.02
+_BATCH_CALLS = 256
+
+
+class Timer:
+    """Keeps at most two short batches of calls in flight: the device never waits, nor does a display."""
+
+    def __init__(self, device: Device, submit: Submit) -> None:
+        self._queue = device.queue
+        self._submit = submit
+        self._batch_calls = 1
+
+    def run(self, calls: int) -> Timing:
+        started = time.perf_counter()
+        first = None
+        in_flight: deque[cl.Event] = deque()
+        for done in range(0, calls, self._batch_calls):
+            begin, end = self._submit(min(self._batch_calls, calls - done))
+            self._queue.flush()
+            first = first or begin
+            in_flight.append(end)
+            if len(in_flight) > 1:
+                in_flight.popleft().wait()
+        if first is None:
+            return Timing(0.0, 0.0)
+        end.wait()
+        host_seconds = time.perf_counter() - started
+        self._batch_calls = max(1, min(_BATCH_CALLS, int(_BATCH_SECONDS * calls / host_seconds)))
+        return Timing(host_seconds, (end.profile.end - first.profile.start) * 1e-9)
+
+
+def between_markers(device: Device, enqueue_call: Callable[[], object]) -> Submit:
+    """For a library, whose own event covers only the last of its kernels."""
+
+    def submit(calls: int) -> tuple[cl.Event, cl.Event]:
+        begin = cl.enqueue_marker(device.queue)
+        for _ in range(calls):
+            enqueue_call()
+        return begin, cl.enqueue_marker(device.queue)
+
+    return submit
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One kernel of a call. An argument that is a list has a buffer for each copy, and calls take turns."""
+
+    program: cl.Program
+    name: str
+    groups: Sequence[int]
+    group_size: Sequence[int]
+    arguments: Sequence[cl.Buffer | list[cl.Buffer] | np.generic]
+
+
+class Chain:
+    """A `Submit` for calls that each launch the same kernels in order.
+
+    pyopencl makes an event for every launch, which costs as much as a short kernel runs. So launches go
+    straight to the loader, from iterators that run no Python, and only the outer two have events.
+    """
+
+    def __init__(self, device: Device, launches: Sequence[Launch]) -> None:
+        self._kernels = [cl.Kernel(launch.program, launch.name) for launch in launches]
+        self._launches = launches
+        rotating = []
+        for kernel, launch in zip(self._kernels, launches, strict=True):
+            for place, argument in enumerate(launch.arguments):
+                kernel.set_arg(place, argument[0] if isinstance(argument, list) else argument)
+                if isinstance(argument, list) and len(argument) > 1:
+                    rotating.append([_argument_setter(kernel, place, buffer) for buffer in argument])
+        self._turns = cycle(list(zip(*rotating, strict=True)) or [()])
+        self._enqueuers = [_enqueuer(device, *pair) for pair in zip(self._kernels, launches, strict=True)]
+        self._eventless = tuple(partial(enqueue, None) for enqueue in self._enqueuers)
+
+    def __call__(self, calls: int) -> tuple[cl.Event, cl.Event]:
+        begin, end = ctypes.c_void_p(), ctypes.c_void_p()
+        turns = list(islice(self._turns, calls))
+        steps = list(chain.from_iterable(turn + self._eventless for turn in turns))
+        steps[-1] = partial(self._enqueuers[-1], ctypes.byref(end))
+        steps[len(turns[0])] = partial(self._enqueuers[0], ctypes.byref(begin))
+        if status := next(filter(None, map(call, steps)), 0):
+            name = next((name for name, code in vars(cl.status_code).items() if code == status), status)
+            raise RuntimeError(f"OpenCL refused the launch: {name}")
+        events = [cl.Event.from_int_ptr(event.value, retain=False) for event in (begin, end) if event.value]
+        return events[0], events[-1]
+
+
+def _enqueuer(device: Device, kernel: cl.Kernel, launch: Launch) -> Callable[[Any], int]:
+    """clEnqueueNDRangeKernel with every argument but the event."""
+    sizes = ctypes.c_size_t * len(launch.groups)
+    items = sizes(*(groups * size for groups, size in zip(launch.groups, launch.group_size, strict=True)))
+    handles = ctypes.c_void_p(device.queue.int_ptr), ctypes.c_void_p(kernel.int_ptr)
+    function = _loader().clEnqueueNDRangeKernel
+    return partial(function, *handles, len(launch.groups), None, items, sizes(*launch.group_size), 0, None)
+
+
+def _argument_setter(kernel: cl.Kernel, place: int, buffer: cl.Buffer) -> Callable[[], int]:
+    handle = ctypes.c_void_p(buffer.int_ptr)
+    size = ctypes.c_size_t(ctypes.sizeof(handle))
+    return partial(
+        _loader().clSetKernelArg, ctypes.c_void_p(kernel.int_ptr), place, size, ctypes.byref(handle)
+    )
+
+
+@cache
+def _loader() -> ctypes.CDLL:
+    """The very loader that pyopencl uses: outside Windows, a library's symbols include its dependencies'."""
+    return ctypes.CDLL("OpenCL.dll" if sys.platform == "win32" else sys.modules["pyopencl._cl"].__file__)
