@@ -1,0 +1,124 @@
+"""Between real values, `Planes` and ggml's bytes. Matrices are [rows, k], or [rows, bytes of a row]."""
+
+from functools import cache
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from wdsl.formats import foreign
+from wdsl.formats.layouts import LAYOUTS
+from wdsl.formats.layouts.fields import Bytes
+from wdsl.formats.planes import Planes
+from wdsl.formats.quantize import Floats, levels_of, quantize
+from wdsl.formats.table import BLOCK_FORMATS, PLAIN_TYPES, Coding, storage_bytes
+from wdsl.slices import slices
+
+_E8M0_BIAS = 128
+"""One more than the standard's, as mxfp4's levels are doubled."""
+
+
+@cache
+def numpy_type(name: str) -> np.dtype[Any]:
+    """What arrays of this type hold: bytes, for a block format."""
+    numpy_name = "uint8" if name in BLOCK_FORMATS else PLAIN_TYPES[name].numpy_name
+    return np.dtype(getattr(ml_dtypes, numpy_name, numpy_name))
+
+
+def coding_of(name: str) -> Coding:
+    if coding := BLOCK_FORMATS[name].coding:
+        return coding
+    raise ValueError(f"{name} can only be decoded")
+
+
+def unpack(name: str, data: Bytes) -> Planes:
+    layout, rows = LAYOUTS[name], len(data)
+    blocks = data.reshape(-1, BLOCK_FORMATS[name].block_bytes)
+    if coding_of(name).d_type == "e8m0":
+        d = np.ldexp(np.float32(1), blocks[:, layout.d].astype(np.int32) - _E8M0_BIAS)
+    else:
+        d = _f16_at(blocks, layout.d).astype(np.float32)
+    dmin = None
+    if layout.dmin is not None:
+        dmin = _f16_at(blocks, layout.dmin).astype(np.float32).reshape(rows, -1)
+        dmin = -dmin if layout.negated_dmin else dmin
+    return Planes(
+        layout.codes.read(blocks).reshape(rows, -1),
+        d.reshape(rows, -1),
+        layout.scales.read(blocks).view(np.int8).reshape(rows, -1) if layout.scales else None,
+        dmin,
+        layout.mins.read(blocks).reshape(rows, -1) if layout.mins else None,
+    )
+
+
+def pack(name: str, planes: Planes) -> Bytes:
+    layout, count = LAYOUTS[name], planes.d.size
+    blocks = np.zeros((count, BLOCK_FORMATS[name].block_bytes), np.uint8)
+    fields = ((layout.codes, planes.codes), (layout.scales, planes.scales), (layout.mins, planes.mins))
+    for field, numbers in fields:
+        if field and numbers is not None:
+            field.write(blocks, numbers.reshape(count, -1).view(np.uint8))
+    if coding_of(name).d_type == "e8m0":
+        blocks[:, layout.d] = np.frexp(planes.d.ravel())[1] + (_E8M0_BIAS - 1)
+    else:
+        _f16_at(blocks, layout.d)[:] = planes.d.ravel()
+    if layout.dmin is not None and planes.dmin is not None:
+        _f16_at(blocks, layout.dmin)[:] = (-planes.dmin if layout.negated_dmin else planes.dmin).ravel()
+    return blocks.reshape(len(planes.codes), -1)
+
+
+def decode(name: str, data: Bytes) -> Floats:
+    """Any block format's values."""
+    block = BLOCK_FORMATS[name]
+    k = data.shape[1] // block.block_bytes * block.block_values
+    values = np.empty((len(data), k), np.float32)
+    for rows in slices(len(data), k):
+        part = data[rows]
+        values[rows] = values_of(name, unpack(name, part)) if block.coding else foreign.decode(name, part)
+    return values
+
+
+def encode(name: str, values: Floats) -> Bytes:
+    """The same bytes on every machine, though not those that ggml's own search would choose."""
+    data = np.empty((len(values), storage_bytes(name, values.shape[1])), np.uint8)
+    for rows in slices(*values.shape):
+        data[rows] = pack(name, planes_of(name, values[rows]))
+    return data
+
+
+def planes_of(name: str, values: Floats) -> Planes:
+    return quantize(BLOCK_FORMATS[name], coding_of(name), np.asarray(values, np.float32))
+
+
+def values_of(name: str, planes: Planes) -> Floats:
+    coding, rows = coding_of(name), len(planes.codes)
+    values = levels_of(coding, planes.codes).reshape(rows, -1, coding.sub_block)
+    values *= _by_sub_block(planes.d, planes.scales)
+    if planes.dmin is not None:
+        values -= _by_sub_block(planes.dmin, planes.mins)
+    return values.reshape(rows, -1)
+
+
+def offsets_of(name: str, planes: Planes) -> Floats | None:
+    """[rows, k]: what a kernel that multiplies raw codes has to subtract. None where there is nothing."""
+    coding = coding_of(name)
+    if planes.dmin is not None:
+        offsets = _by_sub_block(planes.dmin, planes.mins)
+    elif coding.zero and coding.bits < 8:
+        offsets = _by_sub_block(planes.d, planes.scales) * np.float32(coding.zero)
+    else:
+        return None
+    return np.repeat(offsets[:, :, 0], coding.sub_block, axis=1)
+
+
+def _by_sub_block(common: Floats, integers: NDArray[Any] | None) -> Floats:
+    """[rows, sub-blocks, 1]"""
+    if integers is None:
+        return common[:, :, None]
+    product: Floats = common[:, :, None] * integers.reshape(*common.shape, -1).astype(np.float32)
+    return product.reshape(len(common), -1, 1)
+
+
+def _f16_at(blocks: Bytes, offset: int) -> NDArray[np.float16]:
+    return blocks[:, offset : offset + 2].view("<f2")[:, 0]
