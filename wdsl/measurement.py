@@ -1,6 +1,6 @@
 """What a worker brings back from one round of one case."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -52,6 +52,7 @@ class Measurement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     inputs_sha256: str | None = None
     calibration_seconds: float | None = None
     """What a fixed loop took on the host beside these samples."""
+    gpu_state: dict[str, Any] | None = None
     warnings: tuple[str, ...] = ()
     groups: tuple[GroupMeasurement, ...] | None = None
     dump: str | None = None

@@ -8,6 +8,7 @@ from msgspec import Struct
 from wdsl.case import Case
 from wdsl.resources import bundled
 from wdsl.target import Target
+from wdsl.workload import Entry, locate
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -47,10 +48,12 @@ class Job(Struct, frozen=True):
     plan: Plan
     target: Target
     directory: str = "."
+    moved: dict[str, str] = {}
+    """As in `Workload`."""
 
     def locate(self, path: str) -> Path:
         """Where a path that the workload names leads."""
-        return Path(self.directory) / Path(path).expanduser()
+        return locate(path, self.directory, self.moved)
 
     @property
     def kernel_file(self) -> Path:
@@ -58,3 +61,13 @@ class Job(Struct, frozen=True):
         manifest = self.case.backend.kernel
         directory = self.locate(manifest).parent if manifest else bundled("kernels", self.plan.backend)
         return directory / (self.plan.source or "")
+
+
+class Row(Struct, frozen=True):
+    """A line of the results to be: a case with no `all` left in it, and its job or why it has none."""
+
+    entry: Entry
+    job: Job | None
+    reason: str | None = None
+    is_baseline: bool = False
+    baseline_index: int | None = None

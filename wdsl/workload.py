@@ -1,5 +1,7 @@
 """A workload: the cases of a `.wl` file, with what the file says about them and where they came from."""
 
+import os
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -55,3 +57,13 @@ class Workload(Struct, frozen=True):
     directory: str
     """What relative paths of data and code start from."""
     warnings: tuple[str, ...] = ()
+    moved: dict[str, str] = {}
+    """Where data and code files now are, by the paths that the text gives, if it is rerun from a record."""
+
+    def locate(self, path: str) -> Path:
+        return locate(path, self.directory, self.moved)
+
+
+def locate(path: str, directory: str, moved: dict[str, str]) -> Path:
+    """Where a path that a workload names leads."""
+    return Path(directory, os.path.expanduser(moved.get(path, path)))  # noqa: PTH111 (Path's can raise)
