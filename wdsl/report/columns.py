@@ -1,0 +1,164 @@
+"""Which fields tell a list of cases apart, and which they share, as wdsl text."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple, fields
+
+from wdsl.case import (
+    Backend,
+    Best,
+    Case,
+    Dot4,
+    Duration,
+    File,
+    Matmul,
+    Mmt4d,
+    Normal,
+    Settings,
+    Uniform,
+    Until,
+)
+from wdsl.formats import BLOCK_FORMATS
+from wdsl.report.units import duration
+
+_PROBLEM_FIELDS = [
+    name
+    for kind in (Matmul, Mmt4d, Dot4)
+    for name in kind.__struct_fields__
+    if name not in Settings.__struct_fields__
+]
+FIELDS = (*dict.fromkeys(_PROBLEM_FIELDS), *Settings.__struct_fields__)
+"""Every field of every kind: what is computed, then how it is measured."""
+
+_SIZES = ("m", "n", "k")
+_ALWAYS_STATED = ("a", "b", "c", "lanes", "steps", "backend")
+_ABSENT = ...
+_FULL_RANGE = {"i8": Uniform(-128, 127), "u8": Uniform(0, 255)}
+_IMPLIED: dict[str, Callable[[Matmul], object]] = {
+    "b": lambda case: "f32" if case.a in BLOCK_FORMATS else case.a,
+    "c": lambda case: "f64" if case.a == "f64" else "i32" if case.a in _FULL_RANGE else "f32",
+    "lda": lambda case: case.k if case.layout[0] == "t" else case.m,
+    "ldb": lambda case: case.n if case.layout[1] == "t" else case.k,
+    "ldc": lambda case: case.m,
+    "a_data": lambda case: _FULL_RANGE.get(case.a, Normal()),
+    "b_data": lambda case: _FULL_RANGE.get(case.b, Normal()),
+}
+"""Defaults that follow other fields. While they only follow, they tell nothing apart."""
+
+
+def varying(names: Sequence[str], cases: Sequence[Case]) -> dict[str, list[str]]:
+    """A column of text for each field that differs among the cases.
+
+    `name` comes first, if the names differ or nothing else does. Two or more sizes make one `shape`.
+    """
+    columns = {field: _texts(field, values) for field, values in _values(cases).items() if _varies(values)}
+    if sum(size in columns for size in _SIZES) > 1:
+        shapes = ["" if isinstance(case, Dot4) else f"{case.m}x{case.n}x{case.k}" for case in cases]
+        columns = {"shape" if field in _SIZES else field: column for field, column in columns.items()}
+        columns["shape"] = shapes
+    if len(set(names)) > 1 or not columns:
+        return {"name": list(names)} | columns
+    return columns
+
+
+def constant(cases: Sequence[Case]) -> dict[str, str]:
+    """What all the cases share: sizes, types, backend, and any other field that is not at its default."""
+    shared = {}
+    for field, values in _values(cases).items():
+        if not _varies(values):
+            case, value = next(pair for pair in zip(cases, values, strict=True) if pair[1] is not _ABSENT)
+            if field in _ALWAYS_STATED + _SIZES or value != _defaults(type(case)).get(field, _ABSENT):
+                shared[field] = field_text(field, value)
+    if all(size in shared for size in _SIZES):
+        return {"shape": "x".join(shared.pop(size) for size in _SIZES)} | shared
+    if sum(size in shared for size in _SIZES) == 1:
+        return {field: text for field, text in shared.items() if field not in _SIZES}
+    return shared
+
+
+def labels(names: Sequence[str], cases: Sequence[Case]) -> list[str]:
+    """A line for each case: its name, and what tells it from the others of that name."""
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        places.setdefault(name, []).append(place)
+    texts = list(names)
+    for name, group in places.items():
+        if len(group) > 1:
+            columns = varying([name], [cases[place] for place in group])
+            columns.pop("name", None)
+            for place, text in zip(group, joined(columns), strict=False):
+                texts[place] = f"{name} {text}"
+    return texts
+
+
+def joined(columns: dict[str, list[str]]) -> list[str]:
+    """Several columns as one, with a field's name wherever its value would not give it away."""
+    bare = ("name", "shape", "a", "backend", "variant", "layout")
+    prefixes = ["" if field in bare else f"{field}=" for field in columns]
+    return [
+        " ".join(
+            prefix + cell.replace(" = ", "=") for prefix, cell in zip(prefixes, row, strict=True) if cell
+        )
+        for row in zip(*columns.values(), strict=True)
+    ]
+
+
+def field_text(field: str, value: Any) -> str:
+    """A field's value as a file would state it."""
+    match value:
+        case None:
+            return "auto" if field in ("inner", "clock") else ""
+        case bool():
+            return str(value).lower()
+        case float():
+            return _duration(value) if field == "timeout" else f"{value:.12g}"
+        case tuple():
+            return "x".join(map(str, value))
+        case Duration():
+            return _duration(value.seconds)
+        case Until():
+            return f"until(noise = {value.noise * 100:g}%, min = {value.min}, time = {_duration(value.time)})"
+        case Best():
+            return f"best(patience = {value.patience}, max = {value.max})"
+        case File():
+            return "file(" + ", ".join(f'"{part}"' for part in (value.path, value.tensor) if part) + ")"
+        case Struct() if not isinstance(value, Backend):
+            arguments = ", ".join(f"{argument:.12g}" for argument in astuple(value))
+            return f"{value.__struct_config__.tag}" + (f"({arguments})" if arguments else "")
+    return "" if value is _ABSENT else str(value)
+
+
+def _duration(seconds: float) -> str:
+    number, unit = duration(seconds).split()
+    return f"{float(number):g}{unit}"
+
+
+def _values(cases: Sequence[Case]) -> dict[str, list[Any]]:
+    present = {field for kind in {case.__class__ for case in cases} for field in kind.__struct_fields__}
+    matmuls = [case for case in cases if isinstance(case, Matmul)]
+    values = {}
+    for field in filter(present.__contains__, FIELDS):
+        column = [getattr(case, field, _ABSENT) for case in cases]
+        implied = _IMPLIED.get(field)
+        follows = implied and all(getattr(case, field) == implied(case) for case in matmuls)
+        if not follows or (field in _ALWAYS_STATED and not _varies(column)):
+            values[field] = column
+    return values
+
+
+def _varies(values: list[Any]) -> bool:
+    first = next(value for value in values if value is not _ABSENT)
+    return values.count(first) + values.count(_ABSENT) < len(values)
+
+
+def _texts(field: str, values: list[Any]) -> list[str]:
+    texts = {value: field_text(field, value) for value in set(values)}
+    return [texts[value] for value in values]
+
+
+@cache
+def _defaults(kind: type[Struct]) -> dict[str, object]:
+    return {field.name: field.default for field in fields(kind)}

@@ -1,0 +1,37 @@
+"""Everything that a report says of one record, in order."""
+
+from collections import Counter
+
+from wdsl.record import Record
+from wdsl.report import units
+from wdsl.report.document import Lines, Part
+from wdsl.report.groups import group_parts
+from wdsl.report.remarks import expectations, remarks
+from wdsl.report.results import labels, tables
+from wdsl.report.totals import totals_table
+
+
+def summary(record: Record) -> list[Part]:
+    return [*tables(record.results), *findings(record), tally(record)]
+
+
+def findings(record: Record) -> list[Part]:
+    """What goes below the tables."""
+    results, named = record.results, labels(record.results)
+    return [
+        *totals_table(results),
+        *group_parts(results, named),
+        *remarks(results, named),
+        *expectations(results, named),
+    ]
+
+
+def tally(record: Record) -> Lines:
+    statuses = Counter(result.status for result in record.results)
+    counts = ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
+    lines = [units.count(len(record.results), "case") + (f": {counts}" if counts else "")]
+    if not record.complete:
+        lines.append(
+            "INCOMPLETE: the run stopped early, so cases or rounds are missing; --resume finishes it"
+        )
+    return Lines(lines)
