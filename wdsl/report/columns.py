@@ -94,15 +94,21 @@ def labels(names: Sequence[str], cases: Sequence[Case]) -> list[str]:
     return texts
 
 
+def compact(columns: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Without the spaces around each option's `=`."""
+    return {
+        field: cells if field == "name" else [cell.replace(" = ", "=") for cell in cells]
+        for field, cells in columns.items()
+    }
+
+
 def joined(columns: dict[str, list[str]]) -> list[str]:
     """Several columns as one, with a field's name wherever its value would not give it away."""
     bare = ("name", "shape", "a", "backend", "variant", "layout")
     prefixes = ["" if field in bare else f"{field}=" for field in columns]
     return [
-        " ".join(
-            prefix + cell.replace(" = ", "=") for prefix, cell in zip(prefixes, row, strict=True) if cell
-        )
-        for row in zip(*columns.values(), strict=True)
+        " ".join(prefix + cell for prefix, cell in zip(prefixes, row, strict=True) if cell)
+        for row in zip(*compact(columns).values(), strict=True)
     ]
 
 
@@ -129,6 +135,13 @@ def field_text(field: str, value: Any) -> str:
             arguments = ", ".join(f"{argument:.12g}" for argument in astuple(value))
             return f"{value.__struct_config__.tag}" + (f"({arguments})" if arguments else "")
     return "" if value is _ABSENT else str(value)
+
+
+def data_text(value: object) -> str:
+    """For programs to read: a number in full and without a unit, and nothing for None."""
+    if value is None:
+        return ""
+    return str(value) if type(value) in (int, float, str) else field_text("", value)
 
 
 def _duration(seconds: float) -> str:

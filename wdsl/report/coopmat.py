@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, astuple
 
 from wdsl.errors import InputError
+from wdsl.report.columns import data_text
 from wdsl.report.document import Bullets, Grid, Lines, Part, as_json, write
 from wdsl.report.grid import render_grid
 from wdsl.target import CoopConfiguration, FlexibleCoopConfiguration, Target
@@ -60,7 +61,7 @@ def render(targets: Sequence[Target], format: str = "table", reason: str | None 
     if format == "csv":
         header = ("device", "index", *FlexibleCoopConfiguration.__struct_fields__, "flexible")
         entries = (entry | {"flexible": "invocations" in entry} for entry in fixed + flexible)
-        rows = [[_csv_cell(entry.get(column)) for column in header] for entry in entries]
+        rows = [[data_text(entry.get(column)) for column in header] for entry in entries]
         return render_grid(header, rows, "csv")
     raise InputError(f"there is no {format} format here; use table, md, csv or json")
 
@@ -105,10 +106,6 @@ def _distinct(names: Iterable[str]) -> list[str]:
 
 def _entry(target: Target, listed: CoopConfiguration) -> dict[str, object]:
     return {"device": target.name, "index": target.index, **asdict(listed)}
-
-
-def _csv_cell(value: object) -> object:
-    return str(value).lower() if isinstance(value, bool) else value
 
 
 def _word(value: object) -> str:

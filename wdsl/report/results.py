@@ -10,7 +10,7 @@ from wdsl.report import columns, units
 from wdsl.report.document import Grid, Lines, Part
 from wdsl.report.grid import WIDTH, natural_width
 
-_MOST_WRAPPING_COLUMNS = 2
+MOST_WRAPPING_COLUMNS = 2
 """With more columns of fields than this, a table that is too wide reads better with them joined."""
 
 
@@ -20,7 +20,7 @@ def tables(results: Sequence[Result], width: int | None = WIDTH) -> list[Part]:
     for of_kind in split(results, lambda result: result.kind):
         fields, figures = _fields(of_kind), _figures(of_kind)
         blocks = split(of_kind, lambda result: result.block)
-        if len(blocks) == 1 or _fits(fields | figures, width):
+        if len(blocks) == 1 or fits(fields | figures, width):
             parts += _table(of_kind, fields, figures, width)
         else:
             parts += [part for rows in blocks for part in _table(rows, _fields(rows), _figures(rows), width)]
@@ -61,12 +61,12 @@ def _table(
     if baselines := dict.fromkeys(str(result.case.backend) for result in results if result.is_baseline):
         shared["baseline"] = " or ".join(baselines)
     heading = f"{title}: " + ", ".join(f"{field} = {text}" for field, text in shared.items())
-    if len(fields) > _MOST_WRAPPING_COLUMNS and not _fits(fields | figures, width):
+    if len(fields) > MOST_WRAPPING_COLUMNS and not fits(fields | figures, width):
         fields = {"case": columns.joined(fields)}
     return [Lines([heading, *_devices(results)]), Grid.of(fields | figures)]
 
 
-def _fits(table: dict[str, list[str]], width: int | None) -> bool:
+def fits(table: dict[str, list[str]], width: int | None = WIDTH) -> bool:
     grid = Grid.of(table)
     return width is None or natural_width(grid.header, grid.rows) <= width
 
@@ -79,10 +79,7 @@ def _shown(result: Result) -> Case:
 
 def _fields(results: Sequence[Result]) -> dict[str, list[str]]:
     names = [result.name for result in results]
-    fields = columns.varying(names, [_shown(result) for result in results])
-    if "backend" in fields:
-        fields["backend"] = [text.replace(" = ", "=") for text in fields["backend"]]
-    return fields
+    return columns.compact(columns.varying(names, [_shown(result) for result in results]))
 
 
 def _figures(results: Sequence[Result]) -> dict[str, list[str]]:

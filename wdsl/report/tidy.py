@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from wdsl.record import Record, Result
-from wdsl.report.columns import FIELDS, field_text
+from wdsl.report.columns import FIELDS, data_text
 from wdsl.report.escape import for_csv
 from wdsl.report.results import check_text
 
@@ -55,8 +55,4 @@ def _group_cells(result: Result) -> Iterator[str]:
 
 
 def _cell(value: object) -> str:
-    if value is None:
-        return ""
-    if type(value) in (int, float):
-        return repr(value)
-    return for_csv(value if isinstance(value, str) else field_text("", value))
+    return for_csv(data_text(value))
