@@ -1,0 +1,100 @@
+"""Runs a packed-tile micro-kernel on one thread. `kernels/cpu/mmt4d/tile.h` is the kernels' contract."""
+
+import ctypes
+import time
+from collections.abc import Callable
+
+import numpy as np
+from msgspec.structs import replace
+
+from wdsl import catalog
+from wdsl.backends.cpu import toolchain
+from wdsl.case import Mmt4d
+from wdsl.errors import InputError
+from wdsl.formats import storage_bytes
+from wdsl.operands import GUARD_BYTES, Array, Operands, Runnable, Timing
+from wdsl.plan import Job, Plan
+from wdsl.resources import bundled
+
+CALLS_SOURCE = bundled("kernels", "cpu", "mmt4d", "calls.c")
+
+_LINE_BYTES = 64
+
+
+def prepare(job: Job) -> Runnable:
+    case = job.case
+    assert isinstance(case, Mmt4d)
+    library = toolchain.load_library(job.kernel_file, _features(job), defines(case))
+    if not hasattr(library, "mmt4d_tile"):
+        raise InputError(f"{job.kernel_file} does not export mmt4d_tile")
+    loop = toolchain.load_library(CALLS_SOURCE).mmt4d_calls
+    loop.restype, loop.argtypes = None, [ctypes.c_void_p] * 5 + [ctypes.c_int64] * 2
+    memory = TileMemory(case, job.plan.copies)
+    pointers = [ctypes.cast(library.mmt4d_tile, ctypes.c_void_p)]
+    pointers += [array.ctypes.data_as(ctypes.c_void_p) for array in (problem(case, job.plan), *memory.arrays)]
+    plan = replace(job.plan, kernel_sha256=toolchain.source_sha256(job.kernel_file))
+    return TileCalls(plan, memory, lambda first_copy, calls: loop(*pointers, first_copy, calls))
+
+
+def defines(case: Mmt4d) -> dict[str, int]:
+    m0, n0, k0 = case.tile
+    return {"M0": m0, "N0": n0, "K0": k0, f"INPUT_{case.a.upper()}": 1}
+
+
+def problem(case: Mmt4d, plan: Plan) -> Array:
+    """The structure of this name in calls.c."""
+    m0, n0, k0 = case.tile
+    panel_bytes = [storage_bytes(case.a, case.k * rows * k0) for rows in (m0, n0)]
+    counts = [case.m, case.n, case.k, case.accumulate, plan.copies]
+    return np.array([*counts, *panel_bytes, storage_bytes(case.c, m0 * n0)], np.int64)
+
+
+def _features(job: Job) -> tuple[str, ...]:
+    own = job.case.backend.kernel
+    manifest = catalog.read_manifest(job.locate(own)) if own else catalog.manifest("cpu")
+    return next(kernel.requires for kernel in manifest.kernels if kernel.name == job.plan.kernel)
+
+
+def _line_aligned(size_bytes: int) -> Array:
+    spare = np.empty(size_bytes + _LINE_BYTES, np.uint8)
+    return spare[-spare.ctypes.data % _LINE_BYTES :][:size_bytes]
+
+
+class TileMemory:
+    """An mmt4d's bytes, each operand starting on a cache line and its copies following with no gap."""
+
+    def __init__(self, case: Mmt4d, copies: int, allocate: Callable[[int], Array] = _line_aligned) -> None:
+        m0, n0, k0 = case.tile
+        self.lhs, self.rhs = (
+            allocate(copies * storage_bytes(case.a, rows * case.k * k0)).reshape(copies, -1)
+            for rows in (case.m * m0, case.n * n0)
+        )
+        output = allocate(case.output_bytes + 2 * GUARD_BYTES)
+        self.guarded_output = output.view(np.int32 if case.c == "i32" else np.float32)
+        self.arrays = (output[GUARD_BYTES:-GUARD_BYTES], self.lhs, self.rhs)
+
+
+class TileCalls:
+    """A runnable around `make_calls(first_copy, calls)`, which loops outside Python."""
+
+    def __init__(self, plan: Plan, memory: TileMemory, make_calls: Callable[[int, int], object]) -> None:
+        self.plan, self._memory, self._make_calls = plan, memory, make_calls
+        self._next_copy = 0
+
+    def load(self, operands: Operands) -> None:
+        self._memory.lhs[:] = operands.a.view(np.uint8)
+        self._memory.rhs[:] = operands.b.view(np.uint8)
+        self._memory.guarded_output[:] = operands.c
+
+    def run(self, calls: int) -> Timing:
+        start = time.perf_counter()
+        self._make_calls(self._next_copy, calls)
+        seconds = time.perf_counter() - start
+        self._next_copy = (self._next_copy + calls) % self.plan.copies
+        return Timing(seconds)
+
+    def result(self) -> Array:
+        return self._memory.guarded_output
+
+    def close(self) -> None:
+        del self._make_calls, self._memory
