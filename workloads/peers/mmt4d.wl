@@ -1,0 +1,23 @@
+# Our packed-tile micro-kernels against IREE's ukernels, on one thread. Needs the `iree` extra.
+# Rows that this CPU cannot run are skipped.
+wdsl 1
+
+# A sample of a few milliseconds hides the 7 us that IREE's runtime takes to start one.
+inner  = 10_000
+rounds = 5
+
+mmt4d same_tile {
+  backend  = cpu(path = feature)
+  baseline = iree(path = feature)
+  expect speedup >= 1
+
+  case { a = f32;  tile = 8x8x1;   let feature = avx2 }
+  case { a = i8;   tile = 8x8x2;   let feature = avx2 }
+  case { a = f32;  tile = 16x16x1; let feature = avx512 }
+  case { a = i8;   tile = 16x16x2; let feature = [avx512, avx512_vnni] }
+  case { a = bf16; tile = 16x16x2; let feature = avx512_bf16 }
+}
+
+# IREE has no 16x16x4 tile for i8, and a baseline runs the same tile. So divide this row's rate by that of
+# IREE's avx512_vnni row above: the aim is at least 1.7.
+mmt4d wider_tile { a = i8; tile = 16x16x4; backend = cpu(path = avx512_vnni) }
