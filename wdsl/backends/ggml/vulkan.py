@@ -1,0 +1,127 @@
+"""ggml's Vulkan backend: sets its path, and works out which of its shaders a case takes."""
+
+import os
+import re
+from functools import cache
+from typing import NamedTuple, cast
+
+from msgspec.structs import replace
+
+from wdsl import backends
+from wdsl.backends.ggml.arithmetic import Arithmetic
+from wdsl.backends.ggml.build import Build
+from wdsl.case import Backend, Matmul
+from wdsl.errors import UnavailableError
+from wdsl.plan import Job, Plan
+from wdsl.target import Target
+
+_PATH_VARIABLES = (
+    "GGML_VK_DISABLE_COOPMAT2",
+    "GGML_VK_DISABLE_COOPMAT",
+    "GGML_VK_DISABLE_INTEGER_DOT_PRODUCT",
+    "GGML_VK_DISABLE_MMVQ",
+    "GGML_VK_FORCE_MMVQ",
+)
+"""Each acts by being set, even to nothing."""
+_VISIBLE_DEVICES = "GGML_VK_VISIBLE_DEVICES"
+_DEVICE_LINE = re.compile(r"ggml_vulkan: 0 = (?P<device>.*?) \| (?P<facts>.*)")
+_MOST_VECTOR_COLUMNS = 8
+
+
+class _Started(NamedTuple):
+    registry: int
+    device: str
+    facts: dict[str, str]
+    """From ggml's start-up line: `fp16`, `bf16`, `int dot`, `matrix cores`."""
+    variables: str
+
+
+def probe(build: Build) -> list[Target]:
+    """The devices come from our own Vulkan backend.
+
+    ggml's reads its variables once, as it starts, and some versions abort where there is no driver.
+    """
+    build.module_files("vulkan")
+    return [
+        replace(
+            target,
+            backend="ggml",
+            family="vulkan",
+            features=target.features
+            + ("khr_coopmat",) * bool(target.coop)
+            + ("nv_coopmat2",) * bool(target.flexible_coop),
+            device_clock=False,
+            versions=target.versions | build.versions,
+        )
+        for target in backends.module("vulkan").probe(Backend("vulkan"))
+    ]
+
+
+class VulkanDevice:
+    def __init__(self, build: Build, job: Job) -> None:
+        self._build = build
+        self._case = cast(Matmul, job.case)
+        if job.plan.path:
+            for name in _PATH_VARIABLES:
+                os.environ.pop(name, None)
+            os.environ.update(job.plan.environment)
+        # The index is the loader's. Naming it also brings back the software devices that ggml hides.
+        os.environ[_VISIBLE_DEVICES] = str(job.target.index)
+        self._started = _start(build)
+        if not self._started.device.startswith(job.target.name):
+            raise UnavailableError(f"ggml opened {self._started.device}, not {job.target.name}")
+        self.backend = build.start_backend(self._started.registry)
+        if any("Disabling matrix cores" in line for line in build.log):
+            self._started.facts["matrix cores"] = "none"
+
+    def repacking_buffer_types(self) -> list[int]:
+        return []
+
+    def describe(self, plan: Plan, arithmetic: Arithmetic) -> Plan:
+        case, facts = self._case, self._started.facts
+        vector = case.n == 1 or (case.n <= _MOST_VECTOR_COLUMNS and case.batch == 1)
+        cores = facts.get("matrix cores", "none")
+        if arithmetic.activation_block:
+            path, kernel, mul = "int_dot", "mul_mat_vecq" if vector else "mul_mmq", "i8"
+        elif vector:
+            path, kernel, mul = "scalar", "mul_mat_vec", "f32"
+        else:
+            mul = "bf16" if case.a == "bf16" else "f32" if facts.get("fp16") == "0" else "f16"
+            if cores == "none" or (mul == "bf16" and facts.get("bf16") != "1"):
+                path, kernel = "scalar", "mul_mm"
+            elif "coopmat2" in cores:
+                path, kernel = "coopmat2", "mul_mm_cm2"
+            else:
+                path, kernel = "coopmat", "mul_mm_cm1"
+        details: dict[str, str] = {name: facts.get(name, "0") for name in ("int dot", "matrix cores")}
+        if self._started.variables:
+            details["variables"] = self._started.variables
+        if plan.path not in (None, path):
+            reported = ", ".join(f"{name}: {value}" for name, value in details.items())
+            raise UnavailableError(
+                f"ggml takes {path} ({kernel}) for this case, not {plan.path} ({reported})"
+            )
+        return replace(
+            plan,
+            path=path,
+            kernel=kernel,
+            mul=mul,
+            acc="f16" if arithmetic.sums_in_f16 and mul == "f16" else "f32",
+            activation_block=arithmetic.activation_block,
+            matrix_unit=path.startswith("coopmat"),
+            details=plan.details | details,
+        )
+
+    def close(self) -> None:
+        self._build.base.ggml_backend_free(self.backend)
+
+
+@cache
+def _start(build: Build) -> _Started:
+    registry = build.load_module("vulkan").ggml_backend_vk_reg()
+    line = next(filter(None, map(_DEVICE_LINE.match, build.log)), None)
+    if not registry or not line:
+        raise UnavailableError("ggml's Vulkan backend did not start; it needs a driver for Vulkan 1.2")
+    facts = dict(fact.partition(": ")[::2] for fact in line["facts"].split(" | "))
+    names = sorted(name for name in os.environ if name.startswith("GGML_VK_") and name != _VISIBLE_DEVICES)
+    return _Started(registry, line["device"], facts, " ".join(names))
