@@ -20,7 +20,7 @@ _FIRST_WITH_DP4A = 61
 @cache
 def devices() -> list[cl.Device]:
     """Every device with a compiler, hardware first. A target's `index` is its place here."""
-    _register_intel_runtime()
+    register_intel_runtime()
     try:
         platforms = cl.get_platforms()
     except cl.Error:
@@ -39,7 +39,7 @@ def targets(backend: str = "opencl") -> list[Target]:
     return [_describe(backend, index, device) for index, device in enumerate(devices())]
 
 
-def _register_intel_runtime() -> None:
+def register_intel_runtime() -> None:
     """The `intel-opencl-rt` wheel's .icd file names a path that does not exist, so name the library itself.
 
     The loader adds OCL_ICD_FILENAMES to the system's drivers, where OCL_ICD_VENDORS would replace them.

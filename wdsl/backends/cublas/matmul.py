@@ -1,0 +1,150 @@
+"""One cublasLtMatmul: its descriptors, and the choice among the heuristic's algorithms."""
+
+from ctypes import addressof, byref, c_int, c_int64, c_uint32, c_uint64, c_void_p
+from math import ceil
+
+from msgspec.structs import replace
+
+from wdsl.backends.cublas import driver, library
+from wdsl.backends.cublas.library import HeuristicResult
+from wdsl.backends.gemm import Gemm, scalars
+from wdsl.errors import UnavailableError
+from wdsl.operands import GUARD_BYTES, Array, Operands, Timing
+
+_WORKSPACE_BYTES = 64 << 20
+_MOST_CANDIDATES = 8
+_TRIAL_SECONDS = 0.002
+_TRIAL_ROUNDS = 3
+_HOPELESS = 1.5
+"""A candidate that takes this many times the best is not tried again."""
+_TIE = 1.01
+"""Within this of the best the heuristic's order decides, so that noise seldom changes the choice."""
+
+
+class CublasGemm(Gemm[int]):
+    def load(self, operands: Operands) -> None:
+        if "algorithm" not in self.plan.details:
+            # Speed depends on the data, so the trials wait for some. They overwrite the output.
+            super().load(operands)
+            self._choose()
+        super().load(operands)
+
+    def _allocate(self, size_bytes: int) -> int:
+        return driver.allocate(size_bytes, self.cleanup)
+
+    def _host_bytes(self, size_bytes: int) -> Array:
+        return driver.pinned_bytes(size_bytes)
+
+    def _upload(self, buffer: int, data: Array) -> None:
+        driver.upload(buffer, data)
+
+    def _download(self, data: Array, buffer: int) -> None:
+        driver.download(data, buffer)
+
+    def _set_up(self) -> None:
+        case, plan = self.case, self.plan
+        self._stopwatch = driver.Stopwatch(self.cleanup)
+        self._workspace = self._allocate(_WORKSPACE_BYTES)
+        self._scalars = scalars(case, plan.acc)
+        self._handle = library.create("", self.cleanup)
+        transposes = map(c_int, self.transposed)
+        self._operation = library.create(
+            "MatmulDesc",
+            self.cleanup,
+            library.COMPUTE_TYPES["tf32" if plan.mul == "tf32" else plan.acc],
+            library.DATA_TYPES[plan.acc],
+            attributes=dict(zip((library.DESC_TRANSA, library.DESC_TRANSB), transposes, strict=True)),
+        )
+        a_shape = (case.k, case.m) if self.transposed[0] else (case.m, case.k)
+        b_shape = (case.n, case.k) if self.transposed[1] else (case.k, case.n)
+        self._layouts = (
+            self._layout(case.a, a_shape, case.lda, self.strides[0]),
+            self._layout(case.b, b_shape, case.ldb, self.strides[1]),
+            self._layout(case.c, (case.m, case.n), case.ldc, self.strides[2]),
+        )
+        self._candidates = self._heuristic()
+        if not self._candidates:
+            raise UnavailableError(
+                f"cuBLASLt has no {plan.mul} algorithm for {case.a} by {case.b} into {case.c} here; "
+                "most want leading dimensions of whole 16 bytes, and those for 8-bit types layout = tn"
+            )
+        self._algorithm = self._candidates[0]
+
+    def _layout(self, type_name: str, shape: tuple[int, int], leading: int, stride: int) -> c_void_p:
+        batch = self.case.batch
+        strided = {
+            library.LAYOUT_BATCH_COUNT: c_int(batch),
+            library.LAYOUT_STRIDED_BATCH_OFFSET: c_int64(stride),
+        }
+        arguments = (library.DATA_TYPES[type_name], *shape, leading)
+        return library.create(
+            "MatrixLayout", self.cleanup, *arguments, attributes=strided if batch > 1 else {}
+        )
+
+    def _heuristic(self) -> list[HeuristicResult]:
+        wishes: dict[int, object] = {library.PREF_MAX_WORKSPACE_BYTES: c_uint64(_WORKSPACE_BYTES)}
+        if self.case.c != self.plan.acc:
+            # The other ways of splitting k add up the parts in the output's narrower type.
+            wishes[library.PREF_REDUCTION_SCHEME_MASK] = c_uint32(library.REDUCTION_SCHEME_COMPUTE_TYPE)
+        preference = library.create("MatmulPreference", self.cleanup, attributes=wishes)
+        results, count = (HeuristicResult * _MOST_CANDIDATES)(), c_int()
+        problem = (self._handle, self._operation, *self._layouts, self._layouts[2])
+        try:
+            library.call(
+                "cublasLtMatmulAlgoGetHeuristic", *problem, preference, len(results), results, byref(count)
+            )
+        except UnavailableError:
+            return []
+        # The tf32 compute type only allows tf32: the heuristic may still offer plain f32 kernels.
+        return [
+            result
+            for result in results[: count.value]
+            if result.state == 0 and not (self.plan.mul == "tf32" and _flags(result) & library.IMPL_FLAGS_FMA)
+        ]
+
+    def _choose(self) -> None:
+        def trial(place: int, calls: int) -> float:
+            self._algorithm = self._candidates[place]
+            return self.run(calls).host_seconds / calls
+
+        seconds = {place: trial(place, 1) for place in range(len(self._candidates))}
+        calls = ceil(_TRIAL_SECONDS / min(seconds.values()))
+        for _ in range(_TRIAL_ROUNDS):
+            seconds = {place: min(best, trial(place, calls)) for place, best in seconds.items()}
+            seconds = _within(seconds, _HOPELESS)
+        place = min(_within(seconds, _TIE))
+        self._algorithm = chosen = self._candidates[place]
+        identifier, tile, splits = (
+            library.describe(chosen, "Config", attribute, c_int())
+            for attribute in (library.CONFIG_ID, library.CONFIG_TILE_ID, library.CONFIG_SPLITK_NUM)
+        )
+        self.plan = replace(
+            self.plan,
+            matrix_unit=self.plan.matrix_unit or bool(_flags(chosen) & library.IMPL_FLAGS_TENSOR_OP_MASK),
+            details={
+                "algorithm": f"id {identifier}, tile {tile}, split-k {splits}",
+                "heuristic_rank": f"{place + 1} of {len(self._candidates)}",
+            },
+        )
+
+    def _time(self, calls: list[tuple[int, int]]) -> Timing:
+        matmul = library.load().cublasLtMatmul
+        a_layout, b_layout, c_layout = self._layouts
+        alpha, beta = (scalar.ctypes.data for scalar in self._scalars)
+        output = (self.c + GUARD_BYTES, c_layout)
+        head = (self._handle, self._operation, alpha)
+        tail = (beta, *output, *output, addressof(self._algorithm), self._workspace, _WORKSPACE_BYTES, None)
+
+        def enqueue() -> None:
+            for a, b in calls:
+                library.check(matmul(*head, a, a_layout, b, b_layout, *tail), "cublasLtMatmul")
+
+        return self._stopwatch.time(enqueue)
+
+
+def _flags(candidate: HeuristicResult) -> int:
+    return library.describe(candidate, "Cap", library.CAP_NUMERICAL_IMPL_FLAGS, c_uint64())
+
+
+def _within(seconds: dict[int, float], factor: float) -> dict[int, float]:
+    return {place: each for place, each in seconds.items() if each <= factor * min(seconds.values())}
