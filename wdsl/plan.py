@@ -23,6 +23,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     kernel_sha256: str | None = None
     regime: Literal["decode", "small_batch", "prefill"] | None = None
     params: dict[str, int] = {}
+    groups: tuple[int, ...] = ()
+    """The work-groups along each dimension, where the manifest gives the launch size."""
+    group_size: tuple[int, ...] = ()
     coop: tuple[int, int, int] | None = None
     mul: str
     acc: str

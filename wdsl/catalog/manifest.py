@@ -74,6 +74,8 @@ class Kernel(Struct, frozen=True, forbid_unknown_fields=True):
     coop_preference: Expression = "coop_m * coop_n * coop_k"
     environment: dict[str, str] = field(default_factory=dict)
     scratch_bytes: Expression = 0
+    groups: tuple[Expression, ...] = ()
+    group_size: tuple[Expression, ...] = ()
 
 
 class Tuned(Struct, frozen=True, forbid_unknown_fields=True):

@@ -122,6 +122,8 @@ def _plan(
         source=kernel.source,
         regime=_regime(case),
         params=params,
+        groups=tuple(int(evaluate(count, names)) for count in kernel.groups),
+        group_size=tuple(int(evaluate(size, names)) for size in kernel.group_size),
         coop=coop,
         mul=mul,
         acc=types.acc,
