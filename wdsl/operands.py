@@ -36,11 +36,6 @@ def without_guards(storage: Array) -> Array:
     return storage[guard : storage.size - guard]
 
 
-def dot4_seed(first_seed: int, call: int) -> int:
-    """The seed of a dot4's call, counting from 0 at `load`."""
-    return (first_seed + call * 0x9E3779B9) % 2**32
-
-
 @dataclass(frozen=True)
 class Geometry:
     """Where a batch of matrices lies in flat storage. Strides count elements: bytes, for a block format."""
@@ -63,6 +58,11 @@ class Geometry:
         strides = (self.batch_stride, self.row_stride, self.column_stride)
         shape = (self.batch, self.rows, self.columns)
         return np.ndarray(shape, storage.dtype, storage, strides=[s * storage.itemsize for s in strides])
+
+    def for_users(self, storage: Array) -> Array:
+        """As `--dump` and `python` show it: a lone matrix in two axes, a type that numpy lacks as f32."""
+        matrices = self.view(storage)[0 if self.batch == 1 else ...]
+        return matrices if matrices.dtype.isbuiltin == 1 else matrices.astype(np.float32)
 
 
 def geometry(case: Matmul) -> tuple[Geometry, Geometry, Geometry]:

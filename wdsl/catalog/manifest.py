@@ -63,6 +63,7 @@ class Kernel(Struct, frozen=True, forbid_unknown_fields=True):
     path: str | None = None
     source: str | None = None
     family: str | None = None
+    variant: str | None = None
     requires: tuple[str, ...] = ()
     priority: Expression = 0
     when: tuple[str, ...] = ()

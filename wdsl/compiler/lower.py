@@ -75,6 +75,7 @@ def _candidates(
         for kernel in manifest.kernels
         if kernel.kind == case.kind
         and kernel.family in (None, target.family)
+        and kernel.variant in (None, names.get("variant"))
         and case.backend.path in (None, kernel.path)
         and (kernel.cooperative or case.backend.coop is None)
     ]
