@@ -1,0 +1,53 @@
+"""`verify = each`: all of a later output against one that the bounded pass has verified."""
+
+import numpy as np
+
+from wdsl.kinds.matmul.arithmetic import roundoff
+from wdsl.kinds.matmul.bounded import SCAN_VALUES, BoundedPass
+from wdsl.kinds.matmul.lines import lines_of_c, stray_write
+from wdsl.kinds.output import FILL_VALUES, bits_of
+from wdsl.operands import Array, without_guards
+from wdsl.slices import in_threads, slices
+
+
+class VerifiedOutput:
+    def __init__(self, bounded: BoundedPass, result: Array) -> None:
+        self._bounded, case = bounded, bounded.case
+        self._storage = storage = np.empty_like(result)
+        in_threads(
+            lambda part: np.copyto(storage[part], result[part]), slices(result.size, values=FILL_VALUES)
+        )
+        # Only some elements have a bound of their own. The others take the largest in their row or column.
+        self._by_row, self._by_column = np.zeros((case.batch, case.m)), np.zeros((case.batch, case.n))
+        for band in bounded.bands:
+            if len(band.rows) == case.m:
+                self._by_row = band.reordering.max(axis=2)
+            if len(band.columns) == case.n:
+                self._by_column = band.reordering.max(axis=1)
+
+    def fault(self, result: Array) -> str | None:
+        case, found = self._bounded.case, self._bounded.mismatches()
+        if fault := stray_write(case, result, self._storage):
+            return fault
+        lines = lines_of_c(case)
+        output, verified = (lines.view(without_guards(storage)) for storage in (result, self._storage))
+
+        def compare(part: slice) -> None:
+            if _same_bits(output[part], verified[part]):
+                return
+            batches, columns = lines.locate(part)
+            with np.errstate(invalid="ignore"):
+                before = verified[part].astype(np.float64)
+                allowed = np.maximum(self._by_row[batches], self._by_column[batches, columns][:, None])
+                allowed += 2 * roundoff(case.c) * np.abs(before)
+                line, rows = np.nonzero(~(np.abs(output[part].astype(np.float64) - before) <= 2 * allowed))
+            found.add((batches[line], rows, columns[line]), output[part][line, rows], before[line, rows])
+
+        in_threads(compare, lines.slices(SCAN_VALUES))
+        return found.describe("an earlier call on the same operands was right")
+
+
+def _same_bits(first: Array, second: Array) -> bool:
+    if first.flags.c_contiguous and first.nbytes % 8 == 0:
+        return np.array_equal(first.reshape(-1).view(np.uint64), second.reshape(-1).view(np.uint64))
+    return np.array_equal(bits_of(first), bits_of(second))
