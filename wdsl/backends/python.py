@@ -1,0 +1,112 @@
+"""The user's own function: `function(a, b)` prepares, untimed, and returns the callable that is timed."""
+
+import hashlib
+import platform
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from wdsl.case import Backend, Matmul
+from wdsl.errors import InputError
+from wdsl.host import host_target
+from wdsl.operands import Array, Operands, Timing, geometry, without_guards
+from wdsl.plan import Job
+from wdsl.target import Target
+
+
+def probe(backend: Backend) -> list[Target]:
+    return [host_target("python", versions={"python": platform.python_version(), "numpy": np.__version__})]
+
+
+def prepare(job: Job) -> "PythonMatmul":
+    return PythonMatmul(job)
+
+
+class PythonMatmul:
+    def __init__(self, job: Job) -> None:
+        assert isinstance(job.case, Matmul)
+        self._case = job.case
+        self._call = job.case.backend.call or ""
+        file_name, _, self._name = self._call.rpartition(":")
+        path = job.locate(file_name)
+        if not file_name or not path.is_file():
+            raise InputError(f'call = "{self._call}" names no file; write it as "file.py:function"')
+        self.plan = replace(
+            job.plan, kernel=self._name, kernel_sha256=hashlib.sha256(path.read_bytes()).hexdigest()
+        )
+        self._import_directory = str(path.resolve().parent)
+        sys.path.insert(0, self._import_directory)
+        try:
+            self._function = self._load_function(path)
+        except BaseException:
+            sys.path.remove(self._import_directory)
+            raise
+        self._products: list[Callable[[], Any]] = []
+        self._start: Array = np.empty(0)
+        self._returned: Any = None
+        self._calls = 0
+
+    def load(self, operands: Operands) -> None:
+        a, b, _ = geometry(self._case)
+        self._products.clear()
+        self._start, self._returned, self._calls = operands.c, None, 0
+        for _ in range(self.plan.copies):
+            product = self._function(a.for_users(operands.a.copy()), b.for_users(operands.b.copy()))
+            if not callable(product):
+                raise InputError(
+                    f"{self._call} returned {type(product).__name__}; it must return a function of no "
+                    "arguments that computes c, such as `lambda: a @ b`"
+                )
+            self._products.append(product)
+
+    def run(self, calls: int) -> Timing:
+        products, started = self._products, time.perf_counter()
+        for call in range(self._calls, self._calls + calls):
+            self._returned = products[call % len(products)]()
+        seconds = time.perf_counter() - started
+        self._calls += calls
+        return Timing(seconds)
+
+    def result(self) -> Array:
+        output = self._start.copy()
+        if not self._calls:
+            return output
+        c = geometry(self._case)[2].view(without_guards(output))
+        shape = c.shape[self._case.batch == 1 :]
+        # An array on a GPU comes to the host by PyTorch's cpu() or by CuPy's get().
+        to_host = getattr(self._returned, "cpu", None) or getattr(self._returned, "get", None)
+        returned = np.asarray(to_host() if to_host else self._returned)
+        if returned.shape != shape or returned.dtype.kind not in "fiuV":
+            found = (
+                f"{returned.dtype} {list(returned.shape)}"
+                if returned.shape
+                else type(self._returned).__name__
+            )
+            raise InputError(
+                f"{self._call}'s callable returned {found}; c is numbers of the shape {list(shape)}"
+            )
+        with np.errstate(over="ignore", invalid="ignore"):
+            c[:] = returned
+        return output
+
+    def close(self) -> None:
+        self._products.clear()
+        self._returned = None
+        if self._import_directory in sys.path:
+            sys.path.remove(self._import_directory)
+
+    def _load_function(self, path: Path) -> Callable[[Array, Array], Any]:
+        # Registered like an import, for the sake of dataclasses and JITs, but leaving no bytecode behind.
+        module = sys.modules[f"wdsl_user_{path.stem}"] = ModuleType(f"wdsl_user_{path.stem}")
+        module.__file__ = str(path)
+        exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
+        function: Callable[[Array, Array], Any] | None = getattr(module, self._name, None)
+        if not callable(function):
+            raise InputError(f"{path.name} has no function `{self._name}`")
+        return function
