@@ -11,8 +11,9 @@ from wdsl.target import Target
 
 def probe(backend: Backend) -> list[Target]:
     from wdsl.backends.opencl.discovery import targets
+    from wdsl.backends.opencl.proof import with_proved_features
 
-    return targets()
+    return [with_proved_features(target) for target in targets()]
 
 
 def prepare(job: Job) -> Runnable:

@@ -1,0 +1,105 @@
+// Decodes every block format from the one repacked layout that README.md describes. A unit is 32 values of a row.
+
+#define UNITS (K / 32)
+#define ALL_ROWS ((size_t)BATCH * M)
+#define SUB_BLOCKS (32 / SUB_BLOCK)
+#define FIRST_BITS (BITS < 4 ? 2 : 4)
+#define SECOND_BITS (BITS - FIRST_BITS)
+#define FIELD_BITS (16 / SUB_BLOCKS / (1 + HAS_MIN))
+
+typedef struct {
+    uint first[FIRST_BITS], second[SECOND_BITS ? SECOND_BITS : 1];
+    uint d, fields;
+} unit;
+
+INLINE void fetch_words(uint *words, int count, global const uchar *plane, size_t index) {
+    if (count == 4) {
+        const uint4 four = ((global const uint4 *)plane)[index];
+        words[0] = four.x, words[1] = four.y, words[2] = four.z, words[3] = four.w;
+    } else if (count == 2) {
+        const uint2 two = ((global const uint2 *)plane)[index];
+        words[0] = two.x, words[1] = two.y;
+    } else if (count == 1) {
+        words[0] = ((global const uint *)plane)[index];
+    }
+}
+
+// Past an edge this gives the last row or unit: its products are not stored, or meet zeros in B.
+INLINE unit fetch_unit(global const uchar *restrict a, int batch, int row, uint number) {
+    const size_t line = (size_t)batch * M + (M % TILE_M ? min(row, M - 1) : row);
+    if (UNITS % 4) number = min(number, UNITS - 1u);
+    const uint panel = number & ~3u, width = UNITS % 4 ? min(4u, UNITS - panel) : 4;
+    const size_t index = panel * ALL_ROWS + line * width + number % 4, count = ALL_ROWS * UNITS;
+    const size_t block = BLOCK_VALUES == 32 ? index : number / (BLOCK_VALUES / 32) * ALL_ROWS + line;
+    global const uchar *d = a + count * 4 * BITS;
+    global const uchar *fields = d + count / (BLOCK_VALUES / 32) * (HAS_MIN ? 4 : 2);
+    unit fetched;
+    fetch_words(fetched.first, FIRST_BITS, a, index);
+    fetch_words(fetched.second, SECOND_BITS, a + count * 4 * FIRST_BITS, index);
+    fetched.d = HAS_MIN ? ((global const uint *)d)[block] : ((global const ushort *)d)[block];
+    fetched.fields = HAS_SCALES ? ((global const ushort *)fields)[index] : 0;
+    return fetched;
+}
+
+// A value is scale_of * level - min_of.
+INLINE float scale_of(const unit *codes, int sub_block) {
+    const float d = D_IS_BF16 ? widen_BF16(codes->d) : widen_F16(codes->d);
+    const int field = codes->fields >> sub_block * FIELD_BITS & ((1 << FIELD_BITS) - 1);
+    return HAS_SCALES ? d * (field + LOWEST_SCALE) : d;
+}
+
+INLINE float min_of(const unit *codes, int sub_block) {
+    const float dmin = widen_F16(codes->d >> 16);
+    const int field = codes->fields >> (SUB_BLOCKS + sub_block) * FIELD_BITS & ((1 << FIELD_BITS) - 1);
+    return !HAS_MIN ? 0.0f : HAS_SCALES ? dmin * field : dmin;
+}
+
+#if HAS_PTX
+// Each of the selector's four low nibbles picks one of the eight bytes.
+INLINE uint permute(uint low, uint high, uint selector) {
+    uint bytes;
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(low), "r"(high), "r"(selector));
+    return bytes;
+}
+#else
+INLINE uint permute(uint low, uint high, uint selector) {
+    const ulong all = upsample(high, low);
+    uint bytes = 0;
+    UNROLL for (int i = 0; i < 4; i++) bytes |= (uint)(all >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
+    return bytes;
+}
+#endif
+
+INLINE uint plane_bits(const uint *words, int bits, int quad) {
+    return words[quad / (8 / bits)] >> quad % (8 / bits) * bits & 0x01010101u * ((1u << bits) - 1);
+}
+
+// Values 4 * quad to 4 * quad + 3, each a byte that holds its level plus ZERO.
+INLINE uint biased_levels(const unit *codes, int quad) {
+#if defined TABLE_0
+    const uint word = codes->first[quad / 2], shift = quad % 2 * 16, entries = (word & 0x77777777) >> shift;
+    const uint halves = (word >> 1 & 0x44444444 | 0x32103210) >> shift;
+    return permute(permute(TABLE_0, TABLE_1, entries), permute(TABLE_2, TABLE_3, entries), halves);
+#elif BITS == 8
+    return quad < 4 ? codes->first[quad % 4] : codes->second[quad % 4];
+#elif SECOND_BITS
+    return plane_bits(codes->first, FIRST_BITS, quad) | plane_bits(codes->second, SECOND_BITS, quad) << FIRST_BITS;
+#else
+    return plane_bits(codes->first, FIRST_BITS, quad);
+#endif
+}
+
+// The same as signed bytes. No byte carries into the next, as a code and 128 - ZERO sum to less than 256.
+INLINE uint signed_levels(const unit *codes, int quad) {
+    const uint biased = biased_levels(codes, quad);
+    return ZERO ? (biased + 0x01010101u * (128 - ZERO)) ^ 0x80808080 : biased;
+}
+
+// A byte in the mantissa of 2^23 makes a float without a conversion, which GPUs run at a fraction of the rate.
+INLINE float4 decoded(const unit *codes, int quad) {
+    const uint biased = biased_levels(codes, quad), base = 0x4b000000;
+    const uint4 bits = (uint4)(permute(biased, base, 0x7440), permute(biased, base, 0x7441),
+                               permute(biased, base, 0x7442), permute(biased, base, 0x7443));
+    const int sub_block = quad * 4 / SUB_BLOCK;
+    return (as_float4(bits) - (0x1p23f + ZERO)) * scale_of(codes, sub_block) - min_of(codes, sub_block);
+}

@@ -1,0 +1,55 @@
+// Plain types on mma.sync. Each warp has WARP_M by WARP_N sums; copies run STAGES - 1 steps ahead.
+
+#include "tensor_dense.h"
+
+#define FRAGMENTS (WARP_M / 16)
+
+#if MUL_F64
+// The order within k is free, so each lane takes a whole chunk. Even chunks, then odd: no two lanes share a bank.
+#define SLICES 2
+typedef double4 a_fragment, b_fragments;
+
+INLINE double4 read_rows(shared_address tile, int row, int slice) {
+    const shared_address upper = tile + chunk_offset(LANE / 4, LANE % 4 * 2 + slice) + row * 128;
+    return (double4)(load_doubles(upper), load_doubles(upper + 8 * 128));
+}
+#define READ_A(tile, row, slice) read_rows(tile, row, slice).xzyw
+#define READ_B read_rows
+#else
+#define SLICES 4
+typedef uint4 a_fragment, b_fragments;
+#define READ_A(tile, row, slice) load_matrices(tile + chunk_offset(LANE % 16, 2 * slice + LANE / 16) + (row) * 128)
+#define READ_B(tile, row, slice) \
+    load_matrices(tile + chunk_offset(LANE / 16 * 8 + LANE % 8, 2 * slice + LANE / 8 % 2) + (row) * 128)
+#endif
+
+KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b, global output *restrict c) {
+    DECLARE_SHARED(stages, STAGES * STAGE_BYTES);
+    const work mine = find_work(STEPS);
+    const uint warp = WARP, row = warp % (TILE_M / WARP_M) * WARP_M, column = warp / (TILE_M / WARP_M) * WARP_N;
+    accumulator sums[FRAGMENTS][WARP_N / 2] = {{0}};
+
+    UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++)
+        copy_step(stages + ahead * STAGE_BYTES, a, b, mine, mine.first_step + ahead);
+    uint reading = 0, filling = STAGES - 1;
+    for (int step = mine.first_step; step < mine.end_step; step++) {
+        WAIT_FOR_COPIES(STAGES - 2);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        const shared_address a_tile = stages + reading * STAGE_BYTES, b_tile = a_tile + A_STAGE_BYTES;
+        UNROLL_ON_GPU for (int slice = 0; slice < SLICES; slice++) {
+            a_fragment rows[FRAGMENTS];
+            b_fragments columns[WARP_N / 16];
+            UNROLL for (int i = 0; i < FRAGMENTS; i++) rows[i] = READ_A(a_tile, row + 16 * i, slice);
+            UNROLL for (int j = 0; j < WARP_N / 16; j++) columns[j] = READ_B(b_tile, column + 16 * j, slice);
+            if (slice == 0) copy_step(stages + filling * STAGE_BYTES, a, b, mine, step + STAGES - 1);
+            UNROLL for (int j = 0; j < WARP_N / 16; j++)
+                UNROLL for (int i = 0; i < FRAGMENTS; i++) {
+                    mma(&sums[i][8 * j], rows[i], columns[j].lo);
+                    mma(&sums[i][8 * j + 4], rows[i], columns[j].hi);
+                }
+        }
+        filling = reading;
+        reading = next_stage(reading);
+    }
+    UNROLL for (int i = 0; i < FRAGMENTS; i++) store_fragment(c, mine, row + 16 * i, column, sums[i], WARP_N);
+}

@@ -1,0 +1,88 @@
+// Reads a plain operand where the case put it. Included once with SIDE as A and once as B, this defines
+// batch_A, fetch_A, widen_A, along_k_A and pack_A, and their twins.
+//
+// An operand is lines of contiguous values: rows of A or columns of B if it is K_MAJOR, else one line for each k.
+
+#define OF_SIDE(fact) JOIN(SIDE, fact)
+#define NAMED(function) JOIN(function, SIDE)
+#define TYPE OF_SIDE(_TYPE)
+#define STRIDE JOIN(LD, SIDE)
+#define LINES (OF_SIDE(_K_MAJOR) ? EXTENT : K)
+#define LENGTH (OF_SIDE(_K_MAJOR) ? K : EXTENT)
+
+INLINE global const STORED(TYPE) *NAMED(batch_)(global const STORED(TYPE) *operand, int batch) {
+    return operand + (size_t)batch * LINES * STRIDE;
+}
+
+// Four values of a line from a multiple of 4, as stored. They are zero outside the operand, if `checked`.
+INLINE STORED4(TYPE) NAMED(fetch_)(global const STORED(TYPE) *operand, int line, int place, bool checked) {
+    global const STORED(TYPE) *first = operand + (size_t)line * STRIDE + place;
+    STORED4(TYPE) values = 0;
+    if (checked && (line >= LINES || place >= LENGTH)) return values;
+    if (STRIDE % 4 == 0 && (LENGTH % 4 == 0 || place + 3 < LENGTH)) return *(global const STORED4(TYPE) *)first;
+    values.x = first[0];
+    if (place + 1 < LENGTH) values.y = first[1];
+    if (place + 2 < LENGTH) values.z = first[2];
+    if (place + 3 < LENGTH) values.w = first[3];
+    return values;
+}
+
+INLINE accumulator4 NAMED(widen_)(STORED4(TYPE) raw) {
+    return (accumulator4)(WIDEN(TYPE, raw.x), WIDEN(TYPE, raw.y), WIDEN(TYPE, raw.z), WIDEN(TYPE, raw.w));
+}
+
+// Four values along k of one row of A or column of B, in either layout.
+INLINE accumulator4 NAMED(along_k_)(global const STORED(TYPE) *operand, int index, int k, bool checked) {
+    if (OF_SIDE(_K_MAJOR)) return NAMED(widen_)(NAMED(fetch_)(operand, index, k, checked));
+    STORED(TYPE) raw[4];
+    UNROLL for (int i = 0; i < 4; i++)
+        raw[i] = index < EXTENT && k + i < K ? operand[(size_t)(k + i) * STRIDE + index] : 0;
+    return NAMED(widen_)((STORED4(TYPE))(raw[0], raw[1], raw[2], raw[3]));
+}
+
+#if OF_SIDE(_PACKED)
+// Copies a square of PACK_TILE values a side into the type of the multiplies, with k contiguous and zeros
+// from K to the stride.
+kernel __attribute__((reqd_work_group_size(PASS_ITEMS, 1, 1)))
+void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MUL_TYPE) *restrict packed) {
+    const int packed_stride = OF_SIDE(_ROW_BYTES) / sizeof(STORED(MUL_TYPE));
+    const uint tiles_k = packed_stride / PACK_TILE, tiles = CEIL_DIV(EXTENT, PACK_TILE), group = get_group_id(0);
+    const int first_k = group % tiles_k * PACK_TILE, first = group / tiles_k % tiles * PACK_TILE;
+    const int batch = group / tiles_k / tiles;
+    const int place = get_local_id(0) % (PACK_TILE / 4) * 4, first_line = get_local_id(0) / (PACK_TILE / 4);
+    operand = NAMED(batch_)(operand, batch);
+    packed += ((size_t)batch * EXTENT + first) * (packed_stride / 4) + (first_k + place) / 4;
+
+#if !OF_SIDE(_K_MAJOR)
+    local STORED(TYPE) square[PACK_TILE][PACK_TILE + 1];
+    UNROLL for (int line = 0; line < PACK_TILE; line += PASS_ITEMS * 4 / PACK_TILE) {
+        const int k = first_line + line;
+        const STORED4(TYPE) raw = NAMED(fetch_)(operand, first_k + k, first + place, true);
+        square[place][k] = raw.x, square[place + 1][k] = raw.y;
+        square[place + 2][k] = raw.z, square[place + 3][k] = raw.w;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+    UNROLL for (int line = 0; line < PACK_TILE; line += PASS_ITEMS * 4 / PACK_TILE) {
+        const int index = first_line + line;
+#if OF_SIDE(_K_MAJOR)
+        const accumulator4 values = NAMED(along_k_)(operand, first + index, first_k + place, true);
+#else
+        const accumulator4 values = NAMED(widen_)(vload4(0, &square[index][place]));
+#endif
+        if (first + index < EXTENT)
+            packed[(size_t)index * (packed_stride / 4)] = (STORED4(MUL_TYPE))(
+                ROUND(MUL_TYPE, values.x), ROUND(MUL_TYPE, values.y),
+                ROUND(MUL_TYPE, values.z), ROUND(MUL_TYPE, values.w));
+    }
+}
+#endif
+
+#undef OF_SIDE
+#undef NAMED
+#undef TYPE
+#undef STRIDE
+#undef LINES
+#undef LENGTH
+#undef EXTENT
+#undef SIDE

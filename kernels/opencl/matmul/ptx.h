@@ -1,0 +1,113 @@
+// NVIDIA's tensor cores and asynchronous copies, as inline PTX for compute capability 8.0 and later.
+
+#define LANE (get_local_id(0) % 32)
+// Through a shuffle, so that the assembler knows it to be the same across the warp.
+#define WARP uniform(get_local_id(0) / 32)
+
+INLINE uint uniform(uint value) {
+    asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, -1;" : "+r"(value));
+    return value;
+}
+
+// The driver caps `local` arguments at 48 KB but not `local` arrays, and a local pointer is a shared address.
+typedef uint shared_address;
+#define DECLARE_SHARED(name, bytes)               \
+    local uint4 name##_storage[(bytes) / 16 + 64]; \
+    const shared_address name = ((uint)(size_t)name##_storage + 1023) & ~1023u
+
+// 16 bytes, of which those past `bytes` are zeros.
+INLINE void copy_async(shared_address to, global const void *from, int bytes) {
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"((ulong)from), "r"(bytes)
+                 : "memory");
+}
+
+INLINE void commit_copies(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
+#define WAIT_FOR_COPIES(groups_left) asm volatile("cp.async.wait_group %0;" ::"n"(groups_left) : "memory")
+
+// Four matrices of 8 rows by 16 bytes. Lane l names row l % 8 of matrix l / 8, and gets word l % 4 of row l / 4 of each.
+INLINE uint4 load_matrices(shared_address row) {
+    uint x, y, z, w;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "r"(row) : "memory");
+    return (uint4)(x, y, z, w);
+}
+
+// Two f16 values in a word.
+INLINE uint halves(float low, float high) {
+    uint pair;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+// (pair - bias) * scale + offset
+INLINE uint scale_halves(uint pair, uint bias, uint scale, uint offset) {
+    asm("sub.rn.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(bias));
+    asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(scale), "r"(offset));
+    return pair;
+}
+
+#if A_U8
+#define A_BYTE ".u8"
+#else
+#define A_BYTE ".s8"
+#endif
+#if B_U8
+#define B_BYTE ".u8"
+#else
+#define B_BYTE ".s8"
+#endif
+
+#if MUL_I8
+#define MMA_K "k32"
+#define MMA_SUM ".s32"
+#define MMA_OPERANDS A_BYTE B_BYTE
+#define SUM(value) "+r"(value)
+#else
+#define MMA_SUM ".f32"
+#define SUM(value) "+f"(value)
+#endif
+#if MUL_F16
+#define MMA_K "k16"
+#define MMA_OPERANDS ".f16.f16"
+#elif MUL_BF16
+#define MMA_K "k16"
+#define MMA_OPERANDS ".bf16.bf16"
+#elif MUL_TF32
+#define MMA_K "k8"
+#define MMA_OPERANDS ".tf32.tf32"
+#endif
+
+// 16 rows by 8 columns by 32 bytes of k (64 for f64). With g = lane / 4 and t = lane % 4, `a` holds piece t of k for
+// rows g and g + 8, then piece t + 4 for both; `b` holds those pieces of column g; and `sums` columns 2t and
+// 2t + 1 of row g, then of row g + 8.
+#if MUL_F64
+INLINE double2 load_doubles(shared_address from) {
+    double x, y;
+    asm volatile("ld.shared.v2.f64 {%0, %1}, [%2];" : "=d"(x), "=d"(y) : "r"(from) : "memory");
+    return (double2)(x, y);
+}
+
+INLINE void mma_8x8x4(double *sums, double a, double b) {
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                 : "+d"(sums[0]), "+d"(sums[1]) : "d"(a), "d"(b));
+}
+
+INLINE void mma(double *sums, double4 a, double2 b) {
+#if COMPUTE_CAPABILITY >= 90
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
+                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+                 : "d"(a.x), "d"(a.y), "d"(a.z), "d"(a.w), "d"(b.x), "d"(b.y));
+#else
+    mma_8x8x4(sums, a.x, b.x), mma_8x8x4(sums + 2, a.y, b.x);
+    mma_8x8x4(sums, a.z, b.y), mma_8x8x4(sums + 2, a.w, b.y);
+#endif
+}
+#else
+INLINE void mma(accumulator *sums, uint4 a, uint2 b) {
+    asm volatile("mma.sync.aligned.m16n8" MMA_K ".row.col" MMA_SUM MMA_OPERANDS MMA_SUM
+                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : SUM(sums[0]), SUM(sums[1]), SUM(sums[2]), SUM(sums[3])
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+}
+#endif

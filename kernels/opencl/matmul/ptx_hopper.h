@@ -1,0 +1,68 @@
+// Hopper's own instructions. The driver compiles OpenCL for sm_90, which lacks them, so they pass through it as
+// comments; the host then uncovers them in the PTX, names sm_90a as its target and loads that.
+// It also defines WGMMA_SUMS, WGMMA_OPERANDS and WGMMA_INPUT_n, whose lengths depend on TILE_N.
+
+#define HOPPER(instruction) "//sm_90a " instruction
+
+#if MUL_I8
+#define WGMMA_FLAGS ", 1;"
+#elif MUL_TF32
+#define WGMMA_FLAGS ", 1, 1, 1;"
+#elif A_BLOCKS
+#define WGMMA_FLAGS ", 1, 1, 1, 0;"
+#else
+#define WGMMA_FLAGS ", 1, 1, 1, 0, 0;"
+#endif
+#define WGMMA(a, b)                                                                                            \
+    HOPPER("wgmma.mma_async.sync.aligned.m64n" STRING(TILE_N) MMA_K MMA_SUM MMA_OPERANDS " {" WGMMA_SUMS "}, " \
+           a ", " b WGMMA_FLAGS)
+
+// Rows of 128 swizzled bytes, 1024 bytes to each group of eight.
+INLINE ulong describe(shared_address first_row) {
+    return upsample(1u << 30 | 1024 >> 4, 1u << 16 | first_row >> 4);
+}
+
+// Four warps multiply 64 rows by TILE_N columns by 32 bytes of k, each warp's 16 rows laid out as for `mma`.
+#if A_BLOCKS
+INLINE void wgmma(accumulator *sums, uint4 a, shared_address b) {
+    asm volatile(WGMMA("{" WGMMA_INPUT_0 ", " WGMMA_INPUT_1 ", " WGMMA_INPUT_2 ", " WGMMA_INPUT_3 "}", WGMMA_INPUT_4)
+                 : WGMMA_OPERANDS(sums) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(describe(b)));
+}
+#else
+INLINE void wgmma(accumulator *sums, shared_address a, shared_address b) {
+    asm volatile(WGMMA(WGMMA_INPUT_0, WGMMA_INPUT_1) : WGMMA_OPERANDS(sums) : "l"(describe(a)), "l"(describe(b)));
+}
+#endif
+
+INLINE void begin_products(void) { asm volatile(HOPPER("wgmma.fence.sync.aligned;") ::: "memory"); }
+INLINE void commit_products(void) { asm volatile(HOPPER("wgmma.commit_group.sync.aligned;") ::: "memory"); }
+#define WAIT_FOR_PRODUCTS(groups_left) \
+    asm volatile(HOPPER("wgmma.wait_group.sync.aligned %0;") ::"n"(groups_left) : "memory")
+
+// These keep the compiler from moving the making or the use of a register across a fence or a wait.
+INLINE void pin_sums(accumulator *sums) { asm volatile("" : WGMMA_OPERANDS(sums) :: "memory"); }
+
+INLINE uint4 pinned(uint4 fragment) {
+    uint x = fragment.x, y = fragment.y, z = fragment.z, w = fragment.w;
+    asm volatile("" : "+r"(x), "+r"(y), "+r"(z), "+r"(w) :: "memory");
+    return (uint4)(x, y, z, w);
+}
+
+// Makes what this item wrote to shared memory visible to wgmma and to bulk copies.
+INLINE void publish_shared(void) { asm volatile(HOPPER("fence.proxy.async.shared::cta;") ::: "memory"); }
+
+// A signal is 8 bytes of shared memory, whose parity flips each time that a bulk copy lands.
+INLINE void create_signal(shared_address signal) {
+    asm volatile(HOPPER("mbarrier.init.shared::cta.b64 [%0], 1;") ::"r"(signal) : "memory");
+}
+
+INLINE void copy_bulk(shared_address to, global const void *from, int bytes, shared_address signal) {
+    asm volatile(HOPPER("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%3], %2;")
+                 " cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+                 ::"r"(to), "l"((ulong)from), "r"(bytes), "r"(signal) : "memory");
+}
+
+INLINE void wait_for_signal(shared_address signal, uint parity) {
+    asm volatile(HOPPER("{ .reg .pred landed; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 landed, [%0], %1;")
+                 " @!landed bra AGAIN; }" ::"r"(signal), "r"(parity) : "memory");
+}

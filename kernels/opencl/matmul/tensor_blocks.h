@@ -1,0 +1,60 @@
+// Block formats on the tensor cores, 128 values of k a step. Weights never touch shared memory: lane t of each four
+// decodes unit t of its rows straight into fragments. That shuffles k within the step, and `convert` shuffles B
+// to match as it rounds B to f16.
+
+#include "operands.h"
+#include "tensor_tile.h"
+
+#define STEPS CEIL_DIV(K, 128)
+#define HALF_STAGE_BYTES (TILE_N * 128)
+#define STAGE_BYTES (2 * HALF_STAGE_BYTES)
+
+// B becomes the very bytes of each stage, as [batch][tile][step][half][column], with zeros past its edges.
+// Slice s of a step, which is one instruction's 16 values of k, holds quad s of each of the four units.
+INLINE size_t stage_offset(int batch, int column, int step) {
+    return (((size_t)batch * TILES_N + column / TILE_N) * STEPS + step) * STAGE_BYTES;
+}
+
+INLINE uint slice_offset(int slice) { return slice / 4 * HALF_STAGE_BYTES + slice % 4 * 32; }
+
+kernel void convert(global const b_element *restrict b, global uchar *restrict converted) {
+    const size_t index = get_global_id(0), line = index / (8 * STEPS);
+    const int slice = index % 8, step = index / 8 % STEPS;
+    const int column = line % (TILES_N * TILE_N), batch = line / (TILES_N * TILE_N);
+    if (batch >= BATCH) return;
+    uint low[4], high[4];
+    UNROLL for (int t = 0; t < 4; t++) {
+        const float4 quad = along_k_B(batch_B(b, batch), column, step * 128 + t * 32 + slice * 4, true);
+        low[t] = halves(quad.x, quad.y), high[t] = halves(quad.z, quad.w);
+    }
+    converted += stage_offset(batch, column, step) + slice / 4 * HALF_STAGE_BYTES;
+    *(global uint4 *)(converted + chunk_offset(column % TILE_N, slice % 4 * 2)) = vload4(0, low);
+    *(global uint4 *)(converted + chunk_offset(column % TILE_N, slice % 4 * 2 + 1)) = vload4(0, high);
+}
+
+// A lane's share of one step: two rows of each of its warp's fragments.
+typedef struct {
+    unit rows[FRAGMENTS][2];
+} weights;
+
+INLINE weights fetch_weights(global const uchar *restrict a, work mine, int warp_row, int step) {
+    const int row = mine.row + warp_row + LANE / 4 * 2, number = min(step, STEPS - 1) * 4 + LANE % 4;
+    weights fetched;
+    UNROLL for (int i = 0; i < FRAGMENTS; i++)
+        UNROLL for (int odd = 0; odd < 2; odd++)
+            fetched.rows[i][odd] = fetch_unit(a, mine.batch, row + 16 * i + odd, number);
+    return fetched;
+}
+
+// A byte in the mantissa of 1024 makes an f16 without a conversion.
+INLINE uint2 decoded_halves(const unit *codes, int quad) {
+    const float scale = scale_of(codes, quad * 4 / SUB_BLOCK), offset = -min_of(codes, quad * 4 / SUB_BLOCK);
+    const uint biased = biased_levels(codes, quad), bias = (0x6400 + ZERO) * 0x10001u;
+    const uint scales = halves(scale, scale), offsets = HAS_MIN ? halves(offset, offset) : 0;
+    return (uint2)(scale_halves(permute(biased, 0x64, 0x4140), bias, scales, offsets),
+                   scale_halves(permute(biased, 0x64, 0x4342), bias, scales, offsets));
+}
+
+INLINE uint4 decoded_fragment(const weights *step, int i, int slice) {
+    return ((uint4)(decoded_halves(&step->rows[i][0], slice), decoded_halves(&step->rows[i][1], slice))).xzyw;
+}

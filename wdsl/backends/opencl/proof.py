@@ -1,0 +1,64 @@
+"""Proves on the device what the tensor-core kernels assume and no specification promises.
+
+They need inline PTX, `local` arrays past the size that the driver reports and, for wgmma, PTX that was edited
+after compiling. A target gets each feature only if a small product that leans on all this comes out exact.
+"""
+
+from contextlib import closing
+
+import numpy as np
+import pyopencl as cl
+from msgspec.structs import replace
+
+from wdsl.backends.opencl.matmul import prepare
+from wdsl.backends.opencl.program import BuildError
+from wdsl.case import Matmul
+from wdsl.errors import UnavailableError
+from wdsl.operands import GUARD_BYTES, Operands, without_guards
+from wdsl.plan import Job, Plan
+from wdsl.target import Target
+
+_SHARED_KIB = {80: 163, 87: 163, 90: 227, 100: 227}
+"""What one work-group may have, by compute capability."""
+_LEAST_SHARED_KIB = 99
+_TILE = 64
+_STAGE_BYTES = 2 * _TILE * 128
+_ALIGNMENT_BYTES = 1024
+
+
+def with_proved_features(target: Target) -> Target:
+    capability = target.limits["compute_capability"]
+    shared_bytes = _SHARED_KIB.get(capability, _LEAST_SHARED_KIB) << 10
+    paths = ["mma", "wgmma"] if capability == 90 else ["mma"] if capability >= 80 else []
+    proved = tuple(path for path in paths if _is_exact(target, path, shared_bytes))
+    limits = target.limits | {"ptx_shared_bytes": shared_bytes if proved else 0}
+    return replace(target, features=proved + target.features, limits=limits)
+
+
+def _is_exact(target: Target, path: str, shared_bytes: int) -> bool:
+    stages = (shared_bytes - _ALIGNMENT_BYTES) // _STAGE_BYTES
+    k = 2 * stages * _TILE
+    case = Matmul(m=_TILE, n=_TILE, k=k, a="f16", b="f16", lda=k, ldb=k, ldc=_TILE)
+    warps = {"warp_m": _TILE // 2, "warp_n": _TILE // 2} if path == "mma" else {"fragments": 1}
+    plan = Plan(
+        backend=target.backend,
+        device=target.name,
+        path=path,
+        kernel=path,
+        source=f"matmul/{path}.cl",
+        params={"tile_m": _TILE, "tile_n": _TILE, "stages": stages, "split_k": 1} | warps,
+        groups=(1,),
+        group_size=(128,),
+        mul="f16",
+        acc="f32",
+        matrix_unit=True,
+    )
+    a, b = np.random.default_rng(1).integers(-8, 9, (2, _TILE, k)).astype(np.float32)
+    output = np.full(_TILE * _TILE + GUARD_BYTES // 2, np.nan, np.float32)
+    try:
+        with closing(prepare(Job(case, plan, target))) as product:
+            product.load(Operands(a.astype(np.float16).ravel(), b.astype(np.float16).ravel(), output))
+            product.run(1)
+            return np.array_equal(without_guards(product.result()), (b @ a.T).ravel())
+    except (BuildError, UnavailableError, RuntimeError, cl.Error):
+        return False
