@@ -1,0 +1,3 @@
+from wdsl.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Joins the stages. Nothing here prints or exits."""

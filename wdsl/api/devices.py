@@ -1,0 +1,59 @@
+"""Every backend and its devices, and their measured ceilings."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from msgspec import Struct
+
+from wdsl import catalog
+from wdsl.case import Backend
+from wdsl.errors import UnavailableError
+from wdsl.runner import ceilings
+from wdsl.runner.machine import Machine
+from wdsl.runner.messages import Peak, Peaked, Refused
+from wdsl.target import Target
+
+
+class Offer(Struct, frozen=True):
+    """What one backend finds on this machine."""
+
+    backend: Backend
+    targets: tuple[Target, ...] = ()
+    reason: str | None = None
+    """Why it finds nothing, and what would help."""
+
+
+def devices(names: Sequence[str] | None = None) -> list[Offer]:
+    backends = [
+        Backend(name, device=family)
+        for name, info in catalog.backends().items()
+        if names is None or name in names
+        for family in info.families or [None]
+    ]
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(_offer, backends))
+
+
+def measure_ceilings(on_target: Callable[[Target], None]) -> list[tuple[Target, dict[str, float] | str]]:
+    """Measure and cache each device's ceilings; in their place, the reason if that failed."""
+    measured: list[tuple[Target, dict[str, float] | str]] = []
+    with closing(Machine()) as machine:
+        for target in (target for offer in devices(ceilings.BACKENDS) for target in offer.targets):
+            on_target(target)
+            answer = machine.ask(Peak(target))
+            if isinstance(answer, Peaked):
+                ceilings.save(target, answer.ceilings)
+                measured.append((target, answer.ceilings))
+            else:
+                assert isinstance(answer, Refused)
+                measured.append((target, answer.reason))
+    return measured
+
+
+def _offer(backend: Backend) -> Offer:
+    with closing(Machine()) as machine:
+        try:
+            return Offer(backend, machine.probe(backend))
+        except UnavailableError as error:
+            return Offer(backend, reason=str(error))

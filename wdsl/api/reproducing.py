@@ -1,0 +1,93 @@
+"""Runs a record's workloads again, from the record alone."""
+
+import base64
+import os
+import posixpath
+import tempfile
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from msgspec.structs import replace
+
+from wdsl.api import provenance
+from wdsl.api.running import PathLike, run
+from wdsl.compiler.load import from_source
+from wdsl.errors import InputError
+from wdsl.record import Record
+
+_MOST_FILES_SEARCHED = 100_000
+_DEEPEST_PARENTS = 16
+
+
+def reproduce(record: Record, *, data: Sequence[PathLike] = (), **options: Any) -> Record:
+    """A new record of the same workloads, for `compare`. `options` are those of `run`.
+
+    Data files are found by their hash: where the workload names them, or under the directories in `data`.
+    """
+    if not record.source.workloads:
+        raise InputError("the record holds no workload to run")
+    places = [Path(each) for each in data]
+    moved = {written: str(_find(written, digest, places)) for written, digest in record.source.data.items()}
+    with tempfile.TemporaryDirectory(prefix="wdsl-reproduce-") as scratch:
+        directory = Path(scratch, *["up"] * _DEEPEST_PARENTS)
+        directory.mkdir(parents=True)
+        if options.get("allow_code"):
+            moved |= _unpack_code(record.source.code, directory, Path(scratch))
+        workloads = [
+            replace(from_source(source, str(directory), moved), source=source, moved=moved)
+            for source in record.source.workloads
+        ]
+        # A build of ggml is a directory on this machine, which no record holds.
+        for backend in (each for workload in workloads for each in provenance.backends_of(workload)):
+            if backend.lib:
+                moved[backend.lib] = str(Path(os.path.expanduser(backend.lib)).absolute())  # noqa: PTH111
+        return run(workloads, **options)
+
+
+def _unpack_code(code: dict[str, str], directory: Path, scratch: Path) -> dict[str, str]:
+    """Write the user's files, each as far from the others as it was, and all inside `scratch`."""
+    moved = {}
+    for written, text in code.items():
+        path = PureWindowsPath(written)
+        parts = path.parts[1:] if path.anchor else path.parts
+        target = Path(posixpath.normpath(posixpath.join(directory.as_posix(), *parts)))
+        try:
+            if not target.resolve().is_relative_to(scratch.resolve()):
+                raise InputError(f"the record's file {written!r} would lie outside the temporary directory")
+            binary = text.startswith(provenance.BINARY_PREFIX)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(base64.b64decode(text.partition(":")[2]) if binary else text.encode())
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot unpack the record's file {written!r}: {error}") from None
+        moved[written] = str(target)
+    return moved
+
+
+def _find(written: str, digest: str, places: Sequence[Path]) -> Path:
+    others = []
+    for path in dict.fromkeys(_candidates(written, places)):
+        if os.path.isfile(path):  # noqa: PTH113 (Path's raises on a name that is too long)
+            if provenance.sha256(path) == digest:
+                return path.absolute()
+            if path.name == PureWindowsPath(written).name:
+                others.append(str(path))
+    differing = f"; {others[0]} has other contents" if others else ""
+    raise InputError(
+        f"cannot find the data file {written} (SHA-256 {digest[:16]}...){differing}. "
+        "Give the directory that holds it with --data."
+    )
+
+
+def _candidates(written: str, places: Sequence[Path]) -> Iterator[Path]:
+    """The likeliest first, as hashing a model takes seconds."""
+    name = PureWindowsPath(written)
+    for place in (*places, Path()):
+        yield place / os.path.expanduser(written.replace("\0", ""))  # noqa: PTH111
+        yield place / name.name
+    for place in (*places, Path()):
+        found = [
+            path for path in islice(place.rglob("*"), _MOST_FILES_SEARCHED) if path.suffix == name.suffix
+        ]
+        yield from sorted(found, key=lambda path: path.name != name.name)

@@ -1,0 +1,60 @@
+"""Arguments, printing and exit status. Each command imports what it needs when it runs, to start quickly."""
+
+import io
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from wdsl.cli import console, devices, files, inspecting, records, running, tuning
+from wdsl.errors import InputError
+from wdsl.version import __version__
+
+app = typer.Typer(
+    help="Verified matmul benchmarks from .wl files. Start with: wdsl run example:quickstart",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command()(running.run)
+app.command()(inspecting.check)
+app.command()(inspecting.plan)
+app.command()(devices.devices)
+app.command()(records.report)
+app.command()(records.compare)
+app.command()(running.reproduce)
+app.command("import")(files.import_)
+app.command()(tuning.tune)
+app.command()(files.fmt)
+app.command()(inspecting.examples)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        console.show(f"wdsl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="wdsl")
+    except InputError as error:
+        console.complain(error)
+        sys.exit(console.BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(console.INTERRUPTED)

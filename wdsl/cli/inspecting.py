@@ -1,0 +1,139 @@
+"""`wdsl check`, `wdsl plan` and `wdsl examples`: what would run."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit
+
+from wdsl.cli import console, options
+from wdsl.cli.options import Format
+from wdsl.errors import InputError
+from wdsl.resources import bundled
+
+if TYPE_CHECKING:
+    from wdsl.plan import Row
+    from wdsl.workload import Entry
+
+
+def check(
+    files: options.Files,
+    format: options.Formatted = Format.table,
+    only: options.Only = None,
+    settings: options.Set = None,
+    backend: options.BackendText = None,
+    device: options.Device = None,
+) -> None:
+    """Show a workload's errors, or its cases. Touches no device and runs no code."""
+    workloads = options.load_workloads(files, only, settings, backend)
+    entries = [entry for workload in workloads for entry in workload.entries]
+    if format == Format.json:
+        console.show_json({"cases": [_named(entry) for entry in entries]})
+    else:
+        _show_entries(entries, {}, format)
+
+
+def plan(
+    files: options.Files,
+    format: options.Formatted = Format.table,
+    only: options.Only = None,
+    settings: options.Set = None,
+    backend: options.BackendText = None,
+    device: options.Device = None,
+    allow_code: options.AllowCode = False,
+) -> None:
+    """Show what would run on this machine: device, path, kernel, parameters, memory, or why not."""
+    from wdsl.api.running import plan_rows
+
+    rows = plan_rows(
+        options.load_workloads(files, only, settings, backend), device=device, allow_code=allow_code
+    )
+    if format == Format.json:
+        plans = [_named(row.entry) | {"plan": row.job and row.job.plan, "reason": row.reason} for row in rows]
+        console.show_json({"plans": plans})
+    elif format == Format.table:
+        _show_plans(rows)
+    else:
+        facts = [_plan_facts(row) for row in rows]
+        columns = {key: [each.get(key, "") for each in facts] for each in facts for key in each}
+        _show_entries([row.entry for row in rows], columns, format)
+    if not any(row.job for row in rows):
+        raise Exit(console.NOTHING_RAN)
+
+
+def examples(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="Print this one's text.")] = None,
+    format: options.Formatted = Format.table,
+) -> None:
+    """List the bundled workloads. example:NAME works wherever a file does."""
+    root = bundled("workloads")
+    paths = {path.relative_to(root).with_suffix("").as_posix(): path for path in root.rglob("*.wl")}
+    texts = {key: paths[key].read_text("utf-8") for key in sorted(paths, key=lambda key: ("/" in key, key))}
+    if name is not None:
+        if (text := texts.get(name.removeprefix("example:").removesuffix(".wl"))) is None:
+            raise InputError(f"there is no example {name!r}; there are {', '.join(texts)}")
+        console.show(text)
+    elif format == Format.json:
+        console.show_json({"examples": [{"name": key, "about": _about(text)} for key, text in texts.items()]})
+    else:
+        console.show_grid(("name", "about"), [(key, _about(text)) for key, text in texts.items()], format)
+
+
+def _about(text: str) -> str:
+    """The first sentence of the opening comment."""
+    lines = takewhile(lambda line: line.startswith("#"), text.splitlines())
+    return " ".join(line.lstrip("# ") for line in lines).split(". ")[0].removesuffix(".")
+
+
+def _named(entry: "Entry") -> dict[str, object]:
+    return {"name": entry.name, "kind": entry.case.kind, "case": entry.case}
+
+
+def _show_entries(entries: "Sequence[Entry]", more: dict[str, list[str]], format: Format) -> None:
+    from wdsl.report.columns import constant, varying
+    from wdsl.report.escape import for_terminal
+    from wdsl.report.grid import WIDTH, wrap
+
+    names, cases = [entry.name for entry in entries], [entry.case for entry in entries]
+    columns, shared = {"name": names} | varying(names, cases), constant(cases)
+    if format == Format.table:
+        facts = "".join(f"; {field} = {value}" for field, value in shared.items())
+        console.show(
+            "\n".join(wrap(for_terminal(f"{len(cases):,} case{'s' * (len(cases) != 1)}{facts}"), WIDTH))
+        )
+    else:
+        columns |= {field: [value] * len(cases) for field, value in shared.items()}
+    columns |= more
+    if entries:
+        console.show_grid(list(columns), zip(*columns.values(), strict=True), format)
+
+
+def _show_plans(rows: "Sequence[Row]") -> None:
+    from wdsl.report.columns import labels
+    from wdsl.report.escape import for_terminal
+    from wdsl.report.grid import WIDTH, wrap
+
+    titles = labels([row.entry.name for row in rows], [row.entry.case for row in rows])
+    lines = []
+    for title, row in zip(titles, rows, strict=True):
+        facts = "; ".join(f"{key}: {value}" for key, value in _plan_facts(row).items() if value)
+        lines.append(for_terminal(title + " (baseline)" * row.is_baseline))
+        lines += ["    " + line for line in wrap(for_terminal(facts), WIDTH - 4)]
+    console.show("\n".join(lines))
+
+
+def _plan_facts(row: "Row") -> dict[str, str]:
+    if row.job is None:
+        return {"skipped": row.reason or ""}
+    plan = row.job.plan
+    return {
+        "device": plan.device + " (software)" * plan.software,
+        "path": plan.path or "",
+        "kernel": plan.kernel,
+        "regime": plan.regime or "",
+        "arithmetic": f"{plan.mul} into {plan.acc}",
+        "coop": "x".join(map(str, plan.coop or ())),
+        "threads": str(plan.threads or ""),
+        "params": ", ".join(f"{name} = {value}" for name, value in plan.params.items()),
+        "memory": f"{plan.memory_bytes / 2**20:,.1f} MiB",
+    }

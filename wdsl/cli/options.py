@@ -1,0 +1,75 @@
+"""Arguments that several commands share."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from wdsl.cli import console
+from wdsl.errors import InputError
+
+if TYPE_CHECKING:
+    from wdsl.workload import Workload
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    md = "md"
+
+
+Files = Annotated[list[str], Argument(metavar="FILE...", help="A .wl file, or example:NAME.")]
+Formatted = Annotated[Format, Option("--format", case_sensitive=False, help="What goes to standard output.")]
+Only = Annotated[list[str] | None, Option(metavar="GLOB", help="Keep the cases whose names match.")]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a let or a field in every case.")
+]
+BackendText = Annotated[
+    str | None, Option("--backend", metavar="VALUE", help="Short for --set backend=VALUE.")
+]
+Device = Annotated[
+    str | None, Option(metavar="VALUE", help="The GPU to use: an index, or words of its name.")
+]
+AllowCode = Annotated[bool, Option("--allow-code", help="Let the workload load the code that it names.")]
+Output = Annotated[Path | None, Option("--output", "-o", metavar="RECORD", help="Save the record here.")]
+Launcher = Annotated[
+    str | None, Option(metavar="COMMAND", help='How to start MPI ranks, such as "srun -n {ranks}".')
+]
+Hostnames = Annotated[bool, Option("--hostnames", help="Record the host of each group of ranks.")]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="Show what kernels and libraries print.")]
+Tolerance = Annotated[str, Option(metavar="PERCENT", help="The largest change that counts as the same.")]
+StrictVerdicts = Annotated[bool, Option("--strict", help="Inconclusive and removed cases fail too.")]
+
+
+def load_workloads(
+    files: Sequence[str], only: Sequence[str] | None, settings: Sequence[str] | None, backend: str | None
+) -> "list[Workload]":
+    """Show every file's warnings, and raise every file's errors together."""
+    from wdsl.compiler.load import load
+
+    overrides = (*(settings or ()), *([] if backend is None else [f"backend={backend}"]))
+    workloads, errors = [], []
+    for file in files:
+        try:
+            workloads.append(load(file, overrides, tuple(only or ())))
+        except InputError as error:
+            errors.append(str(error))
+    for warning in (warning for workload in workloads for warning in workload.warnings):
+        console.say(warning)
+    if errors:
+        raise InputError("\n\n".join(errors))
+    return workloads
+
+
+def share(text: str) -> float:
+    """`5%`, or `0.05`."""
+    try:
+        value = float(text.strip().removesuffix("%")) / (100 if text.strip().endswith("%") else 1)
+    except ValueError:
+        value = -1.0
+    if not 0 < value < 1:
+        raise InputError(f"--tolerance takes a share above 0 and below 100%, such as 5%; not {text!r}")
+    return value

@@ -1,0 +1,175 @@
+"""`wdsl run` and `wdsl reproduce`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from wdsl.cli import console, options, records
+from wdsl.cli.options import Format
+from wdsl.errors import InputError, UnavailableError
+
+if TYPE_CHECKING:
+    from wdsl.record import Record
+    from wdsl.runner.ranks import Ranks
+
+
+def run(
+    files: options.Files,
+    output: options.Output = None,
+    format: options.Formatted = Format.table,
+    only: options.Only = None,
+    settings: options.Set = None,
+    backend: options.BackendText = None,
+    device: options.Device = None,
+    allow_code: options.AllowCode = False,
+    resume: Annotated[bool, Option("--resume", help="Run only what the record's journal lacks.")] = False,
+    strict: Annotated[
+        bool, Option("--strict", help="Fail on a skip, and on a block none of whose expects binds.")
+    ] = False,
+    dump: Annotated[Path | None, Option(metavar="DIR", help="Write each case's a, b and c here.")] = None,
+    launcher: options.Launcher = None,
+    hostnames: options.Hostnames = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Compile, run and verify workloads."""
+    from wdsl.api import running
+
+    with _among_ranks() as ranks:
+        workloads = options.load_workloads(files, only, _with_ranks(settings or [], ranks), backend)
+        start = partial(
+            running.run,
+            workloads,
+            output=output,
+            resume=resume,
+            device=device,
+            allow_code=allow_code,
+            dump=dump,
+            launcher=launcher,
+            hostnames=hostnames,
+            ranks=ranks,
+        )
+        record = _watch(start, format, verbose)
+    records.show_records([record], format)
+    raise Exit(_exit_status(record, strict))
+
+
+def reproduce(
+    record: Annotated[Path, Argument(metavar="RECORD")],
+    output: options.Output = None,
+    format: options.Formatted = Format.table,
+    device: options.Device = None,
+    data: Annotated[list[Path] | None, Option(metavar="DIR", help="Look for data files here too.")] = None,
+    allow_code: options.AllowCode = False,
+    tolerance: options.Tolerance = "5%",
+    strict: options.StrictVerdicts = False,
+    launcher: options.Launcher = None,
+    verbose: options.Verbose = False,
+) -> None:
+    """Rerun a record's cases from the record alone, then compare."""
+    from wdsl.api import reproducing
+    from wdsl.record_file import read_record
+
+    with _among_ranks() as ranks:
+        old, share = read_record(record), options.share(tolerance)
+        if output and output.exists() and output.samefile(record):
+            raise InputError("-o names the record that is being reproduced; give the new one another name")
+        start = partial(
+            reproducing.reproduce,
+            old,
+            data=[record.parent, *(data or ())],
+            output=output,
+            device=device,
+            allow_code=allow_code,
+            launcher=launcher,
+            ranks=ranks,
+        )
+        new = _watch(start, format, verbose)
+    status = records.show_comparison(old, new, share, format, strict, reproducing=True)
+    raise Exit(status or (console.NOTHING_RAN if _nothing_ran(new) else 0))
+
+
+def _watch(start: "Callable[..., Record]", format: Format, verbose: bool) -> "Record":
+    """Run with progress. If the run is cut short or cannot be saved, still show what it measured."""
+    from wdsl.api.running import Interrupted, NotSavedError
+    from wdsl.cli.progress import describe, progress
+    from wdsl.runner.rounds import Step
+
+    try:
+        with progress() as update:
+
+            def on_step(step: Step) -> None:
+                entry = step.row.entry
+                where = f"round {step.round + 1} of {entry.case.rounds}"
+                update(f"{where}: {describe(entry.name, entry.case)}", step.done, step.total)
+
+            return start(on_step=on_step, on_output=console.say if verbose else None)
+    except Interrupted as interrupted:
+        records.show_records([interrupted.record], format)
+        saved = f"; {interrupted.path} holds what had finished" if interrupted.path else ""
+        console.say(f"interrupted{saved}")
+        raise Exit(console.INTERRUPTED) from None
+    except NotSavedError as error:
+        records.show_records([error.record], format)
+        raise
+
+
+@contextmanager
+def _among_ranks() -> "Iterator[Ranks | None]":
+    """Under `mpiexec` or `srun`, only rank 0 goes on; the others serve it until it has finished."""
+    from wdsl.runner.machine import started_as_a_rank
+
+    if not started_as_a_rank():
+        yield None
+        return
+    from wdsl.runner.ranks import Ranks
+
+    try:
+        ranks = Ranks()
+    except UnavailableError as error:
+        raise InputError(str(error)) from None
+    if ranks.size == 1:
+        raise InputError(
+            "a launcher started several processes, but MPI sees one: is mpi4py using another MPI?"
+        )
+    if ranks.rank:
+        ranks.follow()
+        raise Exit
+    try:
+        yield ranks
+    finally:
+        ranks.finish()
+
+
+def _with_ranks(settings: list[str], ranks: "Ranks | None") -> list[str]:
+    stated = any(setting.partition("=")[0].strip().lower() == "ranks" for setting in settings)
+    return [*settings, f"ranks={ranks.size}"] if ranks and not stated else settings
+
+
+def _nothing_ran(record: "Record") -> bool:
+    return all(result.status == "skipped" for result in record.results)
+
+
+def _exit_status(record: "Record", strict: bool) -> int:
+    results = record.results
+    missed = any(outcome.met is False for result in results for outcome in result.expects)
+    if missed or any(result.status in ("wrong", "failed") for result in results):
+        return console.FAILED
+    if _nothing_ran(record):
+        console.say("nothing could run; `wdsl devices` shows what this machine has")
+        return console.NOTHING_RAN
+    if not strict:
+        return 0
+    bound = {result.block for result in results if any(outcome.binds for outcome in result.expects)}
+    unbound = dict.fromkeys(
+        result.block for result in results if result.expects and result.block not in bound
+    )
+    unmet = [f"no expect of {block!r} binds here" for block in unbound]
+    if skipped := sum(result.status == "skipped" for result in results):
+        unmet.append(f"{skipped} of {len(results)} cases were skipped")
+    for line in unmet:
+        console.say(f"--strict: {line}")
+    return console.NOTHING_RAN if unmet else 0

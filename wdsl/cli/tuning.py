@@ -1,0 +1,112 @@
+"""`wdsl tune`."""
+
+import time
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+from typer import Argument, Exit, Option
+
+from wdsl.cli import console, options
+from wdsl.cli.options import Format
+from wdsl.errors import InputError
+
+if TYPE_CHECKING:
+    from wdsl.api.tuning import Tuning
+    from wdsl.plan import Job
+
+
+def tune(
+    file: Annotated[str, Argument(metavar="FILE", help="A .wl file, or example:NAME.")],
+    budget: Annotated[str, Option(metavar="TIME", help="For all the cases together: 90s, 5min.")] = "60s",
+    toml: Annotated[bool, Option("--toml", help="Print [[tuned]] rows for a kernel's manifest.")] = False,
+    format: options.Formatted = Format.table,
+    only: options.Only = None,
+    settings: options.Set = None,
+    backend: options.BackendText = None,
+    device: options.Device = None,
+    allow_code: options.AllowCode = False,
+) -> None:
+    """Search kernel parameters on this device, verifying each, and print the best as .wl text."""
+    from wdsl.api import tuning
+    from wdsl.cli.progress import describe, progress
+
+    budget_seconds, started = _seconds(budget), time.monotonic()
+    (workload,) = options.load_workloads([file], only, settings, backend)
+    with progress() as update:
+        tunings = tuning.tune(
+            workload,
+            budget_seconds=budget_seconds,
+            device=device,
+            allow_code=allow_code,
+            on_trial=lambda entry, trial: update(
+                f"{describe(entry.name, entry.case)} {list(trial.params.values())}: "
+                + (f"{trial.seconds * 1e6:.1f} us" if trial.seconds else (trial.reason or "")[:80]),
+                min(time.monotonic() - started, budget_seconds),
+                budget_seconds,
+            ),
+        )
+    if toml or format == Format.table:
+        console.show("\n\n".join(_as_text(each, toml) for each in tunings))
+    elif format == Format.json:
+        console.show_json({"results": [_as_data(each) for each in tunings]})
+    else:
+        rows = [
+            (describe(each.entry.name, each.entry.case), trial.params, trial.seconds, trial.reason)
+            for each in tunings
+            for trial in each.trials
+        ]
+        console.show_grid(("case", "params", "seconds", "reason"), rows, format)
+    if any(each.job and not each.best for each in tunings):
+        raise Exit(console.FAILED)
+    raise Exit(0 if any(each.best for each in tunings) else console.NOTHING_RAN)
+
+
+def _seconds(text: str) -> float:
+    number, scale = (text[:-3], 60) if text.endswith("min") else (text.removesuffix("s"), 1)
+    try:
+        if 0 < (seconds := float(number) * scale) < 1e9:
+            return seconds
+    except ValueError:
+        pass
+    raise InputError(f"--budget takes a time such as 90s or 5min, not {text!r}")
+
+
+def _as_data(tuning: "Tuning") -> dict[str, object]:
+    entry, plan = tuning.entry, tuning.job and tuning.job.plan
+    found = {"best": tuning.best, "trials": tuning.trials, "reason": tuning.reason}
+    return {"name": entry.name, "case": entry.case, "plan": plan, **found}
+
+
+def _as_text(tuning: "Tuning", toml: bool) -> str:
+    from wdsl.cli.progress import describe
+    from wdsl.report.escape import for_terminal
+
+    title = f"# {describe(tuning.entry.name, tuning.entry.case)}"
+    job, best = tuning.job, tuning.best
+    if not (job and best and best.seconds):
+        return f"{title}\n# not tuned: {for_terminal(tuning.reason or '')}"
+    default, rejected = tuning.trials[0], sum(trial.seconds is None for trial in tuning.trials)
+    gain = (
+        f"{default.seconds / best.seconds:.2f} times the default's speed"
+        if default.seconds
+        else "the default fails"
+    )
+    verdict = f"# {best.seconds * 1e6:.1f} us, {gain}; {len(tuning.trials)} tried, {rejected} rejected"
+    if toml:
+        return f"{title}\n{verdict}\n{_tuned_row(job, best.params)}"
+    backend = msgspec.structs.replace(
+        job.case.backend, path=job.plan.path, coop=job.plan.coop, params=best.params
+    )
+    return f"{title}\n{verdict}\nbackend = {backend}"
+
+
+def _tuned_row(job: "Job", params: dict[str, int]) -> str:
+    """For this device and type, in this regime and within a factor of two of this n."""
+    case = job.case.problem()
+    when = [f"{name} == {case[name]!r}" for name in ("a", "variant") if name in case]
+    if job.plan.regime and isinstance(n := case["n"], int):
+        when += [f"regime == {job.plan.regime!r}", f"{n // 2} < n < {2 * n}"]
+    row = {"kernel": job.plan.kernel, "device": job.plan.device, "when": when}
+    lines = [f"{key} = {msgspec.json.encode(value).decode()}" for key, value in row.items()]
+    values = ", ".join(f"{name} = {value}" for name, value in params.items())
+    return "\n".join(["[[tuned]]", *lines, f"params = {{ {values} }}"])

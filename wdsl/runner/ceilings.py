@@ -1,0 +1,64 @@
+"""Measured ceilings, cached by device and driver, and each result's share of them."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from wdsl.files import write_atomically
+from wdsl.record import Result
+from wdsl.resources import cache_directory
+from wdsl.target import Target
+
+BACKENDS = ("cpu", "vulkan", "opencl")
+"""Those that have kernels to measure with."""
+_SLACK = 1.05
+
+
+class _Cached(Struct):
+    driver: str
+    cores: int | None
+    ceilings: dict[str, float]
+
+
+def save(target: Target, ceilings: dict[str, float]) -> None:
+    cached = _Cached(target.driver, target.limits.get("cores"), ceilings)
+    with suppress(OSError):
+        write_atomically(_path(target.name, target.backend), msgspec.json.encode(cached))
+
+
+def load(targets: Iterable[Target]) -> dict[str, dict[str, float]]:
+    """By device name, the best that any backend reached. A new driver or core count voids an entry."""
+    found: dict[str, dict[str, float]] = {}
+    stale = set()
+    for target in targets:
+        for backend in BACKENDS:
+            with suppress(OSError, msgspec.DecodeError):
+                cached = msgspec.json.decode(_path(target.name, backend).read_bytes(), type=_Cached)
+                other_driver = backend == target.backend and cached.driver != target.driver
+                if other_driver or (target.type == "cpu" and cached.cores != target.limits.get("cores")):
+                    stale.add(target.name)
+                best = found.setdefault(target.name, {})
+                best |= {key: max(value, best.get(key, 0.0)) for key, value in cached.ceilings.items()}
+    return {name: ceilings for name, ceilings in found.items() if name not in stale}
+
+
+def with_share(result: Result, target: Target, ceilings: dict[str, float]) -> Result:
+    """The larger of its shares of arithmetic and, if its operands cannot have been in cache, of bandwidth."""
+    case, plan = result.case, result.plan
+    if not (plan and result.rate and result.bandwidth) or case.kind == "dot4" or plan.mul not in ceilings:
+        return result
+    cores_used = min(1.0, plan.threads / target.limits["cores"]) if plan.threads else 1.0
+    share = result.rate / case.group / (ceilings[plan.mul] * cores_used)
+    if "bandwidth" in ceilings and (case.cache == "cold" or case.input_bytes > 2 * target.cache_bytes > 0):
+        share = max(share, result.bandwidth / case.group / ceilings["bandwidth"])
+    warnings = ("faster than the measured ceiling: doubt one of them",) if share > _SLACK else ()
+    return replace(result, ceiling_share=share, warnings=result.warnings + warnings)
+
+
+def _path(device: str, backend: str) -> Path:
+    return cache_directory("ceilings") / f"{backend}-{hashlib.sha256(device.encode()).hexdigest()[:16]}.json"

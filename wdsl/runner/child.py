@@ -1,0 +1,25 @@
+"""The inside of a process that the runner starts: a private pipe, and no life beyond its parent's."""
+
+import ctypes
+import os
+import signal
+import sys
+from collections.abc import Callable
+
+from wdsl.runner.messages import Channel
+
+_PR_SET_PDEATHSIG = 1
+
+
+def connect(on_end: Callable[[], None]) -> Channel:
+    """Take standard input and output for messages. Whatever a kernel prints goes to standard error.
+
+    `on_end` is called, on another thread, when the parent closes the pipe or dies.
+    """
+    if sys.platform == "linux":
+        # No Python runs while native code hangs holding the interpreter's lock.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return Channel(incoming, outgoing, on_end)

@@ -1,0 +1,160 @@
+"""One round of one case, inside a worker: verify exactly, warm up, sample, verify within bounds."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from wdsl import backends, kinds
+from wdsl.measurement import Measurement
+from wdsl.operands import Array, Operands, Runnable, Timing
+from wdsl.plan import Job, Plan
+from wdsl.runner import conditions, sampling
+from wdsl.runner.messages import Measure, Sync, Synced
+from wdsl.runner.sampling import Lap
+
+Meet = Callable[[Sync], Synced]
+
+IDLE_GPU_WARMUP_SECONDS = 0.5
+_GPU_STAYS_WARM_SECONDS = 0.1
+_SHORTEST_SECONDS = 1e-9
+
+
+class Counted:
+    """A runnable that knows how many calls it has made since its last `load`."""
+
+    def __init__(self, runnable: Runnable) -> None:
+        self._runnable = runnable
+        self.calls = 0
+
+    @property
+    def plan(self) -> Plan:
+        return self._runnable.plan
+
+    def load(self, operands: Operands) -> None:
+        self.calls = 0
+        self._runnable.load(operands)
+
+    def run(self, calls: int) -> Timing:
+        self.calls += calls
+        return self._runnable.run(calls)
+
+    def result(self) -> Array:
+        return self._runnable.result()
+
+    def close(self) -> None:
+        self._runnable.close()
+
+
+class Bench:
+    """Measures one case after another on one device. `meet` waits for the other ranks, if any."""
+
+    def __init__(self, meet: Meet) -> None:
+        self._meet = meet
+        self._last_sampled = -float("inf")
+
+    def measure(self, request: Measure) -> Measurement:
+        job = request.job
+        with closing(Counted(backends.module(job.plan.backend).prepare(job))) as runnable:
+            verifier = kinds.verifier(job, Path(request.store) if request.store else None)
+            runnable.load(verifier.operands)
+            measurement = self._verify_and_sample(request, verifier, runnable)
+            dumped = request.dump and (request.exact or measurement.status == "wrong")
+            if request.dump and dumped:
+                if runnable.calls == 0:
+                    runnable.run(1)
+                verifier.dump(runnable, Path(request.dump))
+            return replace(
+                measurement,
+                plan=_with_source_hash(job, runnable.plan),
+                inputs_sha256=verifier.inputs_sha256,
+                quantization_loss=verifier.quantization_loss,
+                dump=request.dump if dumped else None,
+            )
+
+    def _verify_and_sample(
+        self, request: Measure, verifier: kinds.Verifier, runnable: Counted
+    ) -> Measurement:
+        job, verify = request.job, request.job.case.verify
+        exact = bounded = None
+        if request.exact and verify != "off":
+            exact = verifier.exact_pass(runnable)
+            runnable.load(verifier.operands)
+            if exact.fault:
+                return Measurement(status="wrong", reason=exact.fault, exact=exact)
+        if verify == "each":
+            runnable.run(1)
+            bounded = verifier.bounded_pass(runnable, runnable.calls)
+            if bounded.fault:
+                return Measurement(status="wrong", reason=bounded.fault, exact=exact, bounded=bounded)
+        sampled = self._sample(job, verifier, runnable)
+        if verify == "once":
+            bounded = verifier.bounded_pass(runnable, runnable.calls)
+            if bounded.fault:
+                sampled = Measurement(status="wrong", reason=bounded.fault)
+        return replace(sampled, exact=exact, bounded=bounded)
+
+    def _sample(self, job: Job, verifier: kinds.Verifier, runnable: Counted) -> Measurement:
+        case = job.case
+        timings: list[Timing] = []
+
+        def timer(calls: int) -> Lap:
+            if case.ranks > 1:
+                return self._lap_with_ranks(runnable, calls)
+            timings.append(timing := runnable.run(calls))
+            on_device = timing.device_seconds if job.plan.clock == "device" else None
+            seconds = max(timing.host_seconds if on_device is None else on_device, _SHORTEST_SECONDS)
+            return Lap(seconds, seconds, max(timing.host_seconds, _SHORTEST_SECONDS))
+
+        gpu, load = conditions.GpuWatch(job), conditions.OtherLoad()
+        calibration_seconds = conditions.calibration_seconds()
+        idle = case.ranks > 1 or time.monotonic() - self._last_sampled > _GPU_STAYS_WARM_SECONDS
+        inner = sampling.warm_up(timer, case, IDLE_GPU_WARMUP_SECONDS * (job.target.type == "gpu" and idle))
+        timings.clear()
+        laps: list[Lap] = []
+        stopped = None
+        while not stopped:
+            laps.append(timer(inner))
+            if case.verify == "each" and (fault := verifier.recheck(runnable, runnable.calls)):
+                return Measurement(status="wrong", reason=f"in sample {len(laps)}: {fault}")
+            stopped = sampling.stop_reason(case.reps, laps)
+        self._last_sampled = time.monotonic()
+
+        samples = tuple(float(f"{lap.seconds / inner:.6g}") for lap in laps)
+        return Measurement(
+            status="ok",
+            samples=samples,
+            inner=inner,
+            stopped=stopped,
+            gpu_state=gpu.state(),
+            warnings=tuple(conditions.warnings(job, samples, timings, load.cores())),
+            calibration_seconds=float(f"{(calibration_seconds + conditions.calibration_seconds()) / 2:.4g}"),
+        )
+
+    def _lap_with_ranks(self, runnable: Runnable, calls: int) -> Lap:
+        start_at = self._meet(Sync()).start_at
+        time.sleep(max(0.0, start_at - time.monotonic() - 2e-4))
+        while time.monotonic() < start_at:
+            pass
+        host_seconds = runnable.run(calls).host_seconds
+        end = time.monotonic()
+        synced = self._meet(Sync((end - host_seconds, end)))
+        slowest = max(synced.slowest_seconds, _SHORTEST_SECONDS)
+        return Lap(max(synced.group_seconds, _SHORTEST_SECONDS), slowest, slowest)
+
+
+def _with_source_hash(job: Job, plan: Plan) -> Plan:
+    """Over the user's one file, or over every bundled source of the backend, as kernels share headers."""
+    if plan.kernel_sha256 or not plan.source:
+        return plan
+    files = [job.kernel_file]
+    if not job.case.backend.kernel:
+        root = job.kernel_file.parents[len(Path(plan.source).parts) - 1]
+        files += sorted(path for path in root.rglob("*") if path.suffix in (".h", ".glsl", ".inc"))
+    digest = hashlib.sha256()
+    for path in filter(Path.is_file, files):
+        digest.update(path.read_bytes())
+    return replace(plan, kernel_sha256=digest.hexdigest())

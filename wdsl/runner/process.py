@@ -1,0 +1,123 @@
+"""A worker process, or a launcher full of ranks, as the runner holds it."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import psutil
+
+from wdsl.runner.messages import Channel, Message, Refused
+
+START_TIMEOUT_SECONDS = 300.0
+_LOG_TAIL_BYTES = 1 << 16
+_SIGNAL_CAUSES = {
+    "SIGSEGV": "a segmentation fault",
+    "SIGBUS": "a bus error",
+    "SIGILL": "an illegal instruction",
+    "SIGFPE": "an arithmetic fault",
+    "SIGABRT": "an abort",
+    "SIGKILL": "a kill, as when memory runs out",
+}
+
+
+def python_command(module: str) -> list[str]:
+    # -P: a directory of someone else's files must not be on the path just because the user is in it.
+    return [sys.executable, "-P", "-u", "-m", module]
+
+
+class Process:
+    """Never raises for what the child does: a crash or a hang comes back as `Refused`, and ends the child."""
+
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str], role: str = "worker") -> None:
+        self._role = role
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by `close`)
+        self._shown_bytes = 0
+        self._ready = False
+        self._child = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), **environment},
+            start_new_session=True,
+        )
+        assert self._child.stdin and self._child.stdout
+        self._pipe = self._child.stdin
+        self._channel = Channel(self._child.stdout, self._pipe)
+
+    @property
+    def alive(self) -> bool:
+        return self._child.poll() is None
+
+    def ask(self, message: Message, timeout_seconds: float) -> Message:
+        """Send, and wait for the next message. The child's start does not count against the timeout."""
+        if not self._ready:
+            greeting = self._receive(START_TIMEOUT_SECONDS)
+            if isinstance(greeting, Refused):
+                return greeting
+            self._ready = True
+        with suppress(OSError):
+            self._channel.send(message)
+        return self._receive(timeout_seconds)
+
+    def output(self) -> str:
+        """What the child has printed since the last call."""
+        size = self._log.seek(0, os.SEEK_END)
+        self._log.seek(max(self._shown_bytes, size - _LOG_TAIL_BYTES))
+        self._shown_bytes = size
+        return self._log.read().decode(errors="replace")
+
+    def close(self, grace_seconds: float = 5.0) -> None:
+        with suppress(OSError):
+            self._pipe.close()
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                self._child.wait(grace_seconds)
+        finally:
+            self._kill()
+            self._log.close()
+
+    def _receive(self, timeout_seconds: float) -> Message:
+        try:
+            return self._channel.receive(timeout_seconds)
+        except TimeoutError:
+            self._kill()
+            return Refused("it did not finish within its timeout")
+        except EOFError:
+            with suppress(subprocess.TimeoutExpired):
+                self._child.wait(5)
+            self._kill()
+            return Refused(self._cause_of_death())
+
+    def _kill(self) -> None:
+        """The child and all that it started; a launcher's ranks have process groups of their own."""
+        descendants = []
+        if self.alive:
+            with suppress(psutil.Error):
+                descendants = psutil.Process(self._child.pid).children(recursive=True)
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.killpg(self._child.pid, signal.SIGKILL)
+        self._child.kill()
+        for descendant in descendants:
+            with suppress(psutil.Error):
+                descendant.kill()
+        # A process stuck inside a driver cannot be reaped; the run goes on without it.
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(10)
+
+    def _cause_of_death(self) -> str:
+        code = self._child.returncode or 0
+        cause = f"the {self._role} exited with status {code}"
+        with suppress(ValueError):
+            name = signal.Signals(-code).name
+            cause = f"the {self._role} died of {_SIGNAL_CAUSES.get(name, 'a signal')} ({name})"
+        shown_bytes = self._shown_bytes
+        printed = self._channel.stray.decode(errors="replace") + self.output()
+        self._shown_bytes = shown_bytes
+        last = [line.strip() for line in printed.splitlines() if any(map(str.isalpha, line))][-3:]
+        return f"{cause}; it last printed: {' | '.join(last)[-400:]}" if last else cause

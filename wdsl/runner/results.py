@@ -1,0 +1,141 @@
+"""A row's rounds to its result: the headline time, the speedup and the expectations."""
+
+import operator
+import statistics
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from wdsl.case import Case
+from wdsl.measurement import Check, Measurement
+from wdsl.plan import Row
+from wdsl.record import Group, Outcome, Result
+from wdsl.runner.sampling import headline, spread
+from wdsl.target import holds_words
+from wdsl.workload import Expectation
+
+NOISY_SPREAD = 0.10
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def results(
+    rows: Sequence[Row], rounds: Mapping[int, Sequence[Measurement]], hostnames: bool
+) -> list[Result]:
+    plain = [_result(row, rounds.get(index, ()), hostnames) for index, row in enumerate(rows)]
+    judged = []
+    for row, result in zip(rows, plain, strict=True):
+        baseline_seconds = None if row.baseline_index is None else plain[row.baseline_index].seconds
+        if baseline_seconds and result.seconds:
+            result = replace(result, speedup=baseline_seconds / result.seconds)
+        outcomes = tuple(_outcome(expect, result, baseline_seconds) for expect in row.entry.expects)
+        judged.append(replace(result, expects=outcomes))
+    return judged
+
+
+def meets(expect: Expectation, measured: float) -> bool:
+    margin = expect.within * abs(expect.limit)
+    if expect.operator == "==":
+        return abs(measured - expect.limit) <= margin
+    eased = expect.limit + margin if expect.operator.startswith("<") else expect.limit - margin
+    return bool(_COMPARISONS[expect.operator](measured, eased))
+
+
+def _result(row: Row, rounds: Sequence[Measurement], hostnames: bool) -> Result:
+    case = row.entry.case
+    result = Result(
+        name=row.entry.name,
+        kind=case.kind,
+        case=case,
+        plan=row.job.plan if row.job else None,
+        status="skipped",
+        reason=row.reason or "the run was interrupted before this case",
+        is_baseline=row.is_baseline,
+        baseline_index=row.baseline_index,
+        total=row.entry.total,
+    )
+    if not rounds:
+        return result
+    first, last = rounds[0], rounds[-1]
+    result = replace(
+        result,
+        plan=first.plan or result.plan,
+        status=last.status,
+        reason=last.reason,
+        exact=first.exact,
+        bounded=_weakest([each.bounded for each in rounds if each.bounded]),
+        quantization_loss=first.quantization_loss,
+        groups=_groups(case, rounds if last.status == "ok" else [last], hostnames),
+        inputs_sha256=first.inputs_sha256,
+        dump=last.dump or first.dump,
+    )
+    return _with_speed(result, rounds) if last.status == "ok" else result
+
+
+def _with_speed(result: Result, rounds: Sequence[Measurement]) -> Result:
+    case = result.case
+    pooled = [sample for each in rounds for sample in each.samples]
+    seconds = headline(case.stat, pooled)
+    if result.groups:
+        seconds = 1 / statistics.median(1 / group.seconds for group in result.groups if group.seconds)
+    warnings = list(dict.fromkeys(warning for each in rounds for warning in each.warnings))
+    if ((scatter := spread(pooled)) or 0) > NOISY_SPREAD:
+        warnings.append(f"noisy: the samples spread by more than {NOISY_SPREAD:.0%}")
+    if len(rounds) < case.rounds:
+        warnings.append(f"only {len(rounds)} of {case.rounds} rounds ran")
+    return replace(
+        result,
+        seconds=seconds,
+        rate=_figure("rate", case, seconds),
+        bandwidth=_figure("bandwidth", case, seconds),
+        spread=scatter,
+        samples=tuple(each.samples for each in rounds),
+        inner=tuple(each.inner for each in rounds),
+        stopped=tuple(each.stopped or "" for each in rounds),
+        calibration_seconds=tuple(each.calibration_seconds for each in rounds if each.calibration_seconds),
+        warnings=tuple(warnings),
+    )
+
+
+def _weakest(checks: list[Check]) -> Check | None:
+    return max(checks, key=lambda check: (check.fault is not None, check.error or 0), default=None)
+
+
+def _groups(case: Case, rounds: Sequence[Measurement], hostnames: bool) -> tuple[Group, ...] | None:
+    if not rounds[0].groups:
+        return None
+    groups = []
+    for measured in zip(*(each.groups or () for each in rounds), strict=False):
+        times = [each.seconds for each in measured if each.seconds]
+        seconds, last = headline(case.stat, times) if times else None, measured[-1]
+        rate = _figure("rate", case, seconds) if seconds else None
+        groups.append(
+            Group(last.ranks, last.device, seconds, rate, last.status, last.host if hostnames else None)
+        )
+    return tuple(groups)
+
+
+def _figure(subject: str, case: Case, seconds: float, baseline_seconds: float = 0.0) -> float:
+    """A group's rate and bandwidth count all its ranks."""
+    if subject == "rate":
+        return case.group * case.operations / seconds
+    if subject == "bandwidth":
+        return case.group * (case.input_bytes + case.output_bytes) / seconds
+    return baseline_seconds / seconds if subject == "speedup" else seconds
+
+
+def _outcome(expect: Expectation, result: Result, baseline_seconds: float | None) -> Outcome:
+    if not (result.seconds and result.plan) or (expect.subject == "speedup" and not baseline_seconds):
+        return Outcome(expect, binds=False, met=None, measured=None)
+
+    def figure(seconds: float) -> float:
+        return _figure(expect.subject, result.case, seconds, baseline_seconds or 0.0)
+
+    timed = [(group.device, group.seconds) for group in result.groups or () if group.seconds]
+    timed = timed or [(result.plan.device, result.seconds)]
+    bound = {device for device in dict(timed) if holds_words(device, expect.on or "")}
+    if not bound:
+        return Outcome(expect, binds=False, met=None, measured=figure(result.seconds))
+    figures = [figure(seconds) for device, seconds in timed if device in bound]
+    missed = [each for each in figures if not meets(expect, each)]
+    worst = max(missed, key=lambda each: abs(each - expect.limit), default=figure(result.seconds))
+    return Outcome(expect, binds=True, met=not missed, measured=worst)

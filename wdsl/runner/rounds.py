@@ -1,0 +1,56 @@
+"""The order of work: block by block, each block's cases in turn, round after round."""
+
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from wdsl.measurement import Measurement
+from wdsl.plan import Row
+from wdsl.runner.journal import Journal
+from wdsl.runner.machine import Machine
+from wdsl.runner.messages import Measure
+
+
+class Step(NamedTuple):
+    """One round of one case, about to run."""
+
+    row: Row
+    round: int
+    done: int
+    total: int
+
+
+def run_rounds(
+    rows: Sequence[Row],
+    machine: Machine,
+    journal: Journal,
+    dump: Path | None,
+    on_step: Callable[[Step], None],
+) -> None:
+    """Measure all that the journal lacks. A case that is not ok gets no further rounds."""
+    total = sum(row.entry.case.rounds for row in rows if row.job)
+    done = 0
+    for _, block in groupby(enumerate(rows), key=lambda numbered: numbered[1].entry.block):
+        runnable = [(index, row, row.job) for index, row in block if row.job]
+        with tempfile.TemporaryDirectory(prefix="wdsl-operands-", ignore_cleanup_errors=True) as store:
+            for round_index in range(max((job.case.rounds for _, _, job in runnable), default=0)):
+                for index, row, job in runnable:
+                    measured = journal.rounds.get(index, [])
+                    if len(measured) == round_index and not is_finished(row, measured):
+                        on_step(Step(row, round_index, done, total))
+                        path = str(_dump_path(dump, index, row)) if dump else None
+                        journal.add(index, machine.measure(Measure(job, round_index == 0, store, path)))
+                    done += round_index < job.case.rounds
+                machine.end_round()
+
+
+def is_finished(row: Row, measured: Sequence[Measurement]) -> bool:
+    return not row.job or len(measured) >= row.entry.case.rounds or any(m.status != "ok" for m in measured)
+
+
+def _dump_path(directory: Path, index: int, row: Row) -> Path:
+    name = re.sub(r"[^A-Za-z0-9_.-]+", "-", row.entry.name)[:60]
+    return directory / f"{index:04d}-{name}-{row.entry.case.backend.name}.npz"

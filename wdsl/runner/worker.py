@@ -1,0 +1,65 @@
+"""The program of a worker process: answers requests until its pipe closes."""
+
+import os
+import traceback
+from importlib import import_module
+
+from wdsl import backends
+from wdsl.errors import InputError, UnavailableError
+from wdsl.runner import child
+from wdsl.runner.measure import Bench
+from wdsl.runner.messages import (
+    Measure,
+    Measured,
+    Message,
+    Peak,
+    Peaked,
+    Probe,
+    Probed,
+    Ready,
+    Refused,
+    Sync,
+    Synced,
+)
+
+
+def main() -> None:
+    # No orderly exit: drivers hang and crash in theirs, and the system frees everything anyway.
+    channel = child.connect(on_end=lambda: os._exit(0))
+
+    def meet(sync: Sync) -> Synced:
+        channel.send(sync)
+        synced = channel.receive()
+        assert isinstance(synced, Synced)
+        return synced
+
+    bench = Bench(meet)
+    channel.send(Ready())
+    while True:
+        try:
+            channel.send(_answer(channel.receive(), bench))
+        except EOFError:
+            os._exit(0)
+
+
+def _answer(request: Message, bench: Bench) -> Message:
+    try:
+        if isinstance(request, Probe):
+            return Probed(tuple(backends.module(request.backend.name).probe(request.backend)))
+        if isinstance(request, Peak):
+            return Peaked(import_module(f"wdsl.backends.{request.target.backend}.peak").peak(request.target))
+        assert isinstance(request, Measure)
+        return Measured(bench.measure(request))
+    except UnavailableError as error:
+        return Refused(str(error), skip=True)
+    except InputError as error:
+        return Refused(str(error))
+    except MemoryError as error:
+        return Refused(f"out of memory: {error}".removesuffix(": "))
+    except Exception as error:
+        traceback.print_exc()
+        return Refused(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
+if __name__ == "__main__":
+    main()

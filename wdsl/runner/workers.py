@@ -1,0 +1,95 @@
+"""The live workers of one round."""
+
+from collections.abc import Callable, Hashable, Mapping
+
+from wdsl.case import Backend
+from wdsl.errors import UnavailableError
+from wdsl.measurement import Measurement
+from wdsl.runner.messages import Measure, Measured, Message, Peak, Probe, Probed, Refused, Request, Sync
+from wdsl.runner.process import Process, python_command
+from wdsl.target import Target
+
+PROBE_TIMEOUT_SECONDS = 120.0
+_MOST_WORKERS = 8
+
+
+class Workers:
+    """A process for each backend, device, thread count and environment: libraries read theirs once."""
+
+    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+        self._environment = dict(environment or {})
+        self._processes: dict[Hashable, Process] = {}
+        self.on_output: Callable[[str], None] = lambda text: None
+
+    def ask(self, request: Request) -> Message:
+        return self.tell(request, request, timeout_seconds(request))
+
+    def tell(self, request: Request, message: Message, timeout_seconds: float) -> Message:
+        """Send a message to the worker that serves this request, and wait for its next one."""
+        key, environment = _identity(request)
+        process = self._processes.pop(key, None)
+        if process and not process.alive:
+            process.close()
+            process = None
+        if len(self._processes) >= _MOST_WORKERS:
+            self._processes.pop(next(iter(self._processes))).close()
+        process = process or Process(python_command("wdsl.runner.worker"), self._environment | environment)
+        self._processes[key] = process
+        answer = process.ask(message, timeout_seconds)
+        if printed := process.output():
+            self.on_output(printed)
+        if _spent(answer):
+            self._processes.pop(key).close()
+        return answer
+
+    def close(self) -> None:
+        while self._processes:
+            self._processes.popitem()[1].close()
+
+
+def timeout_seconds(request: Request) -> float:
+    return request.job.case.timeout if isinstance(request, Measure) else PROBE_TIMEOUT_SECONDS
+
+
+def as_measurement(answer: Message) -> Measurement:
+    if isinstance(answer, Measured):
+        return answer.measurement
+    if isinstance(answer, Refused):
+        return Measurement(status="skipped" if answer.skip else "failed", reason=answer.reason)
+    return Measurement(status="failed", reason=f"the worker answered {type(answer).__name__}")
+
+
+def _spent(answer: Message) -> bool:
+    """After a fault a worker cannot be trusted: its device may be lost, its heap overwritten."""
+    if isinstance(answer, Measured):
+        return answer.measurement.status != "ok"
+    return not (isinstance(answer, Sync) or (isinstance(answer, Refused) and answer.skip))
+
+
+def _identity(request: Request) -> tuple[Hashable, dict[str, str]]:
+    if isinstance(request, Probe):
+        return request.backend, {}
+    if isinstance(request, Peak):
+        return request.target.backend, {}
+    plan, target, backend = request.job.plan, request.job.target, request.job.case.backend
+    device = (target.backend, target.family, target.index)
+    return (device, plan.threads, backend.code, *sorted(plan.environment.items())), plan.environment
+
+
+class Prober:
+    """Asks about each backend once. A driver that crashes on being asked counts as missing."""
+
+    def __init__(self, ask: Callable[[Request], Message]) -> None:
+        self._ask = ask
+        self._answers: dict[Backend, Message] = {}
+
+    def __call__(self, backend: Backend) -> tuple[Target, ...]:
+        if backend not in self._answers:
+            self._answers[backend] = self._ask(Probe(backend))
+        answer = self._answers[backend]
+        if isinstance(answer, Probed):
+            return answer.targets
+        assert isinstance(answer, Refused)
+        raise UnavailableError(
+            answer.reason if answer.skip else f"{backend.name} does not start: {answer.reason}"
+        )
