@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 def render(records: "Sequence[Record]", format: str = "table", titles: Sequence[str] = ()) -> str:
     """Records as `table`, `md`, `csv`, `json` or `html`, with no final newline.
 
-    `titles`, such as the files' names, tell several records apart; by default they are numbered.
+    `titles`, such as the files' names, tell records apart; by default each takes its workloads' names.
     """
-    titles = titles or [f"record {number}" for number in range(1, len(records) + 1)]
+    titles = titles or [_title(record, number, len(records)) for number, record in enumerate(records, 1)]
     if format in ("table", "md"):
         from wdsl.report import document, summary
 
@@ -29,7 +29,17 @@ def render(records: "Sequence[Record]", format: str = "table", titles: Sequence[
 
         return tidy_csv(records, titles)
     if format == "json":
-        from wdsl.report.document import as_json
+        from wdsl.record_file import record_json
 
-        return as_json(records[0] if len(records) == 1 else list(records))
+        texts = [record_json(record).rstrip() for record in records]
+        return texts[0] if len(texts) == 1 else "[\n" + ",\n".join(texts) + "\n]"
+    if format == "html":
+        from wdsl.report.page import page
+
+        return page(records, titles)
     raise InputError(f"there is no {format} format; use table, md, csv, json or html")
+
+
+def _title(record: "Record", number: int, records: int) -> str:
+    name = ", ".join(workload.main for workload in record.source.workloads) or "record"
+    return f"{name} ({number})" if records > 1 else name

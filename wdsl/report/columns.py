@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -21,7 +22,7 @@ from wdsl.case import (
     Uniform,
     Until,
 )
-from wdsl.formats import BLOCK_FORMATS
+from wdsl.fields import KINDS, Derived
 from wdsl.report.units import duration
 
 _PROBLEM_FIELDS = [
@@ -37,14 +38,13 @@ _SIZES = ("m", "n", "k")
 _ALWAYS_STATED = ("a", "b", "c", "lanes", "steps", "backend")
 _ABSENT = ...
 _FULL_RANGE = {"i8": Uniform(-128, 127), "u8": Uniform(0, 255)}
-_IMPLIED: dict[str, Callable[[Matmul], object]] = {
-    "b": lambda case: "f32" if case.a in BLOCK_FORMATS else case.a,
-    "c": lambda case: "f64" if case.a == "f64" else "i32" if case.a in _FULL_RANGE else "f32",
-    "lda": lambda case: case.k if case.layout[0] == "t" else case.m,
-    "ldb": lambda case: case.n if case.layout[1] == "t" else case.k,
-    "ldc": lambda case: case.m,
-    "a_data": lambda case: _FULL_RANGE.get(case.a, Normal()),
-    "b_data": lambda case: _FULL_RANGE.get(case.b, Normal()),
+_IMPLIED: dict[str, tuple[tuple[str, ...], Callable[..., object]]] = {
+    **{
+        name: (field.default.needs, field.default.compute)
+        for name, field in KINDS["matmul"].fields.items()
+        if isinstance(field.default, Derived)
+    },
+    **{f"{side}_data": ((side,), lambda name: _FULL_RANGE.get(name, Normal())) for side in "ab"},
 }
 """Defaults that follow other fields. While they only follow, they tell nothing apart."""
 
@@ -155,11 +155,16 @@ def _values(cases: Sequence[Case]) -> dict[str, list[Any]]:
     values = {}
     for field in filter(present.__contains__, FIELDS):
         column = [getattr(case, field, _ABSENT) for case in cases]
-        implied = _IMPLIED.get(field)
-        follows = implied and all(getattr(case, field) == implied(case) for case in matmuls)
+        follows = field in _IMPLIED and _follows(field, matmuls)
         if not follows or (field in _ALWAYS_STATED and not _varies(column)):
             values[field] = column
     return values
+
+
+def _follows(field: str, cases: Sequence[Matmul]) -> bool:
+    leaders, default = _IMPLIED[field]
+    combinations = set(map(attrgetter(field, *leaders), cases))
+    return all(value == default(*led_by) for value, *led_by in combinations)
 
 
 def _varies(values: list[Any]) -> bool:

@@ -27,7 +27,7 @@ def totals(results: Sequence[Result]) -> list[Total]:
     for block in split(results, lambda result: result.block):
         of_block = []
         for rows in split(block, lambda result: result.total):
-            by_backend = split(rows, lambda result: (result.case.backend, result.is_baseline))
+            by_backend = split(rows, lambda result: (result.case.backend, _baseline_clock(result)))
             problems = {(result.name, *result.case.problem().values()) for result in rows}
             cases = max(len(problems), *map(len, by_backend))
             of_block += [
@@ -64,3 +64,8 @@ def _row(total: Total) -> dict[str, str]:
         "speedup": "base" if total.results[0].is_baseline else speedup,
         "missing": f"{missing} of {units.count(total.cases, 'case')}" if missing else "",
     }
+
+
+def _baseline_clock(result: Result) -> str | None:
+    """A baseline has a row for each kind of clock that its rivals use, and each is a total of its own."""
+    return result.plan.clock if result.is_baseline and result.plan else None

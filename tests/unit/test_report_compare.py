@@ -1,0 +1,257 @@
+import csv
+import io
+import json
+import math
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from tests.cases import matmul
+from tests.records import record, result, untimed
+from wdsl.case import Backend
+from wdsl.errors import InputError
+from wdsl.report import inference
+from wdsl.report.compare import compare
+from wdsl.report.comparison import render_comparison
+from wdsl.report.pairing import pair
+from wdsl.target import Target
+
+STEADY = (1.0, 1.002, 0.998)
+
+
+def timed(scale=1.0, rounds=STEADY, name="block", case=None, **fields):
+    return result(name, case, [1e-3 * scale * each for each in rounds], **fields)
+
+
+def change(old, new, **options):
+    (only,) = compare(record(old), record(new), **options).results
+    return only
+
+
+def on(*backends):
+    return [result(case=matmul(8, 8, 8, backend=backend)) for backend in backends]
+
+
+def noisy(draw, scale, rounds, noise, cases=10):
+    def times():
+        return [draw.lognormvariate(0, noise) for _ in range(rounds)]
+
+    return record(*(timed(scale, times(), f"case{number}") for number in range(cases)))
+
+
+def with_baseline(machine, own):
+    peer = timed(2 * machine, case=matmul(256, 256, 256, backend="numpy"), is_baseline=True)
+    return record(peer, timed(machine * own, baseline_index=0))
+
+
+@pytest.mark.parametrize(
+    ("tails", "freedom", "t"),
+    [
+        (0.05, 1, 12.706),
+        (0.05, 2, 4.303),
+        (0.1, 4, 2.132),
+        (0.005, 4, 5.598),
+        (0.01, 7, 3.499),
+        (0.05, 120, 1.980),
+    ],
+)
+def test_student_quantiles_match_the_tables(tails, freedom, t):
+    assert inference.student_quantile(tails, freedom) == pytest.approx(t, abs=1e-3)
+
+
+def test_an_estimate_is_students_below_five_rounds():
+    found = inference.estimate([1, 2, 3], [3, 4, 5])
+    assert (found.gain, found.freedom) == (-2, 4)
+    assert found.error == pytest.approx(math.sqrt(2 / 3))
+    assert found.margin(1) < found.margin(10) < found.margin(1000)
+
+
+@pytest.mark.parametrize("rounds", [(3, 3), (1, 3), (10, 10), (3, 10)])
+def test_intervals_cover_the_truth_95_times_in_100(rounds):
+    draw = random.Random(1)
+    found = [inference.estimate(*([draw.gauss(0, 1) for _ in range(n)] for n in rounds)) for _ in range(2000)]
+    assert 0.935 < sum(abs(each.gain) < each.margin(1) for each in found) / len(found) < 0.98
+
+
+@pytest.mark.parametrize(
+    ("scale", "verdict"),
+    [(1.01, "same"), (1.04, "same"), (1.05, "inconclusive"), (1.25, "slower"), (0.8, "faster")],
+)
+def test_verdicts(scale, verdict):
+    found = change(timed(), timed(scale))
+    assert found.verdict == verdict
+    assert found.speedup == pytest.approx(1 / scale)
+    assert found.interval[0] < found.speedup < found.interval[1]
+
+
+def test_the_tolerance_is_the_users():
+    assert change(timed(), timed(1.25), tolerance=0.3).verdict == "same"
+    with pytest.raises(InputError, match="tolerance"):
+        change(timed(), timed(), tolerance=-0.1)
+
+
+def test_tight_samples_do_not_make_up_for_scattered_rounds():
+    found = change(timed(rounds=(0.9, 1.0, 1.1)), timed(1.25, (0.9, 1.0, 1.1)))
+    assert found.verdict == "inconclusive"
+    assert found.note == f"run both with --set rounds={found.rounds_needed}"
+    assert found.rounds_needed > 3
+
+
+def test_one_disturbed_round_of_five_is_set_aside():
+    assert change(timed(rounds=(*STEADY, 1.0, 3.0)), timed(rounds=(*STEADY, 1.0, 1.001))).verdict == "same"
+
+
+def test_one_round_a_side_never_proves_a_change():
+    slow = change(timed(rounds=[1]), timed(2, [1]))
+    assert (slow.verdict, slow.interval, slow.rounds_needed) == ("inconclusive", None, 3)
+    assert change(timed(rounds=[1]), timed(1.02, [1])).verdict == "same"
+    assert change(timed(rounds=[1]), timed(2)).verdict == "slower"
+
+
+def test_a_record_is_the_same_as_itself():
+    assert change(timed(rounds=(1, 2, 3)), timed(rounds=(1, 2, 3))).verdict == "same"
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.05, 0.2])
+def test_identical_runs_seldom_differ(noise):
+    draw = random.Random(2)
+    comparisons = [compare(noisy(draw, 1, 3, noise), noisy(draw, 1, 3, noise)) for _ in range(60)]
+    verdicts = [each.verdict for comparison in comparisons for each in comparison.results]
+    assert (verdicts.count("slower") + verdicts.count("faster")) / len(verdicts) <= 0.01
+
+
+def test_the_rounds_asked_for_find_a_slowdown():
+    draw = random.Random(3)
+    verdicts = []
+    for _ in range(20):
+        first = compare(noisy(draw, 1, 3, 0.08), noisy(draw, 1.25, 3, 0.08)).results
+        rounds = max(each.rounds_needed or 0 for each in first)
+        second = compare(noisy(draw, 1, rounds, 0.08), noisy(draw, 1.25, rounds, 0.08)).results
+        verdicts += [each.verdict for each in second]
+    assert verdicts.count("slower") / len(verdicts) >= 0.9
+
+
+def test_drift_is_inconclusive():
+    old, drifted = timed(calibration_seconds=STEADY), {"calibration_seconds": (1.3, 1.3, 1.3)}
+    found = change(old, timed(1.3, **drifted))
+    assert (found.verdict, found.drift) == ("inconclusive", pytest.approx(1 / 1.3, abs=1e-3))
+    assert "the machine itself ran slower" in found.note
+    assert change(old, timed(1.001, **drifted)).verdict == "inconclusive"
+    assert change(old, timed(2, **drifted)).verdict == "slower"
+    assert change(old, timed(1.3, calibration_seconds=STEADY)).verdict == "slower"
+
+
+def test_the_hosts_drift_does_not_excuse_a_gpu():
+    old, new = (
+        timed(scale, calibration_seconds=(scale,) * 3, plan={"clock": "device"}) for scale in (1, 1.3)
+    )
+    assert change(old, new).verdict == "slower"
+
+
+def test_a_baseline_cancels_drift():
+    drifted = compare(with_baseline(1, 1), with_baseline(1.33, 1))
+    assert [(each.verdict, each.basis) for each in drifted.results] == [
+        ("inconclusive", "time"),
+        ("same", "baseline"),
+    ]
+    assert drifted.geometric_mean == pytest.approx(1)
+    assert drifted.exit_status(strict=True) == 0
+    assert compare(with_baseline(1, 1), with_baseline(0.8, 1.25)).results[1].verdict == "slower"
+
+
+def test_speedups_against_different_baselines_are_not_compared():
+    peer, own = with_baseline(1, 1).results
+    other = replace(peer, case=replace(peer.case, backend=Backend("mkl")))
+    assert compare(record(peer, own), record(other, own)).results[1].basis == "time"
+
+
+def test_pairing():
+    assert pair(on("cpu", "numpy"), on("numpy", "cpu")) == [(1, 0), (0, 1)]
+    assert pair(on("cpu"), on("vulkan")) == [(0, 0)]
+    assert pair(on("cpu", "numpy"), on("cpu", "vulkan")) == [(0, 0), (None, 1), (1, None)]
+    assert pair(on("cpu", "numpy"), on("numpy", Backend("cpu", threads=1))) == [(1, 0), (0, 1)]
+    tiles = on(*(Backend("cpu", params={"tile_m": size}) for size in (8, 16)))
+    longer = [replace(each, case=replace(each.case, rounds=9)) for each in reversed(tiles)]
+    assert pair(tiles, longer) == [(1, 0), (0, 1)]
+    assert pair(on("cpu"), [result(case=matmul(8, 9, 8))]) == [(None, 0), (0, None)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict", "statuses"),
+    [
+        ("ok", "wrong", "failed", (1, 1)),
+        ("failed", "failed", "failed", (1, 1)),
+        (None, "failed", "failed", (1, 1)),
+        (None, "ok", "added", (0, 0)),
+        ("wrong", "ok", "added", (0, 0)),
+        ("ok", "skipped", "removed", (0, 1)),
+        ("ok", None, "removed", (0, 1)),
+        ("skipped", "skipped", "same", (0, 0)),
+    ],
+)
+def test_cases_without_a_time(old, new, verdict, statuses):
+    def one(status):
+        return record() if status is None else record(timed() if status == "ok" else untimed(status, "why"))
+
+    comparison = compare(one(old), one(new))
+    assert [each.verdict for each in comparison.results] == [verdict]
+    assert (comparison.exit_status(), comparison.exit_status(strict=True)) == statuses
+    assert verdict in render_comparison(comparison)
+
+
+def test_on_other_hardware_only_a_fault_fails_a_reproduction():
+    old = record(timed(plan={"device": "H100"}))
+    comparison = compare(old, record(timed(50)))
+    assert (comparison.exit_status(), comparison.exit_status(strict=True, reproducing=True)) == (1, 0)
+    assert "The hardware differs" in render_comparison(comparison)
+    assert compare(old, record(timed(50, plan={"device": "H100"}))).exit_status(reproducing=True) == 1
+    assert compare(old, record(untimed("wrong", "why"), cpu={"name": "B"})).exit_status(reproducing=True) == 1
+
+
+def test_the_mean_and_the_totals():
+    def run(first, second):
+        qkv, ffn = matmul(8, 8, 8, calls=3), matmul(16, 8, 8)
+        return record(timed(first, name="b/qkv", case=qkv), timed(second, name="b/ffn", case=ffn))
+
+    comparison = compare(run(1, 1), run(2, 0.125))
+    assert comparison.geometric_mean == pytest.approx(2)
+    (total,) = comparison.totals
+    assert (total.old_seconds, total.new_seconds) == pytest.approx((4e-3, 6.125e-3))
+
+
+def test_differences_come_with_likely_causes_first():
+    def run(version, path, load, clock):
+        gpu = Target(backend="vulkan", name="GPU", type="gpu", driver=version, versions={"loader": version})
+        return record(
+            timed(plan={"path": path, "threads": len(path)}),
+            cpu={"name": "A", "load": load},
+            devices=(gpu,),
+            versions={"wdsl": version},
+            gpu_state={"GPU": {"clock_mhz": clock}},
+        )
+
+    found = compare(run("1", "avx2", 0.1, 1980), run("2", "generic", 3.0, 1200)).environment
+    assert [each.what for each in found] == [
+        *("driver of vulkan", "path", "threads", "library loader"),
+        *("clocks of GPU: clock_mhz", "CPU load", "version of wdsl"),
+    ]
+    assert compare(run("1", "avx2", 0.1, 1980), run("1", "avx2", 0.6, 1965)).environment == ()
+
+
+def test_every_format_says_what_happened():
+    old = record(timed(name="=<b>"), *on("cpu", Backend("cpu", threads=2)), complete=False)
+    comparison = compare(old, record(timed(1.25, name="=<b>", inputs_sha256="1" * 64)))
+    text = " ".join(render_comparison(comparison).split())
+    assert "1.00 ms 1.25 ms 0.80x 0.80 to 0.80 SLOWER" in text
+    assert "The inputs differ" in text
+    assert "ran the same kernel" in text
+    assert "the old record is incomplete" in text
+    markdown = render_comparison(comparison, "md")
+    assert markdown.startswith("3 cases, 5% tolerance: 2 removed, 1 slower")
+    assert "<b>" not in markdown
+    row = next(csv.DictReader(io.StringIO(render_comparison(comparison, "csv"))))
+    assert (row["name"], row["verdict"], row["inputs_differ"]) == ("'=<b>", "slower", "true")
+    data = json.loads(render_comparison(comparison, "json"))
+    assert {"name", "case", "verdict", "speedup"} <= data["results"][0].keys()
+    assert data["environment"] == []

@@ -1,0 +1,85 @@
+"""The parts of Vega-Lite specifications that the charts share."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+Spec = dict[str, Any]
+
+INK = "currentColor"
+"""Follows the page into dark mode, with no redrawing."""
+ALARM = "#e4572e"
+PALETTE = ("#3d85d8", "#e8912d", "#2fa37c", "#cf5f9a", "#8d74d4", "#b3a22c", "#35adc4", "#a9744f", "#8a939e")
+"""Of middling lightness, to show on both backgrounds."""
+
+CONFIG: Spec = {
+    "background": "transparent",
+    "font": "system-ui, Helvetica, Arial, sans-serif",
+    "view": {"stroke": None},
+    "axis": {
+        **dict.fromkeys(("labelColor", "titleColor", "gridColor", "domainColor", "tickColor"), INK),
+        "gridOpacity": 0.12,
+        "domainOpacity": 0.4,
+        "tickOpacity": 0.4,
+        "labelFontSize": 11,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "labelSeparation": 6,
+    },
+    "legend": {"labelColor": INK, "labelFontSize": 12, "labelLimit": 260, "orient": "bottom", "title": None},
+    "text": {"color": INK, "fontSize": 12},
+}
+
+
+class Chart(Struct, frozen=True):
+    """Names go in a specification's data and never in its expressions. Its width is left to the viewer."""
+
+    title: str
+    spec: Spec
+
+
+class Colours:
+    """Gives each backend one colour throughout a page."""
+
+    def __init__(self) -> None:
+        self._places: dict[str, int] = {}
+
+    def encoding(self, series: Iterable[str], legend: bool = True) -> Spec:
+        names = list(dict.fromkeys(series))
+        places = [self._places.setdefault(name, len(self._places)) % len(PALETTE) for name in names]
+        if len(set(places)) < len(places):
+            places = [place % len(PALETTE) for place in range(len(names))]
+        per_row = max(1, 48 // (5 + max(map(len, names))))
+        return {
+            "field": "backend",
+            "scale": {"domain": names, "range": [PALETTE[place] for place in places]},
+            "legend": {"columns": per_row, "symbolLimit": 12, "symbolOpacity": 1} if legend else None,
+        }
+
+
+def specification(values: Sequence[Spec], layers: Sequence[Spec], height: int | Spec = 220) -> Spec:
+    return {
+        "data": {"values": values},
+        "layer": layers,
+        "height": height,
+        "autosize": {"type": "fit-x", "contains": "padding"},
+    }
+
+
+def quantity(field: str, title: str | None = None, **settings: object) -> Spec:
+    return {"field": field, "type": "quantitative", "title": title, **settings}
+
+
+def tooltip(*fields: str) -> list[Spec]:
+    return [{"field": field, "type": "nominal"} for field in fields]
+
+
+def labelled_rows(values: Sequence[Spec], layers: Sequence[Spec]) -> Spec:
+    """A row for each value, with its `case` written above the marks, where a narrow page has room for it."""
+    row = {"y": {"field": "row", "type": "ordinal", "axis": None}}
+    text = {"type": "text", "align": "left", "dy": -8, "x": 2, "limit": {"expr": "width"}}
+    label = {"mark": text, "encoding": {"text": {"field": "case"}}}
+    lowered = [layer | {"mark": layer["mark"] | {"yOffset": 7}} for layer in layers]
+    numbered = [value | {"row": place} for place, value in enumerate(values)]
+    return specification(numbered, [*lowered, label], {"step": 36}) | {"encoding": row}
