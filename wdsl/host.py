@@ -42,10 +42,21 @@ def vendor_word(text: str) -> str:
 
 @cache
 def cpu_name() -> str:
-    for line in read_text(Path("/proc/cpuinfo")).splitlines():
-        if line.startswith("model name"):
-            return " ".join(line.partition(":")[2].split())
-    return _sysctl("machdep.cpu.brand_string") or platform.processor() or platform.machine()
+    named = _cpu_info().get("model name") or _sysctl("machdep.cpu.brand_string")
+    return named or platform.processor() or platform.machine()
+
+
+def cpu_model() -> str:
+    """Tells generations apart where a virtual machine gives them all one name."""
+    keys = ("cpu family", "model", "stepping", "CPU implementer", "CPU part")
+    return ", ".join(f"{key} {_cpu_info()[key]}" for key in keys if key in _cpu_info())
+
+
+@cache
+def _cpu_info() -> dict[str, str]:
+    first = read_text(Path("/proc/cpuinfo")).partition("\n\n")[0]
+    pairs = (line.partition(":") for line in first.splitlines())
+    return {key.strip(): " ".join(value.split()) for key, _, value in pairs}
 
 
 def usable_cores() -> int:

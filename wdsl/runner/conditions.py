@@ -15,6 +15,7 @@ from wdsl.case import Matmul
 from wdsl.operands import Timing
 from wdsl.plan import Job
 
+_SETTLE_SECONDS = 5e-3
 _HOLDING_BACK = {
     "numpy": ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "NPY_DISABLE_CPU_FEATURES"),
     "mkl": ("MKL_ENABLE_INSTRUCTIONS", "MKL_CBWR"),
@@ -39,6 +40,16 @@ def calibration_seconds() -> float:
         np.einsum("ij,jk->ik", matrix, matrix)
         laps.append(time.perf_counter() - start)
     return statistics.median(laps)
+
+
+def settle() -> None:
+    """Wait, briefly, for this process's other threads to sleep: a BLAS's go on spinning after a call."""
+    deadline = time.monotonic() + 0.3
+    while time.monotonic() < deadline:
+        busy_before = time.process_time()
+        time.sleep(_SETTLE_SECONDS)
+        if time.process_time() - busy_before < _SETTLE_SECONDS / 4:
+            return
 
 
 class OtherLoad:

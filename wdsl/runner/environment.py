@@ -50,6 +50,7 @@ def describe() -> Environment:
         system=f"{platform.system()} {platform.release()} {platform.machine()}",
         cpu={
             "name": host.cpu_name(),
+            "model": host.cpu_model(),
             "cores": host.usable_cores(),
             "governor": host.read_text(Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")) or None,
             "load": round(psutil.getloadavg()[0], 2),

@@ -109,6 +109,8 @@ class Bench:
             seconds = max(timing.host_seconds if on_device is None else on_device, _SHORTEST_SECONDS)
             return Lap(seconds, seconds, max(timing.host_seconds, _SHORTEST_SECONDS))
 
+        if job.target.type != "gpu":
+            conditions.settle()
         gpu, load = conditions.GpuWatch(job), conditions.OtherLoad()
         calibration_seconds = conditions.calibration_seconds()
         idle = case.ranks > 1 or time.monotonic() - self._last_sampled > _GPU_STAYS_WARM_SECONDS

@@ -30,6 +30,10 @@ class Peak(Struct, frozen=True, tag=True):
     target: Target
 
 
+class Settle(Struct, frozen=True, tag=True):
+    """Another worker's turn is coming. The answer is `Ready`, once this one's threads are idle."""
+
+
 class Ready(Struct, frozen=True, tag=True):
     pass
 
@@ -66,7 +70,7 @@ class Synced(Struct, frozen=True, tag=True):
 
 
 Request = Probe | Measure | Peak
-Message = Request | Ready | Probed | Measured | Peaked | Refused | Sync | Synced
+Message = Request | Settle | Ready | Probed | Measured | Peaked | Refused | Sync | Synced
 
 _MARK = b"\x1ewdsl "
 """Starts each line. A launcher shares the pipe, and may put its own lines or prefixes there."""

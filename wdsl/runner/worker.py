@@ -6,7 +6,7 @@ from importlib import import_module
 
 from wdsl import backends
 from wdsl.errors import InputError, UnavailableError
-from wdsl.runner import child
+from wdsl.runner import child, conditions
 from wdsl.runner.measure import Bench
 from wdsl.runner.messages import (
     Measure,
@@ -18,6 +18,7 @@ from wdsl.runner.messages import (
     Probed,
     Ready,
     Refused,
+    Settle,
     Sync,
     Synced,
 )
@@ -44,6 +45,9 @@ def main() -> None:
 
 def _answer(request: Message, bench: Bench) -> Message:
     try:
+        if isinstance(request, Settle):
+            conditions.settle()
+            return Ready()
         if isinstance(request, Probe):
             return Probed(tuple(backends.module(request.backend.name).probe(request.backend)))
         if isinstance(request, Peak):

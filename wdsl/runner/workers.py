@@ -5,7 +5,18 @@ from collections.abc import Callable, Hashable, Mapping
 from wdsl.case import Backend
 from wdsl.errors import UnavailableError
 from wdsl.measurement import Measurement
-from wdsl.runner.messages import Measure, Measured, Message, Peak, Probe, Probed, Refused, Request, Sync
+from wdsl.runner.messages import (
+    Measure,
+    Measured,
+    Message,
+    Peak,
+    Probe,
+    Probed,
+    Refused,
+    Request,
+    Settle,
+    Sync,
+)
 from wdsl.runner.process import Process, python_command
 from wdsl.target import Target
 
@@ -27,6 +38,9 @@ class Workers:
     def tell(self, request: Request, message: Message, timeout_seconds: float) -> Message:
         """Send a message to the worker that serves this request, and wait for its next one."""
         key, environment = _identity(request)
+        latest = next(reversed(self._processes), key)
+        if latest != key:
+            self._processes[latest].ask(Settle(), PROBE_TIMEOUT_SECONDS)
         process = self._processes.pop(key, None)
         if process and not process.alive:
             process.close()
