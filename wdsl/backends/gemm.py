@@ -7,7 +7,9 @@ from itertools import cycle, islice
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
+from msgspec.structs import replace
 
+from wdsl.backends.stated import require_stated
 from wdsl.case import Matmul
 from wdsl.errors import UnavailableError
 from wdsl.formats import storage_bytes
@@ -24,6 +26,9 @@ TRANSPOSES = {False: 111, True: 112}
 
 class Gemm(ABC, Generic[Buffer]):
     """A `Runnable`. The output proper starts `GUARD_BYTES` into the buffer `c`."""
+
+    hides_f16_accumulator = False
+    """The library does not say how wide its sums are for f16 into f16."""
 
     def __init__(self, job: Job) -> None:
         self.plan = job.plan
@@ -43,11 +48,13 @@ class Gemm(ABC, Generic[Buffer]):
             output_bytes = storage_bytes(case.c, c.size) + 2 * GUARD_BYTES
             self.c = self._allocate(output_bytes)
             self._output = self._host_bytes(output_bytes).view(numpy_type(case.c))
+            self._rotation = cycle(self.inputs)
             self._set_up()
+            if self.hides_f16_accumulator and case.c == "f16":
+                self._observe_accumulator()
         except BaseException:
             self.close()
             raise
-        self._rotation = cycle(self.inputs)
 
     def load(self, operands: Operands) -> None:
         for a, b in self.inputs:
@@ -65,6 +72,20 @@ class Gemm(ABC, Generic[Buffer]):
     def close(self) -> None:
         self.cleanup.close()
         self._output = np.empty(0)
+
+    def _observe_accumulator(self) -> None:
+        """By a trial whose every term is beyond f16's range; those of k's second half cancel the first's."""
+        case, half = self.case, self.case.k // 2
+        a, b, _ = geometry(case)
+        trial = Operands(
+            np.full(a.size, 256, np.float16), np.zeros(b.size, np.float16), np.zeros_like(self._output)
+        )
+        b.view(trial.b)[:, :half] = 256
+        b.view(trial.b)[:, half : 2 * half] = -256
+        self.load(trial)
+        self.run(1)
+        self.plan = replace(self.plan, acc="f16" if self.result().any() else "f32")
+        require_stated(case, self.plan)
 
     def _host_bytes(self, size_bytes: int) -> Array:
         """Where every `result` is read into."""

@@ -36,7 +36,7 @@ _ALIGNMENT_BYTES = 64
 def probe(backend: Backend) -> list[Target]:
     text = create_string_buffer(256)
     _library().MKL_Get_Version_String(text, len(text))
-    version = re.search(r"Version (\S+)", text.value.decode())
+    version = re.search(r"Version ([\d.]+)", text.value.decode())
     return [host_target("mkl", versions={"mkl": version[1] if version else "unknown"})]
 
 
@@ -46,6 +46,8 @@ def prepare(job: Job) -> Runnable:
 
 class MklGemm(Gemm[Array]):
     """A kernel's name in the manifest is its function's."""
+
+    hides_f16_accumulator = True
 
     def _allocate(self, size_bytes: int) -> Array:
         memory = np.empty(size_bytes + _ALIGNMENT_BYTES, np.uint8)

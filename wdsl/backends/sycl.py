@@ -54,6 +54,8 @@ def prepare(job: Job) -> Runnable:
 class SyclGemm(Gemm[Any]):
     """Its buffers are dpctl's `MemoryUSMDevice`."""
 
+    hides_f16_accumulator = True
+
     def __init__(self, job: Job) -> None:
         self._queue = _dpctl().SyclQueue(_devices()[job.target.index], property="in_order")
         super().__init__(job)

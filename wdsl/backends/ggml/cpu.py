@@ -28,8 +28,6 @@ class CpuDevice:
         module = build.load_module("cpu")
         self._registry = registry = module.ggml_backend_cpu_reg()
         self._details = {"library": Path(module.location).name, "built_for": " ".join(job.target.features)}
-        if "sse3" in job.target.features and "avx2" not in job.target.features:
-            self._details["warning"] = "this ggml was built without AVX2, far below its best on most CPUs"
         self.backend = build.start_backend(registry)
 
         threads = job.plan.threads

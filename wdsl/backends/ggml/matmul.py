@@ -12,6 +12,7 @@ from wdsl.backends.ggml import api
 from wdsl.backends.ggml.arithmetic import filler_byte, observe
 from wdsl.backends.ggml.build import Build
 from wdsl.backends.ggml.device import Device
+from wdsl.backends.stated import require_stated
 from wdsl.case import Matmul
 from wdsl.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, storage_bytes
@@ -37,12 +38,7 @@ class GgmlMatmul:
             self._upload(self._weights[0], np.full(self._weight_bytes, filler_byte(case.a), np.uint8))
             plan = replace(job.plan, details={"buffer": buffer_name})
             self.plan = device.describe(plan, observe(case, self._first_output))
-            for name in ("mul", "acc"):
-                stated, taken = getattr(case, name), getattr(self.plan, name)
-                if stated not in ("auto", taken):
-                    raise UnavailableError(
-                        f"ggml's {self.plan.kernel} has {name} = {taken} here, not {stated}"
-                    )
+            require_stated(case, self.plan)
             self._cleanup = cleanup.pop_all()
 
     def load(self, operands: Operands) -> None:

@@ -7,10 +7,9 @@ from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
-from wdsl import backends
 from wdsl.backends.ggml.arithmetic import Arithmetic
 from wdsl.backends.ggml.build import Build
-from wdsl.case import Backend, Matmul
+from wdsl.case import Matmul
 from wdsl.errors import UnavailableError
 from wdsl.plan import Job, Plan
 from wdsl.target import Target
@@ -26,6 +25,10 @@ _PATH_VARIABLES = (
 _VISIBLE_DEVICES = "GGML_VK_VISIBLE_DEVICES"
 _DEVICE_LINE = re.compile(r"ggml_vulkan: 0 = (?P<device>.*?) \| (?P<facts>.*)")
 _MOST_VECTOR_COLUMNS = 8
+_COOPMAT2_FEATURES = {
+    *("coopmat2", "coopmat2_flexible", "coopmat2_reductions", "coopmat2_conversions"),
+    *("coopmat2_per_element", "coopmat2_tensor_addressing", "coopmat2_block_loads"),
+}
 
 
 class _Started(NamedTuple):
@@ -33,7 +36,7 @@ class _Started(NamedTuple):
     device: str
     facts: dict[str, str]
     """From ggml's start-up line: `fp16`, `bf16`, `int dot`, `matrix cores`."""
-    variables: str
+    variables: list[str]
 
 
 def probe(build: Build) -> list[Target]:
@@ -42,18 +45,18 @@ def probe(build: Build) -> list[Target]:
     ggml's reads its variables once, as it starts, and some versions abort where there is no driver.
     """
     build.module_files("vulkan")
+    from wdsl.backends.vulkan.discovery import adapters
+
     return [
         replace(
             target,
             backend="ggml",
             family="vulkan",
-            features=target.features
-            + ("khr_coopmat",) * bool(target.coop)
-            + ("nv_coopmat2",) * bool(target.flexible_coop),
+            features=target.features + ("whole_coopmat2",) * (set(target.features) >= _COOPMAT2_FEATURES),
             device_clock=False,
             versions=target.versions | build.versions,
         )
-        for target in backends.module("vulkan").probe(Backend("vulkan"))
+        for target in (adapter.target for adapter in adapters())
     ]
 
 
@@ -71,8 +74,7 @@ class VulkanDevice:
         if not self._started.device.startswith(job.target.name):
             raise UnavailableError(f"ggml opened {self._started.device}, not {job.target.name}")
         self.backend = build.start_backend(self._started.registry)
-        if any("Disabling matrix cores" in line for line in build.log):
-            self._started.facts["matrix cores"] = "none"
+        self._features = job.target.features
 
     def repacking_buffer_types(self) -> list[int]:
         return []
@@ -80,7 +82,7 @@ class VulkanDevice:
     def describe(self, plan: Plan, arithmetic: Arithmetic) -> Plan:
         case, facts = self._case, self._started.facts
         vector = case.n == 1 or (case.n <= _MOST_VECTOR_COLUMNS and case.batch == 1)
-        cores = facts.get("matrix cores", "none")
+        cores = self._matrix_cores()
         if arithmetic.activation_block:
             path, kernel, mul = "int_dot", "mul_mat_vecq" if vector else "mul_mmq", "i8"
         elif vector:
@@ -93,9 +95,9 @@ class VulkanDevice:
                 path, kernel = "coopmat2", "mul_mm_cm2"
             else:
                 path, kernel = "coopmat", "mul_mm_cm1"
-        details: dict[str, str] = {name: facts.get(name, "0") for name in ("int dot", "matrix cores")}
+        details = {"int dot": facts.get("int dot", "0"), "matrix cores": cores}
         if self._started.variables:
-            details["variables"] = self._started.variables
+            details["variables"] = " ".join(self._started.variables)
         if plan.path not in (None, path):
             reported = ", ".join(f"{name}: {value}" for name, value in details.items())
             raise UnavailableError(
@@ -115,6 +117,16 @@ class VulkanDevice:
     def close(self) -> None:
         self._build.base.ggml_backend_free(self.backend)
 
+    def _matrix_cores(self) -> str:
+        """The start-up line goes by extensions alone. Opening the device, ggml may settle for less."""
+        cores = self._started.facts.get("matrix cores", "none")
+        if "coopmat2" in cores:
+            if "whole_coopmat2" in self._features:
+                return cores
+            usable = "coopmat" in self._features and "GGML_VK_DISABLE_COOPMAT" not in self._started.variables
+            cores = "KHR_coopmat" if usable else "none"
+        return "none" if any("Disabling matrix cores" in line for line in self._build.log) else cores
+
 
 @cache
 def _start(build: Build) -> _Started:
@@ -124,4 +136,4 @@ def _start(build: Build) -> _Started:
         raise UnavailableError("ggml's Vulkan backend did not start; it needs a driver for Vulkan 1.2")
     facts = dict(fact.partition(": ")[::2] for fact in line["facts"].split(" | "))
     names = sorted(name for name in os.environ if name.startswith("GGML_VK_") and name != _VISIBLE_DEVICES)
-    return _Started(registry, line["device"], facts, " ".join(names))
+    return _Started(registry, line["device"], facts, names)

@@ -1,0 +1,40 @@
+"""CLBlast compiles its kernels once for each type and routine, which is what these tests cost."""
+
+import pytest
+
+from tests.cases import matmul
+from tests.harness import assert_correct, job_for, target_of
+from wdsl.case import Backend
+from wdsl.errors import UnavailableError
+
+
+@pytest.mark.parametrize("layout", ["nn", "nt", "tn", "tt"])
+def test_layouts_strides_and_scalars(layout):
+    assert_correct(matmul(17, 33, 65, backend="clblast", layout=layout, pad=3, alpha=2.0, beta=-1.0))
+
+
+def test_a_product_large_enough_for_its_scratch_buffer():
+    assert assert_correct(matmul(1000, 900, 950, backend="clblast")).kernel == "CLBlastSgemmWithTempBuffer"
+
+
+def test_a_batch():
+    plan = assert_correct(matmul(17, 33, 65, backend="clblast", batch=3, pad=1))
+    assert plan.kernel == "CLBlastSgemmStridedBatched"
+
+
+@pytest.mark.parametrize(("a", "feature"), [("f64", "fp64"), ("f16", "fp16")])
+def test_the_other_types(a, feature):
+    if feature not in target_of("clblast").features:
+        pytest.skip(f"the device has no {a}")
+    assert assert_correct(matmul(17, 33, 65, a, c=a, backend="clblast", alpha=2.0)).acc == a
+
+
+def test_an_f32_accumulator_for_f16_is_a_skip():
+    target = target_of("clblast")
+    with pytest.raises(UnavailableError, match="no kernel"):
+        job_for(matmul(8, 8, 8, "f16", c="f16", acc="f32", backend="clblast"), target=target)
+
+
+def test_threads_are_not_ignored():
+    with pytest.raises(UnavailableError, match="cannot set the threads"):
+        assert_correct(matmul(8, 8, 8, backend=Backend("clblast", threads=1)))
