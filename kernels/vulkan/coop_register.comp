@@ -1,0 +1,112 @@
+#version 460
+// Cooperative matrices filled from registers: A never passes through shared memory.
+//
+// A step is 128 values of k. The order of k within it is free as long as B agrees, so each of the four lanes
+// that share a row takes one whole unit and decodes it an octet a round; pack.comp lays B out to match.
+// A subgroup multiplies SUBGROUP_M rows by all of the tile's columns.
+#extension GL_GOOGLE_include_directive : require
+#define HALF_LEVELS
+#include "include/problem.glsl"
+#include "include/fragments.glsl"
+#include "include/operands.glsl"
+#include "include/coded.glsl"
+#include "include/output.glsl"
+
+layout(constant_id = 50) const uint SUBGROUP_M = 32;
+// So many subgroups share each row's steps, and add their sums at the end.
+layout(constant_id = 51) const uint SLICES = 1;
+// B is fetched so many rounds ahead: 1, 2 or 4.
+layout(constant_id = 52) const uint DEPTH = 1;
+// The workgroup fetches B once, into two shared buffers. Otherwise each subgroup reads it through the cache.
+layout(constant_id = 53) const bool SHARE_B = false;
+
+const uint STEPS = CEIL_DIV(K, 128), STACKED = TILE_M / SUBGROUP_M;
+const uint DOWN = SUBGROUP_M / 16, ACROSS = TILE_N / 8, ROWS = 2 * DOWN;
+const uint ROUND_CHUNKS = 4 * TILE_N, STAGE_CHUNKS = DEPTH * ROUND_CHUNKS;
+
+shared uvec4 b_stages[SHARE_B ? 2 * STAGE_CHUNKS : 1];
+shared float slice_sums[SLICES > 1 ? SLICES * TILE_N * (TILE_M + 4) : 1];
+
+Sums sums[DOWN][ACROSS];
+Unit units[ROWS], next_units[ROWS];
+uvec4 plain_a[DEPTH][ROWS];
+uvec4 own_b[DEPTH][ACROSS], next_stage[CEIL_DIV(STAGE_CHUNKS, THREADS)];
+
+Tile tile;
+uint lane_row, b_start;
+
+// Whatever lies past the end of k repeats the last values of A, and meets zeros in B or is never used.
+void fetch_units(uint step) {
+    UNROLLED(r, ROWS) next_units[r] = load_unit(tile.batch, lane_row + 8 * r, 4 * min(step, STEPS - 1) + LANE % 4);
+}
+
+void fetch_plain(uint step, uint round) {
+    uint chunk = min(16 * step + 4 * round + LANE % 4, CEIL_DIV(K, 8) - 1);
+    UNROLLED(r, ROWS) plain_a[round % DEPTH][r] = a_chunks[a_line_start(tile.batch, lane_row + 8 * r) / 8 + chunk];
+}
+
+uint round_start(uint step, uint round) { return b_start + (4 * min(step, STEPS - 1) + round) * ROUND_CHUNKS; }
+
+void fetch_stage(uint step, uint round) {
+    FOR_ITEMS(STAGE_CHUNKS) next_stage[i] = b_chunks[round_start(step, round) + ITEM];
+}
+
+void multiply_step(uint step, uint next_step) {
+    if (A_IS_CODED) {
+        UNROLLED(r, ROWS) units[r] = next_units[r];
+        fetch_units(next_step);
+    }
+    UNROLLED(round, 4) {
+        uint step_ahead = round + DEPTH < 4 ? step : next_step, round_ahead = (round + DEPTH) % 4;
+        uint stage = (DEPTH == 4 ? step : round / DEPTH) % 2 * STAGE_CHUNKS;
+        if (SHARE_B && round % DEPTH == 0) {
+            FOR_ITEMS(STAGE_CHUNKS) b_stages[stage + ITEM] = next_stage[i];
+            fetch_stage(step_ahead, round_ahead);
+            barrier();
+        }
+        uvec4 a[ROWS];
+        UNROLLED(r, ROWS) {
+            if (A_IS_CODED) a[r] = uvec4(half_quad(units[r], 2 * round), half_quad(units[r], 2 * round + 1));
+            else a[r] = plain_a[round % DEPTH][r];
+        }
+        if (!A_IS_CODED) fetch_plain(step_ahead, round_ahead);
+        UNROLLED(c, ACROSS) {
+            uvec4 b = SHARE_B ? b_stages[stage + round % DEPTH * ROUND_CHUNKS + 32 * c + LANE] : own_b[round % DEPTH][c];
+            UNROLLED(r, DOWN) sums[r][c] = multiply_add(uvec4(a[2 * r].xy, a[2 * r + 1].xy), b.xy, sums[r][c]);
+            UNROLLED(r, DOWN) sums[r][c] = multiply_add(uvec4(a[2 * r].zw, a[2 * r + 1].zw), b.zw, sums[r][c]);
+            if (!SHARE_B) own_b[round % DEPTH][c] = b_chunks[round_start(step_ahead, round_ahead) + 32 * c + LANE];
+        }
+    }
+}
+
+void store(uint slice) {
+    const uint STRIDE = TILE_M + 4;
+    UNROLLED(c, ACROSS) UNROLLED(r, DOWN) UNROLLED(i, 4) {
+        uint row = lane_row - tile.row + 16 * r + i / 2 * 8, column = 8 * c + LANE % 4 * 2 + i % 2;
+        if (SLICES == 1) store_sum(tile, row, column, sums[r][c][i]);
+        else slice_sums[(slice * TILE_N + column) * STRIDE + row] = sums[r][c][i];
+    }
+    if (SLICES == 1) return;
+    barrier();
+    FOR_ITEMS(TILE_M * TILE_N) {
+        float sum = 0;
+        UNROLLED(s, SLICES) sum += slice_sums[(s * TILE_N + ITEM / TILE_M) * STRIDE + ITEM % TILE_M];
+        store_sum(tile, ITEM % TILE_M, ITEM / TILE_M, sum);
+    }
+}
+
+void main() {
+    tile = this_tile(STEPS);
+    uint slice = SLICES == 1 ? 0 : SUBGROUP / STACKED, first_step = tile.first_step + slice;
+    lane_row = tile.row + SUBGROUP % STACKED * SUBGROUP_M + LANE / 4;
+    b_start = (tile.batch * CEIL_DIV(N, TILE_N) + tile.column / TILE_N) * STEPS * 4 * ROUND_CHUNKS;
+    UNROLLED(r, DOWN) UNROLLED(c, ACROSS) sums[r][c] = Sums(0);
+
+    if (A_IS_CODED) fetch_units(first_step);
+    else UNROLLED(round, DEPTH) fetch_plain(first_step, round);
+    if (SHARE_B) fetch_stage(first_step, 0);
+    else UNROLLED(round, DEPTH) UNROLLED(c, ACROSS) own_b[round][c] = b_chunks[round_start(first_step, round) + 32 * c + LANE];
+    share_table();
+    [[dont_unroll]] for (uint step = first_step; step < tile.end_step; step += SLICES) multiply_step(step, step + SLICES);
+    store(slice);
+}

@@ -1,0 +1,52 @@
+#version 460
+// Converts a plain operand to the type of the multiplies and lays it out for a kernel, 16 bytes an invocation.
+// The operand comes as B, with N lines, whichever it is.
+#extension GL_GOOGLE_include_directive : require
+#include "include/problem.glsl"
+#include "include/operands.glsl"
+#include "include/octets.glsl"
+
+layout(constant_id = 50) const uint PACKED_TYPE = 2;
+layout(constant_id = 51) const uint LINE_CHUNKS = 1;
+// Values go in the order 0, 2, 1, 3, which is how a block format decodes to f16.
+layout(constant_id = 52) const bool SWAP_MIDDLE = false;
+// Fragment order is [tile][step][round][line][lane of 4], where a step is 16 chunks. A lane's four rounds
+// are the chunks of one unit if LANE_TAKES_UNIT, else every fourth chunk.
+layout(constant_id = 53) const bool FRAGMENT_ORDER = false;
+layout(constant_id = 54) const bool LANE_TAKES_UNIT = false;
+
+layout(binding = 2) writeonly buffer Packed { uvec4 packed_chunks[]; };
+
+uvec2 narrow(vec4 values) {
+    if (SWAP_MIDDLE) values = values.xzyw;
+    if (PACKED_TYPE == F16) return uvec2(packHalf2x16(values.xy), packHalf2x16(values.zw));
+    return uvec2(bf16_bits(values.x) | bf16_bits(values.y) << 16, bf16_bits(values.z) | bf16_bits(values.w) << 16);
+}
+
+uint join_bytes(uvec4 bytes) { return bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24; }
+
+void main() {
+    const uint TILES = CEIL_DIV(N, TILE_N), TILE_CHUNKS = TILE_N * LINE_CHUNKS;
+    uint at = invocation_index();
+    if (at >= BATCH * TILES * TILE_CHUNKS) return;
+    uint tile = at / TILE_CHUNKS, within = at % TILE_CHUNKS, line, chunk;
+    if (FRAGMENT_ORDER) {
+        uint lane = within % 4, round = within / (4 * TILE_N) % 4;
+        line = within / 4 % TILE_N;
+        chunk = within / (16 * TILE_N) * 16 + (LANE_TAKES_UNIT ? 4 * lane + round : 4 * round + lane);
+    } else {
+        // Neighbours take what lies together in the source.
+        line = B_K_STRIDE == 1 ? within / LINE_CHUNKS : within % TILE_N;
+        chunk = B_K_STRIDE == 1 ? within % LINE_CHUNKS : within / TILE_N;
+        at = (tile * TILE_N + line) * LINE_CHUNKS + chunk;
+    }
+    uint start = b_line_start(tile / TILES, tile % TILES * TILE_N + line);
+    if (BYTES_OF(PACKED_TYPE) == 2) {
+        Octet octet = octet_of_b(start, chunk);
+        packed_chunks[at] = uvec4(narrow(octet.low), narrow(octet.high));
+    } else {
+        uvec4 quads[4];
+        UNROLLED(i, 2) octet_bits_b(start, 2 * chunk + i, quads[2 * i], quads[2 * i + 1]);
+        packed_chunks[at] = uvec4(join_bytes(quads[0]), join_bytes(quads[1]), join_bytes(quads[2]), join_bytes(quads[3]));
+    }
+}

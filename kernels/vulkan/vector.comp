@@ -1,0 +1,123 @@
+#version 460
+// Few columns: A streams once from memory into registers, and the invocations share out k.
+// With INTEGER_DOT each invocation quantizes its own activations, which saves a pass.
+#extension GL_GOOGLE_include_directive : require
+#include "include/problem.glsl"
+#include "include/operands.glsl"
+#include "include/octets.glsl"
+#include "include/coded.glsl"
+#include "include/output.glsl"
+#ifdef INTEGER_DOT
+#include "include/quantizer.glsl"
+#endif
+
+// So many neighbouring invocations take different rows at the same k.
+layout(constant_id = 50) const uint ROW_LANES = 1;
+
+const uint K_LANES = THREADS / ROW_LANES, ROWS = TILE_M / ROW_LANES, OUTPUTS = TILE_M * TILE_N;
+const uint ITEMS = A_IS_CODED ? UNITS : CEIL_DIV(K, 8);
+
+Real sums[ROWS][TILE_N];
+shared Sum lane_sums[K_LANES * (OUTPUTS + 1)];
+
+Real add_products(Real sum, Real4 left, Real4 right) {
+    UNROLLED(i, 4) sum += left[i] * right[i];
+    return sum;
+}
+
+#if defined(INTEGER_DOT)
+void multiply_unit(Tile tile, uint first_row, uint unit) {
+    Unit weights[ROWS];
+    UNROLLED(r, ROWS) weights[r] = load_unit(tile.batch, first_row + r * ROW_LANES, unit);
+    UNROLLED(c, TILE_N) {
+        Quantized b = quantize_unit(b_line_start(tile.batch, tile.column + c), unit);
+        ivec2 biases = -int(BYTE_BIAS) * b.sums;
+        UNROLLED(r, ROWS) {
+            ivec2 dots;
+            UNROLLED(part, 2) {
+                uvec4 bytes;
+                UNROLLED(i, 4) bytes[i] = biased_quad(weights[r], 4 * part + i);
+                dots[part] = dot16(bytes, b.bytes[part], biases[part]);
+            }
+            float sum = 0;
+            UNROLLED(part, 32 / SUB_BLOCK) {
+                vec2 factors = scale_and_min(weights[r], part);
+                sum += factors.x * float(SUB_BLOCK == 16 ? dots[part] : dots.x + dots.y);
+                if (HAS_MIN) sum -= factors.y * float(SUB_BLOCK == 16 ? b.sums[part] : b.sums.x + b.sums.y);
+            }
+            sums[r][c] += b.scale * sum;
+        }
+    }
+}
+#elif !defined(REAL_I32)
+void multiply_unit(Tile tile, uint first_row, uint unit) {
+    Unit weights[ROWS];
+    UNROLLED(r, ROWS) weights[r] = load_unit(tile.batch, first_row + r * ROW_LANES, unit);
+    UNROLLED(part, 2) UNROLLED(c, TILE_N) {
+        Real4 b[4];
+        UNROLLED(i, 2) {
+            Octet octet = octet_of_b(b_line_start(tile.batch, tile.column + c), 4 * unit + 2 * part + i);
+            b[2 * i] = Real4(octet.low);
+            b[2 * i + 1] = Real4(octet.high);
+        }
+        Real b_sum = add_products(Real(0), b[0] + b[1] + b[2] + b[3], Real4(1));
+        UNROLLED(r, ROWS) {
+            Real sum = Real(0);
+            UNROLLED(i, 4) sum = add_products(sum, Real4(level_quad(weights[r], 4 * part + i)), b[i]);
+            vec2 factors = scale_and_min(weights[r], part);
+            sums[r][c] += HAS_MIN ? Real(factors.x) * sum - Real(factors.y) * b_sum : Real(factors.x) * sum;
+        }
+    }
+}
+#endif
+
+void multiply_octet(Tile tile, uint first_row, uint octet) {
+    Octet a[ROWS];
+    UNROLLED(r, ROWS) a[r] = octet_of_a(a_line_start(tile.batch, first_row + r * ROW_LANES), octet);
+    UNROLLED(c, TILE_N) {
+        Octet b = octet_of_b(b_line_start(tile.batch, tile.column + c), octet);
+        UNROLLED(r, ROWS) {
+            sums[r][c] = add_products(sums[r][c], Real4(a[r].low), Real4(b.low));
+            sums[r][c] = add_products(sums[r][c], Real4(a[r].high), Real4(b.high));
+        }
+    }
+}
+
+// Adds the lanes' sums through shared memory, in two stages. No subgroup size is assumed.
+void reduce_and_store(Tile tile, uint row_lane, uint k_lane) {
+    const uint STRIDE = OUTPUTS + 1, KEPT = K_LANES < 16 ? K_LANES : 16;
+    UNROLLED(r, ROWS) UNROLLED(c, TILE_N) {
+        lane_sums[k_lane * STRIDE + c * TILE_M + r * ROW_LANES + row_lane] = Sum(sums[r][c]);
+    }
+    barrier();
+    if (K_LANES > KEPT) {
+        for (uint i = gl_LocalInvocationID.x; i < KEPT * OUTPUTS; i += THREADS) {
+            uint at = i / OUTPUTS * STRIDE + i % OUTPUTS;
+            Sum sum = Sum(0);
+            UNROLLED(j, K_LANES / KEPT) sum += lane_sums[at + j * KEPT * STRIDE];
+            lane_sums[at] = sum;
+        }
+        barrier();
+    }
+    for (uint i = gl_LocalInvocationID.x; i < OUTPUTS; i += THREADS) {
+        Sum sum = Sum(0);
+        UNROLLED(j, KEPT) sum += lane_sums[j * STRIDE + i];
+        store_sum(tile, i % TILE_M, i / TILE_M, sum);
+    }
+}
+
+void main() {
+    Tile tile = this_tile(ITEMS);
+    uint row_lane = gl_LocalInvocationID.x % ROW_LANES, k_lane = gl_LocalInvocationID.x / ROW_LANES;
+    share_table();
+    UNROLLED(r, ROWS) UNROLLED(c, TILE_N) sums[r][c] = Real(0);
+    for (uint item = tile.first_step + k_lane; item < tile.end_step; item += K_LANES) {
+#ifndef REAL_I32
+        if (A_IS_CODED) multiply_unit(tile, tile.row + row_lane, item);
+#endif
+#ifndef INTEGER_DOT
+        if (!A_IS_CODED) multiply_octet(tile, tile.row + row_lane, item);
+#endif
+    }
+    reduce_and_store(tile, row_lane, k_lane);
+}

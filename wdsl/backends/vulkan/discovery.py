@@ -1,0 +1,132 @@
+"""Describes each physical device as a target, and keeps what opening it will need."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+from wdsl.backends.vulkan import extensions
+from wdsl.backends.vulkan.loader import checked, instance, no_driver, vk
+from wdsl.target import Target
+
+_VENDORS = {
+    0x1002: "amd",
+    0x106B: "apple",
+    0x10DE: "nvidia",
+    0x13B5: "arm",
+    0x5143: "qualcomm",
+    0x8086: "intel",
+    0x10005: "mesa",
+}
+_ASSUMED_COMPUTE_UNITS = 16
+"""Only NVIDIA and AMD tell. It sways how k is split, never whether a kernel runs."""
+
+# A feature's name in a target, and the members of Vulkan's structures that it stands for.
+_CORE_FEATURES = {"fp64": "shaderFloat64", "int16": "shaderInt16", "int64": "shaderInt64"}
+_FEATURES_1_1 = {"storage_16bit": "storageBuffer16BitAccess"}
+_FEATURES_1_2 = {
+    "storage_8bit": "storageBuffer8BitAccess",
+    "fp16": "shaderFloat16",
+    "int8": "shaderInt8",
+    "memory_model": "vulkanMemoryModel",
+    "memory_model_device_scope": "vulkanMemoryModelDeviceScope",
+    "subgroup_extended_types": "shaderSubgroupExtendedTypes",
+    "scalar_block_layout": "scalarBlockLayout",
+}
+
+
+@dataclass(frozen=True)
+class Adapter:
+    handle: Any
+    target: Target
+    extensions: frozenset[str]
+    queue_family: int
+    timestamp_bits: int
+    nanoseconds_per_tick: float
+    memory_types: tuple[int, ...]
+    """The property flags of each."""
+
+
+class FeatureChain:
+    """Every feature that we know of, for a query or for creating a device. `head` is valid while this is."""
+
+    def __init__(self, offered: frozenset[str], enabled: tuple[str, ...] = ()) -> None:
+        self._extended = extensions.chain(extensions.FEATURE_LAYOUTS, offered)
+        newer = vk.VkPhysicalDeviceVulkan12Features(pNext=extensions.head(self._extended))
+        older = vk.VkPhysicalDeviceVulkan11Features(pNext=newer)
+        self.head = vk.VkPhysicalDeviceFeatures2(pNext=older)
+        tables = [(self.head.features, _CORE_FEATURES), (older, _FEATURES_1_1), (newer, _FEATURES_1_2)]
+        tables += [(part, {name: name for name in extensions.members(part)}) for part in self._extended]
+        self._places = {name: (part, member) for part, table in tables for name, member in table.items()}
+        for name in self._places.keys() & enabled:
+            setattr(*self._places[name], 1)
+
+    def names(self) -> list[str]:
+        return [name for name, place in self._places.items() if getattr(*place) and name[0] != "_"]
+
+
+@cache
+def adapters() -> tuple[Adapter, ...]:
+    """In the loader's order."""
+    try:
+        handles = list(vk.vkEnumeratePhysicalDevices(instance()))
+    except vk.VkErrorInitializationFailed:
+        handles = []
+    if not handles:
+        raise no_driver()
+    with checked():
+        return tuple(_describe(index, handle) for index, handle in enumerate(handles))
+
+
+def _describe(index: int, handle: Any) -> Adapter:
+    offered = frozenset(item.extensionName for item in vk.vkEnumerateDeviceExtensionProperties(handle, None))
+    basic = vk.vkGetPhysicalDeviceProperties(handle)
+    version = (vk.VK_VERSION_MAJOR(basic.apiVersion), vk.VK_VERSION_MINOR(basic.apiVersion))
+    counts = extensions.chain(extensions.COMPUTE_UNIT_LAYOUTS, offered)
+    driver = vk.VkPhysicalDeviceVulkan12Properties(pNext=extensions.head(counts))
+    subgroups = vk.VkPhysicalDeviceVulkan11Properties(pNext=driver)
+    features = FeatureChain(offered)
+    names = []
+    if version >= (1, 2):
+        properties = vk.VkPhysicalDeviceProperties2(pNext=subgroups)
+        vk.lib.vkGetPhysicalDeviceProperties2(handle, vk.ffi.addressof(properties))
+        vk.lib.vkGetPhysicalDeviceFeatures2(handle, vk.ffi.addressof(features.head))
+        names = ["vulkan_1_2", *features.names()]
+
+    families = vk.vkGetPhysicalDeviceQueueFamilyProperties(handle)
+    family = next(i for i, queues in enumerate(families) if queues.queueFlags & vk.VK_QUEUE_COMPUTE_BIT)
+    memory = vk.vkGetPhysicalDeviceMemoryProperties(handle)
+    heaps = [memory.memoryHeaps[i] for i in range(memory.memoryHeapCount)]
+    limits = basic.limits
+    kind: Literal["gpu", "software"] = (
+        "software" if basic.deviceType == vk.VK_PHYSICAL_DEVICE_TYPE_CPU else "gpu"
+    )
+    target = Target(
+        backend="vulkan",
+        index=index,
+        name=basic.deviceName,
+        type=kind,
+        vendor=_VENDORS.get(basic.vendorID, ""),
+        driver=f"{_text(driver.driverName)} {_text(driver.driverInfo)}".strip(),
+        features=tuple(names),
+        limits={
+            "shared_bytes": limits.maxComputeSharedMemorySize,
+            "invocations": min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]),
+            "subgroup_size": subgroups.subgroupSize or 1,
+            "compute_units": (counts and counts[0].compute_units) or _ASSUMED_COMPUTE_UNITS,
+            "groups": min(limits.maxComputeWorkGroupCount),
+            "buffer_bytes": min(limits.maxStorageBufferRange, subgroups.maxMemoryAllocationSize or 2**30),
+        },
+        memory_bytes=max(heap.size for heap in heaps if heap.flags & vk.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT),
+        device_clock=families[family].timestampValidBits > 0,
+        coop=extensions.coop_configurations(handle) if "coopmat" in names else (),
+        flexible_coop=extensions.flexible_coop_configurations(handle) if "coopmat2_flexible" in names else (),
+        versions={"vulkan": f"{version[0]}.{version[1]}.{vk.VK_VERSION_PATCH(basic.apiVersion)}"},
+    )
+    types = tuple(memory.memoryTypes[i].propertyFlags for i in range(memory.memoryTypeCount))
+    return Adapter(
+        handle, target, offered, family, families[family].timestampValidBits, limits.timestampPeriod, types
+    )
+
+
+def _text(characters: Any) -> str:
+    return str(vk.ffi.string(characters).decode(errors="replace"))

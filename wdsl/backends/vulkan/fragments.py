@@ -1,0 +1,50 @@
+"""Proves on the device the element-to-lane mapping that `include/fragments.glsl` counts on."""
+
+from contextlib import closing
+
+import numpy as np
+from msgspec.structs import replace
+
+from wdsl.backends.vulkan.device import Scope
+from wdsl.backends.vulkan.loader import VulkanError
+from wdsl.backends.vulkan.memory import Memory
+from wdsl.backends.vulkan.pipeline import Dispatch, Pipeline
+from wdsl.backends.vulkan.spirv import Module, bundled_module
+from wdsl.backends.vulkan.timing import Timer
+from wdsl.errors import UnavailableError
+from wdsl.operands import Array
+from wdsl.target import CoopConfiguration, Target
+
+FEATURE = "known_fragments"
+_LANES = 32
+
+
+def with_proved_fragments(target: Target) -> Target:
+    """The target, listing `FEATURE` if the mapping holds. Only a device on which it could is opened."""
+    if (
+        CoopConfiguration(16, 8, 16, "f16", "f16", "f32", "f32") not in target.coop
+        or target.limits["subgroup_size"] != _LANES
+    ):
+        return target
+    try:
+        holds = mapping_holds(target, bundled_module("probe_fragments"))
+    except (UnavailableError, VulkanError):
+        # A device that is full or busy now is still listed; a case on it will tell what is wrong.
+        return target
+    return replace(target, features=(*target.features, FEATURE)) if holds else target
+
+
+def mapping_holds(target: Target, probe: Module) -> bool:
+    """Multiplies random integers, whose product is exact and changes if any element is out of place."""
+    a, b = np.split(np.random.default_rng(0).integers(-500, 500, (16 + 8, 16)), [16])
+    c = np.zeros((8, 16), np.float32)
+    with closing(Scope(target)) as scope:
+        memory = Memory(scope)
+        arrays: tuple[Array, ...] = (a.astype(np.float16), b.astype(np.float16), c)
+        spans = [memory.allocate("the probe", array.nbytes) for array in arrays]
+        for span, array in zip(spans, arrays, strict=True):
+            memory.write([span], array)
+        pipeline = Pipeline(scope, probe, {"threads": _LANES})
+        Timer(scope, [[Dispatch(pipeline, pipeline.bind([spans])[0], (1, 1, 1))]]).run(1)
+        memory.read(spans[2], c)
+    return np.array_equal(c, b @ a.T)

@@ -1,0 +1,112 @@
+"""Device-local buffers, and transfers to and from them through a staging buffer."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wdsl.backends.vulkan.device import Scope, barrier
+from wdsl.backends.vulkan.loader import checked, vk
+from wdsl.errors import UnavailableError
+from wdsl.operands import Array
+
+ALIGNMENT = 256
+"""The largest alignment that Vulkan lets a device ask of a buffer's offset."""
+_STAGING_BYTES = 16 << 20
+
+_DEVICE_LOCAL = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+_MAPPABLE = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+_EVERYTHING = (
+    vk.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | vk.VK_PIPELINE_STAGE_HOST_BIT,
+    vk.VK_ACCESS_MEMORY_READ_BIT | vk.VK_ACCESS_MEMORY_WRITE_BIT,
+)
+_full_barrier = barrier(_EVERYTHING, _EVERYTHING)
+
+
+class Span(NamedTuple):
+    """Bytes of a buffer: what a kernel is bound to."""
+
+    buffer: Any
+    offset: int
+    size: int
+
+    def after(self, skipped_bytes: int) -> "Span":
+        return Span(self.buffer, self.offset + skipped_bytes, self.size - skipped_bytes)
+
+
+def aligned(size: int) -> int:
+    return -(-size // ALIGNMENT) * ALIGNMENT
+
+
+class Memory:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        preferences = (_MAPPABLE | vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT, _MAPPABLE)
+        self._staging, memory = self._buffer(_STAGING_BYTES, preferences)
+        self._mapped = np.frombuffer(
+            vk.vkMapMemory(scope.device.handle, memory, 0, _STAGING_BYTES, 0), np.uint8
+        )
+
+    def allocate(self, what: str, size: int) -> Span:
+        return self.allocate_copies(what, size, 1)[0]
+
+    def allocate_copies(self, what: str, size: int, copies: int) -> list[Span]:
+        """Spans of at least `size` bytes. They share buffers, since a device may allow few allocations."""
+        target = self._scope.target
+        size, limit = aligned(max(size, 1)), target.limits["buffer_bytes"]
+        if size > limit:
+            raise UnavailableError(
+                f"{what} takes {size:,} bytes, and a buffer on {target.name} holds at most {limit:,}"
+            )
+        spans: list[Span] = []
+        while together := min(copies - len(spans), limit // size):
+            buffer, _ = self._buffer(together * size, (_DEVICE_LOCAL,))
+            spans += [Span(buffer, place * size, size) for place in range(together)]
+        return spans
+
+    def write(self, spans: Iterable[Span], array: Array) -> None:
+        """Put the array's bytes at the start of each span."""
+        data, spans = array.reshape(-1).view(np.uint8), list(spans)
+        for start in range(0, data.size, _STAGING_BYTES):
+            part = data[start : start + _STAGING_BYTES]
+            self._mapped[: part.size] = part
+            self._copy([(Span(self._staging, 0, part.size), span.after(start)) for span in spans], part.size)
+
+    def read(self, span: Span, array: Array) -> None:
+        """Fill a contiguous array from the start of the span."""
+        data = array.reshape(-1).view(np.uint8)
+        for start in range(0, data.size, _STAGING_BYTES):
+            part = data[start : start + _STAGING_BYTES]
+            self._copy([(span.after(start), Span(self._staging, 0, part.size))], part.size)
+            part[:] = self._mapped[: part.size]
+
+    def _copy(self, pairs: list[tuple[Span, Span]], size: int) -> None:
+        def write(commands: Any) -> None:
+            _full_barrier(commands)
+            for source, destination in pairs:
+                region = vk.VkBufferCopy(source.offset, destination.offset, size)
+                vk.vkCmdCopyBuffer(commands, source.buffer, destination.buffer, 1, region)
+            _full_barrier(commands)
+
+        with checked():
+            submission = self._scope.record(write)
+            self._scope.device.execute([submission])
+            self._scope.discard(submission)
+
+    def _buffer(self, size: int, preferences: tuple[int, ...]) -> tuple[Any, Any]:
+        """In the first memory type that has the flags of the first preference that any has."""
+        device = self._scope.device
+        usage = vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
+        buffer = self._scope.create("Buffer", size=size, usage=usage | vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT)
+        needs = vk.vkGetBufferMemoryRequirements(device.handle, buffer)
+        memory_type = next(
+            index
+            for wanted in preferences
+            for index, flags in enumerate(device.adapter.memory_types)
+            if needs.memoryTypeBits >> index & 1 and flags & wanted == wanted
+        )
+        with checked():
+            request = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=memory_type)
+            memory = self._scope.own(vk.vkAllocateMemory(device.handle, request, None), vk.vkFreeMemory)
+            vk.vkBindBufferMemory(device.handle, buffer, memory, 0)
+        return buffer, memory

@@ -1,0 +1,95 @@
+"""The user's own kernel, under the contract in `kernels/vulkan/README.md`."""
+
+import math
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from wdsl.backends.vulkan import spirv
+from wdsl.backends.vulkan.pipeline import BINDINGS
+from wdsl.case import Matmul
+from wdsl.errors import InputError, UnavailableError
+from wdsl.plan import Job
+
+_COMPILERS = ("glslang", "glslangValidator")
+
+
+def load(job: Job) -> spirv.Module:
+    source = job.kernel_file
+    try:
+        code = source.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read the kernel {source}: {error.strerror}") from None
+    try:
+        module = spirv.parse(
+            code if code.startswith(spirv.MAGIC) or source.suffix == ".spv" else _compile(source)
+        )
+    except ValueError as error:
+        raise InputError(f"{source} is not SPIR-V: {error}") from None
+    if module.descriptor_sets - {0} or module.bindings - set(range(BINDINGS)):
+        raise InputError(f"{source} may use only bindings 0 (a), 1 (b) and 2 (c) of set 0")
+    if module.unnamed_constants:
+        raise InputError(f"{source} has lost the names that its specialization constants are set by")
+    return module
+
+
+def grid(job: Job) -> tuple[int, int, int]:
+    plan, limits = job.plan, job.target.limits
+    if not plan.groups:
+        raise InputError(
+            f'kernel {plan.kernel} needs `groups` in its manifest, such as ["ceil_div(m, 64)", "n"]'
+        )
+    if max(plan.groups) > limits["groups"]:
+        raise UnavailableError(
+            f"{max(plan.groups):,} workgroups are more than {plan.device}'s {limits['groups']:,}"
+        )
+    if (size := math.prod(plan.group_size)) > limits["invocations"]:
+        raise UnavailableError(
+            f"a workgroup of {size} is larger than {plan.device}'s {limits['invocations']}"
+        )
+    x, y, z = (*plan.groups, 1, 1)[:3]
+    return x, y, z
+
+
+def constants(job: Job, case: Matmul) -> dict[str, float]:
+    values = {
+        name: getattr(case, name) for name in ("m", "n", "k", "batch", "lda", "ldb", "ldc", "alpha", "beta")
+    }
+    values |= {"a_transposed": case.layout[0] == "t", "b_transposed": case.layout[1] == "t"}
+    values |= {"subgroup_size": job.target.limits["subgroup_size"]}
+    values |= zip(("coop_m", "coop_n", "coop_k"), job.plan.coop or (), strict=False)
+    values |= zip(spirv.GROUP_SIZE_NAMES, job.plan.group_size, strict=False)
+    return values | job.plan.params
+
+
+def _compile(source: Path) -> bytes:
+    compiler = next(filter(None, map(shutil.which, _COMPILERS)), None)
+    if compiler is None:
+        raise UnavailableError(
+            f"{source.name} is GLSL, which needs glslang on PATH (conda-forge's glslang, Debian's "
+            "glslang-tools or the Vulkan SDK); a kernel in SPIR-V needs nothing"
+        )
+    with tempfile.TemporaryDirectory() as directory:
+        binary = Path(directory) / "kernel.spv"
+        command = [
+            compiler,
+            "--quiet",
+            "--target-env",
+            "vulkan1.2",
+            "-S",
+            "comp",
+            "-o",
+            str(binary),
+            str(source.absolute()),
+        ]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        if done.returncode != 0:
+            lines = [
+                line.removeprefix("ERROR: ").strip() for line in (done.stdout + done.stderr).splitlines()
+            ]
+            located = [line for line in lines if ": '" in line and "compilation terminated" not in line]
+            raise InputError(
+                "\n".join([f"{source.name} does not compile:", *(located or filter(None, lines))])
+            )
+        return binary.read_bytes()
