@@ -143,10 +143,9 @@ def test_drift_is_inconclusive():
 
 
 def test_the_hosts_drift_does_not_excuse_a_gpu():
-    old, new = (
-        timed(scale, calibration_seconds=(scale,) * 3, plan={"clock": "device"}) for scale in (1, 1.3)
-    )
-    assert change(old, new).verdict == "slower"
+    gpus = (Target(backend="vulkan", name="GPU", type="gpu"),)
+    results = (timed(scale, calibration_seconds=(scale,) * 3, plan={"device": "GPU"}) for scale in (1, 1.3))
+    assert compare(*(record(each, devices=gpus) for each in results)).results[0].verdict == "slower"
 
 
 def test_a_baseline_cancels_drift():

@@ -148,7 +148,7 @@ def _device_parts(target: Target) -> list[Part]:
         return [Lines([f"{title}: has VK_KHR_cooperative_matrix, but lists no configuration"])]
     lists: dict[str, Sequence[CoopConfiguration]] = {
         title: target.coop,
-        f"{title}, flexible dimensions (any multiple of m, n and k)": target.flexible_coop,
+        f"Device {target.index}, flexible dimensions (any multiple of m, n and k)": target.flexible_coop,
     }
     return [
         Grid(listed[0].__struct_fields__, [list(map(_word, astuple(each))) for each in listed], heading)

@@ -74,7 +74,7 @@ def measured(
     relative = _against_baselines(records, old, new, times)
     found = inference.estimate(*(relative or times))
     margin = found.margin(cases)
-    drift = None if relative or not same_host else _drift(old, new)
+    drift = None if relative or not same_host else _drift(records, old, new)
     change = replace(
         _start(new, old, new),
         speedup=_ratio(found.gain),
@@ -137,11 +137,11 @@ def _against_baselines(
     return relative if len(backends) == 1 else None
 
 
-def _drift(old: Result, new: Result) -> float | None:
-    """The host's own gain. It says nothing of a time that a GPU kept."""
-    for result in (old, new):
-        on_gpu = result.plan and result.plan.clock == "device" and not result.plan.software
-        if on_gpu or not result.calibration_seconds:
+def _drift(records: tuple[Record, Record], old: Result, new: Result) -> float | None:
+    """The host's own gain, which says nothing of a GPU's work."""
+    for record, result in zip(records, (old, new), strict=True):
+        gpus = [target.name for target in record.environment.devices if target.type == "gpu"]
+        if (result.plan and result.plan.device in gpus) or not result.calibration_seconds:
             return None
     before, after = (inference.trimmed_mean(_logs(result.calibration_seconds)) for result in (old, new))
     return before - after
