@@ -1,0 +1,199 @@
+"""Turns one binding's expression into a column."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from wdsl.compiler import arithmetic, operators, vocabulary
+from wdsl.compiler.bindings import Binding, Reach, is_membership, names_in, ungrouped
+from wdsl.compiler.columns import REPORTED, Axis, Column, Fault, Program, axes_of, constant
+from wdsl.diagnostics import Problems, clip, did_you_mean, series
+from wdsl.syntax import tree
+from wdsl.values import BadValueError, Text, mention
+
+
+class Names(Protocol):
+    program: Program
+    problems: Problems
+
+    def lookup(self, name: str, as_members: bool) -> Column | None:
+        """The column of a name that the binding reads; None for an unknown one."""
+
+    def is_field(self, name: str) -> bool: ...
+
+    def report_unknown(self, binding: Binding, node: tree.Name, words: Sequence[str]) -> None: ...
+
+
+class Position(Struct, frozen=True):
+    """What surrounds a part of an expression."""
+
+    reach: Reach
+    tied: frozenset[Axis] = frozenset()
+    """Axes that an enclosing item of a list names too, so that they keep one value within it."""
+    option: str | None = None
+
+
+class Translator:
+    def __init__(self, names: Names, binding: Binding, order: tuple[int, ...]) -> None:
+        """`order` ranks the binding's scope and file, for its axes."""
+        self._names, self._binding, self._order = names, binding, order
+
+    def column(self, node: tree.Expression, position: Position) -> Column:
+        node = ungrouped(node)
+        if isinstance(node, tree.Number):
+            try:
+                return constant(arithmetic.literal(node.digits, node.unit))
+            except BadValueError as error:
+                return self._refuse(node, error.message)
+        if isinstance(node, tree.Name):
+            return self._name(node, position)
+        if isinstance(node, tree.Chain):
+            return self._chain(node, position)
+        if isinstance(node, tree.Items | tree.Range):
+            if self._binding.role == "condition" and position.reach is not Reach.MEMBERS:
+                fix = "write `a in [f16, bf16]` or `a not in [f16, bf16]`"
+                return self._refuse(node, "in `where` and `expect` a list may only follow `in`", fix)
+            return (
+                self._items(node, position) if isinstance(node, tree.Items) else self._range(node, position)
+            )
+        if isinstance(node, tree.Call):
+            return self._call(node, position)
+        if isinstance(node, tree.Prefix):
+            function = operators.invert if node.operator == "not" else arithmetic.negate
+            return self._apply(function, [self.column(node.operands[0], position)], node)
+        assert not isinstance(node, tree.Group)
+        return constant(node.value if isinstance(node, tree.Boolean) else Text(node.text))
+
+    def _apply(
+        self, function: Callable[..., object], inputs: Sequence[Column], node: tree.Expression
+    ) -> Column:
+        return self._names.program.apply(function, inputs, self._binding, node)
+
+    def _refuse(self, node: tree.Node, message: str, fix: str | None = None) -> Column:
+        self._names.problems.add(self._binding.span(node), message, fix)
+        return REPORTED
+
+    def _name(self, node: tree.Name, position: Position) -> Column:
+        column = self._names.lookup(node.text.lower(), position.reach is Reach.MEMBERS)
+        if column is None:
+            option, name = position.option, self._binding.name
+            expected = vocabulary.option_words(option) if option else vocabulary.field_words(name)
+            self._names.report_unknown(self._binding, node, expected)
+            return REPORTED
+        if not node.options:
+            return column
+        path = tuple(option.text.lower() for option in node.options)
+        if path[0] not in vocabulary.options():
+            fix = (
+                did_you_mean(path[0], vocabulary.options())
+                or f"there are {series(vocabulary.options(), 'and')}"
+            )
+            return self._refuse(node.options[0], f"no backend has an option `{clip(path[0])}`", fix)
+        if len(path) != 1 + (path[0] == vocabulary.PARAMS):
+            return self._refuse(node, "an option is read as `backend.path` or `backend.params.tile_m`")
+        return self._apply(partial(operators.option_of, path=path), [column], node)
+
+    def _chain(self, node: tree.Chain, position: Position) -> Column:
+        result = self.column(node.operands[0], position)
+        for operator, operand in zip(node.operators, node.operands[1:], strict=True):
+            if is_membership(node):
+                listed = self.column(operand, Position(Reach.MEMBERS))
+                right = self._names.program.gather(operators.Members, listed, self._binding, operand)
+            else:
+                right = self.column(operand, position)
+            if operator in ("and", "or"):
+                sides = [self._apply(operators.truth, [side], node) for side in (result, right)]
+                function = partial(_logical, operator == "or")
+                result = self._names.program.apply(function, sides, self._binding, node, sees_faults=True)
+            else:
+                result = self._apply(operators.BINARY[operator], [result, right], node)
+        if node.operators[0] in ("==", "!=", "in", "not in") and self._is_futile(node):
+            return REPORTED
+        return result
+
+    def _is_futile(self, node: tree.Chain) -> bool:
+        """Reports a field that is compared with what it can never be, which would drop cases in silence."""
+        subject, other = map(ungrouped, node.operands)
+        if not isinstance(subject, tree.Name) or not self._names.is_field(subject.text.lower()):
+            return False
+        name, options = subject.text.lower(), subject.options
+        words = vocabulary.option_words(options[0].text.lower()) if options else vocabulary.field_words(name)
+        for candidate in other.operands if isinstance(other, tree.Items) else (other,):
+            if isinstance(candidate, tree.Call) and candidate.operands and name in ("backend", "baseline"):
+                fix = f"write `{name} == {clip(candidate.function.text)} and {name}.OPTION == ...`"
+                self._refuse(candidate, f"comparing `{name}` ignores options", fix)
+                return True
+            if isinstance(candidate, tree.Name) and not self._names.is_field(candidate.text.lower()):
+                column = self._names.lookup(candidate.text.lower(), is_membership(node))
+                word = column.values[0] if column and not column.axes and not candidate.options else None
+                if isinstance(word, str) and word not in words:
+                    is_path = word in vocabulary.option_words("path") and name == "backend" and not options
+                    fix_path = "did you mean `backend.path`?" if is_path else None
+                    self._refuse(
+                        candidate, f"`{self._binding.span(subject).text}` is never {mention(word)}", fix_path
+                    )
+                    return True
+        return False
+
+    def _call(self, node: tree.Call, position: Position) -> Column:
+        name = node.function.text.lower()
+        options = tuple(option and option.text.lower() for option in node.options)
+        inputs = [
+            self.column(operand, replace(position, option=option or name))
+            for option, operand in zip(options, node.operands, strict=True)
+        ]
+        if name not in vocabulary.functions():
+            if name in vocabulary.words():
+                return self._refuse(node.function, f"`{name}` takes no options")
+            fix = did_you_mean(name, vocabulary.functions())
+            return self._refuse(node.function, f"unknown backend or function `{clip(name)}`", fix)
+        seen = set()
+        for token in filter(None, node.options):
+            if token.text.lower() in seen:
+                return self._refuse(token, f"`{clip(token.text)}` is set twice")
+            seen.add(token.text.lower())
+        return self._apply(partial(operators.call, name, options), inputs, node)
+
+    def _axis(self, node: tree.Expression, position: Position, size: int = 0) -> Axis:
+        return Axis(size, (*self._order, node.start), position.reach is Reach.DIRECT, self._binding)
+
+    def _items(self, node: tree.Items, position: Position) -> Column:
+        if not node.operands:
+            return self._refuse(node, "a list cannot be empty")
+        as_members = position.reach is Reach.MEMBERS
+        inside = position if as_members else replace(position, reach=Reach.LISTED)
+        items = []
+        for item in node.operands:
+            place = inside
+            if isinstance(item, tree.Compound) and item.height > 1:
+                beside = (name for name, reach in names_in(item) if reach is Reach.DIRECT)
+                columns = filter(None, (self._names.lookup(name, as_members) for name in beside))
+                place = replace(inside, tied=inside.tied.union(axes_of(columns)))
+            items.append(self.column(item, place))
+        return self._names.program.splice(items, position.tied, self._axis(node, position), node)
+
+    def _range(self, node: tree.Range, position: Position) -> Column:
+        bounds = []
+        for operand in node.operands:
+            column = self.column(operand, position)
+            if column.axes:
+                fix = "give it fixed bounds and keep the cases that you want with `where`"
+                return self._refuse(operand, "the bounds of a range cannot depend on a list", fix)
+            if isinstance(column.values[0], Fault):
+                return column
+            bounds.append(column.values[0])
+        try:
+            values = operators.integer_range(node.stride, *bounds)
+        except BadValueError as error:
+            return self._refuse(node, error.message, error.fix)
+        # `len` overflows on the longest ranges.
+        size = (values[-1] - values[0]) // values.step + 1 if isinstance(values, range) else len(values)
+        return Column((self._axis(node, position, size),), values) if size > 1 else constant(values[0])
+
+
+def _logical(deciding: bool, left: Any, right: Any) -> object:
+    """`and` and `or` pass over a fault on the right where the left decides."""
+    return left if left is deciding or isinstance(left, Fault) else right

@@ -1,0 +1,40 @@
+"""Statements that no case came to: a `let` that nothing uses, a field that every case sets again."""
+
+from itertools import islice
+
+from wdsl.compiler.blame import Blame
+from wdsl.compiler.columns import Fault
+from wdsl.compiler.resolve import Context, Resolver
+from wdsl.diagnostics import Diagnostic, clip
+from wdsl.fields import FIELD_NAMES
+
+_MOST_WARNINGS = 20
+
+
+def unused_lets(context: Context) -> list[Diagnostic]:
+    """To be asked before `check_unreached`, which comes to every binding."""
+    scopes = context.outline.scopes
+    if len(scopes) == 1 or not any(scope.lets for scope in scopes):
+        return []
+    named = {name for scope in scopes for binding in scope.bindings() for name, _ in binding.reads}
+    unused = (let for scope in scopes for let in scope.lets.values() if let.name not in named)
+    return [
+        Diagnostic(
+            let.place,
+            f"`let {clip(let.place.text)}` is never used",
+            f"to set the field `{let.name}`, leave out `let`" if let.name in FIELD_NAMES else None,
+            "warning",
+        )
+        for let in islice((let for let in unused if let not in context.reached), _MOST_WARNINGS)
+    ]
+
+
+def check_unreached(context: Context) -> None:
+    """Reports what is wrong with them whatever the case: a typo, a cycle, a number beyond the limits."""
+    for scope in context.outline.scopes:
+        if unreached := [binding for binding in scope.bindings() if binding not in context.reached]:
+            resolver, blame = Resolver(context, scope, {}, is_case=False), Blame(scope, context.problems)
+            for binding in unreached:
+                column = resolver.column((binding, False))
+                if not column.axes and not binding.reads and isinstance(column.values[0], Fault):
+                    blame.report(column.values[0])

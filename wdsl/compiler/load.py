@@ -1,0 +1,148 @@
+"""A `.wl` file to a workload. Whatever is wrong is an `InputError` whose text is the whole message."""
+
+import gc
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
+
+from msgspec.structs import replace
+
+from wdsl.case import Case
+from wdsl.compiler.arithmetic import MOST_INTEGER
+from wdsl.compiler.leftovers import check_unreached, unused_lets
+from wdsl.compiler.overrides import Overrides
+from wdsl.compiler.resolve import Context
+from wdsl.compiler.scopes import Outline, Scope
+from wdsl.compiler.sources import Sources, locate
+from wdsl.compiler.sweep import Sweep
+from wdsl.compiler.tensors import Tensors
+from wdsl.diagnostics import Diagnostic, Problems, clip
+from wdsl.errors import InputError
+from wdsl.syntax.text import read_text
+from wdsl.workload import Entry, Source, Workload
+
+_MOST_LISTED_NAMES = 30
+
+
+def load(path: str | os.PathLike[str], overrides: Iterable[str] = (), only: Iterable[str] = ()) -> Workload:
+    """`path` may be `example:NAME`. `overrides` are `NAME=VALUE`, and `only` globs for the names of cases."""
+    name = os.fspath(path)
+    file = locate(name)
+    sources = Sources(file.name, name, {file.name: read_text(file, name)}, file.parent)
+    return _compile(sources, file.parent, tuple(overrides), tuple(only), {})
+
+
+def loads(
+    text: str,
+    overrides: Iterable[str] = (),
+    only: Iterable[str] = (),
+    name: str = "workload.wl",
+    directory: str | os.PathLike[str] = ".",
+) -> Workload:
+    """As `load`, for a file called `name` in `directory` that held this text."""
+    main = PurePath(name).name or name
+    sources = Sources(main, name, {main: text}, Path(directory))
+    return _compile(sources, Path(directory), tuple(overrides), tuple(only), {})
+
+
+def from_source(
+    source: Source, directory: str | os.PathLike[str], data_paths: dict[str, str] | None = None
+) -> Workload:
+    """Reads no `.wl` file. `data_paths` says where data files now are, by their paths as written."""
+    sources = Sources(source.main, source.main, source.files, None)
+    workload = _compile(sources, Path(directory), source.overrides, source.only, data_paths or {})
+    return replace(workload, source=source, moved=data_paths or {})
+
+
+def _compile(
+    sources: Sources,
+    directory: Path,
+    overrides: tuple[str, ...],
+    only: tuple[str, ...],
+    data_paths: dict[str, str],
+) -> Workload:
+    problems = Problems()
+    with _without_cycle_collection():
+        context = Context(Outline(sources, overrides, problems), problems)
+        entries, warnings = _expand(context, Tensors(directory, data_paths))
+        warnings = unused_lets(context) + warnings
+        check_unreached(context)
+        problems.raise_any()
+    return Workload(
+        _select(entries, only, sources.main),
+        Source(sources.main, sources.read, overrides, only),
+        str(directory.absolute()),
+        tuple(map(str, warnings)),
+    )
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """The collector would walk the growing tree again and again, which makes a long file cost twice as much."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _expand(context: Context, tensors: Tensors) -> tuple[list[Entry], list[Diagnostic]]:
+    overrides = Overrides(context.outline, context.problems)
+    # All sweeps are counted before any is expanded. A single case is done at once, to let its columns go.
+    pending: list[tuple[Scope, Iterable[Entry]]] = []
+    for scope in context.outline.scopes:
+        if scope.is_leaf:
+            sweep = Sweep(context, scope, overrides, tensors)
+            pending.append((scope, sweep.entries() if sweep.size > 1 else tuple(sweep.entries())))
+    overrides.report_untaken()
+
+    merged: dict[tuple[str, Case], Entry] = {}
+    pending.reverse()
+    while pending:
+        _merge(*pending.pop(), merged, context.problems)
+    filled = {entry.block for entry in merged.values()}
+    empty = [scope for scope in context.outline.scopes if scope.level == 1 and scope.name not in filled]
+    message = "`where` leaves this block no case"
+    return list(merged.values()), [Diagnostic(scope.header, message, None, "warning") for scope in empty[:20]]
+
+
+def _merge(
+    scope: Scope, entries: Iterable[Entry], merged: dict[tuple[str, Case], Entry], problems: Problems
+) -> None:
+    """Cases under one name that are equal but for `calls` run once. Those of different scopes add their calls."""
+    counted = set()
+    for entry in entries:
+        key = (entry.name, entry.case if entry.case.calls == 1 else replace(entry.case, calls=1))
+        first = merged.setdefault(key, entry)
+        if first is not entry:
+            calls = first.case.calls + (0 if id(first) in counted else entry.case.calls)
+            if calls > MOST_INTEGER:
+                problems.add(scope.header, "this brings the sum of `calls` beyond the limit of 2**63")
+            expects = tuple(dict.fromkeys(first.expects + entry.expects))
+            counted.discard(id(first))
+            entry = merged[key] = replace(first, case=replace(first.case, calls=calls), expects=expects)
+        counted.add(id(entry))
+
+
+def _select(entries: list[Entry], globs: Sequence[str], file: str) -> tuple[Entry, ...]:
+    """The cases whose name, or that of a block around them, matches a glob."""
+    if not globs:
+        return tuple(entries)
+    names = list(dict.fromkeys(entry.name for entry in entries))
+    chosen = set()
+    for glob in globs:
+        matches = [name for name in names if _matches(name.lower(), glob.lower().rstrip("/"))]
+        if not matches:
+            listed = ", ".join(map(clip, names[:_MOST_LISTED_NAMES])) or "none"
+            more = f" and {len(names) - _MOST_LISTED_NAMES:,} more" if len(names) > _MOST_LISTED_NAMES else ""
+            raise InputError(f"--only {glob} matches no case of {file}; its names are: {listed}{more}")
+        chosen.update(matches)
+    return tuple(entry for entry in entries if entry.name in chosen)
+
+
+def _matches(name: str, glob: str) -> bool:
+    return f"{name}/".startswith(f"{glob}/") or fnmatchcase(name, glob) or fnmatchcase(name, f"{glob}/*")

@@ -1,0 +1,103 @@
+"""The values of the language's expressions, before a field takes them. A word is a `str`."""
+
+from fractions import Fraction
+
+from msgspec import Struct
+
+from wdsl.diagnostics import clip
+
+Number = int | Fraction
+"""An `int` is written or computed as an integer, and may reach 2**63. A `Fraction` has f64's range."""
+
+
+class Unit(Struct, frozen=True):
+    dimension: str
+    size: Number
+    """In seconds, operations a second, bytes a second, or parts of one."""
+
+
+UNITS = {
+    "%": Unit("percentage", Fraction(1, 100)),
+    "ns": Unit("duration", Fraction(1, 10**9)),
+    "us": Unit("duration", Fraction(1, 10**6)),
+    "ms": Unit("duration", Fraction(1, 10**3)),
+    "s": Unit("duration", 1),
+    "min": Unit("duration", 60),
+    "GFLOPS": Unit("rate", 10**9),
+    "TFLOPS": Unit("rate", 10**12),
+    "GOPS": Unit("rate", 10**9),
+    "TOPS": Unit("rate", 10**12),
+    "GB/s": Unit("bandwidth", 10**9),
+    "TB/s": Unit("bandwidth", 10**12),
+}
+UNIT_SPELLINGS = {unit.lower(): unit for unit in UNITS} | {"\N{MICRO SIGN}s": "us", "\u03bcs": "us"}
+
+
+class Quantity(Struct, frozen=True):
+    amount: Number
+    """In seconds, operations a second, bytes a second, or parts of one."""
+    unit: str
+    """What it is shown in."""
+
+    @property
+    def dimension(self) -> str:
+        return UNITS[self.unit].dimension
+
+
+class Text(Struct, frozen=True):
+    text: str
+
+
+class Shape(Struct, frozen=True):
+    sizes: tuple[Number, ...]
+
+
+class Call(Struct, frozen=True):
+    """`uniform(0, 1)`, `vulkan(path = scalar)`. Names are in lower case."""
+
+    name: str
+    arguments: tuple["Value", ...] = ()
+    options: tuple[tuple[str, "Value"], ...] = ()
+
+
+Value = bool | int | Fraction | str | Quantity | Text | Shape | Call
+
+
+class BadValueError(Exception):
+    """A value that an operator or a field cannot take. Whoever catches it knows the place."""
+
+    def __init__(
+        self, message: str, fix: str | None = None, *, culprit: Value | None = None, option: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.message, self.fix, self.culprit, self.option = message, fix, culprit, option
+
+
+def is_number(value: object) -> bool:
+    return type(value) in (int, Fraction)
+
+
+def show(value: Value) -> str:
+    """As wdsl text; a fraction to twelve digits."""
+    match value:
+        case bool():
+            return str(value).lower()
+        case int() | str():
+            return str(value)
+        case Quantity(amount, unit):
+            gap = " " if value.dimension in ("rate", "bandwidth") else ""
+            return f"{show(Fraction(amount) / UNITS[unit].size)}{gap}{unit}"
+        case Text(text):
+            return f'"{text}"'
+        case Shape(sizes):
+            return "x".join(map(show, sizes))
+        case Call(name, arguments, options):
+            parts = [*map(show, arguments), *(f"{option} = {show(given)}" for option, given in options)]
+            return f"{name}({', '.join(parts)})"
+        case _:
+            return f"{float(value):.12g}"
+
+
+def mention(value: Value) -> str:
+    """The value as a message names it."""
+    return f"`{clip(show(value))}`" if isinstance(value, str | Call) else clip(show(value))
