@@ -26,7 +26,7 @@ def convert(name: str, domain: Domain, value: Any) -> Any:
         if domain.number:
             return float(value)
     elif isinstance(value, str) and value in domain.words:
-        return value
+        return Backend(value) if domain.backend else value
     elif isinstance(value, str) and value == domain.unset:
         return None
     elif isinstance(value, str | Call):

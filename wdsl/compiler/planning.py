@@ -81,7 +81,7 @@ class Planner:
         cases = list(self._expand_option(case, "name"))
         if case.backend.device == ALL and case.backend.name != ALL:
             cases = list(self._expand_option(case, "device"))
-        cases = list(dict.fromkeys(map(self._on_chosen_device, cases)))
+        cases = list(dict.fromkeys(map(self.on_chosen_device, cases)))
         for option in ("device", "gpu", "path", "coop"):
             cases = [expanded for each in cases for expanded in self._expand_option(each, option)]
         if len(cases) == 1:
@@ -116,7 +116,7 @@ class Planner:
     def _target(self, case: Case) -> Target:
         return choose_target(case.backend, self.targets(case))
 
-    def _on_chosen_device(self, case: Case) -> Case:
+    def on_chosen_device(self, case: Case) -> Case:
         """Apply `--device` to a backend that has GPUs to pick from."""
         wanted = self._workload.source.device
         with suppress(UnavailableError):
@@ -138,7 +138,7 @@ def _append(
     if case.baseline is None:
         rows.append(row)
         return
-    peer_case = planner.expand(replace(case, backend=_on_same_threads(case.baseline, case.backend)))[0]
+    peer_case = planner.on_chosen_device(replace(case, backend=_on_same_threads(case.baseline, case.backend)))
     peer = replace(planner.row(Entry(entry.name, peer_case, total=entry.total)), is_baseline=True)
     if row.job and peer.job and row.job.plan.clock != peer.job.plan.clock:
         row, peer = _on_host_clock(row), _on_host_clock(peer)
@@ -153,8 +153,7 @@ def _append(
 
 
 def _on_same_threads(baseline: Backend, backend: Backend) -> Backend:
-    info = catalog.backends().get(baseline.name)
-    if baseline.threads is None and info and "threads" in info.options:
+    if baseline.threads is None and "threads" in catalog.backends()[baseline.name].options:
         return replace(baseline, threads=backend.threads)
     return baseline
 
