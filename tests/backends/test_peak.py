@@ -1,0 +1,61 @@
+"""That each ceiling can be measured at all. How high it is belongs in benchmarks."""
+
+import math
+import threading
+from importlib import import_module
+
+import numpy as np
+import pytest
+
+from tests import arm
+from tests.harness import target_of
+from wdsl.backends import ceilings
+from wdsl.backends.cpu import peak as cpu_peak
+from wdsl.backends.cpu import toolchain
+from wdsl.operands import Timing
+
+
+@pytest.mark.parametrize("backend", ["cpu", "vulkan", "opencl"])
+def test_every_ceiling_is_measured(backend, monkeypatch):
+    monkeypatch.setattr(ceilings, "read_bytes", lambda target: 8 << 20)
+    monkeypatch.setattr(ceilings, "grid", lambda target: (2, 8))
+    monkeypatch.setattr(ceilings, "_WARMING_SECONDS", 0)
+    monkeypatch.setattr(ceilings, "_MEASURING_SECONDS", 0)
+    monkeypatch.setattr(cpu_peak, "_WINDOWS", 5)
+    target = target_of(backend)
+    rates = import_module(f"wdsl.backends.{backend}.peak").peak(target)
+    assert {"bandwidth", "f32", "f16", "bf16", "i8"} <= rates.keys()
+    assert ("f64" in rates) == (backend == "cpu" or "fp64" in target.features)
+    assert all(0 < rate < math.inf for rate in rates.values())
+
+
+def test_the_best_unit_counts_and_f32_is_a_floor_for_narrower_types():
+    rates = [("f32", 10), ("f16", 4), ("i8", 40), ("i8", 30), ("f64", 5), ("bandwidth", 1), ("bandwidth", 2)]
+    assert ceilings.by_type(rates) == {"bandwidth": 2, "f64": 5, "f32": 10, "bf16": 10, "f16": 10, "i8": 40}
+
+
+def test_a_rate_is_the_work_of_all_calls_over_the_devices_time(monkeypatch):
+    monkeypatch.setattr(ceilings, "_WARMING_SECONDS", 0)
+    monkeypatch.setattr(ceilings, "_MEASURING_SECONDS", 0.01)
+    timed = [("f32", lambda calls: Timing(99.0, calls * 1e-3), 5e6)]
+    assert dict(ceilings.best_rates(timed)) == {"f32": pytest.approx(5e9)}
+
+
+@pytest.mark.parametrize(("feature", "unit"), [("avx512", "i8_multiply_add"), ("avx512_bf16", "bf16_dot")])
+def test_the_units_of_other_x86_cpus_build(feature, unit):
+    if "x86_64" not in target_of("cpu").features:
+        pytest.skip("not an x86 machine")
+    assert hasattr(toolchain.load_library(cpu_peak.SOURCE, [feature]), unit)
+
+
+def test_the_arm_units_run_until_they_are_stopped():
+    units = [unit for unit in cpu_peak.UNITS if unit != "bf16_dot"]
+    with arm.program([cpu_peak.SOURCE], units, ["i8mm"]) as program:
+        for unit in units:
+            stop, done = (program.share(np.zeros(1, np.int64)) for _ in range(2))
+            thread = threading.Thread(target=program.call, args=(unit, stop, done))
+            thread.start()
+            while thread.is_alive():
+                stop[0] = done[0]
+                thread.join(0.01)
+            assert done[0] > 0

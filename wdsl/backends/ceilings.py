@@ -1,0 +1,67 @@
+"""What the backends' `peak` functions share."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from wdsl.operands import Array, Timing
+from wdsl.target import Target
+
+Timed = tuple[str, Callable[[int], Timing], float]
+"""A ceiling's name, what makes so many calls, and the operations or bytes of one."""
+
+_LEAST_READ_BYTES = {"cpu": 256 << 20, "software": 256 << 20, "gpu": 2 << 30}
+_CACHE_MULTIPLE = 8
+_SAMPLE_SECONDS = 0.01
+_MEASURING_SECONDS = 0.15
+_WARMING_SECONDS = 0.6
+"""A GPU that was idle needs about half of this to reach its clocks."""
+
+
+def by_type(rates: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """The best rate under each name. f32's units can multiply the narrower types too, so they set a floor."""
+    best: dict[str, float] = {}
+    for name, rate in rates:
+        best[name] = max(rate, best.get(name, 0))
+    for name in {"f16", "bf16", "i8"} | ({"tf32"} & best.keys()):
+        best[name] = max(best.get(name, 0), best["f32"])
+    return {
+        name: best[name] for name in ("bandwidth", "f64", "f32", "tf32", "bf16", "f16", "i8") if name in best
+    }
+
+
+def read_bytes(target: Target) -> int:
+    """How much memory the test of bandwidth reads: far more than the caches hold, if there is room."""
+    wanted = max(_LEAST_READ_BYTES[target.type], _CACHE_MULTIPLE * target.cache_bytes)
+    return min(wanted, target.memory_bytes // 4 or wanted)
+
+
+def noise(size_bytes: int) -> Array:
+    """Bytes that no memory system can compress."""
+    return np.resize(np.frombuffer(np.random.default_rng(0).bytes(1 << 20), np.uint8), size_bytes)
+
+
+def grid(target: Target) -> tuple[int, int]:
+    """The work-groups and the steps of a launch that fills the device, yet is short on its slowest unit."""
+    return (256, 64) if target.type == "software" else (48 * max(16, target.limits["compute_units"]), 1024)
+
+
+def best_rates(timed: list[Timed]) -> Iterator[tuple[str, float]]:
+    """Each name with its best work a second, on a warm device."""
+    for _, run, _ in timed:  # Some drivers compile at the first launch.
+        run(1)
+    _best_rate(*timed[0][1:], _WARMING_SECONDS)
+    for name, run, call_work in timed:
+        yield name, _best_rate(run, call_work, _MEASURING_SECONDS)
+
+
+def _best_rate(run: Callable[[int], Timing], call_work: float, seconds: float) -> float:
+    calls, best = 1, 0.0
+    deadline = time.perf_counter() + seconds
+    while not best or time.perf_counter() < deadline:
+        timing = run(calls)
+        elapsed = timing.device_seconds or timing.host_seconds
+        best = max(best, calls * call_work / elapsed)
+        calls = max(1, int(_SAMPLE_SECONDS * best / call_work))
+    return best

@@ -1,0 +1,113 @@
+"""An OpenCL device's ceilings, from `kernels/opencl/peak.cl`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+
+from wdsl.backends import ceilings
+from wdsl.backends.opencl import hopper
+from wdsl.backends.opencl.device import Device
+from wdsl.backends.opencl.program import Defines, build, read_source
+from wdsl.backends.opencl.timing import Chain, Launch, Timer
+from wdsl.resources import bundled
+from wdsl.target import Target
+
+SOURCE = bundled("kernels", "opencl", "peak.cl")
+
+_ITEMS = 128
+_READS = 8
+"""Of 16 bytes, by each work-item."""
+_RUN_BYTES = 1 << 20
+_OPERAND_BYTES = 4096
+_WGMMA_COLUMNS = 256
+_SCALARS = {"f64": "double", "f32": "float", "f16": "half", "i32": "int"}
+_CPU_WIDTHS = {"f64": (1, 4, 8), "f32": (1, 8, 16), "f16": (16,)}
+_TENSOR_K = {"f16": 16, "bf16": 16, "tf32": 8, "i8": 32, "f64": 8}
+
+
+class Unit(NamedTuple):
+    name: str
+    mul: str
+    multiplies: int
+    """Of one step of one chain, for each work-item."""
+    chains: int
+    width: int = 1
+
+
+def peak(target: Target) -> dict[str, float]:
+    """Bytes a second under "bandwidth", and operations a second under each type of multiply."""
+    with closing(Device(target)) as device:
+        return ceilings.by_type(ceilings.best_rates([*_multiplies(device), _reads(device)]))
+
+
+def units(target: Target) -> Iterator[Unit]:
+    for mul, feature in (("f32", None), ("f64", "fp64"), ("f16", "fp16")):
+        if feature is None or feature in target.features:
+            # A CPU's compiler may make its vectors of work-items or of the kernel's own, so both are tried.
+            widths = _CPU_WIDTHS[mul] if target.type == "software" else (2 if mul == "f16" else 1,)
+            yield from (Unit("FMA", mul, width, 12, width) for width in widths)
+    if "int_dot" in target.features:
+        yield Unit("DOT", "i8", 4, 12)
+    for mul, k in _TENSOR_K.items():
+        if "mma" in target.features:
+            yield Unit("MMA", mul, 16 * 8 * k // 32, 8)
+        if "wgmma" in target.features and mul != "f64":
+            yield Unit("WGMMA", mul, 64 * _WGMMA_COLUMNS * k // _ITEMS, 1)
+
+
+def defines(unit: Unit, target: Target) -> Defines:
+    acc = "i32" if unit.mul == "i8" else "f64" if unit.mul == "f64" else "f32"
+    scalar = _SCALARS[unit.mul if unit.name == "FMA" else acc]
+    return {
+        f"UNIT_{unit.name}": 1,
+        f"MUL_{unit.mul.upper()}": 1,
+        f"ACC_{acc.upper()}": 1,
+        "ACC_TYPE": acc.upper(),
+        "LANE_TYPE": f"{scalar}{unit.width}" if unit.width > 1 else scalar,
+        "CHAINS": unit.chains,
+        "HAS_PTX": "ptx" in target.features,
+        "COMPUTE_CAPABILITY": target.limits["compute_capability"],
+        **(
+            {"TILE_N": _WGMMA_COLUMNS, **hopper.wgmma_defines(_WGMMA_COLUMNS)} if unit.name == "WGMMA" else {}
+        ),
+    }
+
+
+def _multiplies(device: Device) -> Iterator[ceilings.Timed]:
+    """The operands are zeros, on which a GPU draws least power and keeps its highest clocks."""
+    target, source = device.target, read_source(SOURCE)
+    operands, sink = device.allocate(_OPERAND_BYTES), device.allocate(_OPERAND_BYTES)
+    device.write(operands, np.zeros(_OPERAND_BYTES, np.uint8))
+    (groups, steps), items = ceilings.grid(target), min(_ITEMS, target.limits["invocations"])
+    for unit in units(target):
+        program = build(
+            device, source, defines(unit, target), hopper.retarget if unit.name == "WGMMA" else None
+        )
+        launch = Launch(program, "multiply", [groups], [items], [operands, sink, np.int32(steps)])
+        yield _timed(device, unit.mul, [launch], 2 * unit.multiplies * unit.chains * steps * items * groups)
+
+
+def _reads(device: Device) -> ceilings.Timed:
+    target = device.target
+    program = build(device, read_source(SOURCE), {"ACC_TYPE": "I32", "READS": _READS})
+    total_bytes = ceilings.read_bytes(target)
+    size_bytes = min(total_bytes, target.limits["buffer_bytes"]) // _RUN_BYTES * _RUN_BYTES
+    sink, noise = device.allocate(4), ceilings.noise(size_bytes)
+    launches = []
+    for _ in range(total_bytes // size_bytes):
+        data = device.allocate(size_bytes)
+        device.write(data, noise)
+        if target.type == "software":
+            arguments = (data, sink, np.int32(_RUN_BYTES // 64))
+            launches.append(Launch(program, "read_apart", [size_bytes // _RUN_BYTES], [1], arguments))
+        else:
+            items = min(_ITEMS, target.limits["invocations"])
+            groups = size_bytes // (16 * _READS * items)
+            launches.append(Launch(program, "read_together", [groups], [items], [data, sink]))
+    return _timed(device, "bandwidth", launches, len(launches) * size_bytes)
+
+
+def _timed(device: Device, name: str, launches: Sequence[Launch], call_work: int) -> ceilings.Timed:
+    return name, Timer(device, Chain(device, launches)).run, call_work

@@ -1,0 +1,105 @@
+"""A Vulkan device's ceilings, from `kernels/vulkan/peak.comp`."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from wdsl.backends import ceilings
+from wdsl.backends.vulkan.device import Scope
+from wdsl.backends.vulkan.memory import Memory, Span
+from wdsl.backends.vulkan.pipeline import Dispatch, Pipeline
+from wdsl.backends.vulkan.spirv import bundled_module
+from wdsl.backends.vulkan.timing import Timer
+from wdsl.errors import UnavailableError
+from wdsl.target import Target
+
+_THREADS = 128
+_READS = 8
+"""Of 16 bytes, by each invocation."""
+_OPERAND_BYTES = 1 << 16
+_COOP_FEATURES = {
+    ("f16", "f32"): {"fp16"},
+    ("f16", "f16"): {"fp16"},
+    ("bf16", "f32"): {"coopmat_bf16"},
+    ("i8", "i32"): {"int8"},
+}
+
+
+class _Unit(NamedTuple):
+    type: str
+    variant: str
+    multiplies: float
+    """Of one step of one chain, for each invocation."""
+    chains: int
+    constants: dict[str, int] | None = None
+
+
+def peak(target: Target) -> dict[str, float]:
+    """Bytes a second under "bandwidth", and operations a second under each type of multiply."""
+    if "vulkan_1_2" not in target.features:
+        raise UnavailableError(f"{target.name} lacks Vulkan 1.2")
+    with closing(Scope(target)) as scope:
+        return ceilings.by_type(_rates(scope))
+
+
+def _rates(scope: Scope) -> Iterator[tuple[str, float]]:
+    """Everything is prepared before anything is timed, since a GPU that waits lowers its clocks."""
+    target, memory = scope.target, Memory(scope)
+    operands, sink = memory.allocate("the operands", _OPERAND_BYTES), memory.allocate("the sink", 4)
+    memory.write([operands], np.zeros(_OPERAND_BYTES, np.uint8))
+    groups, steps = ceilings.grid(target)
+    timed: list[ceilings.Timed] = []
+    for unit in _units(target):
+        constants = {"threads": _THREADS, "steps": steps, "chains": unit.chains} | (unit.constants or {})
+        timer = _timer(scope, unit.variant, constants, [operands], sink, groups)
+        timed.append((unit.type, timer.run, 2 * unit.multiplies * unit.chains * steps * _THREADS * groups))
+
+    group_bytes = 16 * _READS * _THREADS
+    total_bytes = ceilings.read_bytes(target)
+    groups = min(min(total_bytes, target.limits["buffer_bytes"]) // group_bytes, target.limits["groups"])
+    spans = memory.allocate_copies("the data", groups * group_bytes, total_bytes // (groups * group_bytes))
+    memory.write(spans, ceilings.noise(groups * group_bytes))
+    timer = _timer(scope, "read", {"threads": _THREADS, "steps": _READS}, spans, sink, groups)
+    timed.append(("bandwidth", timer.run, len(spans) * groups * group_bytes))
+    return ceilings.best_rates(timed)
+
+
+def _units(target: Target) -> Iterator[_Unit]:
+    yield _Unit("f32", "f32", 2, 6)
+    if "fp64" in target.features:
+        yield _Unit("f64", "f64", 2, 4)
+    if "fp16" in target.features:
+        yield _Unit("f16", "f16", 2, 12)
+    if "int_dot" in target.features:
+        yield _Unit("i8", "i8", 4, 12)
+    for listed in target.coop:
+        features = _COOP_FEATURES.get((listed.a, listed.c))
+        if (
+            features is not None
+            and features | {"memory_model", "full_subgroups"} <= set(target.features)
+            and (listed.b, listed.result, listed.scope) == (listed.a, listed.c, "subgroup")
+            and not listed.saturating
+        ):
+            shape = {"coop_m": listed.m, "coop_n": listed.n, "coop_k": listed.k}
+            multiplies = prod(shape.values()) / target.limits["subgroup_size"]
+            yield _Unit(
+                listed.a,
+                f"coop_{listed.a}_{listed.c}",
+                multiplies,
+                4,
+                shape | {"reload": target.type == "software"},
+            )
+
+
+def _timer(
+    scope: Scope, variant: str, constants: dict[str, int], inputs: list[Span], sink: Span, groups: int
+) -> Timer:
+    """A call is a dispatch on each input. No barrier parts them, so that the device never drains."""
+    pipeline = Pipeline(scope, bundled_module(f"peak.{variant}"), constants)
+    choices = pipeline.bind([[span, sink] for span in inputs])
+    return Timer(
+        scope, [[Dispatch(pipeline, bound, (groups, 1, 1), follows_barrier=False) for bound in choices]]
+    )
