@@ -292,3 +292,36 @@ def test_text_reports_load_no_heavy_library():
     code = "import sys, wdsl.report.summary, wdsl.report.comparison; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"numpy", "vl_convert", "rich"} & set(loaded.split())
+
+
+def test_a_models_table_needs_no_wrapping():
+    peer = Backend("ggml", device="vulkan")
+    figures = {"speedup": 1.5, "ceiling_share": 0.4, "quantization_loss": 0.0053}
+    results = [
+        result(
+            f"llama-3.1-8b/{name}",
+            matmul(m, n, k, a, backend=backend, calls=calls),
+            plan={"path": "int_dot"},
+            **figures,
+        )
+        for name, m, k, calls in (("qkv", 6144, 4096, 32), ("ffn_down", 4096, 14336, 64))
+        for a in ("q4_K", "q8_0")
+        for n in (1, 512)
+        for backend in (peer, "vulkan")
+    ]
+    legend, grid = table(*results).split("\n\n")[:2]
+    assert "ggml is ggml(device=vulkan)" in legend
+    assert "llama-3.1-8b/ffn_down: m = 4096, k = 14336, calls = 64" in legend
+    lines = grid.split("\n")
+    assert len(lines) == 2 + len(results)
+    assert lines[-1].split()[:5] == ["ffn_down", "512", "q8_0", "vulkan", "int_dot"]
+
+
+def test_backends_share_a_total_though_they_are_an_axis():
+    tuned = Backend("cpu", params={"tile_m": 8})
+    text = table(
+        result("b/x", matmul(8, 8, 8, calls=2, backend=tuned), total=f"backend = {tuned}, n = 8"),
+        result("b/y", matmul(8, 8, 8, calls=2, backend=tuned), total=f"backend = {tuned}, n = 8"),
+        result("b/x", matmul(8, 8, 8, calls=2, backend="numpy"), total="backend = numpy, n = 8"),
+    )
+    assert "b n = 8 numpy 2 2.00 ms 1 of 2 cases" in flowing(text)

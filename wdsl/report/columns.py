@@ -34,7 +34,7 @@ _PROBLEM_FIELDS = [
 FIELDS = (*dict.fromkeys(_PROBLEM_FIELDS), *Settings.__struct_fields__)
 """Every field of every kind: what is computed, then how it is measured."""
 
-_SIZES = ("m", "n", "k")
+SIZES = ("m", "n", "k")
 _ALWAYS_STATED = ("a", "b", "c", "lanes", "steps", "backend")
 _ABSENT = ...
 _FULL_RANGE = {"i8": Uniform(-128, 127), "u8": Uniform(0, 255)}
@@ -49,15 +49,15 @@ _IMPLIED: dict[str, tuple[tuple[str, ...], Callable[..., object]]] = {
 """Defaults that follow other fields. While they only follow, they tell nothing apart."""
 
 
-def varying(names: Sequence[str], cases: Sequence[Case]) -> dict[str, list[str]]:
+def varying(names: Sequence[str], cases: Sequence[Case], join_sizes: bool = True) -> dict[str, list[str]]:
     """A column of text for each field that differs among the cases.
 
     `name` comes first, if the names differ or nothing else does. Two or more sizes make one `shape`.
     """
     columns = {field: _texts(field, values) for field, values in _values(cases).items() if _varies(values)}
-    if sum(size in columns for size in _SIZES) > 1:
+    if join_sizes and sum(size in columns for size in SIZES) > 1:
         shapes = ["" if isinstance(case, Dot4) else f"{case.m}x{case.n}x{case.k}" for case in cases]
-        columns = {"shape" if field in _SIZES else field: column for field, column in columns.items()}
+        columns = {"shape" if field in SIZES else field: column for field, column in columns.items()}
         columns["shape"] = shapes
     if len(set(names)) > 1 or not columns:
         return {"name": list(names)} | columns
@@ -70,13 +70,15 @@ def constant(cases: Sequence[Case]) -> dict[str, str]:
     for field, values in _values(cases).items():
         if not _varies(values):
             case, value = next(pair for pair in zip(cases, values, strict=True) if pair[1] is not _ABSENT)
-            if field in _ALWAYS_STATED + _SIZES or value != _defaults(type(case)).get(field, _ABSENT):
+            if field in _ALWAYS_STATED + SIZES or value != _defaults(type(case)).get(field, _ABSENT):
                 shared[field] = field_text(field, value)
-    if all(size in shared for size in _SIZES):
-        return {"shape": "x".join(shared.pop(size) for size in _SIZES)} | shared
-    if sum(size in shared for size in _SIZES) == 1:
-        return {field: text for field, text in shared.items() if field not in _SIZES}
+    if all(size in shared for size in SIZES):
+        return {"shape": "x".join(shared.pop(size) for size in SIZES)} | shared
     return shared
+
+
+def stated(texts: dict[str, str]) -> str:
+    return ", ".join(f"{field} = {text}" for field, text in texts.items())
 
 
 def labels(names: Sequence[str], cases: Sequence[Case]) -> list[str]:

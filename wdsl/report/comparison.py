@@ -8,8 +8,8 @@ from wdsl.errors import InputError
 from wdsl.report import columns, units
 from wdsl.report.compare import Comparison
 from wdsl.report.document import Bullets, Grid, Lines, Part, as_json, grouped, write
+from wdsl.report.fitting import fit
 from wdsl.report.grid import render_grid
-from wdsl.report.results import MOST_WRAPPING_COLUMNS, fits
 from wdsl.report.verdict import Change
 
 _LOUD = ("slower", "failed")
@@ -54,15 +54,14 @@ def _details(comparison: Comparison) -> list[Part]:
     if not changes:
         return []
     names, cases = [change.name for change in changes], [replace(c.case, baseline=None) for c in changes]
-    fields = columns.compact(columns.varying(names, cases))
     rows = [_row(change, comparison.tolerance) for change in changes]
     figures = {column: [row[column] for row in rows] for column in rows[0]}
-    if len(fields) > MOST_WRAPPING_COLUMNS and not fits(fields | figures):
-        fields = {"case": columns.joined(fields)}
+    legend, grid = fit(names, cases, figures)
     labelled = list(zip(columns.labels(names, cases), changes, strict=True))
     inputs = ((label, "the operands are not the same") for label, change in labelled if change.inputs_differ)
     parts = [
-        Grid.of(fields | figures),
+        Lines([f"In common: {columns.stated(columns.constant(cases)) or 'nothing'}", *legend]),
+        grid,
         *_totals(comparison),
         *grouped("Notes", ((label, change.note) for label, change in labelled if change.note)),
         *grouped("The inputs differ", inputs),

@@ -8,7 +8,6 @@ from wdsl.errors import InputError
 from wdsl.report.escape import for_csv, for_markdown, for_terminal
 
 WIDTH = 100
-_GAP = "  "
 _NARROWEST_COLUMN = 6
 _QUANTITY = re.compile(r"|-|base|[-+<>]?\d[\d,]*(\.\d+)?(e[-+]?\d+)?(%|x| [A-Za-z/]+)?")
 
@@ -18,7 +17,7 @@ def render_grid(
 ) -> str:
     """The grid, with no final newline. None is an empty cell, and every cell is escaped for the format.
 
-    A table wraps its widest columns to fit `width`; it drops nothing.
+    To fit `width` a table closes up its columns, or else wraps the widest; it drops nothing.
     """
     columns = _columns(header, rows)
     if format == "csv":
@@ -30,10 +29,10 @@ def render_grid(
     raise InputError(f"there is no {format} format here; use table, csv or md")
 
 
-def natural_width(header: Sequence[str], rows: Iterable[Sequence[object]]) -> int:
+def natural_width(header: Sequence[str], rows: Iterable[Sequence[object]], gap: int) -> int:
     """How wide the table is if nothing wraps."""
     widths = [_widest(map(for_terminal, set(column))) for column in _columns(header, rows)]
-    return sum(widths) + len(_GAP) * (len(widths) - 1)
+    return _span(widths, gap)
 
 
 def holds_quantities(cells: Iterable[str]) -> bool:
@@ -93,26 +92,31 @@ def _table(columns: list[list[str]], width: int | None) -> str:
     columns = [_each(for_terminal, column) for column in columns]
     flush_right = [holds_quantities(column[1:]) for column in columns]
     natural = [_widest(set(column)) for column in columns]
-    widths = natural if width is None else _fit(natural, flush_right, width)
+    gap = " " if width and _span(natural, 1) <= width < _span(natural, 2) else "  "
+    widths = natural if width is None else _fit(natural, flush_right, width, len(gap))
     blanks = [" " * size for size in widths]
     laid_out = [_lay_out(*column) for column in zip(columns, widths, flush_right, strict=True)]
     rows = [
         "\n".join(
-            _GAP.join(part or blank for part, blank in zip(line, blanks, strict=True)).rstrip()
+            gap.join(part or blank for part, blank in zip(line, blanks, strict=True)).rstrip()
             for line in zip_longest(*(cell.split("\n") for cell in row))
         )
-        if "\n" in (joined := _GAP.join(row))
+        if "\n" in (joined := gap.join(row))
         else joined.rstrip()
         for row in zip(*laid_out, strict=True)
     ]
-    rows.insert(1, _GAP.join("-" * size for size in widths))
+    rows.insert(1, gap.join("-" * size for size in widths))
     return "\n".join(rows)
 
 
-def _fit(natural: list[int], flush_right: list[bool], width: int) -> list[int]:
+def _span(widths: list[int], gap: int) -> int:
+    return sum(widths) + gap * (len(widths) - 1)
+
+
+def _fit(natural: list[int], flush_right: list[bool], width: int, gap: int) -> list[int]:
     """Narrow the widest text column, again and again; columns of numbers only when no other is left."""
     widths = [min(size, width) for size in natural]
-    for _ in range(sum(widths) + len(_GAP) * (len(widths) - 1) - width):
+    for _ in range(_span(widths, gap) - width):
         wide = [index for index, size in enumerate(widths) if size > _NARROWEST_COLUMN]
         if not wide:
             break

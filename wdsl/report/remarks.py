@@ -68,7 +68,7 @@ def expectations(results: Sequence[Result], labels: Sequence[str]) -> list[Part]
         rows.append([verdict, text, " to ".join(ends), some([label for label, _, _ in cases])])
     title = f"Expectations ({counts['met']:,} met, {counts['missed']:,} missed"
     if counts["reported"]:
-        title += f", {counts['reported']:,} only reported: for another device, or not measured"
+        title += f", {counts['reported']:,} only reported"
     return [Grid(("outcome", "expect", "measured", "case"), rows, title + ")")] if rows else []
 
 

@@ -7,23 +7,19 @@ from msgspec.structs import replace
 from wdsl.case import Backend, Case, Dot4
 from wdsl.record import Result
 from wdsl.report import columns, units
-from wdsl.report.document import Grid, Lines, Part
-from wdsl.report.grid import WIDTH, natural_width
-
-MOST_WRAPPING_COLUMNS = 2
-"""With more columns of fields than this, a table that is too wide reads better with them joined."""
+from wdsl.report.document import Lines, Part
+from wdsl.report.fitting import Table, fit, fits
+from wdsl.report.grid import WIDTH
 
 
-def tables(results: Sequence[Result], width: int | None = WIDTH) -> list[Part]:
+def tables(results: Sequence[Result], width: int = WIDTH) -> list[Part]:
     """A table for each kind, or for each block where one for the kind would be wider than `width`."""
     parts: list[Part] = []
     for of_kind in split(results, lambda result: result.kind):
-        fields, figures = _fields(of_kind), _figures(of_kind)
         blocks = split(of_kind, lambda result: result.block)
-        if len(blocks) == 1 or fits(fields | figures, width):
-            parts += _table(of_kind, fields, figures, width)
-        else:
-            parts += [part for rows in blocks for part in _table(rows, _fields(rows), _figures(rows), width)]
+        if len(blocks) > 1 and fits(columns.varying(*_shown(of_kind)) | _figures(of_kind), width):
+            blocks = [of_kind]
+        parts += [part for rows in blocks for part in _table(rows, width)]
     return parts
 
 
@@ -53,36 +49,26 @@ def check_text(result: Result) -> str:
     return "ok full" if strengths == {"full"} else "ok weak" if "weak" in strengths else "ok partial"
 
 
-def _table(
-    results: Sequence[Result], fields: dict[str, list[str]], figures: dict[str, list[str]], width: int | None
-) -> list[Part]:
-    shared = columns.constant([_shown(result) for result in results])
-    title = results[0].kind if "name" in fields else f"{results[0].kind} {results[0].name}"
+def _table(results: Sequence[Result], width: int) -> list[Part]:
+    names, cases = _shown(results)
+    legend, grid = fit(names, cases, _figures(results), width)
+    shared = columns.constant(cases)
     if baselines := dict.fromkeys(str(result.case.backend) for result in results if result.is_baseline):
         shared["baseline"] = " or ".join(baselines)
-    heading = f"{title}: " + ", ".join(f"{field} = {text}" for field, text in shared.items())
-    if len(fields) > MOST_WRAPPING_COLUMNS and not fits(fields | figures, width):
-        fields = {"case": columns.joined(fields)}
-    return [Lines([heading, *_devices(results)]), Grid.of(fields | figures)]
+    title = results[0].kind if len(set(names)) > 1 else f"{results[0].kind} {names[0]}"
+    heading = f"{title}: {columns.stated(shared)}"
+    return [Lines([heading, *_devices(results), *legend]), grid]
 
 
-def fits(table: dict[str, list[str]], width: int | None = WIDTH) -> bool:
-    grid = Grid.of(table)
-    return width is None or natural_width(grid.header, grid.rows) <= width
+def _shown(results: Sequence[Result]) -> tuple[list[str], list[Case]]:
+    """The names, and the cases without what other columns tell."""
+    return [result.name for result in results], [
+        replace(result.case, backend=replace(result.case.backend, path=None, coop=None), baseline=None)
+        for result in results
+    ]
 
 
-def _shown(result: Result) -> Case:
-    """The case without what other columns tell."""
-    backend = result.case.backend
-    return replace(result.case, backend=replace(backend, path=None, coop=None), baseline=None)
-
-
-def _fields(results: Sequence[Result]) -> dict[str, list[str]]:
-    names = [result.name for result in results]
-    return columns.compact(columns.varying(names, [_shown(result) for result in results]))
-
-
-def _figures(results: Sequence[Result]) -> dict[str, list[str]]:
+def _figures(results: Sequence[Result]) -> Table:
     rows = [_row(result) for result in results]
     return {column: [row[column] for row in rows] for column in rows[0]}
 
@@ -94,7 +80,7 @@ def _row(result: Result) -> dict[str, str]:
         "path": _path(result),
         "time": units.duration(seconds) if seconds else "",
         "rate": units.rate(result.rate, case) if result.rate else "",
-        "GB/s": units.digits(result.bandwidth / 1e9) if result.bandwidth and case.kind != "dot4" else "",
+        "GB/s": _gigabytes(result.bandwidth) if result.bandwidth and case.kind != "dot4" else "",
         "ns/step": units.digits(seconds * 1e9 / case.steps) if seconds and isinstance(case, Dot4) else "",
         "spread": "" if result.spread is None else units.percent(result.spread),
         "speedup": "base" if result.is_baseline else speedup,
@@ -104,12 +90,16 @@ def _row(result: Result) -> dict[str, str]:
     }
 
 
+def _gigabytes(bytes_per_second: float) -> str:
+    return f"{bytes_per_second / 1e9:.2f}" if bytes_per_second < 1e9 else units.digits(bytes_per_second / 1e9)
+
+
 def _path(result: Result) -> str:
     """The path that ran; for a case without a plan, the one that it asked for."""
     plan = result.plan
     chosen = plan or result.case.backend
     path = chosen.path or (plan.kernel if plan else "")
-    if chosen.coop:
+    if result.case.backend.coop and chosen.coop:
         path = f"{path} {columns.field_text('coop', chosen.coop)}".lstrip()
     return path + "*" if plan and plan.software else path
 

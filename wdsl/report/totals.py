@@ -1,5 +1,6 @@
 """A block's time in the application: the sum over its cases of `calls` times the time of one call."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -8,6 +9,8 @@ from wdsl.record import Result
 from wdsl.report import units
 from wdsl.report.document import Grid, Part
 from wdsl.report.results import split
+
+_BACKEND_AXIS = re.compile(r"""(?:^|, )backend = \w+(?:\((?:"[^"]*"|\([^()]*\)|[^()"])*\))?""")
 
 
 class Total(Struct, frozen=True):
@@ -26,12 +29,12 @@ def totals(results: Sequence[Result]) -> list[Total]:
     found = []
     for block in split(results, lambda result: result.block):
         of_block = []
-        for rows in split(block, lambda result: result.total):
+        for rows in split(block, _axes):
             by_backend = split(rows, lambda result: (result.case.backend, _baseline_clock(result)))
             problems = {(result.name, *result.case.problem().values()) for result in rows}
             cases = max(len(problems), *map(len, by_backend))
             of_block += [
-                Total(own[0].block, own[0].total, str(own[0].case.backend), own, cases) for own in by_backend
+                Total(own[0].block, _axes(own[0]), str(own[0].case.backend), own, cases) for own in by_backend
             ]
         weighted = any(result.case.calls != 1 for result in block)
         alike = all(len(total.results) == total.cases > 1 for total in of_block)
@@ -64,6 +67,11 @@ def _row(total: Total) -> dict[str, str]:
         "speedup": "base" if total.results[0].is_baseline else speedup,
         "missing": f"{missing} of {units.count(total.cases, 'case')}" if missing else "",
     }
+
+
+def _axes(result: Result) -> str:
+    """Without the backend, so that backends stand side by side with the baseline that they share."""
+    return _BACKEND_AXIS.sub("", result.total).removeprefix(", ")
 
 
 def _baseline_clock(result: Result) -> str | None:

@@ -44,7 +44,7 @@ def percent(share: float) -> str:
 
 
 def ratio(value: float) -> str:
-    return f"{value:.2f}x" if 0.1 <= value < 10 else f"{digits(value)}x"
+    return f"{value:.2f}x" if 0.1 <= value < 10 else f"{value:.2g}x" if value < 1 else f"{digits(value)}x"
 
 
 def count(number: int, noun: str) -> str:
