@@ -114,11 +114,27 @@ def manifest(backend: str) -> Manifest:
 
 def read_manifest(path: Path) -> Manifest:
     try:
-        return msgspec.convert(_read_toml(path), Manifest)
+        return msgspec.convert(_with_likenesses(_read_toml(path)), Manifest)
     except OSError as error:
         raise InputError(f"cannot read the manifest {path}: {error.strerror}") from None
     except (UnicodeError, tomli.TOMLDecodeError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _with_likenesses(document: dict[str, Any]) -> dict[str, Any]:
+    """Fill each row that has `like` from the earlier row of that name. Their tables merge key by key."""
+    rows = document.get("kernel")
+    earlier: list[dict[str, Any]] = []
+    for row in (row for row in rows if isinstance(row, dict)) if isinstance(rows, list) else ():
+        if (name := row.pop("like", None)) is not None:
+            model = next((other for other in earlier if other.get("name") == name), None)
+            if model is None:
+                raise msgspec.ValidationError(f"`like` must name an earlier kernel of this file, not {name}")
+            for key, value in model.items():
+                own = row.get(key, value)
+                row[key] = value | own if isinstance(value, dict) and isinstance(own, dict) else own
+        earlier.append(row)
+    return document
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
