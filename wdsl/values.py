@@ -1,5 +1,6 @@
 """The values of the language's expressions, before a field takes them. A word is a `str`."""
 
+from decimal import Decimal
 from fractions import Fraction
 
 from msgspec import Struct
@@ -77,6 +78,11 @@ def is_number(value: object) -> bool:
     return type(value) in (int, Fraction)
 
 
+def unit_suffix(unit: str) -> str:
+    """As it follows a number: `5ms`, `5 TFLOPS`."""
+    return f" {unit}" if UNITS[unit].dimension in ("rate", "bandwidth") else unit
+
+
 def show(value: Value) -> str:
     """As wdsl text; a fraction to twelve digits."""
     match value:
@@ -85,8 +91,7 @@ def show(value: Value) -> str:
         case int() | str():
             return str(value)
         case Quantity(amount, unit):
-            gap = " " if value.dimension in ("rate", "bandwidth") else ""
-            return f"{show(Fraction(amount) / UNITS[unit].size)}{gap}{unit}"
+            return show(Fraction(amount) / UNITS[unit].size) + unit_suffix(unit)
         case Text(text):
             return f'"{text}"'
         case Shape(sizes):
@@ -95,7 +100,8 @@ def show(value: Value) -> str:
             parts = [*map(show, arguments), *(f"{option} = {show(given)}" for option, given in options)]
             return f"{name}({', '.join(parts)})"
         case _:
-            return f"{float(value):.12g}"
+            # A quantity within f64's range may leave it when shown in a small unit.
+            return f"{float(value):.12g}" if abs(value) < 1e308 else f"{Decimal(value // 1):.3g}"
 
 
 def mention(value: Value) -> str:

@@ -1,6 +1,6 @@
 """Finds the place in a file to which a bad value is laid."""
 
-from wdsl.compiler import vocabulary
+from wdsl import vocabulary
 from wdsl.compiler.bindings import Binding, ungrouped
 from wdsl.compiler.columns import Fault
 from wdsl.compiler.scopes import OVERRIDE_LEVEL, Scope
@@ -12,7 +12,7 @@ _MOST_SEARCHES = 50
 
 
 class Blame:
-    """Reports the faults of one innermost case; each kind of fault in a binding once, however long the sweep."""
+    """Reports the faults of one innermost case, at a cost that does not grow with its sweep."""
 
     def __init__(self, scope: Scope, problems: Problems) -> None:
         self._scope, self._problems = scope, problems

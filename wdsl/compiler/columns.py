@@ -134,7 +134,7 @@ class Program:
         *,
         sees_faults: bool = False,
     ) -> Column:
-        """`function` of the inputs' values, case by case. A fault among them is the result, unless it sees them."""
+        """`function` of the inputs, case by case. A fault among them is the result, unless it sees them."""
 
         def guarded(*values: object) -> object:
             if not sees_faults:
@@ -155,7 +155,7 @@ class Program:
         return self._defer(axes, lambda: list(map(guarded, *(spread(column, axes) for column in inputs))))
 
     def splice(self, items: Sequence[Column], tied: Collection[Axis], like: Axis, node: Expression) -> Column:
-        """A list: a new axis `like` this one, which takes in those of its items' axes that nothing else holds."""
+        """A list: a new axis `like` this one, which takes in its items' axes that nothing else holds."""
         assert like.owner
         outer = tuple(axis for axis in axes_of(items) if axis.is_active or axis in tied)
         inner = [

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from wdsl import catalog
+from wdsl import catalog, vocabulary
 from wdsl.case import ALL, Backend, Duration
-from wdsl.compiler import vocabulary
 from wdsl.compiler.arithmetic import MOST_INTEGER
 from wdsl.diagnostics import clip, did_you_mean, series
 from wdsl.fields import COUNT, TEXT, Domain, Function

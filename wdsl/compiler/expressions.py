@@ -7,7 +7,8 @@ from typing import Any, Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wdsl.compiler import arithmetic, operators, vocabulary
+from wdsl import vocabulary
+from wdsl.compiler import arithmetic, operators
 from wdsl.compiler.bindings import Binding, Reach, is_membership, names_in, ungrouped
 from wdsl.compiler.columns import REPORTED, Axis, Column, Fault, Program, axes_of, constant
 from wdsl.diagnostics import Problems, clip, did_you_mean, series
@@ -140,7 +141,7 @@ class Translator:
 
     def _call(self, node: tree.Call, position: Position) -> Column:
         name = node.function.text.lower()
-        options = tuple(option and option.text.lower() for option in node.options)
+        options = tuple(option.text.lower() if option else None for option in node.options)
         inputs = [
             self.column(operand, replace(position, option=option or name))
             for option, operand in zip(options, node.operands, strict=True)

@@ -1,9 +1,7 @@
 """A `.wl` file to a workload. Whatever is wrong is an `InputError` whose text is the whole message."""
 
-import gc
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
@@ -20,6 +18,7 @@ from wdsl.compiler.sweep import Sweep
 from wdsl.compiler.tensors import Tensors
 from wdsl.diagnostics import Diagnostic, Problems, clip
 from wdsl.errors import InputError
+from wdsl.syntax.parser import without_cycle_collection
 from wdsl.syntax.text import read_text
 from wdsl.workload import Entry, Source, Workload
 
@@ -64,7 +63,7 @@ def _compile(
     data_paths: dict[str, str],
 ) -> Workload:
     problems = Problems()
-    with _without_cycle_collection():
+    with without_cycle_collection():
         context = Context(Outline(sources, overrides, problems), problems)
         entries, warnings = _expand(context, Tensors(directory, data_paths))
         warnings = unused_lets(context) + warnings
@@ -76,18 +75,6 @@ def _compile(
         str(directory.absolute()),
         tuple(map(str, warnings)),
     )
-
-
-@contextmanager
-def _without_cycle_collection() -> Iterator[None]:
-    """The collector would walk the growing tree again and again, which makes a long file cost twice as much."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _expand(context: Context, tensors: Tensors) -> tuple[list[Entry], list[Diagnostic]]:
@@ -113,7 +100,7 @@ def _expand(context: Context, tensors: Tensors) -> tuple[list[Entry], list[Diagn
 def _merge(
     scope: Scope, entries: Iterable[Entry], merged: dict[tuple[str, Case], Entry], problems: Problems
 ) -> None:
-    """Cases under one name that are equal but for `calls` run once. Those of different scopes add their calls."""
+    """Cases of one name that are equal but for `calls` run once. Different scopes add their calls."""
     counted = set()
     for entry in entries:
         key = (entry.name, entry.case if entry.case.calls == 1 else replace(entry.case, calls=1))

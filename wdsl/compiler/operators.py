@@ -4,9 +4,9 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from wdsl import catalog
+from wdsl import catalog, vocabulary
 from wdsl.case import ALL
-from wdsl.compiler import arithmetic, vocabulary
+from wdsl.compiler import arithmetic
 from wdsl.values import BadValueError, Call, Quantity, Shape, Text, Value, is_number, mention
 
 UNSET = "unset"

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 
 from wdsl.compiler.bindings import Binding, Setting, bind
 from wdsl.compiler.scopes import OVERRIDE_LEVEL, Outline, set_twice, settings_of
-from wdsl.compiler.vocabulary import option_hint
 from wdsl.diagnostics import Problems, clip, did_you_mean
 from wdsl.fields import FIELD_NAMES
+from wdsl.vocabulary import option_hint
 
 
 class Overrides:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-from wdsl.compiler import convert, vocabulary
+from wdsl import vocabulary
+from wdsl.compiler import convert
 from wdsl.compiler.bindings import Binding, Reach, Setting
 from wdsl.compiler.columns import REPORTED, Axis, Budget, Column, Program, constant
 from wdsl.compiler.expressions import Position, Translator

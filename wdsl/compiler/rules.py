@@ -52,10 +52,10 @@ def _block_layout(layout: str, a: str) -> None:
 
 
 def _leading_dimension(name: str) -> Callable[..., None]:
-    tight = KINDS["matmul"].fields[name].default
+    tight: Any = KINDS["matmul"].fields[name].default
 
     def check(stated: int, a: str, *needs: Any) -> None:
-        least = tight.compute(*needs)  # type: ignore[union-attr]
+        least = tight.compute(*needs)
         if stated < least:
             layout = f" with layout = {needs[0]}" if needs[1:] else ""
             raise BadValueError(f"`{name}` must be at least {least}{layout}, not {stated}")

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from wdsl.compiler.bindings import Binding, Claim, Setting, bind, ungrouped
 from wdsl.compiler.expectations import read_claim
 from wdsl.compiler.sources import Sources
-from wdsl.compiler.vocabulary import option_hint
 from wdsl.diagnostics import Document, Problems, SourceError, Span, clip, did_you_mean, series
 from wdsl.errors import InputError
 from wdsl.fields import FIELD_NAMES, KINDS, Kind
 from wdsl.syntax import tree
 from wdsl.syntax.parser import parse
 from wdsl.syntax.text import document as as_document
+from wdsl.vocabulary import option_hint
 
 OVERRIDE_LEVEL = tree.MOST_NESTING + 1
 

@@ -148,7 +148,8 @@ class Sweep:
 
     def _totals(self) -> Column:
         """Names each case's total by the values of the statements that hold the block's axes."""
-        resolver, named = self._resolver, {}
+        resolver = self._resolver
+        named: dict[str, Column] = {}
         for axis in self._axes:
             if axis.owner is None:
                 named |= {name: column for name, column in self._fields.items() if axis in column.axes}

@@ -1,7 +1,9 @@
 """Text to statements, by lark's LALR parser."""
 
+import gc
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -31,11 +33,23 @@ def parse(document: Document) -> tuple[Statement, ...]:
         raise SourceError(Diagnostic(span, error.message, error.fix)) from None
 
 
+@contextmanager
+def without_cycle_collection() -> Iterator[None]:
+    """For work on a tree: the collector would walk it again and again as it grows, to free nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _parse(document: Document) -> tuple[Statement, ...]:
-    """Lexes as lark's contextual lexer would, but in a third of the time: one match a token, blanks and all."""
+    """Lexes as lark's contextual lexer would, but with one match a token, and keeps count of brackets."""
     text = document.text
-    parser = _lark().parse_interactive()
-    state: Any = parser.parser_state
+    parser: Any = _lark().parse_interactive()
+    state = parser.parser_state
     scanners: dict[tuple[int, bool], Scanner] = {}
     tokens: list[Token] = []
     openers: list[Token] = []
