@@ -1,0 +1,45 @@
+// Chooses the product for a block format, from the macros that describe its coding:
+//
+//   value = d * scale * level - dmin * min
+//
+//   CODE_BITS, BLOCK_VALUES, SUB_VALUES     a code's bits; the values that share d, and that share a scale
+//   LEVEL_LOW, LEVEL_HIGH                   the range of level, which is LEVEL_LOW + code unless LEVELS lists it
+//   HAS_SCALES, HAS_MIN, D_IS_BF16          0 or 1
+//   SHARED_SCALE_BYTE                       1 where a scale and a min take a nibble each
+#pragma once
+
+#include "elements.h"
+
+#define GROUP_VALUES 32
+#define ACTIVATION_VALUES 256
+#define LARGEST_LEVEL (LEVEL_HIGH > -LEVEL_LOW ? LEVEL_HIGH : -LEVEL_LOW)
+
+// A run is the values that are summed as integers before they are scaled. dot_small's running sums may wrap,
+// but each of a word's two must end within an int16: half a run of levels times 127.
+#if defined(HAS_DOT_QUADS)
+#define PRODUCT PRODUCT_QUADS
+#define RUN_VALUES SUB_VALUES
+#elif defined(HAS_DOT_SMALL) && LARGEST_LEVEL <= 32
+#define PRODUCT PRODUCT_SMALL
+#define RUN_VALUES (LARGEST_LEVEL <= 16 ? SUB_VALUES : 16)
+#else
+#define PRODUCT PRODUCT_PAIRS
+#define RUN_VALUES SUB_VALUES
+#endif
+#include "nest.h"
+
+// Where the product takes unsigned bytes they hold level + LEVEL_BIAS, and a run's sum starts from
+// -LEVEL_BIAS times the sum of its activations.
+#if PRODUCT == PRODUCT_SMALL || defined(QUADS_UNSIGNED_A)
+#define LEVEL_BIAS (-LEVEL_LOW)
+#else
+#define LEVEL_BIAS 0
+#endif
+
+#define GROUP_WORDS (GROUP_VALUES / WORD_VALUES)
+#define GROUP_RUNS (GROUP_VALUES / RUN_VALUES)
+#define GROUP_SUBS (GROUP_VALUES / SUB_VALUES)
+#define RUN_WORDS (RUN_VALUES / WORD_VALUES)
+#define BLOCK_GROUPS (BLOCK_VALUES / GROUP_VALUES)
+#define ACTIVATION_GROUPS (ACTIVATION_VALUES / GROUP_VALUES)
+_Static_assert(ACTIVATION_VALUES % BLOCK_VALUES == 0, "a block of activations spans whole blocks of weights");

@@ -1,0 +1,76 @@
+// Plain types, for a few columns by an A whose rows are contiguous: dot products along k, at the speed of
+// memory. A is read where it lies. B's panel is Lanes[vectors of k][TILE_N], with zeros past the edges.
+#define NO_BIASES
+#include "plain.h"
+
+// Each row is a stream from memory, and each of its sums a register.
+#define ROWS_AT_ONCE (TILE_N <= 3 || VECTOR_BYTES == 64 ? 4 : 2)
+#define AHEAD_BYTES 512
+_Static_assert(TILE_M % ROWS_AT_ONCE == 0, "tile_m must be a multiple of 4");
+
+INLINE int64_t a_panel_bytes(int64_t depth) { return 0; }
+INLINE int64_t b_panel_bytes(int64_t depth) { return ceil_div(depth, VECTOR_VALUES) * TILE_N * VECTOR_BYTES; }
+INLINE Runs a_source(const wdsl_matmul *p, Place rows) { return (Runs){0}; }
+INLINE void pack_a(const wdsl_matmul *p, Place rows, void *panel) {}
+
+// `values` of them, `stride` elements apart, and then zeros.
+INLINE Lanes gather(int type, const uint8_t *source, int64_t stride, int64_t values) {
+  const int bytes = element_bytes(type);
+  Lanes padded = {0};
+  ROLLED for (int i = 0; i < least(values, VECTOR_VALUES); i++)
+    __builtin_memcpy((uint8_t *)&padded + i * bytes, source + i * stride * bytes, bytes);
+  return words_along(type, (const uint8_t *)&padded);
+}
+
+APART void pack_b(const wdsl_matmul *p, Place columns, void *panel) {
+  const int64_t stride = p->b.row_stride;
+  ROLLED for (int column = 0; column < TILE_N; column++) {
+    const uint8_t *source = address(B_TYPE, &p->b, columns.batch, columns.k, least(columns.line + column, p->n - 1));
+    Lanes *target = (Lanes *)panel + column;
+    ROLLED for (int64_t left = columns.depth; left > 0; left -= VECTOR_VALUES, target += TILE_N) {
+      bool whole = stride == 1 && left >= VECTOR_VALUES;
+      *target = whole ? words_along(B_TYPE, source) : gather(B_TYPE, source, stride, left);
+      source += VECTOR_VALUES * stride * element_bytes(B_TYPE);
+    }
+  }
+}
+
+typedef __typeof__(((Sums){0})[0]) Sum;
+
+INLINE Sum add_lanes(Sums sums) {
+  Sum total = 0;
+  UNROLLED for (int i = 0; i < WORD_LANES; i++) total += sums[i];
+  return total;
+}
+
+#define EACH_DOT(row, column) \
+  UNROLLED for (int row = 0; row < ROWS_AT_ONCE; row++) UNROLLED for (int column = 0; column < TILE_N; column++)
+
+APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel, Tile *tile) {
+  const int bytes = element_bytes(A_TYPE);
+  if (rows->k == 0) EACH_SUM(column, v) tile->at[column][v] = (Sums){0};
+  ROLLED for (int first = 0; first < least(TILE_M, p->m - rows->line); first += ROWS_AT_ONCE) {
+    // Rows past the edge repeat the last one, and are not written out.
+    const uint8_t *a[ROWS_AT_ONCE];
+    UNROLLED for (int row = 0; row < ROWS_AT_ONCE; row++)
+      a[row] = address(A_TYPE, &p->a, rows->batch, least(rows->line + first + row, p->m - 1), rows->k);
+    Sums sums[ROWS_AT_ONCE][TILE_N];
+    EACH_DOT(row, column) sums[row][column] = (Sums){0};
+
+    const Lanes *b = b_panel;
+    Lanes words[ROWS_AT_ONCE];
+    int64_t k = 0;
+    ROLLED for (; k + VECTOR_VALUES <= rows->depth; k += VECTOR_VALUES, b += TILE_N) {
+      UNROLLED for (int row = 0; row < ROWS_AT_ONCE; row++) {
+        __builtin_prefetch(a[row] + k * bytes + AHEAD_BYTES);
+        words[row] = words_along(A_TYPE, a[row] + k * bytes);
+      }
+      EACH_DOT(row, column) sums[row][column] = add_products(sums[row][column], words[row], b[column]);
+    }
+    if (k < rows->depth) {
+      UNROLLED for (int row = 0; row < ROWS_AT_ONCE; row++) words[row] = gather(A_TYPE, a[row] + k * bytes, 1, rows->depth - k);
+      EACH_DOT(row, column) sums[row][column] = add_products(sums[row][column], words[row], b[column]);
+    }
+    EACH_DOT(row, column) ((Sum *)tile->at[column])[first + row] += add_lanes(sums[row][column]);
+  }
+}

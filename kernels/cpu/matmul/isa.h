@@ -1,0 +1,33 @@
+// Picks the path's file. Each sets VECTOR_BYTES, includes vector.h, and defines:
+//
+//   widen_i8(pointer), widen_u8(pointer)   LANES bytes as Ints
+//   from_halves(h), to_halves(f)           between f16 and f32, to the nearest even
+//   look_up(table, codes)                  for each byte, which is under 16, that entry of 16 bytes
+//   dot_pairs(sum, a, b)                   adds to each word the dot product of its two int16
+//
+// and whichever of these its instructions have, with the macro HAS_ and the name in capitals:
+//
+//   dot_small(sum, a, b)    adds to each int16 the dot product of two u8 and two i8, which must fit an int16
+//   dot_quads(sum, a, b)    adds to each word the dot product of its four bytes: b's are signed, and a's too
+//                           unless QUADS_UNSIGNED_A
+//   dot_octets(sum, a, b)   adds a 2x2 product of signed bytes, 8 deep, as Arm's smmla
+//   dot_bf16(sum, a, b)     adds to each float the dot product of two bf16
+#pragma once
+
+#if defined(PATH_AVX2)
+#include "isa/avx2.h"
+#elif defined(PATH_AVX512)
+#include "isa/avx512.h"
+#elif defined(PATH_AVX512_VNNI)
+#include "isa/avx512_vnni.h"
+#elif defined(PATH_AVX512_BF16)
+#include "isa/avx512_bf16.h"
+#elif defined(PATH_NEON)
+#include "isa/neon.h"
+#elif defined(PATH_DOTPROD)
+#include "isa/dotprod.h"
+#elif defined(PATH_I8MM)
+#include "isa/i8mm.h"
+#else
+#include "isa/generic.h"
+#endif

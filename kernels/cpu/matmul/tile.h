@@ -1,0 +1,109 @@
+// The register tile: TILE_M rows, a lane each, by TILE_N columns.
+//
+// Operands come in words. A word holds WORD_VALUES consecutive k of one row or column, in the form that the
+// instruction of PRODUCT takes. A step multiplies vectors of A's words by one broadcast word a column.
+#pragma once
+
+#include "elements.h"
+
+// The includer sets PRODUCT to one of these.
+#define PRODUCT_F64 1
+#define PRODUCT_F32 2
+#define PRODUCT_BF16 3
+#define PRODUCT_PAIRS 4
+#define PRODUCT_SMALL 5
+#define PRODUCT_QUADS 6
+
+#if PRODUCT == PRODUCT_F64
+typedef uint64_t Word __attribute__((may_alias));
+typedef Doubles Sums;
+#define WORD_LANES (LANES / 2)
+#else
+typedef uint32_t Word __attribute__((may_alias));
+#define WORD_LANES LANES
+#if PRODUCT <= PRODUCT_BF16
+typedef Floats Sums;
+#else
+typedef Words Sums;
+#endif
+#endif
+
+typedef __typeof__((Word)0 + 0) BareWord;
+typedef BareWord Lanes VECTOR(VECTOR_BYTES);
+
+#define WORD_VALUES (PRODUCT <= PRODUCT_F32 ? 1 : PRODUCT <= PRODUCT_PAIRS ? 2 : 4)
+#define TILE_VECTORS (TILE_M / WORD_LANES)
+_Static_assert(TILE_M % WORD_LANES == 0, "tile_m must be a whole number of vectors");
+
+#define EACH_SUM(column, vector) \
+  UNROLLED for (int column = 0; column < TILE_N; column++) UNROLLED for (int vector = 0; vector < TILE_VECTORS; vector++)
+
+INLINE Lanes broadcast(BareWord word) { return (Lanes){0} + word; }
+
+INLINE Sums add_products(Sums sums, Lanes a, Lanes b) {
+#if PRODUCT <= PRODUCT_F32
+  return sums + (Sums)a * (Sums)b;
+#elif PRODUCT == PRODUCT_BF16
+  return dot_bf16(sums, a, b);
+#else
+#if PRODUCT == PRODUCT_PAIRS
+  sums = dot_pairs(sums, a, b);
+#elif PRODUCT == PRODUCT_SMALL
+  sums = dot_small(sums, a, b);
+#else
+  sums = dot_quads(sums, a, b);
+#endif
+  PIN(sums);
+  return sums;
+#endif
+}
+
+#if PRODUCT == PRODUCT_QUADS && defined(HAS_DOT_OCTETS)
+#define STEP_WORDS 2
+
+// Until `settle`, an even column and the next share their vectors: the first has rows 0 and 1 of both, and the
+// second rows 2 and 3. A last odd column takes sdot.
+INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[2][TILE_VECTORS], const Word *b, int word_stride,
+                 int column_stride) {
+  EACH_SUM(column, v) {
+    const Word *left = b + (column & ~1) * column_stride, *right = left + column_stride;
+    Sums *sum = &sums[column][v];
+    if ((column | 1) < TILE_N) {
+      uint32x4_t rows = column % 2 ? vzip2q_u32(a[0][v], a[1][v]) : vzip1q_u32(a[0][v], a[1][v]);
+      *sum = dot_octets(*sum, (Words){left[0], left[word_stride], right[0], right[word_stride]}, rows);
+    } else {
+      *sum = dot_quads(dot_quads(*sum, a[0][v], broadcast(left[0])), a[1][v], broadcast(left[word_stride]));
+    }
+  }
+}
+
+INLINE void settle(Sums sums[TILE_N][TILE_VECTORS]) {
+  EACH_SUM(column, v) {
+    if (column % 2 == 0) continue;
+    uint64x2_t upper = (uint64x2_t)sums[column - 1][v], lower = (uint64x2_t)sums[column][v];
+    sums[column - 1][v] = (Sums)vzip1q_u64(upper, lower);
+    sums[column][v] = (Sums)vzip2q_u64(upper, lower);
+  }
+}
+
+#else
+#define STEP_WORDS 1
+
+INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[1][TILE_VECTORS], const Word *b, int word_stride,
+                 int column_stride) {
+  EACH_SUM(column, v) sums[column][v] = add_products(sums[column][v], a[0][v], broadcast(b[column * column_stride]));
+}
+
+INLINE void settle(Sums sums[TILE_N][TILE_VECTORS]) {}
+#endif
+
+// A tile's sums over all of k so far, in memory.
+#if A_TYPE == TYPE_BLOCKS
+typedef Floats Totals;
+#else
+typedef Sums Totals;
+#endif
+
+typedef struct {
+  Totals at[TILE_N][TILE_VECTORS];
+} Tile;
