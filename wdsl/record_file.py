@@ -7,10 +7,13 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from wdsl.case import Case
 from wdsl.errors import InputError
 from wdsl.files import write_atomically
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.record import VERSION, Record
 
+_COUNTS = ("m", "n", "k", "batch", "lda", "ldb", "ldc", "lanes", "steps", "calls", "ranks", "group")
 _LIST_OF_NUMBERS = re.compile(rb"\[\n[-+.,\de\s]+\]")
 
 
@@ -79,4 +82,18 @@ def _damage(record: Record) -> str | None:
             return f"result {index} has a baseline that is not in the record"
         if result.kind != result.case.kind:
             return f"result {index} is a {result.kind} with the fields of a {result.case.kind}"
+        if result.rate and not result.seconds:
+            return f"result {index} has a rate but no time"
+        if field := _impossible_field(result.case):
+            return f"result {index} has an impossible value for {field}"
     return None
+
+
+def _impossible_field(case: Case) -> str | None:
+    counts = [(field, getattr(case, field, 1)) for field in _COUNTS]
+    counts += [("tile", size) for size in getattr(case, "tile", ())]
+    for field, count in [*counts, *(("params", abs(value) or 1) for value in case.backend.params.values())]:
+        if not 0 < count <= 2**63:
+            return field
+    known = PLAIN_TYPES.keys() | BLOCK_FORMATS.keys()
+    return next((field for field in "abc" if getattr(case, field, "f32") not in known), None)

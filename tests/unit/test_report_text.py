@@ -19,6 +19,7 @@ from wdsl.case import Backend, Best, Dot4, File, Mmt4d, Uniform
 from wdsl.errors import InputError
 from wdsl.measurement import Check
 from wdsl.record import Outcome
+from wdsl.record_file import read_record, write_record
 from wdsl.report import columns, render, units
 from wdsl.report.grid import render_grid
 from wdsl.report.groups import quartiles
@@ -325,3 +326,11 @@ def test_backends_share_a_total_though_they_are_an_axis():
         result("b/x", matmul(8, 8, 8, calls=2, backend="numpy"), total="backend = numpy, n = 8"),
     )
     assert "b n = 8 numpy 2 2.00 ms 1 of 2 cases" in flowing(text)
+
+
+@pytest.mark.parametrize("damage", [{"a": "f33"}, {"m": 0}, {"calls": 10**400}])
+def test_a_case_that_no_report_could_show_is_refused_on_reading(damage, tmp_path):
+    good = result()
+    write_record(record(replace(good, case=replace(good.case, **damage))), tmp_path / "record.json")
+    with pytest.raises(InputError, match=f"impossible value for {next(iter(damage))}"):
+        read_record(tmp_path / "record.json")

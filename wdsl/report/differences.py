@@ -1,6 +1,7 @@
 """How two runs differ in anything but their results, the likeliest causes of a change first."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import Any
 
 from msgspec import Struct
@@ -27,7 +28,7 @@ _SETTINGS = (
     "warmup",
     "baseline",
 )
-_LEAST_SHARE = 0.03
+_LEAST_SHARE = Fraction(3, 100)
 _LEAST_LOAD = 1.0
 
 _Facts = dict[str, Any]
@@ -139,6 +140,6 @@ def _close(what: str, old: object, new: object) -> bool:
     if isinstance(old, list | tuple) and isinstance(new, list | tuple) and len(old) == len(new):
         return all(_close(what, *pair) for pair in zip(old, new, strict=True))
     if isinstance(old, int | float) and isinstance(new, int | float) and what != "CPU cores":
-        slack = _LEAST_LOAD if "load" in what else _LEAST_SHARE * max(abs(old), abs(new))
-        return abs(old - new) <= slack
+        gap = abs(Fraction(old) - Fraction(new))  # A record's integers may be beyond any float.
+        return gap <= (_LEAST_LOAD if "load" in what else _LEAST_SHARE * Fraction(max(abs(old), abs(new))))
     return old == new
