@@ -118,6 +118,11 @@ def series(words: Sequence[str], conjunction: str = "or") -> str:
 
 def did_you_mean(word: str, candidates: Iterable[str]) -> str | None:
     """The fix for a misspelt word, if one of the candidates is near it."""
+    meant = nearest(word, candidates)
+    return meant and f"did you mean `{clip(meant)}`?"
+
+
+def nearest(word: str, candidates: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     def bare(text: str) -> str:
@@ -125,8 +130,8 @@ def did_you_mean(word: str, candidates: Iterable[str]) -> str | None:
 
     spellings = {bare(candidate): candidate for candidate in reversed(list(candidates)) if candidate != word}
     swapped = (other for other in spellings if len(other) > 2 and sorted(other) == sorted(bare(word)))
-    nearest = get_close_matches(bare(word), spellings, n=1, cutoff=0.7) or list(swapped)
-    return f"did you mean `{clip(spellings[nearest[0]])}`?" if nearest else None
+    near = get_close_matches(bare(word), spellings, n=1, cutoff=0.7) or list(swapped)
+    return spellings[near[0]] if near else None
 
 
 def _excerpt(span: Span) -> tuple[str, str]:

@@ -72,6 +72,8 @@ class BadValueError(Exception):
     ) -> None:
         super().__init__(message)
         self.message, self.fix, self.culprit, self.option = message, fix, culprit, option
+        self.function: str | None = None
+        """The backend or function whose argument is at fault."""
 
 
 def is_number(value: object) -> bool:

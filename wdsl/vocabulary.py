@@ -1,22 +1,41 @@
 """The built-in words and functions, gathered from the table of fields and from the catalog."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from wdsl import catalog
 from wdsl.case import ALL
 from wdsl.diagnostics import series
 from wdsl.fields import KINDS, Domain
-from wdsl.formats import PLAIN_TYPES
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 
 PARAMS = "params"
 
-_ELSEWHERE_CALLED = {
-    **dict.fromkeys(("type", "dtype", "precision", "quant", "format"), "the types are `a`, `b` and `c`"),
-    **dict.fromkeys(("size", "sizes", "dims"), "did you mean `shape`?"),
-    **dict.fromkeys(("iterations", "iters", "repeat", "repeats", "runs", "samples"), "did you mean `reps`?"),
-    **dict.fromkeys(("transa", "transb", "transpose"), "did you mean `layout`?"),
+SYNONYMS = {
+    **dict.fromkeys(("type", "dtype", "precision", "quant", "format"), "a"),
+    **dict.fromkeys(("size", "sizes", "dims"), "shape"),
+    **dict.fromkeys(("iterations", "iters", "repeat", "repeats", "runs", "samples"), "reps"),
+    **dict.fromkeys(("transa", "transb", "transpose"), "layout"),
 }
+"""What other tools call a field. These only suggest a fix."""
+
+WORD_HINTS = {
+    **dict.fromkeys(("fp8", "f8", "float8"), "there are two: `f8_e4m3` and `f8_e5m2`"),
+    **dict.fromkeys(("cuda", "gpu"), "GPUs are reached through `vulkan`, `opencl` and `cublas`"),
+    **dict.fromkeys(("q4_k_m", "q4_k_s"), "that names a model's mix of formats; its main one is `q4_K`"),
+    **dict.fromkeys(("openblas", "blas"), "`numpy` runs the BLAS that it was built with"),
+    "range": "a range is written as in `256..4096 step 256`",
+}
+"""For words that people try and the language lacks."""
+
+_MOST_LISTED_WORDS = 16
+
+
+def abridged(listed: Sequence[str]) -> list[str]:
+    """For a message: a long list without its block formats."""
+    if len(listed) <= _MOST_LISTED_WORDS:
+        return list(listed)
+    return [*(word for word in listed if word not in BLOCK_FORMATS), "a block format such as q4_K"]
 
 
 def domain_words(domain: Domain) -> Iterator[str]:
@@ -73,7 +92,7 @@ def option_hint(name: str) -> str | None:
     """The fix for something that was written as a field but is none."""
     owners = [backend for backend, info in catalog.backends().items() if name in info.options]
     if not owners:
-        return _ELSEWHERE_CALLED.get(name)
+        return None
     written = f"{PARAMS}(...)" if name == PARAMS else f"{name} = ..."
     return f"it is an option of a backend, as in `backend = {owners[0]}({written})`"
 

@@ -49,7 +49,7 @@ def _search(
         return next(filter(None, (_search(binding, item, error, in_option) for item in node.operands)), None)
     if not isinstance(node, tree.Call):
         return None
-    if isinstance(error.culprit, Call) and error.culprit.name != node.function.text.lower():
+    if node.function.text.lower() not in (error.function, vocabulary.PARAMS):
         return None
     for option, operand in zip(node.options, node.operands, strict=True):
         if option is None:

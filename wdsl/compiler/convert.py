@@ -11,16 +11,20 @@ from wdsl.diagnostics import clip, did_you_mean, series
 from wdsl.fields import COUNT, TEXT, Domain, Function
 from wdsl.values import UNITS, BadValueError, Call, Quantity, Shape, Text, Value, is_number, mention, show
 
-_EXAMPLE_UNITS = {"duration": "ms", "percentage": "%", "rate": " TFLOPS", "bandwidth": " GB/s"}
+_QUANTITIES = {
+    "duration": "a duration such as 500ms",
+    "percentage": "a percentage such as 5%",
+    "rate": "a figure such as 20 TFLOPS",
+    "bandwidth": "a figure such as 900 GB/s",
+}
 _GPU = Domain(least=0, text=True, words=(ALL,))
 _PARAMETER = Domain(least=-MOST_INTEGER)
-_MOST_LISTED_WORDS = 12
 
 
 def convert(name: str, domain: Domain, value: Any) -> Any:
     """`name` is the field's or the option's, for messages."""
     if is_number(value):
-        if domain.least is not None:
+        if domain.least is not None and (value.denominator == 1 or not domain.dimension):
             return _integer(name, domain, value)
         if domain.number:
             return float(value)
@@ -30,11 +34,15 @@ def convert(name: str, domain: Domain, value: Any) -> Any:
         return None
     elif isinstance(value, str | Call):
         call = Call(value) if isinstance(value, str) else value
-        if domain.backend and call.name in catalog.backends():
-            return _backend(call)
-        for function in domain.functions:
-            if function.name == call.name:
-                return _function(function, call)
+        try:
+            if domain.backend and call.name in catalog.backends():
+                return _backend(call)
+            for function in domain.functions:
+                if function.name == call.name:
+                    return _function(function, call)
+        except BadValueError as error:
+            error.function = call.name
+            raise
     elif isinstance(value, Quantity) and value.dimension == domain.dimension:
         if value.amount < 0 or (value.amount == 0 and domain.least != 0):
             raise BadValueError(f"`{name}` must be more than zero, not {show(value)}", culprit=value)
@@ -91,6 +99,8 @@ def _option(name: str, domain: Domain, value: Value) -> Any:
 
 def _unknown_option(owner: str, option: str, known: Sequence[str], call: Call) -> BadValueError:
     fix = did_you_mean(option, known) or (f"it takes {series(known, 'and')}" if known else None)
+    if vocabulary.PARAMS in known and "_" in option:
+        fix = f"a kernel's parameter goes in `params({clip(option)} = ...)`"
     return BadValueError(f"`{owner}` has no option `{clip(option)}`", fix, culprit=call, option=option)
 
 
@@ -176,9 +186,7 @@ def _check_backend(backend: Backend, call: Call) -> None:
 
 
 def _describe(domain: Domain) -> str:
-    words = list(domain.words)
-    if len(words) > _MOST_LISTED_WORDS:
-        words = [*words[:8], "a block format such as q4_K"]
+    words = vocabulary.abridged(domain.words)
     integer = {1: "a positive integer", 0: "an integer from 0"}.get(domain.least or 0, "an integer")
     forms = {
         integer: domain.least is not None,
@@ -186,7 +194,7 @@ def _describe(domain: Domain) -> str:
         "true or false": domain.boolean,
         "text in double quotes": domain.text,
         "a shape of three sizes": domain.shape,
-        f"a {domain.dimension}": domain.dimension is not None,
+        _QUANTITIES.get(domain.dimension or "", ""): domain.dimension is not None,
     }
     backends = list(catalog.backends()) if domain.backend else []
     functions = [_signature(function) for function in domain.functions]
@@ -197,9 +205,14 @@ def _describe(domain: Domain) -> str:
 def _fix(domain: Domain, value: Value) -> str | None:
     if is_number(value) and domain.dimension:
         units = [unit for unit, meaning in UNITS.items() if meaning.dimension == domain.dimension]
-        example = show(value) + _EXAMPLE_UNITS[domain.dimension]
-        return f"add a unit, as in {example}" + (f"; there are {series(units, 'and')}" if units[1:] else "")
+        return f"add a unit: {series(units)}" if units[1:] else None
     words = tuple(vocabulary.domain_words(domain))
+    if value == "tf32":
+        return "tf32 is a precision of the multiplies: write `a = f32` and `mul = tf32`"
+    if "vulkan" in domain.words and (
+        is_number(value) or (isinstance(value, Text) and value.text not in words)
+    ):
+        return f"to pick a GPU, write `device = vulkan, gpu = {clip(show(value))}`"
     if isinstance(value, Text) and vocabulary.words().get(value.text.lower()) in words:
         return "leave out the quotes"
     if isinstance(value, str) and (owners := vocabulary.backends_with_path(value)):

@@ -98,7 +98,7 @@ class Translator:
         return self._apply(partial(operators.option_of, path=path), [column], node)
 
     def _chain(self, node: tree.Chain, position: Position) -> Column:
-        result = self.column(node.operands[0], position)
+        result = first = self.column(node.operands[0], position)
         for operator, operand in zip(node.operators, node.operands[1:], strict=True):
             if is_membership(node):
                 listed = self.column(operand, Position(Reach.MEMBERS))
@@ -111,7 +111,11 @@ class Translator:
                 result = self._names.program.apply(function, sides, self._binding, node, sees_faults=True)
             else:
                 result = self._apply(operators.BINARY[operator], [result, right], node)
-        if node.operators[0] in ("==", "!=", "in", "not in") and self._is_futile(node):
+        if (
+            node.operators[0] in ("==", "!=", "in", "not in")
+            and first is not REPORTED
+            and self._is_futile(node)
+        ):
             return REPORTED
         return result
 
@@ -149,7 +153,7 @@ class Translator:
         if name not in vocabulary.functions():
             if name in vocabulary.words():
                 return self._refuse(node.function, f"`{name}` takes no options")
-            fix = did_you_mean(name, vocabulary.functions())
+            fix = vocabulary.WORD_HINTS.get(name) or did_you_mean(name, vocabulary.functions())
             return self._refuse(node.function, f"unknown backend or function `{clip(name)}`", fix)
         seen = set()
         for token in filter(None, node.options):

@@ -108,7 +108,12 @@ class Resolver:
         is_left_to_others = not self._is_case and (
             name in FIELD_NAMES or name in self._context.inner_lets or self._is_library(binding)
         )
-        if span in self.problems or self._scope.is_damaged or is_left_to_others:
+        if (
+            span in self.problems
+            or self._scope.lacks_lets
+            or name in self._scope.misspelt
+            or is_left_to_others
+        ):
             return
         if kind and name in FIELD_NAMES:
             self.problems.add(span, f"a `{kind.name}` block has no field `{name}`")
@@ -124,12 +129,12 @@ class Resolver:
         if re.search(r"x\d|\dx|x$", name) and any(self.let(part) for part in name.split("x")[:8]):
             return "`x` needs spaces beside a name, as in hidden x 1 x ffn"
         known = [*words, *nearby] if binding.role == "field" else [*nearby, *vocabulary.words().values()]
-        if fix := did_you_mean(node.text, known):
+        if fix := vocabulary.WORD_HINTS.get(name) or did_you_mean(node.text, known):
             return fix
         if re.search(r"\b(?:(?:device|gpu|lib|kernel|call)\s*=|on|file\()\s*$", line, re.IGNORECASE):
-            return f'text goes in double quotes: "{clip(node.text)}"'
+            return f'text goes in double quotes: "{clip(binding.span(node).text)}"'
         if words and binding.role == "field":
-            return f"the words that fit here are {series(words, 'and')}"
+            return f"the words that fit here are {series(vocabulary.abridged(words), 'and')}"
         return f"define it with `let {clip(node.text)} = ...`"
 
     def _is_library(self, binding: Binding) -> bool:

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from wdsl.compiler.bindings import Binding, Claim, Setting, bind, ungrouped
 from wdsl.compiler.expectations import read_claim
 from wdsl.compiler.sources import Sources
-from wdsl.diagnostics import Document, Problems, SourceError, Span, clip, did_you_mean, series
+from wdsl.diagnostics import Document, Problems, SourceError, Span, clip, did_you_mean, nearest, series
 from wdsl.errors import InputError
 from wdsl.fields import FIELD_NAMES, KINDS, Kind
 from wdsl.syntax import tree
 from wdsl.syntax.parser import parse
 from wdsl.syntax.text import document as as_document
-from wdsl.vocabulary import option_hint
+from wdsl.vocabulary import SYNONYMS, option_hint
 
 OVERRIDE_LEVEL = tree.MOST_NESTING + 1
 
@@ -23,7 +23,19 @@ class Scope:
     """A file's top level, a block or a case: what it states itself, and the way to what it inherits."""
 
     __slots__ = (
-        *("claims", "fields", "header", "is_damaged", "is_leaf", "kind", "lets", "level", "name", "parent"),
+        *(
+            "claims",
+            "fields",
+            "header",
+            "lacks_lets",
+            "is_leaf",
+            "kind",
+            "lets",
+            "level",
+            "misspelt",
+            "name",
+            "parent",
+        ),
         *("used", "wheres"),
     )
 
@@ -37,8 +49,10 @@ class Scope:
         self.wheres: tuple[Binding, ...] = ()
         self.claims: tuple[Claim, ...] = ()
         self.is_leaf = parent is not None
-        self.is_damaged: bool = parent is not None and parent.is_damaged
-        """A statement was refused, so whatever it would have defined is not worth another error."""
+        self.lacks_lets: bool = parent is not None and parent.lacks_lets
+        """A `use` failed, so an unknown name is not worth another error."""
+        self.misspelt: tuple[str, ...] = parent.misspelt if parent else ()
+        """Likewise the names that refused statements were meant to set."""
 
     def outwards(self) -> Iterator["Scope"]:
         scope: Scope | None = self
@@ -142,19 +156,33 @@ class Outline:
     def _field(self, scope: Scope, statement: tree.Assignment) -> None:
         name, kind = statement.name.text.lower(), scope.kind
         if not (kind.has(name) if kind else name in FIELD_NAMES):
-            scope.is_damaged = True
-            self._problems.add(_span(scope, statement.name), *unknown_field(statement.name.text, kind))
+            self._refuse_field(scope, statement.name)
             return
         for field, setting in settings_of(statement, scope.header.document, scope.level):
             first = scope.fields.setdefault(field, setting)
             if first is not setting:
                 self._problems.add(setting.binding.place, *set_twice(field, first, setting))
 
+    def _refuse_field(self, scope: Scope, token: tree.Token) -> None:
+        name, kind, span = token.text.lower(), scope.kind, _span(scope, token)
+        if kind and name in FIELD_NAMES:
+            owners = series([other.name for other in KINDS.values() if other.has(name)], "and")
+            self._problems.add(
+                span, f"a `{kind.name}` block has no field `{name}`", f"it is a field of {owners}"
+            )
+            return
+        names = [*kind.shorthands, *kind.fields] if kind else FIELD_NAMES
+        meant = SYNONYMS.get(name) or nearest(name, names)
+        scope.misspelt += (name, *_SHORTHANDS.get(meant or name, (meant or name,)))
+        own = f"for a name of your own, write `let {clip(token.text)} = ...`"
+        fix = option_hint(name) or (f"did you mean `{meant}`?" if meant else own)
+        self._problems.add(span, f"unknown field `{clip(token.text)}`", fix)
+
     def _use(self, scope: Scope, statement: tree.Use) -> None:
         span = _span(scope, statement.path)
         lets = self._lets_of(self._sources.key(statement.path.text, self._using[-1]), span)
         if lets is None:
-            scope.is_damaged = True
+            scope.lacks_lets = True
         elif not scope.used or scope.used is lets:
             scope.used = lets
         else:
@@ -198,7 +226,7 @@ class Outline:
                 self._let(scope, statement)
         self._using.pop()
         self.documents[document] = len(self.documents)
-        return None if scope.is_damaged else scope.used | scope.lets
+        return None if scope.lacks_lets else scope.used | scope.lets
 
     def _override(self, text: str) -> tuple[tree.Assignment, Document]:
         document = as_document(text, "--set")
@@ -236,19 +264,6 @@ def set_twice(field: str, first: Setting, second: Setting) -> tuple[str, str | N
     return (
         message,
         f"`{shorthand}` sets {series(_SHORTHANDS[shorthand], 'and')}; only an inner scope can replace one",
-    )
-
-
-def unknown_field(written: str, kind: Kind | None) -> tuple[str, str | None]:
-    name = written.lower()
-    names = [*kind.shorthands, *kind.fields] if kind else list(FIELD_NAMES)
-    if kind and name in FIELD_NAMES:
-        owners = series([other.name for other in KINDS.values() if other.has(name)], "and")
-        return f"a `{kind.name}` block has no field `{name}`", f"it is a field of {owners}"
-    fix = option_hint(name) or did_you_mean(name, names)
-    return (
-        f"unknown field `{clip(written)}`",
-        fix or f"for a name of your own, write `let {clip(written)} = ...`",
     )
 
 

@@ -122,7 +122,8 @@ class Sweep:
         return value is None or isinstance(value, Fault) or (isinstance(value, Call) and value.name == "file")
 
     def _report_missing(self, missing: list[str]) -> None:
-        if self._scope.is_damaged:
+        missing = [name for name in missing if name not in self._scope.misspelt]
+        if not missing:
             return
         fix = "write `shape = MxNxK`" if len(missing) == 3 else f"write `{missing[0]} = ...`"
         if hidden := next((name for name in missing if self._resolver.let(name)), None):
@@ -172,6 +173,9 @@ class Sweep:
         for condition in conditions:
             for fault in dict.fromkeys(condition[index] for index in kept if condition[index] is not True):
                 blame.report(fault)
+                for column in self._fields.values():
+                    if not column.axes and isinstance(column.values[0], Fault):
+                        blame.report(column.values[0])
         for condition in conditions:
             kept = [index for index in kept if condition[index] is True]
         return kept

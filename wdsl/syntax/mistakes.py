@@ -62,6 +62,8 @@ class Stop:
     def described(self) -> str:
         if self.found in ("", "\n"):
             return "the end of the line"
+        if self.found == "`":
+            return "a backtick"
         if len(self.found) == 1 and not self.found.isascii():
             return f"`{self.found}` ({unicodedata.name(self.found, 'an unknown character').lower()})"
         return f"`{clip(self.found)}`"
@@ -81,6 +83,10 @@ def explain(stop: Stop) -> Diagnostic:
         return Diagnostic(Span(stop.document, slash, slash + 2), "a comment starts with `#`")
     if unclosed := _unclosed_bracket(stop):
         return unclosed
+    words = [token.text.lower() for token in stop.statement[:2]]
+    is_size = stop.found == "," or stop.found.isdigit()
+    if words in (["shape", "="], ["tile", "="]) and is_size and _is_bare_size(stop):
+        return stop.here("the sizes of a shape are joined by `x`", "write 4096x488x4096, or hidden x 1 x ffn")
     if not stop.previous:
         return _at_statement_start(stop)
     if not any(token.type in ("_EQUALS", "WHERE", "EXPECT") for token in stop.statement):
@@ -103,6 +109,12 @@ def _last_statement(tokens: list[Token]) -> list[Token]:
     statement = tokens[start:end]
     is_header = 0 < len(statement) <= 2 and statement[0].type in ("NAME", "CASE")
     return statement if end == len(tokens) or is_header else []
+
+
+def _is_bare_size(stop: Stop) -> bool:
+    """Whether all that follows the `=` is one number or name, perhaps after a `(`."""
+    value = [token.type for token in stop.statement[2:] if token.type != "OPEN_PAREN"]
+    return value in (["NUMBER"], ["NAME"])
 
 
 def _brackets(text: str, start: int) -> Iterator[re.Match[str]]:
@@ -181,6 +193,8 @@ def _in_header(stop: Stop, first: Token, previous: Token) -> Diagnostic:
     if word in FIELD_NAMES:
         return stop.at(first, f"`{word}` needs `=` and a value", f"write `{word} = ...`")
     if word == "case" or word in KINDS:
+        if stop.found == "/" and stop.touches:
+            return stop.here("a name cannot hold `/`, which joins the names of nested blocks")
         fix = None
         if first is not previous and (stop.touches or stop.found.isalnum()) and stop.found.strip(":\n"):
             fix = "a name with spaces or signs goes in double quotes"
@@ -200,9 +214,9 @@ def _after_number(stop: Stop, previous: Token) -> Diagnostic | None:
     if previous.type != "NUMBER":
         return None
     following = stop.text[stop.span.end : stop.span.end + 4]
-    if stop.found == "," and stop.touches and not stop.bracket and re.match(r"\d", following):
-        fix = "write 4096 or 4_096, and 0.5; a list needs brackets, as in [1, 8]"
-        return stop.here("a number holds no comma", fix)
+    if stop.found == "," and stop.touches and not stop.bracket and following[:1].isdigit():
+        fix = "write [1, 8]; a number holds no comma: 4096, 4_096, 0.5"
+        return stop.here("a list needs brackets", fix)
     if stop.found == "." and stop.touches:
         return stop.here("a decimal point needs digits on both sides", "write 1 or 1.0, and 1..8 for a range")
     if stop.found[:1] in ("x", "X") and stop.touches:
@@ -243,6 +257,8 @@ def _after_value(stop: Stop, previous: Token) -> Diagnostic:
     if not fix and (found[:1].isalnum() or found[:1] == '"'):
         if stop.bracket:
             fix = "is a comma missing?"
+        elif stop.statement[0].type in ("WHERE", "EXPECT") and found.lower() not in RESERVED_WORDS:
+            fix = "is a comparison or an `and` missing?"
         elif found.lower() in RESERVED_WORDS or re.match(r"\s*=(?!=)", rest):
             fix = "end a statement with `;` or a new line"
         elif re.search(r"\dx|x$", previous.text) or found[0] == "x":
@@ -260,6 +276,8 @@ def _before_value(stop: Stop, previous: Token) -> Diagnostic:
         fix = "a decimal point needs digits on both sides, as in 0.5"
     elif stop.found == "{":
         fix = "a list needs square brackets, as in [f16, f32]"
+    elif previous.text == "x" and stop.statement[0].type == "EXPECT":
+        fix = "a speedup is a plain number, with no `x`"
     elif stop.found == "\n" and previous.type == "OPERATOR":
         fix = _FOREIGN["\\"]
     return stop.here(f"expected a value after `{previous.text}`, found {stop.described}", fix)
