@@ -62,6 +62,7 @@ def expression_names(case: Case, target: Target) -> dict[str, Any]:
     if isinstance(case, Matmul):
         block = BLOCK_FORMATS.get(case.a)
         names["a_block"] = block.block_values if block else 1
+        names["a_table"] = bool(block and block.coding and block.coding.table)
         names["a_bits"] = block.coding.bits if block and block.coding else 8 * names["a_bytes"]
     return names
 
