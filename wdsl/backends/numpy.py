@@ -100,7 +100,7 @@ class NumpyMatmul:
         def widen(part: slice) -> None:
             lines[part] = codec.decode(type_name, source[part]) if blocks else source[part]
 
-        in_threads(widen, slices(*lines.shape, _CONVERTED_VALUES), self.plan.threads)
+        in_threads(widen, slices(len(lines), lines.shape[1], _CONVERTED_VALUES), self.plan.threads)
         return wide
 
     def _buffer(self, name: str, like: Array, shape: tuple[int, ...]) -> Array:

@@ -79,9 +79,7 @@ class PythonMatmul:
             return output
         c = geometry(self._case)[2].view(without_guards(output))
         shape = c.shape[self._case.batch == 1 :]
-        # An array on a GPU comes to the host by PyTorch's cpu() or by CuPy's get().
-        to_host = getattr(self._returned, "cpu", None) or getattr(self._returned, "get", None)
-        returned = np.asarray(to_host() if to_host else self._returned)
+        returned = _on_host(self._returned)
         if returned.shape != shape or returned.dtype.kind not in "fiuV":
             found = (
                 f"{returned.dtype} {list(returned.shape)}"
@@ -110,3 +108,13 @@ class PythonMatmul:
         if not callable(function):
             raise InputError(f"{path.name} has no function `{self._name}`")
         return function
+
+
+def _on_host(returned: Any) -> Array:
+    """PyTorch's and CuPy's arrays do not leave a GPU unasked, and numpy cannot take PyTorch's bfloat16."""
+    if hasattr(returned, "detach"):
+        returned = returned.detach().cpu()
+        returned = returned.float() if "bfloat16" in str(returned.dtype) else returned
+    elif hasattr(returned, "__cuda_array_interface__") and hasattr(returned, "get"):
+        returned = returned.get()
+    return np.asarray(returned)

@@ -24,7 +24,7 @@ def quantize(block: BlockFormat, coding: Coding, values: Floats) -> Planes:
     sub_blocks = values.reshape(-1, block.block_values // coding.sub_block, coding.sub_block)
     apart = np.ascontiguousarray(sub_blocks.transpose(2, 0, 1))
     step, offset = _from_extremes(coding, apart)
-    for _ in range(_refits(coding)):
+    if coding.bits < 4 or (coding.has_min and coding.scales):  # where the extremes alone lose too much
         step, offset = _refit(coding, apart, step, offset)
 
     d, scales = (_power_of_two(step), None) if coding.d_type == "e8m0" else _split(step, coding.scales)
@@ -53,11 +53,6 @@ def levels_of(coding: Coding, codes: NDArray[np.uint8]) -> Floats:
     if coding.table:
         return levels(coding).take(codes)
     return np.subtract(codes, np.float32(coding.zero), dtype=np.float32)
-
-
-def _refits(coding: Coding) -> int:
-    """Least squares pays where there are few levels."""
-    return 0 if coding.d_type == "e8m0" else max(0, 4 - coding.bits)
 
 
 def _from_extremes(coding: Coding, values: Floats) -> tuple[Floats, Floats | None]:

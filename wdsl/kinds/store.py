@@ -28,7 +28,7 @@ class Store:
     most_bytes: int = 2 << 30
 
     def arrays(self, key: object, values: int, make: Callable[[], Arrays]) -> Arrays:
-        """What `make` gives from so many values, read-only. `key` is all that it depends on, as plain data."""
+        """What `make` gives from so many values, read-only. `key` is all it depends on, as plain data."""
         if self.directory is None or values < FEWEST_VALUES:
             return _frozen(make())
         entry = self.directory / (_ENTRY + hashlib.sha256(msgspec.json.encode(key)).hexdigest()[:32])

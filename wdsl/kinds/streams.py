@@ -7,6 +7,7 @@ each system's libm rounds in its own way.
 import zlib
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -49,9 +50,13 @@ class Stream:
         word_bytes = PLAIN_TYPES[type_name].bytes
         words = self.words(count, word_bytes, start)
         if isinstance(data, Uniform):
-            fractions = words * 2.0**-32 if type_name == "f32" else (words >> np.uint64(11)) * 2.0**-53
+            fractions = (
+                words * 2.0**-32 if type_name == "f32" else (words >> np.uint64(1)).view(np.int64) * 2.0**-63
+            )
             return convert(fractions * (data.hi - data.lo) + data.lo, type_name)
-        values = _table(data, type_name).take(words >> words.dtype.type(8 * word_bytes - 16))
+        values: Array = _table(data, type_name).take(
+            words.view("<u2")[word_bytes // 2 - 1 :: word_bytes // 2]
+        )
         low_bits = PLAIN_TYPES[type_name].precision - 1 - _KEPT_MANTISSA_BITS
         bits = values.view(words.dtype)
         bits ^= words & words.dtype.type((1 << low_bits) - 1)
@@ -62,17 +67,22 @@ def convert(values: Array, type_name: str) -> Array:
     """Rounded to a plain type. Raises `InputError` for what lies beyond its range."""
     dtype = numpy_type(type_name)
     if PLAIN_TYPES[type_name].integer:
-        values = np.rint(values) if values.dtype.kind == "f" else values
-        lowest, highest = float(np.iinfo(dtype).min), float(np.iinfo(dtype).max)
-    else:
-        highest = float(ml_dtypes.finfo(dtype).max)
-        lowest = -highest
+        values = np.rint(values)
+    lowest, highest = value_range(type_name)
     for extreme in (float(values.min()), float(values.max())):
         if not lowest <= extreme <= highest:
             raise InputError(f"the data holds {extreme:g}, and {type_name} spans {lowest:g} to {highest:g}")
     if dtype.itemsize < 4:
         values = values.astype(np.float32, copy=False)  # some ml_dtypes versions go this way, some do not
     return values.astype(dtype, copy=False)
+
+
+@cache
+def value_range(type_name: str) -> tuple[float, float]:
+    """A plain type's least and greatest finite values."""
+    information: Any = ml_dtypes.iinfo if PLAIN_TYPES[type_name].integer else ml_dtypes.finfo
+    limits = information(numpy_type(type_name))
+    return float(limits.min), float(limits.max)
 
 
 def is_symmetric(data: object) -> bool:
@@ -88,9 +98,9 @@ def _table(data: Normal | Uniform, type_name: str) -> Array:
         return convert(data.lo + (np.floor(span) if integer else span), type_name)
     if not integer:
         return convert(_bell(), type_name)
-    limits = np.iinfo(numpy_type(type_name))
-    centre = (limits.min + limits.max + 1) // 2
-    return convert(np.clip(centre + _INTEGER_DEVIATION * _bell(), limits.min, limits.max), type_name)
+    lowest, highest = value_range(type_name)
+    centre = (lowest + highest + 1) // 2
+    return convert(np.clip(centre + _INTEGER_DEVIATION * _bell(), lowest, highest), type_name)
 
 
 def _quantiles() -> NDArray[np.float64]:
@@ -101,4 +111,5 @@ def _quantiles() -> NDArray[np.float64]:
 def _bell() -> NDArray[np.float64]:
     """Tukey's lambda distribution at 1/8, which is close to the normal one and needs only square roots."""
     roots = np.sqrt(np.sqrt(np.sqrt(_quantiles())))
-    return _UNIT_DEVIATION * (roots - roots[::-1])
+    bell: NDArray[np.float64] = _UNIT_DEVIATION * (roots - roots[::-1])
+    return bell

@@ -138,14 +138,16 @@ class Bound:
     def _combine(self, sums: dict[str, Array], added: Array) -> Reference:
         case, arithmetic, k = self.case, self.arithmetic, self.case.k
         unit = roundoff(arithmetic.acc) * (2 if arithmetic.acc == "f64" else 1)  # the reference errs as much
-        floor = 0.0 if self.exact else max(underflow(arithmetic.acc), underflow(arithmetic.mul))
+        sum_floor, product_floor = underflow(arithmetic.acc), underflow(arithmetic.mul) / 2
         worst_growth = (k + 2) * (3 if arithmetic.truncates else 1)
         growth = math.sqrt(k) + (k / 4 if arithmetic.truncates else 0)
 
-        summing = worst_growth * unit * sums["size"] + k * floor
+        summing = worst_growth * unit * sums["size"] + k * (sum_floor + product_floor)
         total = summing + sums["error"]
         if self.statistical and not self.exact:
-            deviation = growth * (unit * np.sqrt(sums["size_squared"]) + floor)
+            deviation = (
+                growth * (unit * np.sqrt(sums["size_squared"]) + sum_floor) + math.sqrt(k) * product_floor
+            )
             bias = (_F16_SCALE_ERROR + k * unit) * sums["offset_size"] + np.abs(sums["offset_drift"])
             likely = _DEVIATIONS * (deviation + np.sqrt(sums["error_squared"])) + bias
             usable = sums["size_squared"] > underflow("f64") / roundoff("f64")

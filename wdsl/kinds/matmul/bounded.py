@@ -1,6 +1,7 @@
-"""The bounded pass: whole rows and columns of the timed output against the reference, and a scan of it all."""
+"""The bounded pass: whole rows and columns of the timed output against the reference, and a scan of all."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class BoundedPass:
         self.bands = []
         for rows, columns in _sampled(case):
             key = ("reference", timed.key, case.problem(), case.seed, arithmetic, len(rows), len(columns))
-            arrays = store.arrays(key, timed.values, lambda r=rows, c=columns: self._band(r, c))  # type: ignore[misc]
+            arrays = store.arrays(key, timed.values, partial(self._band, rows, columns))
             self.bands.append(Band(rows, columns, **arrays))
 
     def check(self, result: Array) -> Check:
@@ -57,8 +58,7 @@ class BoundedPass:
             errors.append(np.abs(got.astype(np.float64) - band.value))
             batches, rows, columns = wrong = np.nonzero(~(errors[-1] <= band.tolerance))
             found.add((batches, band.rows[rows], band.columns[columns]), got[wrong], band.value[wrong])
-        checked = sum(band.value.size for band in self.bands)
-        fault = found.describe(self._cause(found), checked) if found.count else None
+        fault = found.describe(self._cause(found), checked_elements(case)) if found.count else None
 
         values = [band.value for band in self.bands]
         bound = _relative_norm([band.tolerance for band in self.bands], values)
@@ -124,10 +124,15 @@ class BoundedPass:
         return causes.of_error(self.case, self.arithmetic, found)
 
 
+def checked_elements(case: Matmul) -> int:
+    whole = min(case.m, case.n) <= 2 * SAMPLED_LINES
+    return case.batch * (case.m * case.n if whole else SAMPLED_LINES * (case.m + case.n))
+
+
 def _sampled(case: Matmul) -> list[tuple[Array, Array]]:
     """Some whole columns and the rest of some whole rows, so that every row and column is touched."""
     rows, columns = np.arange(case.m), np.arange(case.n)
-    if min(case.m, case.n) <= 2 * SAMPLED_LINES:
+    if checked_elements(case) == case.batch * case.m * case.n:
         return [(rows, columns)]
     some_rows, some_columns = (_spread(Stream(case.seed, "sampled"), size) for size in (case.m, case.n))
     return [(rows, some_columns), (some_rows, columns)]
@@ -137,7 +142,8 @@ def _spread(stream: Stream, size: int) -> Array:
     """The first, the last, and one at random from each equal stretch between them."""
     edges = np.arange(SAMPLED_LINES - 1) * (size - 2) // (SAMPLED_LINES - 2) + 1
     between = edges[:-1] + stream.words(SAMPLED_LINES - 2, 4).astype(np.int64) % np.diff(edges)
-    return np.concatenate([[0], between, [size - 1]])
+    places: Array = np.concatenate([[0], between, [size - 1]])
+    return places
 
 
 def _as_index(places: Array) -> Index:
@@ -147,13 +153,10 @@ def _as_index(places: Array) -> Index:
 
 
 def _is_unusable(type_name: str, values: Array) -> Array:
-    unusable: Array
     if is_integer(type_name):
-        unusable = values == poison(type_name)[0]
-    else:
-        exponent = bits_of(np.array([np.inf], numpy_type(type_name)))[0]
-        unusable = bits_of(values) & exponent == exponent
-    return unusable
+        return np.asarray(values == poison(type_name)[0])
+    exponent = bits_of(np.array([np.inf], numpy_type(type_name)))[0]
+    return np.asarray(bits_of(values) & exponent == exponent)
 
 
 def _relative_norm(tops: list[Array], bottoms: list[Array]) -> float | None:

@@ -2,14 +2,13 @@
 
 import math
 
-import ml_dtypes
 import numpy as np
 
 from wdsl.case import Matmul
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.formats.codec import numpy_type
-from wdsl.kinds.matmul.arithmetic import Arithmetic, is_integer
+from wdsl.kinds.matmul.arithmetic import Arithmetic
 from wdsl.kinds.mismatches import Mismatches
+from wdsl.kinds.streams import value_range
 
 _NEAR = 2.0**-6
 """A relative error below this looks like rounding, not like a misplaced term."""
@@ -24,7 +23,7 @@ def of_inexact(case: Matmul, arithmetic: Arithmetic, set_name: str, found: Misma
         return of_error(case, arithmetic, found)
     if cause := _scaled(found):
         return cause
-    error = float(np.linalg.norm(found.got - found.expected) / max(np.linalg.norm(found.expected), 1e-300))
+    error = math.hypot(*found.got - found.expected) / max(math.hypot(*found.expected), 1.0e-300)
     if set_name == "full range":
         if (found.got == found.expected.astype(np.float32)).all() or error < 2.0**-16:
             return "the sums look rounded to floats on their way"
@@ -45,9 +44,8 @@ def of_inexact(case: Matmul, arithmetic: Arithmetic, set_name: str, found: Misma
 def of_error(case: Matmul, arithmetic: Arithmetic, found: Mismatches) -> str | None:
     if found.poisoned.all():
         return None
-    dtype = numpy_type(case.c)
-    largest = float(np.iinfo(dtype).max if is_integer(case.c) else ml_dtypes.finfo(dtype).max)
-    if (np.abs(found.expected) > largest).any():
+    lowest, highest = value_range(case.c)
+    if ((found.expected < lowest) | (found.expected > highest)).any():
         return f"the true result is beyond the range of c = {case.c}; use smaller data or a wider c"
     if np.isfinite(found.got).all():
         return _scaled(found)

@@ -59,19 +59,20 @@ class ExactPass:
         self.notes: list[str] = []
 
     def check(self, runnable: Runnable) -> Check:
-        case, coverages = self.case, []
+        case = self.case
+        coverages: list[float] = []
         for pattern in patterns(case, self.arithmetic, self.sum_bits):
             plan = self._thinning(pattern)
             if plan is None:
                 arithmetic = f"{self.arithmetic.mul} multiplies into {self.arithmetic.acc}"
                 self.notes.append(f"the {pattern.name} set is not exact with {case.b} and {arithmetic}")
                 continue
-            if fault := self._launch(runnable, pattern, plan):
+            if fault := self._launch(runnable, pattern, plan, first=not coverages):
                 return Check("full", f"exact pass, {pattern.name} set: {fault}")
             coverages.append(plan.coverage if pattern.covers_k else 1.0)
             if coverages[-1] < 1:
                 self.notes.append(f"the {pattern.name} set covered {plan.coverage:.1%} of k")
-            if isinstance(pattern.a.stored, np.ndarray):
+            if pattern.a.foreign:
                 self.notes.append(f"wdsl cannot encode {case.a}, so only the wide a set ran")
         note = "; ".join(dict.fromkeys(self.notes)) or None
         if not coverages:
@@ -79,18 +80,16 @@ class ExactPass:
         return Check("partial" if note else "full", note=note, coverage=min(coverages))
 
     def _thinning(self, pattern: Pattern) -> Thinning | None:
-        quantized = self.arithmetic.activation_block is not None
-        if quantized and precision(self.case.b) < precision("i8"):
+        """None where these types cannot multiply the set exactly."""
+        case, quantized = self.case, self.arithmetic.activation_block is not None
+        if quantized and (case.b == "u8" or precision(case.b) < precision("i8")):
             return None
-        if self.case.b == "u8" and quantized:
-            return None
-        foreign = isinstance(pattern.a.stored, np.ndarray)
-        if foreign and not quantized and not fits(pattern.a.values, precision(self.arithmetic.mul)).all():
-            return None
-        plan = thinning(pattern, self.limit, GROUP if quantized else 1, signed=self.case.b != "u8")
-        if plan and is_integer(self.case.a) and plan.largest_sum > self.limit:
-            return None
-        return None if plan and foreign and self._scale(plan) != 1 else plan
+        plan = thinning(pattern, self.limit, GROUP if quantized else 1, signed=case.b != "u8")
+        if plan is None or not (pattern.a.foreign or is_integer(case.a)):
+            return plan
+        # These weights were not made to measure, and cannot be scaled.
+        held = quantized or is_integer(case.a) or fits(pattern.a.values, precision(self.arithmetic.mul)).all()
+        return plan if held and plan.largest_sum <= self.limit and self._scale(plan) == 1 else None
 
     def _scale(self, plan: Thinning) -> float:
         """A power of two for A that keeps an f16 output finite."""
@@ -99,11 +98,11 @@ class ExactPass:
             return 1.0
         return 2.0 ** -math.ceil(math.log2(largest / _LARGEST_F16_SUM))
 
-    def _launch(self, runnable: Runnable, pattern: Pattern, plan: Thinning) -> str | None:
+    def _launch(self, runnable: Runnable, pattern: Pattern, plan: Thinning, first: bool) -> str | None:
         case, scale = self.case, self._scale(plan)
         rows, weights = _stored_rows(case.a, pattern.a, scale)
         a = _repeated(lines_of_a(case), rows, case.m, ROW_PERIOD)
-        start, c = self._start(pattern)
+        start, c = self._start(pattern, first)
         for columns in thinned(pattern.b, plan, Stream(case.seed, f"exact {pattern.name} runs")):
             b = _repeated(lines_of_b(case), columns.astype(codec.numpy_type(case.b)), case.n, COLUMN_PERIOD)
             runnable.load(Operands(a, b, c))
@@ -117,18 +116,15 @@ class ExactPass:
                 return fault
         return None
 
-    def _start(self, pattern: Pattern) -> tuple[Array, Array]:
-        """C's first values as [columns, rows], and its storage. The wide sets leave no room for any."""
-        case, shape = self.case, (len(pattern.b), len(pattern.a.values))
-        start = np.zeros(shape)
+    def _start(self, pattern: Pattern, first: bool) -> tuple[Array, Array]:
+        """C's first values as [columns, rows], and its storage. Later sets' sums leave no room for any."""
+        case = self.case
+        start = np.zeros((len(pattern.b), len(pattern.a.values)))
         if self.poisoned is not None:
             return start, self.poisoned
-        if pattern.name != "wide b":
-            words = Stream(case.seed, "exact c").words(start.size, 1).reshape(shape)
-            start += words % (2 * _LARGEST_START + 1)
-            start -= _LARGEST_START
-        if pattern.name == "wide a" and not isinstance(pattern.a.stored, np.ndarray):
-            start[:] = 0
+        if first:
+            start += Stream(case.seed, "exact c").words(start.size, 1).reshape(start.shape)
+            start = start % (2 * _LARGEST_START + 1) - _LARGEST_START
         return start, starting_output(case, self._columns(start.astype(codec.numpy_type(case.c))))
 
     def _slack(self, plan: Thinning, scale: float, start: Array) -> float:

@@ -45,7 +45,8 @@ class Lines:
         """An input's storage, from a function that gives some lines. Reading its padding spoils a sum."""
         storage = np.empty(self.batch * self.count * self.leading, numpy_type(self.type_name))
         if self.leading > self.length:
-            self.padding(storage)[:] = output.poison(self.type_name)
+            # Not the output's own NaN, which would pass through the sum and look like an unwritten value.
+            self.padding(storage)[:] = output.poison(self.type_name) if storage.dtype.kind in "iu" else np.nan
         self.fill(storage, make, values)
         storage.flags.writeable = False
         return storage

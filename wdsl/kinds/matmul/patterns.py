@@ -33,6 +33,10 @@ class Weights:
     stored: Planes | Array | None = None
     """A block format's numbers or, without a coding, its bytes."""
 
+    @property
+    def foreign(self) -> bool:
+        return isinstance(self.stored, np.ndarray)
+
 
 @dataclass(frozen=True)
 class Pattern:
@@ -114,7 +118,8 @@ class _Maker:
         noise = self._words("blocks", (self.a_shape[0], storage_bytes(self.case.a, self.case.k)), 1)
         data = foreign.blocks_from_noise(self.case.a, noise, whole=True)
         values = codec.decode(self.case.a, data)
-        return Weights(values, 2 * np.abs(values).max(axis=1, keepdims=True) + 0 * values, data)
+        # A kernel may add an offset apart, which is no larger than the largest value.
+        return Weights(values, np.full_like(values, 2 * np.abs(values).max()), data)
 
     def narrow_b(self, name: str) -> Array:
         values = self._integers(f"{name} b", self.b_shape, 1, self.case.b)
@@ -174,7 +179,7 @@ class _Maker:
         """Odd, so never zero, and below 2**bits; with independent signs where the type has any."""
         word_bytes = next(size for size in (1, 2, 4, 8) if 8 * size > bits)
         halves = self._words(name, shape, word_bytes).view(f"i{word_bytes}") >> 8 * word_bytes - bits
-        values = (2 * halves + 1).astype(np.float32 if bits <= precision("f32") else np.float64)
+        values: Array = (2 * halves + 1).astype(np.float32 if bits <= precision("f32") else np.float64)
         return np.abs(values) if type_name == "u8" else values
 
     def _words(self, name: str, shape: tuple[int, ...], word_bytes: int) -> Array:

@@ -40,7 +40,7 @@ def thinning(pattern: Pattern, limit: float, shortest_run: int, signed: bool) ->
 
 
 def thinned(b: Array, plan: Thinning, stream: Stream) -> Iterator[Array]:
-    """B for each launch. Runs are dealt in a shuffled order, but the last, where faults gather, goes first."""
+    """B for each launch. Runs are dealt in shuffled order, but the last, where faults gather, first."""
     columns, k = b.shape
     runs = -(-k // plan.run)
     if runs == 1:

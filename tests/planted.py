@@ -1,0 +1,15 @@
+"""Runs the functions of `planted_kernels.py` through the `python` backend and both passes."""
+
+from pathlib import Path
+
+from tests.cases import matmul
+from tests.harness import checks, job_for
+from wdsl.case import Backend
+
+
+def passes_of(function, shape, a="f32", data=None, **fields):
+    """The exact and the bounded pass."""
+    backend = Backend("python", call=f"planted_kernels.py:{function}")
+    both = {"a_data": data, "b_data": data} if data else {}
+    case = matmul(*shape, a, backend=backend, **both | fields)
+    return checks(job_for(case, directory=Path(__file__).parent), calls=1)[1:]
