@@ -1,6 +1,6 @@
 """Measure how often `wdsl compare` cries wolf on this machine, and how often it finds a 25% slowdown.
 
-    python scripts/compare_trial.py DIRECTORY [--pairs 20] [--planted 5]
+    python scripts/compare_trial.py DIRECTORY [--pairs 20] [--planted 3]
 
 Every record is kept in DIRECTORY and used again, so a second call recomputes the verdicts without running.
 The slowdown is real: each call does five products in place of four, and the record is then relabelled.
@@ -26,11 +26,12 @@ WORKLOAD = f"""\
 wdsl 1
 
 matmul trial {{
-  batch = {BATCH}
-  reps  = until(time = 50ms)
+  batch  = {BATCH}
+  warmup = 5ms
+  reps   = until(time = 20ms)
 
   case f32-small  {{ shape = 128x128x128 }}
-  case f32-large  {{ shape = 384x256x384 }}
+  case f32-large  {{ shape = 256x256x256 }}
   case f32-decode {{ shape = 512x1x512 }}
   case f64        {{ shape = 192x192x192; a = f64 }}
   case f16        {{ shape = 256x128x256; a = f16 }}
@@ -94,7 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("directory", type=Path)
     parser.add_argument("--pairs", type=int, default=20, help="of identical runs")
-    parser.add_argument("--planted", type=int, default=5, help="pairs whose second run is slower")
+    parser.add_argument("--planted", type=int, default=3, help="pairs whose second run is slower")
     parser.add_argument("--most-rounds", type=int, default=15, help="however many the tool asks for")
     arguments = parser.parse_args()
     directory = arguments.directory

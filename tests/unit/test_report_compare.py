@@ -142,6 +142,16 @@ def test_drift_is_inconclusive():
     assert change(old, timed(1.3, calibration_seconds=STEADY)).verdict == "slower"
 
 
+def test_one_cases_stray_calibration_is_not_drift():
+    def run(scale, stray):
+        readings = [(stray,) * 3, *[STEADY] * 9]
+        return record(
+            *(timed(scale, name=f"b/{n}", calibration_seconds=each) for n, each in enumerate(readings))
+        )
+
+    assert {each.verdict for each in compare(run(1, 1), run(1.25, 1.3)).results} == {"slower"}
+
+
 def test_the_hosts_drift_does_not_excuse_a_gpu():
     gpus = (Target(backend="vulkan", name="GPU", type="gpu"),)
     results = (timed(scale, calibration_seconds=(scale,) * 3, plan={"device": "GPU"}) for scale in (1, 1.3))

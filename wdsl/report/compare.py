@@ -67,8 +67,9 @@ def compare(old: Record, new: Record, tolerance: float = 0.05) -> Comparison:
     ]
     timed = [(before, after) for before, after in pairs if before and after and _timed(before, after)]
     same_host = not host_differs(old.environment, new.environment)
+    drifts = verdict.host_drifts(old, new) if same_host else {}
     changes = tuple(
-        verdict.measured((old, new), before, after, tolerance, len(timed), same_host)
+        verdict.measured((old, new), before, after, tolerance, len(timed), drifts.get(after.block))
         if before and after and _timed(before, after)
         else verdict.unmeasured(before, after)
         for before, after in pairs

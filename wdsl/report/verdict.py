@@ -15,7 +15,7 @@ from wdsl.report.inference import Estimate
 
 Verdict = Literal["same", "faster", "slower", "inconclusive", "failed", "added", "removed"]
 
-STATS: dict[str, Callable[[Sequence[float]], float]] = {
+_STATS: dict[str, Callable[[Sequence[float]], float]] = {
     "median": statistics.median,
     "mean": statistics.fmean,
     "min": min,
@@ -67,14 +67,20 @@ def unmeasured(old: Result | None, new: Result | None) -> Change:
 
 
 def measured(
-    records: tuple[Record, Record], old: Result, new: Result, tolerance: float, cases: int, same_host: bool
+    records: tuple[Record, Record],
+    old: Result,
+    new: Result,
+    tolerance: float,
+    cases: int,
+    drift: float | None,
 ) -> Change:
-    """For a case with a time in both. `cases` is how many such there are."""
-    times = round_logs(old, new.case.stat), round_logs(new, new.case.stat)
+    """For a case with a time in both. `cases` is how many such there are; `drift` is from `host_drifts`."""
+    times = _round_logs(old, new.case.stat), _round_logs(new, new.case.stat)
     relative = _against_baselines(records, old, new, times)
     found = inference.estimate(*(relative or times))
     margin = found.margin(cases)
-    drift = None if relative or not same_host else _drift(records, old, new)
+    if relative or _on_gpu(records[0], old) or _on_gpu(records[1], new):
+        drift = None
     change = replace(
         _start(new, old, new),
         speedup=_ratio(found.gain),
@@ -95,9 +101,25 @@ def measured(
     return _unsettled(change, found, steady, tolerance, cases)
 
 
-def round_logs(result: Result, stat: str) -> list[float]:
+def host_drifts(old: Record, new: Record) -> dict[str, float]:
+    """The calibration loop's gain, by block.
+
+    One reading is as noisy as a case is, and a block's cases take turns, so its readings are pooled.
+    """
+    before, after = map(_calibrations, (old, new))
+    return {block: before[block] - after[block] for block in before.keys() & after.keys()}
+
+
+def _calibrations(record: Record) -> dict[str, float]:
+    readings: dict[str, list[float]] = {}
+    for result in record.results:
+        readings.setdefault(result.block, []).extend(result.calibration_seconds)
+    return {block: inference.trimmed_mean(_logs(seconds)) for block, seconds in readings.items() if seconds}
+
+
+def _round_logs(result: Result, stat: str) -> list[float]:
     """The logarithm of each round's time."""
-    rounds = [STATS[stat](samples) for samples in result.samples if samples] or [result.seconds or 0]
+    rounds = [_STATS[stat](samples) for samples in result.samples if samples] or [result.seconds or 0]
     return _logs(rounds)
 
 
@@ -129,7 +151,7 @@ def _against_baselines(
         if result.baseline_index not in range(len(record.results)) or result.is_baseline:
             return None
         baseline = record.results[result.baseline_index or 0]
-        theirs = round_logs(baseline, new.case.stat)
+        theirs = _round_logs(baseline, new.case.stat)
         if baseline.status != "ok":
             return None
         relative.append([mine - other for mine, other in zip(own, theirs, strict=False)])
@@ -137,14 +159,9 @@ def _against_baselines(
     return relative if len(backends) == 1 else None
 
 
-def _drift(records: tuple[Record, Record], old: Result, new: Result) -> float | None:
-    """The host's own gain, which says nothing of a GPU's work."""
-    for record, result in zip(records, (old, new), strict=True):
-        gpus = [target.name for target in record.environment.devices if target.type == "gpu"]
-        if (result.plan and result.plan.device in gpus) or not result.calibration_seconds:
-            return None
-    before, after = (inference.trimmed_mean(_logs(result.calibration_seconds)) for result in (old, new))
-    return before - after
+def _on_gpu(record: Record, result: Result) -> bool:
+    gpus = (target.name for target in record.environment.devices if target.type == "gpu")
+    return result.plan is not None and result.plan.device in gpus
 
 
 def _unsettled(change: Change, found: Estimate, steady: Estimate, tolerance: float, cases: int) -> Change:
