@@ -116,6 +116,8 @@ def warnings(job: Job, samples: Sequence[float], timings: Sequence[Timing], othe
         for name in _HOLDING_BACK.get(plan.backend, ())
         if os.environ.get(name)
     ]
+    if plan.backend == "ggml" and "sse3" in target.features and "avx2" not in target.features:
+        found.append("this ggml was built without AVX2, far below its best on most CPUs")
     if plan.software:
         found.append("a software device: this times the CPU, not a GPU")
     cores = psutil.cpu_count(logical=False) or 1
