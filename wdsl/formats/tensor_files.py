@@ -14,6 +14,7 @@ from wdsl.formats.table import BLOCK_FORMATS, PLAIN_TYPES, storage_bytes
 
 Identity = tuple[str, int, int]
 
+_LONGEST_HEADER = 128 << 20
 _MOST_NAMES_SEARCHED = 2000
 _OTHER_FILES = {
     b"PK\x03\x04": "a zip archive, as .npz and PyTorch files are",
@@ -84,9 +85,10 @@ def _choose(path: Path, found: dict[str, Entry], tensor: str | None) -> Entry:
 
 
 @lru_cache(maxsize=8)
-def _entries(path: Path, _identity: Identity) -> dict[str, Entry]:
+def _entries(path: Path, known_as: Identity) -> dict[str, Entry]:
+    length = min(known_as[1], _LONGEST_HEADER)
     try:
-        with path.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as file:
+        with path.open("rb") as opened, mmap.mmap(opened.fileno(), length, access=mmap.ACCESS_READ) as file:
             start = file[:32]
             for reader in (npy, gguf):
                 if start.startswith(reader.MAGIC):

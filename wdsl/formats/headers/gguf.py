@@ -27,7 +27,7 @@ def entries(file: mmap) -> dict[str, Entry]:
     try:
         return _Reader(file).entries()
     except (struct.error, OverflowError):
-        raise DamagedError("its header is cut short") from None
+        raise DamagedError("its header is cut short or too long") from None
 
 
 class _Reader:

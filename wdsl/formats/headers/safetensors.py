@@ -8,7 +8,7 @@ import msgspec
 from wdsl.formats.headers.entry import DamagedError, Entry, checked_shape
 from wdsl.formats.table import PLAIN_TYPES, storage_bytes
 
-_LONGEST_HEADER = 16 << 20
+_LONGEST_HEADER = 8 << 20
 
 
 class _Tensor(msgspec.Struct):
