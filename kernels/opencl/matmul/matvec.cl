@@ -76,9 +76,10 @@ KERNEL void matmul(global const a_element *restrict a, global const b_input *res
     accumulator sums[TILE_N][ITEM_M] = {{0}};
 
     const int end = min(mine.end_step * LANES, PIECES);
-    UNROLL_BY(PIECES_IN_FLIGHT)
-    for (int piece = mine.first_step * LANES + lane; piece < end; piece += LANES)
-        add_piece(a, b, mine, item_m, piece, sums);
+    int piece = mine.first_step * LANES + lane;
+    for (; PIECES_IN_FLIGHT > 1 && piece + (PIECES_IN_FLIGHT - 1) * LANES < end; piece += PIECES_IN_FLIGHT * LANES)
+        UNROLL for (int i = 0; i < PIECES_IN_FLIGHT; i++) add_piece(a, b, mine, item_m, piece + i * LANES, sums);
+    for (; piece < end; piece += LANES) add_piece(a, b, mine, item_m, piece, sums);
 
     UNROLL for (int j = 0; j < TILE_N; j++)
         UNROLL for (int i = 0; i < ITEM_M; i++) partial[j * TILE_M + ROW(item_m, i)][lane] = sums[j][i];

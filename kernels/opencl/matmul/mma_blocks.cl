@@ -38,18 +38,15 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
     UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++)
         copy_step(stages + ahead * STAGE_BYTES, b, mine, mine.first_step + ahead);
     uint reading = 0, filling = STAGES - 1;
-    _Pragma("nounroll") for (int first = mine.first_step; first < mine.end_step; first += PREFETCH)
-        UNROLL for (int turn = 0; turn < PREFETCH; turn++) {
-            const int step = first + turn;
-            if (step >= mine.end_step) break;
-            const weights present = waiting[turn];
-            if (step + PREFETCH < mine.end_step) waiting[turn] = fetch_weights(a, mine, row, step + PREFETCH);
-            WAIT_FOR_COPIES(STAGES - 2);
-            barrier(CLK_LOCAL_MEM_FENCE);
-            copy_step(stages + filling * STAGE_BYTES, b, mine, step + STAGES - 1);
-            multiply_step(sums, &present, stages + reading * STAGE_BYTES);
-            filling = reading;
-            reading = next_stage(reading);
-        }
+    FOR_EACH_STEP(mine) {
+        const weights present = waiting[turn];
+        waiting[turn] = fetch_weights(a, mine, row, step + PREFETCH);
+        WAIT_FOR_COPIES(STAGES - 2);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        copy_step(stages + filling * STAGE_BYTES, b, mine, step + STAGES - 1);
+        multiply_step(sums, &present, stages + reading * STAGE_BYTES);
+        filling = reading;
+        reading = next_stage(reading);
+    }
     UNROLL for (int i = 0; i < FRAGMENTS; i++) store_fragment(c, mine, row + 16 * i, 0, sums[i], TILE_N);
 }

@@ -19,7 +19,9 @@ INLINE STORED4(TYPE) NAMED(fetch_)(global const STORED(TYPE) *operand, int line,
     global const STORED(TYPE) *first = operand + (size_t)line * STRIDE + place;
     STORED4(TYPE) values = 0;
     if (checked && (line >= LINES || place >= LENGTH)) return values;
-    if (STRIDE % 4 == 0 && (LENGTH % 4 == 0 || place + 3 < LENGTH)) return *(global const STORED4(TYPE) *)first;
+    // Intel's CPU compiler gets a conditional load through a vector pointer wrong, and vload4 right.
+    if (STRIDE % 4 == 0 && (LENGTH % 4 == 0 || place + 3 < LENGTH))
+        return SOFTWARE ? vload4(0, first) : *(global const STORED4(TYPE) *)first;
     values.x = first[0];
     if (place + 1 < LENGTH) values.y = first[1];
     if (place + 2 < LENGTH) values.z = first[2];
@@ -49,9 +51,9 @@ void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MU
     const uint tiles_k = packed_stride / PACK_TILE, tiles = CEIL_DIV(EXTENT, PACK_TILE), group = get_group_id(0);
     const int first_k = group % tiles_k * PACK_TILE, first = group / tiles_k % tiles * PACK_TILE;
     const int batch = group / tiles_k / tiles;
-    const int place = get_local_id(0) % (PACK_TILE / 4) * 4, first_line = get_local_id(0) / (PACK_TILE / 4);
+    const int run = get_local_id(0) % (PACK_TILE / 4), first_line = get_local_id(0) / (PACK_TILE / 4), place = 4 * run;
     operand = NAMED(batch_)(operand, batch);
-    packed += ((size_t)batch * EXTENT + first) * (packed_stride / 4) + (first_k + place) / 4;
+    packed += ((size_t)batch * EXTENT + first) * (packed_stride / 4) + first_k / 4 + run;
 
 #if !OF_SIDE(_K_MAJOR)
     local STORED(TYPE) square[PACK_TILE][PACK_TILE + 1];

@@ -37,14 +37,22 @@ typedef struct {
     unit rows[FRAGMENTS][2];
 } weights;
 
+// Past the group's last step this fetches that step again, from cache.
 INLINE weights fetch_weights(global const uchar *restrict a, work mine, int warp_row, int step) {
-    const int row = mine.row + warp_row + LANE / 4 * 2, number = min(step, STEPS - 1) * 4 + LANE % 4;
+    const int row = mine.row + warp_row + LANE / 4 * 2;
+    const int number = min(step, max(mine.end_step - 1, 0)) * 4 + LANE % 4;
     weights fetched;
     UNROLL for (int i = 0; i < FRAGMENTS; i++)
         UNROLL for (int odd = 0; odd < 2; odd++)
             fetched.rows[i][odd] = fetch_unit(a, mine.batch, row + 16 * i + odd, number);
     return fetched;
 }
+
+// Unrolled so that each turn has its own registers for the weights that it fetches PREFETCH steps ahead.
+#define FOR_EACH_STEP(mine)                                                                           \
+    _Pragma("nounroll") for (int first = mine.first_step; first < mine.end_step; first += PREFETCH)   \
+        UNROLL for (int turn = 0, step = first; turn < PREFETCH; turn++, step++)                      \
+            if (turn == 0 || STEPS % (SPLIT_K * PREFETCH) == 0 || step < mine.end_step)
 
 // A byte in the mantissa of 1024 makes an f16 without a conversion.
 INLINE uint2 decoded_halves(const unit *codes, int quad) {

@@ -4,7 +4,6 @@
 #define QUOTE(text) #text
 #define STRING(text) QUOTE(text)
 #define UNROLL _Pragma("unroll")
-#define UNROLL_BY(count) _Pragma(STRING(unroll count))
 #if SOFTWARE  // A CPU's compiler takes many seconds over long unrolled loops, for no gain.
 #define UNROLL_ON_GPU _Pragma("nounroll")
 #else

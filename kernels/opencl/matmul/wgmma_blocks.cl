@@ -35,21 +35,23 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
         publish_shared();
     }
     UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++) copy_step(stages, ahead, b, mine, mine.first_step + ahead);
-    weights waiting = fetch_weights(a, mine, row, mine.first_step);
+    weights waiting[PREFETCH];
+    UNROLL for (int ahead = 0; ahead < PREFETCH; ahead++)
+        waiting[ahead] = fetch_weights(a, mine, row, mine.first_step + ahead);
     barrier(CLK_LOCAL_MEM_FENCE);
 
     uint reading = 0, filling = STAGES - 1, parity = 0;
     UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
-    _Pragma("nounroll") for (int step = mine.first_step; step < mine.end_step; step++) {
-        const weights present = waiting;
+    FOR_EACH_STEP(mine) {
+        const weights present = waiting[turn];
         const shared_address stage = stages + reading * STAGE_BYTES;
-        waiting = fetch_weights(a, mine, row, step + 1);
+        waiting[turn] = fetch_weights(a, mine, row, step + PREFETCH);
         wait_for_signal(SIGNAL(stages, reading), parity);
         multiply_slices(sums, &present, stage, 0);
         // Past this barrier every warp is done with the step before, whose stage can be filled again.
         barrier(CLK_LOCAL_MEM_FENCE);
         copy_step(stages, filling, b, mine, step + STAGES - 1);
-        UNROLL for (int first = SLICES; first < 8; first += SLICES) multiply_slices(sums, &present, stage, first);
+        UNROLL for (int slice = SLICES; slice < 8; slice += SLICES) multiply_slices(sums, &present, stage, slice);
         filling = reading;
         reading = next_stage(reading);
         parity ^= reading == 0;

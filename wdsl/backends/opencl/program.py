@@ -17,6 +17,7 @@ from wdsl.resources import cache_directory
 Defines = Mapping[str, int | str]
 
 _INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
+_BRANCH_END = re.compile(r"\s*#\s*(else|elif|endif)\b[^\\]*")
 _DEEPEST_INCLUDE = 16
 
 
@@ -41,9 +42,11 @@ def read_source(path: Path, depth: int = 0) -> str:
     lines = [f'#line 1 "{path.name}"']
     for number, line in enumerate(text.split("\n"), 1):
         if included := _INCLUDE.match(line):
-            lines += [read_source(path.parent / included[1], depth + 1), f'#line {number + 1} "{path.name}"']
-        else:
-            lines.append(line)
+            line = read_source(path.parent / included[1], depth + 1)
+        lines.append(line)
+        # The mark that follows an include is lost where a condition leaves the include out.
+        if included or _BRANCH_END.fullmatch(line):
+            lines.append(f'#line {number + 1} "{path.name}"')
     return "\n".join(lines)
 
 
