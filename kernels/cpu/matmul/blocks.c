@@ -8,7 +8,11 @@
 #include "activations.h"
 #include "weights.h"
 
+// How far prefetching runs ahead in streamed weights, and in the activations.
+#ifndef AHEAD_BYTES
 #define AHEAD_BYTES 2048
+#endif
+#define GROUPS_AHEAD 3
 
 #if STREAM
 typedef struct {
@@ -26,8 +30,7 @@ INLINE Floats offset_of(Weights w, int sub, int v) { return sub_offset(w.block, 
 INLINE Weights weights_at(const void *panel, int64_t k, int g) {
   const Block *block = (const Block *)panel + k / BLOCK_VALUES + (BLOCK_GROUPS == ACTIVATION_GROUPS ? 0 : g / BLOCK_GROUPS);
   const Group *group = &block->groups[BLOCK_GROUPS == ACTIVATION_GROUPS ? g : g % BLOCK_GROUPS];
-  UNROLLED for (unsigned offset = 0; offset < sizeof(Block) / BLOCK_GROUPS; offset += LINE_BYTES)
-    __builtin_prefetch((const uint8_t *)group + AHEAD_BYTES + offset);
+  prefetch((const uint8_t *)group + AHEAD_BYTES, sizeof(Block) / BLOCK_GROUPS);
   return (Weights){block, group};
 }
 
@@ -111,7 +114,7 @@ INLINE void add_run(Tile *partial, Weights weights, const ActivationGroup *b, in
 APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel, Tile *tile) {
   if (STREAM) a_panel = blocks_at(p, *rows);
   if (rows->k == 0) EACH_SUM(column, v) tile->at[column][v] = (Floats){0};
-  else UNROLLED for (unsigned offset = 0; offset < sizeof(Tile); offset += LINE_BYTES) __builtin_prefetch((uint8_t *)tile + offset, 1);
+  else prefetch(tile, sizeof(Tile));
   const Activations *b = b_panel;
   const int64_t depth = rows->depth;
   ROLLED for (uint64_t k = 0; k < depth; k += ACTIVATION_VALUES, b++) {
@@ -120,8 +123,7 @@ APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel
     const int groups = least(depth - k, ACTIVATION_VALUES) / GROUP_VALUES;
     ROLLED for (int g = 0; g < groups; g++) {
       const Weights weights = weights_at(a_panel, k, g);
-      UNROLLED for (unsigned offset = 0; !STREAM && offset < sizeof(ActivationGroup); offset += LINE_BYTES)
-        __builtin_prefetch((const uint8_t *)&b->groups[g + 3] + offset);
+      if (!STREAM) prefetch(&b->groups[g] + GROUPS_AHEAD, sizeof(ActivationGroup));
       UNROLLED for (int run = 0; run < GROUP_RUNS; run++) add_run(&partial, weights, &b->groups[g], run);
     }
     EACH_SUM(column, v) tile->at[column][v] += partial.at[column][v] * b->scales[column];

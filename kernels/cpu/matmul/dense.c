@@ -76,7 +76,7 @@ INLINE void pack(int type, bool biased, int width, Source source, Word *panel) {
     ROLLED for (int line = 0; line < whole; line += WORD_LANES)
       ROLLED for (int64_t k = 0; k < source.depth; k += VECTOR_VALUES)
         pack_square(type, biased, width, WORD_LANES, source, line, k, panel);
-    ROLLED for (int64_t k = 0; rest && k < source.depth; k += VECTOR_VALUES)
+    for (int64_t k = 0; rest && k < source.depth; k += VECTOR_VALUES)
       pack_square(type, biased, width, rest, source, whole, k, panel);
   } else {
     ROLLED for (int64_t k = 0; k < source.depth; k += VECTOR_VALUES) {
@@ -132,15 +132,13 @@ INLINE void add_words(Sums sums[TILE_N][TILE_VECTORS], const Lanes *a, const Wor
 APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel, Tile *tile) {
   Sums sums[TILE_N][TILE_VECTORS];
   EACH_SUM(column, v) sums[column][v] = (Sums){0};
-  UNROLLED for (unsigned offset = 0; offset < sizeof(Tile); offset += LINE_BYTES)
-    __builtin_prefetch((uint8_t *)tile + offset, 1);
+  prefetch(tile, sizeof(Tile));
 
   const Lanes *a = a_panel;
   const Word *b = b_panel;
   int64_t words = used_words(rows->depth);
   ROLLED for (; words >= WORDS_A_TURN; words -= WORDS_A_TURN) {
-    UNROLLED for (unsigned offset = 0; offset < WORDS_A_TURN * TILE_N * sizeof(Word); offset += LINE_BYTES)
-      __builtin_prefetch((const uint8_t *)b + B_AHEAD_BYTES + offset);
+    prefetch((const uint8_t *)b + B_AHEAD_BYTES, WORDS_A_TURN * TILE_N * sizeof(Word));
     add_words(sums, a, b, WORDS_A_TURN);
     a += WORDS_A_TURN * TILE_VECTORS, b += WORDS_A_TURN * TILE_N;
   }

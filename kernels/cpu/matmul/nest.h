@@ -88,7 +88,7 @@ INLINE void packing_task(const wdsl_matmul *p, const Layout *l, int64_t task) {
 
 // Asks L2 for the next `lines` cache lines of `runs`, of whose first `done` bytes it has asked already.
 INLINE void prefetch_runs(Runs *runs, int64_t *done, int64_t lines) {
-  ROLLED for (; lines > 0 && runs->count > 0; lines--) {
+  for (; lines > 0 && runs->count > 0; lines--) {
     __builtin_prefetch(runs->start + *done, 0, 2);
     *done += LINE_BYTES;
     if (*done >= runs->bytes) *done = 0, runs->start += runs->stride_bytes, runs->count--;

@@ -15,11 +15,11 @@
 #define PRODUCT_QUADS 6
 
 #if PRODUCT == PRODUCT_F64
-typedef uint64_t Word __attribute__((may_alias));
+typedef uint64_t Word;
 typedef Doubles Sums;
 #define WORD_LANES (LANES / 2)
 #else
-typedef uint32_t Word __attribute__((may_alias));
+typedef uint32_t Word;
 #define WORD_LANES LANES
 #if PRODUCT <= PRODUCT_BF16
 typedef Floats Sums;
@@ -28,8 +28,7 @@ typedef Words Sums;
 #endif
 #endif
 
-typedef __typeof__((Word)0 + 0) BareWord;
-typedef BareWord Lanes VECTOR(VECTOR_BYTES);
+typedef Word Lanes VECTOR(VECTOR_BYTES);
 
 #define WORD_VALUES (PRODUCT <= PRODUCT_F32 ? 1 : PRODUCT <= PRODUCT_PAIRS ? 2 : 4)
 #define TILE_VECTORS (TILE_M / WORD_LANES)
@@ -38,7 +37,7 @@ _Static_assert(TILE_M % WORD_LANES == 0, "tile_m must be a whole number of vecto
 #define EACH_SUM(column, vector) \
   UNROLLED for (int column = 0; column < TILE_N; column++) UNROLLED for (int vector = 0; vector < TILE_VECTORS; vector++)
 
-INLINE Lanes broadcast(BareWord word) { return (Lanes){0} + word; }
+INLINE Lanes broadcast(Word word) { return (Lanes){0} + word; }
 
 INLINE Sums add_products(Sums sums, Lanes a, Lanes b) {
 #if PRODUCT <= PRODUCT_F32

@@ -21,7 +21,15 @@ from wdsl.resources import bundled, cache_directory
 
 Defines = Mapping[str, int | str]
 
-_FLAGS = ("-std=gnu11", "-O2", "-g0", "-ffreestanding", "-ffp-contract=fast", "-fno-stack-protector")
+_FLAGS = (
+    "-std=gnu11",
+    "-O2",
+    "-g0",
+    "-ffreestanding",
+    "-ffp-contract=fast",
+    "-fno-stack-protector",
+    "-fno-strict-aliasing",
+)
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 
 

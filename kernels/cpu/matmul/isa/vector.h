@@ -23,7 +23,7 @@
 #define PIN(vector)
 #endif
 
-#define VECTOR(bytes) __attribute__((vector_size(bytes), may_alias))
+#define VECTOR(bytes) __attribute__((vector_size(bytes)))
 typedef double Doubles VECTOR(VECTOR_BYTES);
 typedef float Floats VECTOR(VECTOR_BYTES);
 typedef int32_t Ints VECTOR(VECTOR_BYTES);
@@ -48,6 +48,11 @@ typedef uint8_t UnsignedLaneBytes VECTOR(LANES);
 INLINE int64_t least(int64_t x, int64_t y) { return x < y ? x : y; }
 INLINE int64_t ceil_div(int64_t value, int64_t step) { return (value + step - 1) / step; }
 INLINE int64_t round_up(int64_t value, int64_t step) { return ceil_div(value, step) * step; }
+
+// Into L1. `bytes` is a constant.
+INLINE void prefetch(const void *start, int bytes) {
+  UNROLLED for (int offset = 0; offset < bytes; offset += LINE_BYTES) __builtin_prefetch((const char *)start + offset);
+}
 
 // `mask` is the result of comparing vectors.
 INLINE Words choose(Ints mask, Words if_set, Words otherwise) {
