@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from wdsl.cli import console, devices, files, inspecting, records, running, tuning
+from wdsl.cli import console, devices, formatting, inspecting, records, running, tuning
 from wdsl.errors import InputError
 from wdsl.version import __version__
 
@@ -25,9 +25,8 @@ app.command()(devices.devices)
 app.command()(records.report)
 app.command()(records.compare)
 app.command()(running.reproduce)
-app.command("import")(files.import_)
 app.command()(tuning.tune)
-app.command()(files.fmt)
+app.command()(formatting.fmt)
 app.command()(inspecting.examples)
 
 

@@ -82,7 +82,7 @@ def _show_ceilings(format: Format) -> None:
         console.show_grid(header, rows, format)
     else:
         units = {"bandwidth": "GB/s", "i8": "GOPS"}
-        shown = [(*row[:3], f"{row[3] / 1e9:,.1f} {units.get(row[2], 'GFLOPS')}") for row in rows]
+        shown = [(*row[:3], f"{row[3] / 1e9:,.1f} {units.get(row[2].split()[0], 'GFLOPS')}") for row in rows]
         console.show_grid(header, shown, format)
     failures = [(target, reason) for target, reason in measured if isinstance(reason, str)]
     for target, reason in failures:

@@ -8,8 +8,6 @@ from typer import Argument, Exit
 
 from wdsl.cli import console, options
 from wdsl.cli.options import Format
-from wdsl.errors import InputError
-from wdsl.resources import bundled
 
 if TYPE_CHECKING:
     from wdsl.plan import Row
@@ -66,13 +64,12 @@ def examples(
     format: options.Formatted = Format.table,
 ) -> None:
     """List the bundled workloads. example:NAME works wherever a file does."""
-    root = bundled("workloads")
-    paths = {path.relative_to(root).with_suffix("").as_posix(): path for path in root.rglob("*.wl")}
-    texts = {key: paths[key].read_text("utf-8") for key in sorted(paths, key=lambda key: ("/" in key, key))}
+    from wdsl.compiler import sources
+
+    texts = {key: path.read_text("utf-8") for key, path in sources.examples().items()}
     if name is not None:
-        if (text := texts.get(name.removeprefix("example:").removesuffix(".wl"))) is None:
-            raise InputError(f"there is no example {name!r}; there are {', '.join(texts)}")
-        console.show(text)
+        example = sources.EXAMPLE_PREFIX + name.removeprefix(sources.EXAMPLE_PREFIX)
+        console.show(sources.locate(example).read_text("utf-8"))
     elif format == Format.json:
         console.show_json({"examples": [{"name": key, "about": _about(text)} for key, text in texts.items()]})
     else:

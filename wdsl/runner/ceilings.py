@@ -52,8 +52,8 @@ def with_share(result: Result, target: Target, ceilings: dict[str, float]) -> Re
     case, plan = result.case, result.plan
     if not (plan and result.rate and result.bandwidth) or case.kind == "dot4" or plan.mul not in ceilings:
         return result
-    cores_used = min(1.0, plan.threads / target.limits["cores"]) if plan.threads else 1.0
-    share = result.rate / case.group / (ceilings[plan.mul] * cores_used)
+    each_thread = ceilings.get(f"{plan.mul} on one thread", ceilings[plan.mul])
+    share = result.rate / case.group / min(ceilings[plan.mul], each_thread * (plan.threads or 1))
     if "bandwidth" in ceilings and (case.cache == "cold" or case.input_bytes > 2 * target.cache_bytes > 0):
         share = max(share, result.bandwidth / case.group / ceilings["bandwidth"])
     warnings = ("faster than the measured ceiling: doubt one of them",) if share > _SLACK else ()

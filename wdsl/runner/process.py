@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
@@ -37,6 +38,7 @@ class Process:
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by `close`)
         self._shown_bytes = 0
         self._ready = False
+        self.answered_in_seconds = 0.0
         self._child = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
@@ -60,9 +62,12 @@ class Process:
             if isinstance(greeting, Refused):
                 return greeting
             self._ready = True
+        asked = time.monotonic()
         with suppress(OSError):
             self._channel.send(message)
-        return self._receive(timeout_seconds)
+        answer = self._receive(timeout_seconds)
+        self.answered_in_seconds = time.monotonic() - asked
+        return answer
 
     def output(self) -> str:
         """What the child has printed since the last call."""

@@ -88,7 +88,7 @@ class Ranks:
         else:
             # Each rank makes its own operands; only rank 0's are dumped.
             own = replace(request, job=job, store=None, dump=request.dump if self.rank == 0 else None)
-            answer = self._supervise(own, own, group)
+            answer = self._supervise(own, self._workers.ask(own), group)
         measurement = as_measurement(answer)
         report = groups.report(
             case, measurement, self.rank, group.bcast(self.rank), job.target.name, socket.gethostname()
@@ -109,12 +109,9 @@ class Ranks:
 
     def _supervise(self, request: Measure | None, message: Message, group: Any) -> Message:
         """Relay between the worker and the other ranks. A rank that is done goes on meeting until all are."""
-        seconds_left = request.job.case.timeout if request else 0.0
         while True:
-            if request and isinstance(message, Measure | Synced):
-                started = time.monotonic()
-                message = self._workers.tell(request, message, seconds_left)
-                seconds_left -= time.monotonic() - started
+            if request and isinstance(message, Synced):
+                message = self._workers.tell(request, message)
             waiting = isinstance(message, Sync)
             start, end = message.span if isinstance(message, Sync) and message.span else (-_NOTHING, _NOTHING)
             minus_earliest, latest = self._maximum(group, -start, end)

@@ -30,13 +30,15 @@ class Workers:
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
         self._environment = dict(environment or {})
         self._processes: dict[Hashable, Process] = {}
+        self._seconds_left = 0.0
         self.on_output: Callable[[str], None] = lambda text: None
 
     def ask(self, request: Request) -> Message:
-        return self.tell(request, request, timeout_seconds(request))
+        self._seconds_left = timeout_seconds(request)
+        return self.tell(request, request)
 
-    def tell(self, request: Request, message: Message, timeout_seconds: float) -> Message:
-        """Send a message to the worker that serves this request, and wait for its next one."""
+    def tell(self, request: Request, message: Message) -> Message:
+        """Go on with the request last asked. Only waiting for its worker uses up the timeout."""
         key, environment = _identity(request)
         latest = next(reversed(self._processes), key)
         if latest != key:
@@ -49,7 +51,8 @@ class Workers:
             self._processes.pop(next(iter(self._processes))).close()
         process = process or Process(python_command("wdsl.runner.worker"), self._environment | environment)
         self._processes[key] = process
-        answer = process.ask(message, timeout_seconds)
+        answer = process.ask(message, self._seconds_left)
+        self._seconds_left -= process.answered_in_seconds
         if printed := process.output():
             self.on_output(printed)
         if _spent(answer):

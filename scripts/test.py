@@ -1,0 +1,125 @@
+#!/usr/bin/env python3
+"""Install all that the tests need, then run the linters and the tests.
+
+    python3 scripts/test.py [PYTEST_ARGUMENTS...]
+
+Python packages go into .venv and programs from conda-forge into .tools; Debian's packages are installed only
+when this runs as root. Whatever was installed must then work: its tests fail where they would have skipped.
+With CI=true, so does anything that could not be installed. Given arguments, only pytest runs.
+"""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import venv
+from ctypes.util import find_library
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BIN = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
+TOOLS = ROOT / ".tools"
+LINUX_X86 = sys.platform == "linux" and platform.machine() == "x86_64"
+CONDA_PACKAGES = [
+    "mesa-lavapipe",
+    "libvulkan-loader",
+    "vulkan-validation-layers",
+    "glslang=16",
+    "llama.cpp=9222",
+]
+
+
+def succeeds(*command: object) -> bool:
+    print("+", *command, flush=True)
+    return subprocess.run([str(word) for word in command], cwd=ROOT, check=False).returncode == 0
+
+
+def pip(*packages: str) -> bool:
+    return succeeds(BIN / "python", "-m", "pip", "install", "--quiet", *packages)
+
+
+def apt(*packages: str) -> bool:
+    if not shutil.which("apt-get") or os.geteuid() != 0:
+        return False
+    install = ("apt-get", "install", "-y", "-qq", "--no-install-recommends", "-o", "Dpkg::Use-Pty=0")
+    os.environ["DEBIAN_FRONTEND"] = "noninteractive"
+    return succeeds("apt-get", "update", "-qq") and succeeds(*install, *packages)
+
+
+def conda_tools() -> bool:
+    """lavapipe with cooperative matrices, the validation layers, glslang and ggml."""
+    stamp, wanted = TOOLS / "packages.txt", " ".join(CONDA_PACKAGES)
+    if not (stamp.exists() and stamp.read_text() == wanted):
+        conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+        action = "install" if (TOOLS / "conda-meta").exists() else "create"
+        options = ("-y", "-q", "-p", TOOLS, "--override-channels", "-c", "conda-forge")
+        if not (LINUX_X86 and conda and succeeds(conda, action, *options, *CONDA_PACKAGES)):
+            return False
+        stamp.write_text(wanted)
+    # Only the loader goes on the library path: the rest of conda's libraries would displace the system's.
+    loader = TOOLS / "loader" / "libvulkan.so.1"
+    if not loader.exists():
+        loader.parent.mkdir(exist_ok=True)
+        loader.symlink_to("../lib/libvulkan.so.1")
+    extend("LD_LIBRARY_PATH", loader.parent)
+    extend("VK_ADD_DRIVER_FILES", next(TOOLS.glob("share/vulkan/icd.d/lvp_icd*.json")))
+    extend("VK_ADD_LAYER_PATH", TOOLS / "share/vulkan/explicit_layer.d")
+    os.environ["PATH"] += os.pathsep + str(TOOLS / "bin")
+    os.environ.setdefault("WDSL_GGML_LIB", str(TOOLS / "lib"))
+    return True
+
+
+def extend(variable: str, path: Path) -> None:
+    os.environ[variable] = os.pathsep.join(filter(None, (str(path), os.environ.get(variable))))
+
+
+def install() -> dict[str, str | None]:
+    """For each thing that tests may need: None if it is there, else what would bring it."""
+    if not BIN.exists():
+        venv.create(BIN.parent, with_pip=True)
+    if not pip("--editable", ".[dev,mpi]"):
+        sys.exit("could not install wdsl and its test tools")
+    extend("PATH", BIN)
+    conda = conda_tools()
+    vulkan = conda or apt("mesa-vulkan-drivers", "libvulkan1", "vulkan-validationlayers")
+    opencl = (LINUX_X86 and pip("--editable", ".[opencl-cpu]")) or apt("pocl-opencl-icd")
+    mpi = shutil.which("mpiexec") or pip("mpich")
+    qemu = shutil.which("qemu-aarch64") or apt("qemu-user")
+    clblast = find_library("clblast") or apt("libclblast1")
+    needs_conda = "put micromamba, mamba or conda on PATH (Linux on x86-64)"
+    found = {
+        "cpu": (True, ""),
+        "numpy": (True, ""),
+        "python": (True, ""),
+        "vulkan": (vulkan, f"{needs_conda}, or install Mesa's Vulkan drivers and the validation layers"),
+        "glslang": (conda, needs_conda),
+        "ggml": (conda, f"{needs_conda}, or set WDSL_GGML_LIB"),
+        "opencl": (opencl, "install PoCL"),
+        "mpi": (mpi, "install an MPI"),
+        "qemu": (qemu, "install qemu-user"),
+        "clblast": (clblast and opencl, "install CLBlast"),
+    }
+    return {what: None if there else remedy for what, (there, remedy) in found.items()}
+
+
+def main() -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked the version)
+        sys.exit("wdsl needs Python 3.11 or later")
+    lacking = install()
+    in_ci = os.environ.get("CI") == "true"
+    os.environ["WDSL_TEST_REQUIRE"] = ",".join(what for what in lacking if in_ci or not lacking[what])
+    linters = [("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",)]
+    passed = [succeeds(BIN / name, *arguments) for name, *arguments in ([] if sys.argv[1:] else linters)]
+    for what, remedy in lacking.items():
+        if remedy:
+            print(f"LEFT OUT: {what} could not be installed, so its tests skip unless you have it; {remedy}")
+    workers = min(os.cpu_count() or 1, 8)
+    passed.append(
+        succeeds(BIN / "python", "-m", "pytest", "-q", "-n", workers, "--dist=worksteal", *sys.argv[1:])
+    )
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

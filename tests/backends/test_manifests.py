@@ -1,0 +1,107 @@
+"""Every matmul kernel of our own, for every type that its manifest row lists, at ragged shapes."""
+
+import random
+from contextlib import suppress
+
+import pytest
+from msgspec.structs import replace
+
+from tests.cases import matmul
+from tests.harness import assert_correct, job_for, target_of
+from wdsl import catalog
+from wdsl.case import Backend
+from wdsl.errors import UnavailableError
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+
+OURS = [name for name, info in catalog.backends().items() if not info.peer]
+CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
+REGIMES = [(67, 1), (83, 13), (139, 77)]
+
+
+def ragged_k(a):
+    return {256: 768, 32: 224}[BLOCK_FORMATS[a].block_values] if a in BLOCK_FORMATS else 203
+
+
+def rows():
+    for backend in OURS:
+        for kernel in catalog.manifest(backend).kernels:
+            for types in kernel.types if kernel.kind == "matmul" else ():
+                for a in types.names("a"):
+                    mul = a if types.mul == "a" else types.mul
+                    name = f"{backend}-{kernel.name}-{a}-{mul}-{types.acc}"
+                    yield pytest.param(backend, kernel, types, a, mul, id=name)
+
+
+def kernel_for(case, kernel=None):
+    with suppress(UnavailableError):
+        return job_for(case, kernel).plan.kernel
+    return None
+
+
+@pytest.mark.parametrize(("backend", "kernel", "types", "a", "mul"), list(rows()))
+def test_every_row_is_right(backend, kernel, types, a, mul):
+    """In each regime where its path would choose it; a row that others always beat, wherever it fits."""
+    usual = matmul(1, 1, ragged_k(a), a)
+    fields = {"backend": Backend(backend, path=kernel.path), "mul": mul, "acc": types.acc}
+    for operand in "bc":
+        allowed = types.names(operand, a) or [getattr(usual, operand)]
+        fields[operand] = getattr(usual, operand) if getattr(usual, operand) in allowed else allowed[0]
+    cases = [matmul(m, n, usual.k, a, **fields) for m, n in REGIMES]
+    fitting = [case for case in cases if kernel_for(case, kernel.name)]
+    if not fitting:
+        fitting = [
+            case
+            for m, n in [(72, 1), (72, 3), (136, 72)]
+            if kernel_for(case := matmul(m, n, 256, a, **fields), kernel.name)
+        ]
+    if not fitting:
+        with pytest.raises(UnavailableError) as refusal:
+            job_for(cases[-1], kernel.name)
+        pytest.skip(str(refusal.value))
+    for case in [case for case in fitting if kernel_for(case) == kernel.name] or fitting[-1:]:
+        try:
+            plan = assert_correct(case, kernel.name)
+        except UnavailableError as error:
+            if not kernel.requires and not types.requires:
+                raise
+            pytest.skip(str(error))
+        assert (plan.kernel, plan.path, plan.mul, plan.acc) == (kernel.name, kernel.path, mul, types.acc)
+
+
+@pytest.mark.parametrize("backend", OURS)
+def test_every_usual_type_has_a_kernel_in_every_regime_on_every_path_that_takes_it(backend):
+    target = target_of(backend)
+    for a in [*CODED, "f32", "f16", "bf16", "i8"]:
+        for path in [None, *catalog.backends()[backend].paths]:
+            cases = [matmul(m, n, ragged_k(a), a, backend=Backend(backend, path=path)) for m, n in REGIMES]
+            planned = [kernel_for(case) is not None for case in cases]
+            assert all(planned) or (path and not any(planned)), (target.name, a, path, planned)
+
+
+def random_case(rng, backend):
+    a = rng.choice([*CODED[:: rng.choice([3, 4, 5])], *(name for name in PLAIN_TYPES if name != "i32")])
+    m, n = rng.randint(1, 150), rng.choice([1, rng.randint(2, 9), rng.randint(10, 150)])
+    fields = {"backend": backend, "batch": rng.choice([1, 1, 3]), "seed": rng.randint(1, 99)}
+    fields |= {"alpha": rng.choice([1.0, 1.0, 2.0, -1.0]), "beta": rng.choice([0.0, 0.0, 1.0, -2.0])}
+    if a in BLOCK_FORMATS:
+        return matmul(m, n, rng.randint(1, 5) * BLOCK_FORMATS[a].block_values, a, **fields)
+    if PLAIN_TYPES[a].integer:
+        fields["b"] = rng.choice(["i8", "u8"])
+    elif a != "f64":
+        fields |= {"b": rng.choice([a, a, "f32"]), "c": rng.choice(["f32", "f32", "f16", "bf16"])}
+    layout, pad = rng.choice(["nn", "nt", "tn", "tt"]), rng.choice([0, 1, 8])
+    return matmul(m, n, rng.randint(1, 400), a, layout=layout, pad=pad, **fields)
+
+
+@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("backend", OURS)
+def test_random_shapes_layouts_and_types(backend, seed):
+    rng = random.Random(f"{backend} {seed}")
+    case = random_case(rng, backend)
+    if case.a == "f64" and not kernel_for(case):
+        pytest.skip("this device has no f64")
+    on_paths = [
+        replace(case, backend=Backend(backend, path=path)) for path in catalog.backends()[backend].paths
+    ]
+    assert kernel_for(case), f"no kernel for {case}"
+    assert_correct(rng.choice([each for each in on_paths if kernel_for(each)]))

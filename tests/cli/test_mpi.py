@@ -1,0 +1,97 @@
+"""Four real ranks in groups of two, started by wdsl and started around it."""
+
+import importlib.util
+import shutil
+import time
+
+import psutil
+import pytest
+
+from tests.cli.test_faults import assert_gone
+from tests.harness import missing
+
+KERNELS = """
+import ctypes, os, time
+RANK = int(os.environ["WDSL_RANK"])
+
+def slow(a, b):
+    return lambda: (time.sleep(0.15 if RANK == 2 else 0.002), a @ b)[1]
+
+def wrong(a, b):
+    return lambda: a @ b + (RANK == 1)
+
+def dies(a, b):
+    return lambda: ctypes.string_at(0) if RANK == 3 else a @ b
+
+def hangs(a, b):
+    open(f"pid-{os.getpid()}", "w").close()
+    return lambda: time.sleep(1000) if RANK == 0 else a @ b
+"""
+WORKLOAD = """
+matmul x {
+  shape = 8x8x8; ranks = 4; group = 2
+  case slow  { backend = python(call = "k.py:slow"); expect time <= 100ms }
+  case wrong { backend = python(call = "k.py:wrong") }
+  case dies  { backend = python(call = "k.py:dies") }
+  case hangs { backend = python(call = "k.py:hangs"); timeout = 5s }
+  case ours  { backend = cpu; reps = until(time = 20ms); warmup = auto; rounds = 2 }
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def mpi(wdsl):
+    if not (shutil.which("mpiexec") and importlib.util.find_spec("mpi4py")):
+        missing("mpi", "needs mpi4py and mpiexec")
+    wdsl.environment |= {
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+        "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    }
+    wdsl.write("k.py", KERNELS)
+
+
+@pytest.mark.parametrize("prefix", [(), ("mpiexec", "-n", "4")], ids=["by wdsl", "by mpiexec"])
+def test_the_slow_the_wrong_the_dead_and_the_hung_rank_are_found(wdsl, prefix):
+    done = wdsl("run", wdsl.workload(WORKLOAD), "--allow-code", "-o", "r.json", prefix=prefix, status=1)
+    slow, wrong, dies, hangs, ours = wdsl.read("r.json")["results"]
+
+    assert [group["ranks"] for group in slow["groups"]] == [[0, 1], [2, 3]]
+    quick, late = slow["groups"]
+    assert late["seconds"] >= 0.15 > quick["seconds"]
+    assert late["rate"] == pytest.approx(2 * 2 * 8**3 / late["seconds"])
+    assert slow["rate"] == pytest.approx((quick["rate"] + late["rate"]) / 2)
+    assert slow["expects"][0]["met"] is False
+    assert "host" not in late
+
+    assert (wrong["status"], [group["status"] for group in wrong["groups"]]) == ("wrong", ["wrong", "ok"])
+    assert wrong["reason"].startswith("rank 1 ")
+    assert dies["status"] == hangs["status"] == "failed"
+    assert dies["reason"].startswith("rank 3 ") and "segmentation" in dies["reason"]
+    assert hangs["reason"].startswith("rank 0 ") and "timeout" in hangs["reason"]
+    assert (ours["status"], len(ours["samples"]), ours["plan"]["clock"]) == ("ok", 2, "host")
+    assert done.stdout.count("rank 1 ") == 1
+
+
+def test_a_launcher_of_ones_own_and_hostnames(wdsl):
+    file = wdsl.workload("matmul x { shape = 8x8x8; backend = numpy; ranks = 2 }")
+    (result,) = wdsl.results(file, "--launcher", "env mpiexec -np {ranks}", "--hostnames")
+    assert [bool(group["host"]) for group in result["groups"]] == [True, True]
+    (result,) = wdsl.results(file, "--launcher", "mpiexec -n 1", status=1)
+    assert "started 1 MPI ranks, not 2" in result["reason"]
+
+
+def test_no_rank_outlives_a_killed_runner(wdsl):
+    runner = wdsl.start(
+        "run", wdsl.workload(WORKLOAD), "--allow-code", "--only", "x/hangs", "--set", "timeout=5min"
+    )
+    while len(list(wdsl.directory.glob("pid-*"))) < 4:
+        assert runner.poll() is None, runner.communicate()
+        time.sleep(0.1)
+    descendants = psutil.Process(runner.pid).children(recursive=True)
+    runner.kill()
+    runner.communicate()
+    assert len(descendants) > 8
+    for process in descendants:
+        assert_gone(process)

@@ -1,0 +1,149 @@
+import pytest
+from msgspec.structs import replace
+
+import wdsl
+from tests.cases import matmul
+from wdsl.case import Backend
+from wdsl.catalog import Kernel, Manifest, Tuned, Types
+from wdsl.catalog.expression import evaluate
+from wdsl.compiler.lower import lower
+from wdsl.compiler.planning import choose_target, plan_rows
+from wdsl.errors import InputError, UnavailableError
+from wdsl.target import Target, holds_words
+
+CPU = Target(backend="numpy", name="Some CPU", type="cpu", limits={"cores": 8}, cache_bytes=32 << 20)
+GPU = Target(
+    backend="opencl",
+    name="Acme A100",
+    type="gpu",
+    vendor="acme",
+    limits={"shared_bytes": 16384},
+    device_clock=True,
+)
+TILED = Kernel(
+    name="tiled",
+    path="scalar",
+    types=(Types("f32", "f32", a="f32"), Types("f16", "f16", a="f16", on_request=True)),
+    params={"tile_m": (128, 64, 32), "tile_n": (128, 64, 32)},
+    constraints=("4 * tile_m * tile_n <= shared_bytes",),
+)
+MANIFEST = Manifest((TILED,))
+
+
+@pytest.fixture
+def rows(monkeypatch):
+    real = wdsl.catalog.manifest
+    monkeypatch.setattr(wdsl.catalog, "manifest", lambda name: MANIFEST if name == "opencl" else real(name))
+    machine = {
+        "numpy": [CPU],
+        "opencl": [replace(GPU, name="PoCL", type="software"), replace(GPU, index=1)],
+    }
+
+    def probe(backend, ranks):
+        if backend.name not in machine:
+            raise UnavailableError(f"no {backend.name} here")
+        return machine[backend.name]
+
+    def plan(fields, device=None):
+        workload = wdsl.loads(f"matmul x {{ shape = 64x64x64; {fields} }}")
+        return plan_rows([replace(workload, source=replace(workload.source, device=device))], probe)
+
+    return plan
+
+
+def test_the_default_device_is_the_first_hardware_gpu(rows):
+    assert rows("backend = opencl")[0].job.plan.device == "Acme A100"
+    assert rows("backend = opencl(device = 0)")[0].job.plan.software
+    assert "0: PoCL, 1: Acme A100" in rows('backend = opencl(device = "A10")')[0].reason
+
+
+def test_the_device_flag_reaches_only_what_picks_a_gpu(rows):
+    planned = rows("backend = [opencl(device = 1), numpy]", device="pocl")
+    assert [row.job.plan.device for row in planned] == ["PoCL", "Some CPU"]
+
+
+def test_ranks_take_the_gpus_in_turn():
+    targets = [replace(GPU, index=index) for index in range(3)]
+    assert [choose_target(Backend("opencl"), targets, rank).index for rank in range(5)] == [0, 1, 2, 0, 1]
+
+
+def test_all_becomes_what_the_machine_offers(rows):
+    assert [row.entry.case.backend.name for row in rows("backend = all")] == ["opencl", "numpy"]
+    backends = [str(row.entry.case.backend) for row in rows("backend = opencl(device = all, path = all)")]
+    assert backends == ["opencl(device = 0, path = scalar)", "opencl(device = 1, path = scalar)"]
+    (skipped,) = rows("backend = vulkan(device = all, path = all)")
+    assert skipped.reason == "no vulkan here"
+
+
+def test_rows_share_one_baseline_on_one_kind_of_clock(rows):
+    planned = rows("backend = opencl(device = [0, 1]); baseline = numpy")
+    assert [(row.is_baseline, row.baseline_index) for row in planned] == [
+        (True, None),
+        (False, 0),
+        (False, 0),
+    ]
+    assert {row.job.plan.clock for row in planned} == {"host"}
+    assert rows("backend = opencl")[0].job.plan.clock == "device"
+
+
+def test_a_backend_that_is_the_baseline_runs_once(rows):
+    assert [row.is_baseline for row in rows("backend = [opencl, numpy]; baseline = numpy")] == [True, False]
+
+
+def test_a_baseline_runs_on_the_same_threads(rows):
+    assert rows("backend = cpu(threads = 3); baseline = numpy")[0].job.plan.threads == 3
+
+
+def test_a_cold_cache_rotates_through_twice_its_size(rows):
+    assert rows("backend = numpy; cache = cold")[0].job.plan.copies == 2 * (32 << 20) // (2 * 64 * 64 * 4)
+
+
+def test_parameters_fall_back_to_the_nearest_that_fit():
+    params = lower(matmul(8, 8, 8), GPU, MANIFEST).params
+    assert params["tile_m"] * params["tile_n"] == 4096
+
+
+def test_stated_parameters_are_kept_or_the_case_is_skipped():
+    def plan(**params):
+        return lower(matmul(8, 8, 8, backend=Backend("opencl", params=params)), GPU, MANIFEST)
+
+    assert plan(tile_m=128).params == {"tile_m": 128, "tile_n": 32}
+    for params, words in [
+        ({"tile_m": 128, "tile_n": 64}, "shared_bytes = 16384"),
+        ({"tile_m": 7}, "32, 64, 128, not 7"),
+        ({"unroll": 2}, "no parameter unroll"),
+    ]:
+        with pytest.raises(UnavailableError, match=words):
+            plan(**params)
+
+
+def test_tuned_rows_go_from_general_to_vendor_to_device():
+    tuned = (
+        Tuned("tiled", {"tile_m": 32}, device="A100"),
+        Tuned("tiled", {"tile_m": 64, "tile_n": 32}, vendor="acme"),
+        Tuned("tiled", {"tile_m": 128, "tile_n": 128}),
+        Tuned("tiled", {"tile_n": 64}, device="A10"),
+    )
+    assert lower(matmul(8, 8, 8), GPU, Manifest((TILED,), tuned)).params == {"tile_m": 32, "tile_n": 32}
+
+
+def test_a_narrow_accumulator_is_used_only_on_request():
+    assert lower(matmul(8, 8, 8, "f16", acc="f16"), GPU, MANIFEST).acc == "f16"
+    with pytest.raises(UnavailableError, match="no kernel for f16 by f16"):
+        lower(matmul(8, 8, 8, "f16"), GPU, MANIFEST)
+
+
+def test_a_case_too_large_is_skipped_with_both_numbers():
+    with pytest.raises(UnavailableError, match="needs 192 MiB and Acme A100 has 100 MiB"):
+        lower(matmul(4096, 4096, 4096), replace(GPU, memory_bytes=100 << 20), MANIFEST)
+
+
+def test_device_names_match_by_whole_words():
+    assert holds_words("Intel(R) Data Center GPU Max 1550", "max 1550")
+    assert not holds_words("NVIDIA A100-SXM4-80GB", "A10")
+
+
+@pytest.mark.parametrize("text", ["m.real", "2 ** 99", "[x for x in m]", "open('x')", "m +", "lambda: 1"])
+def test_expressions_are_only_arithmetic(text):
+    with pytest.raises(InputError, match="expression"):
+        evaluate(text, {"m": 1})

@@ -1,0 +1,47 @@
+"""`wdsl fmt`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from wdsl.cli import console, options
+from wdsl.errors import InputError
+
+
+def fmt(
+    files: options.Files,
+    check: Annotated[
+        bool, Option("--check", help="Change nothing; list what would change, and exit 1.")
+    ] = False,
+) -> None:
+    """Lay files out in the canonical way, keeping comments."""
+    status = 0
+    for name in files:
+        try:
+            if _format(name, check) and check:
+                console.show(name)
+                status = status or console.FAILED
+        except InputError as error:
+            console.complain(error)
+            status = console.BAD_INPUT
+    raise Exit(status)
+
+
+def _format(name: str, check: bool) -> bool:
+    """Whether the file was not canonical. A bundled example is never rewritten."""
+    from wdsl.compiler.sources import locate
+    from wdsl.files import write_atomically
+    from wdsl.syntax.format import format_text
+    from wdsl.syntax.text import read_text
+
+    path = locate(name)
+    formatted = format_text(read_text(path, name), name).encode()
+    changed = formatted != path.read_bytes()
+    if changed and not check and path == Path(name):
+        try:
+            write_atomically(path, formatted)
+        except OSError as error:
+            raise InputError(f"cannot write {name}: {error.strerror}") from None
+        console.say(f"formatted {name}")
+    return changed
