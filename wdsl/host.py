@@ -59,13 +59,17 @@ def _cpu_info() -> dict[str, str]:
     return {key.strip(): " ".join(value.split()) for key, _, value in pairs}
 
 
+def allowed_cores() -> list[set[int]]:
+    """The logical CPUs that this thread may run on, by physical core; none where the system does not tell."""
+    cores: dict[str | int, set[int]] = {}
+    for cpu in sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else ():
+        cores.setdefault(read_text(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") or cpu, set()).add(cpu)
+    return list(cores.values())
+
+
 def usable_cores() -> int:
     """The physical cores that this process may use, within its container's quota."""
-    if hasattr(os, "sched_getaffinity"):
-        allowed = os.sched_getaffinity(0)
-        cores = len({read_text(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") or cpu for cpu in allowed})
-    else:
-        cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
+    cores = len(allowed_cores()) or psutil.cpu_count(logical=False) or os.cpu_count() or 1
     quota, _, period = read_text(Path("/sys/fs/cgroup/cpu.max")).partition(" ")
     return max(1, min(cores, int(quota) // int(period))) if quota.isdigit() else cores
 

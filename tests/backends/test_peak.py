@@ -1,7 +1,6 @@
 """That each ceiling can be measured at all. How high it is belongs in benchmarks."""
 
 import math
-import threading
 from importlib import import_module
 
 import numpy as np
@@ -21,7 +20,7 @@ def test_every_ceiling_is_measured(backend, monkeypatch):
     monkeypatch.setattr(ceilings, "grid", lambda target: (2, 8))
     monkeypatch.setattr(ceilings, "_WARMING_SECONDS", 0)
     monkeypatch.setattr(ceilings, "_MEASURING_SECONDS", 0)
-    monkeypatch.setattr(cpu_peak, "_WINDOWS", 5)
+    monkeypatch.setattr(cpu_peak, "_PASSES", 1)
     target = target_of(backend)
     rates = import_module(f"wdsl.backends.{backend}.peak").peak(target)
     assert {"bandwidth", "f32", "f16", "bf16", "i8"} <= rates.keys()
@@ -48,14 +47,14 @@ def test_the_units_of_other_x86_cpus_build(feature, unit):
     assert hasattr(toolchain.load_library(cpu_peak.SOURCE, [feature]), unit)
 
 
-def test_the_arm_units_run_until_they_are_stopped():
-    units = [unit for unit in cpu_peak.UNITS if unit != "bf16_dot"]
-    with arm.program([cpu_peak.SOURCE], units, ["i8mm"]) as program:
-        for unit in units:
-            stop, done = (program.share(np.zeros(1, np.int64)) for _ in range(2))
-            thread = threading.Thread(target=program.call, args=(unit, stop, done))
-            thread.start()
-            while thread.is_alive():
-                stop[0] = done[0]
-                thread.join(0.01)
-            assert done[0] > 0
+def test_the_arm_units_count_their_multiplies():
+    multiplies = {
+        "f64_multiply_add": 2,
+        "f32_multiply_add": 4,
+        "i8_multiply_add": 8,
+        "i8_dot": 16,
+        "i8_matrix": 32,
+    }
+    with arm.program([cpu_peak.SOURCE], list(multiplies), ["i8mm"]) as program:
+        stop = program.share(np.ones(1, np.int64))
+        assert len({program.call(unit, stop) / count for unit, count in multiplies.items()}) == 1

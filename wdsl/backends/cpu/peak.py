@@ -1,14 +1,23 @@
 """The CPU's ceilings, from `kernels/cpu/peak.c` on every core."""
 
 import ctypes
+import os
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from threading import Barrier, Timer
+from typing import Any, TypeVar
 
 import numpy as np
 
+from wdsl import host
 from wdsl.backends import ceilings
 from wdsl.backends.cpu import toolchain
+from wdsl.backends.cpu.memory import line_aligned
+from wdsl.operands import Array
 from wdsl.resources import bundled
 from wdsl.target import Target
 
@@ -16,49 +25,83 @@ SOURCE = bundled("kernels", "cpu", "peak.c")
 UNITS = ("f64_multiply_add", "f32_multiply_add", "bf16_dot", "i8_multiply_add", "i8_dot", "i8_matrix")
 """A build exports those that its features allow. Each name starts with the type that it multiplies."""
 
+_Outcome = TypeVar("_Outcome")
+
 _READ_PATTERNS = ((1, 0), (4, 0), (8, 0), (1, 2048), (4, 1024))
 """Streams, and bytes prefetched ahead."""
-_WINDOW_SECONDS = 0.02
-_WINDOWS = 15
-_COUNTER_WORDS = 16
-"""Keeps each thread's counter two cache lines from the next."""
+_SAMPLE_SECONDS = 0.04
+_PASSES = 4
+"""Everything is measured in turn and then again, so that a busy moment spoils nothing for good."""
 
 
 def peak(target: Target) -> dict[str, float]:
-    """Bytes a second under "bandwidth", and operations a second under each type of multiply."""
-    return ceilings.by_type(_rates(target))
+    """Bytes a second under "bandwidth", and operations a second under each type of multiply.
 
-
-def _rates(target: Target) -> Iterator[tuple[str, float]]:
+    A core that runs alone has higher clocks, so each type is there a second time, as "f32 on one thread".
+    """
     library = toolchain.load_library(SOURCE, target.features)
     cores = target.limits["cores"]
+    shares = [line_aligned(ceilings.read_bytes(target) // cores) for _ in range(cores)]
+    # Each share is filled where it will be read, which puts its pages on that memory node.
+    _on_own_cores(lambda thread: shares[thread].fill(0x5A), cores)
+    alone: list[tuple[str, float]] = []
+    together: list[tuple[str, float]] = []
+    for _ in range(_PASSES):
+        alone += _multiplies(library, 1)
+        together += [*_multiplies(library, cores), *_reads(library, shares)]
+    one_thread = {f"{name} on one thread": rate for name, rate in ceilings.by_type(alone).items()}
+    return ceilings.by_type(together) | one_thread
+
+
+def _multiplies(library: ctypes.CDLL, threads: int) -> Iterator[tuple[str, float]]:
     for unit in UNITS:
         if hasattr(library, unit):
-            yield unit.partition("_")[0], _best_rate(getattr(library, unit), [()] * cores)
+            yield unit.partition("_")[0], _rate(getattr(library, unit), [()] * threads)
 
-    # Filled by many threads, so that the pages spread over the memory nodes as the readers will.
-    share_bytes = ceilings.read_bytes(target) // cores
-    with ThreadPoolExecutor(cores) as pool:
-        shares = list(pool.map(lambda _: np.full(share_bytes + 64, 0x5A, np.uint8), range(cores)))
-    starts = [ctypes.c_void_p(-(-share.ctypes.data // 64) * 64) for share in shares]
+
+def _reads(library: ctypes.CDLL, shares: list[Array]) -> Iterator[tuple[str, float]]:
     for pattern in _READ_PATTERNS:
-        sizes = [ctypes.c_int64(size) for size in (share_bytes, *pattern)]
-        yield "bandwidth", _best_rate(library.read_memory, [(start, *sizes) for start in starts])
+        sizes = [ctypes.c_int64(size) for size in (shares[0].size, *pattern)]
+        yield "bandwidth", _rate(library.read_memory, [(_address(share), *sizes) for share in shares])
 
 
-def _best_rate(function: Callable[..., object], threads_arguments: list[tuple[object, ...]]) -> float:
-    """The threads never pause or meet: their counters are read as they run, and the best window counts."""
-    stop = ctypes.c_int64(0)
-    counters = np.zeros((len(threads_arguments), _COUNTER_WORDS), np.int64)
-    rates = []
-    with ThreadPoolExecutor(len(threads_arguments)) as pool:
-        try:
-            for counter, arguments in zip(counters, threads_arguments, strict=True):
-                pool.submit(function, ctypes.byref(stop), ctypes.c_void_p(counter.ctypes.data), *arguments)
-            for _ in range(_WINDOWS):
-                start, before = time.perf_counter(), counters.sum()
-                time.sleep(_WINDOW_SECONDS)
-                rates.append(float(counters.sum() - before) / (time.perf_counter() - start))
-        finally:
-            stop.value = 1
-    return max(rates)
+def _rate(function: Any, threads_arguments: Sequence[Sequence[object]]) -> float:
+    """The sum of the threads' rates while they run together."""
+    function.restype = ctypes.c_int64
+    stop, clock = np.zeros(1, np.int64), _thread_clock()
+    ready = Barrier(len(threads_arguments), action=Timer(_SAMPLE_SECONDS, stop.fill, [1]).start)
+
+    def measure(thread: int) -> float:
+        ready.wait()
+        start = clock()
+        work: int = function(_address(stop), *threads_arguments[thread])
+        return work / (clock() - start)
+
+    return sum(_on_own_cores(measure, len(threads_arguments)))
+
+
+@cache
+def _thread_clock() -> Callable[[], float]:
+    """A thread's own time leaves out what other processes take. Windows and sandboxes count it coarsely."""
+    start = time.thread_time()
+    while not (tick_seconds := time.thread_time() - start):
+        pass
+    return time.thread_time if tick_seconds < _SAMPLE_SECONDS / 100 else time.perf_counter
+
+
+def _on_own_cores(task: Callable[[int], _Outcome], threads: int) -> list[_Outcome]:
+    """Left to itself, a scheduler may keep two new threads on one core."""
+    cores = host.allowed_cores()
+
+    def run(thread: int) -> _Outcome:
+        if sys.platform == "linux":
+            with suppress(OSError):  # A sandbox may forbid it.
+                os.sched_setaffinity(0, set().union(*cores[thread::threads]))
+        return task(thread)
+
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(run, range(threads)))
+
+
+def _address(array: Array) -> ctypes.c_void_p:
+    return ctypes.c_void_p(array.ctypes.data)
