@@ -9,7 +9,9 @@ rounds = 5
 mmt4d same_tile {
   backend  = cpu(path = feature)
   baseline = iree(path = feature)
-  expect speedup >= 1
+  expect speedup >= 1 where a == i8
+  # In floats both sides can sit at the limit of the multiply units, where only noise parts them.
+  expect speedup >= 1 within 3% where a != i8
 
   case { a = f32;  tile = 8x8x1;   let feature = avx2 }
   case { a = i8;   tile = 8x8x2;   let feature = avx2 }

@@ -36,26 +36,33 @@ static inline __m256i widen(const int8_t *values) {
 }
 
 // Values are widened to 16 bits, since vpmaddubsw would saturate. lhs goes through a buffer, a run of steps at a
-// time: a broadcast from memory costs a load alone, one from a register a shuffle.
+// time: a broadcast from memory costs a load alone, one from a register a shuffle. Rows go in pairs here too, and
+// meet the columns in order (`straight`), then with neighbours swapped (`crossed`).
 void mmt4d_tile(int32_t *restrict out, const int8_t *restrict lhs, const int8_t *restrict rhs, int64_t k,
                 int accumulate) {
-    enum { RUN_STEPS = 32 };
+    enum { RUN_STEPS = 32, SWAP_NEIGHBOURS = 0xB1 };
     _Alignas(32) int32_t wide_lhs[RUN_STEPS][8];
-    __m256i sums[8];
-    UNROLLED for (int row = 0; row < 8; row++)
-        sums[row] = accumulate ? _mm256_loadu_si256((const __m256i *)out + row) : _mm256_setzero_si256();
+    __m256i straight[4], crossed[4];
+    UNROLLED for (int pair = 0; pair < 4; pair++) straight[pair] = crossed[pair] = _mm256_setzero_si256();
     for (; k > 0; k -= RUN_STEPS) {
         const int steps = k < RUN_STEPS ? (int)k : RUN_STEPS;
         for (int step = 0; step < steps; step++, lhs += 16) _mm256_store_si256((__m256i *)wide_lhs[step], widen(lhs));
         for (int step = 0; step < steps; step++, rhs += 16) {
-            const __m256i columns = widen(rhs);
-            UNROLLED for (int row = 0; row < 8; row++) {
-                const __m256i products = _mm256_madd_epi16(columns, _mm256_set1_epi32(wide_lhs[step][row]));
-                sums[row] = _mm256_add_epi32(sums[row], products);
+            const __m256i columns = widen(rhs), swapped = _mm256_shuffle_epi32(columns, SWAP_NEIGHBOURS);
+            UNROLLED for (int pair = 0; pair < 4; pair++) {
+                const __m256i rows = _mm256_castpd_si256(_mm256_set1_pd(load_pair(wide_lhs[step] + 2 * pair)));
+                straight[pair] = _mm256_add_epi32(straight[pair], _mm256_madd_epi16(rows, columns));
+                crossed[pair] = _mm256_add_epi32(crossed[pair], _mm256_madd_epi16(rows, swapped));
             }
         }
     }
-    UNROLLED for (int row = 0; row < 8; row++) _mm256_storeu_si256((__m256i *)out + row, sums[row]);
+    UNROLLED for (int row = 0; row < 8; row++) {
+        const __m256i uncrossed = _mm256_shuffle_epi32(crossed[row / 2], SWAP_NEIGHBOURS);
+        __m256i sums = row % 2 ? _mm256_blend_epi32(uncrossed, straight[row / 2], 0xAA)
+                               : _mm256_blend_epi32(straight[row / 2], uncrossed, 0xAA);
+        if (accumulate) sums = _mm256_add_epi32(sums, _mm256_loadu_si256((const __m256i *)out + row));
+        _mm256_storeu_si256((__m256i *)out + row, sums);
+    }
 }
 
 #endif

@@ -7,8 +7,9 @@ from collections.abc import Callable
 import numpy as np
 from msgspec.structs import replace
 
-from wdsl import catalog
 from wdsl.backends.cpu import toolchain
+from wdsl.backends.cpu.memory import line_aligned
+from wdsl.backends.cpu.rows import required_features
 from wdsl.case import Mmt4d
 from wdsl.errors import InputError
 from wdsl.formats import storage_bytes
@@ -18,13 +19,11 @@ from wdsl.resources import bundled
 
 CALLS_SOURCE = bundled("kernels", "cpu", "mmt4d", "calls.c")
 
-_LINE_BYTES = 64
-
 
 def prepare(job: Job) -> Runnable:
     case = job.case
     assert isinstance(case, Mmt4d)
-    library = toolchain.load_library(job.kernel_file, _features(job), defines(case))
+    library = toolchain.load_library(job.kernel_file, required_features(job), defines(case))
     if not hasattr(library, "mmt4d_tile"):
         raise InputError(f"{job.kernel_file} does not export mmt4d_tile")
     loop = toolchain.load_library(CALLS_SOURCE).mmt4d_calls
@@ -49,21 +48,10 @@ def problem(case: Mmt4d, plan: Plan) -> Array:
     return np.array([*counts, *panel_bytes, storage_bytes(case.c, m0 * n0)], np.int64)
 
 
-def _features(job: Job) -> tuple[str, ...]:
-    own = job.case.backend.kernel
-    manifest = catalog.read_manifest(job.locate(own)) if own else catalog.manifest("cpu")
-    return next(kernel.requires for kernel in manifest.kernels if kernel.name == job.plan.kernel)
-
-
-def _line_aligned(size_bytes: int) -> Array:
-    spare = np.empty(size_bytes + _LINE_BYTES, np.uint8)
-    return spare[-spare.ctypes.data % _LINE_BYTES :][:size_bytes]
-
-
 class TileMemory:
     """An mmt4d's bytes, each operand starting on a cache line and its copies following with no gap."""
 
-    def __init__(self, case: Mmt4d, copies: int, allocate: Callable[[int], Array] = _line_aligned) -> None:
+    def __init__(self, case: Mmt4d, copies: int, allocate: Callable[[int], Array] = line_aligned) -> None:
         m0, n0, k0 = case.tile
         self.lhs, self.rhs = (
             allocate(copies * storage_bytes(case.a, rows * case.k * k0)).reshape(copies, -1)
