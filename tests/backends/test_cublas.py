@@ -53,6 +53,10 @@ def test_odd_shapes_with_strides_batch_and_scalars(a, layout):
     assert_correct(case(17, 33, 65, a, layout=layout, pad=3, batch=3, alpha=2.0, beta=-1.0))
 
 
+def test_tf32_at_a_size_that_takes_the_largest_tiles():
+    assert assert_correct(case(4096, 4096, 2048, layout="nn", mul="tf32", alpha=2.0)).mul == "tf32"
+
+
 def test_integer_scalars():
     assert_correct(case(64, 48, 128, "i8", alpha=2.0, beta=-1.0))
 

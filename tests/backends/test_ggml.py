@@ -109,7 +109,7 @@ def test_vulkans_default_reports_what_ran():
     features = target_of(VULKAN).features
     vector, wide = run("""
         matmul t {
-          a = q6_K; backend = ggml(device = vulkan)
+          a = q8_0; backend = ggml(device = vulkan)
           case { shape = 40x1x256 }
           case { shape = 40x13x256; acc = f32 }
         }""")

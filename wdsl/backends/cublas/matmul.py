@@ -3,6 +3,7 @@
 from ctypes import addressof, byref, c_int, c_int64, c_uint32, c_uint64, c_void_p
 from math import ceil
 
+import numpy as np
 from msgspec.structs import replace
 
 from wdsl.backends.cublas import driver, library
@@ -13,6 +14,7 @@ from wdsl.operands import GUARD_BYTES, Array, Operands, Timing
 
 _WORKSPACE_BYTES = 64 << 20
 _MOST_CANDIDATES = 8
+_ONE_IN_TF32 = 1 + 2**-12
 _TRIAL_SECONDS = 0.002
 _TRIAL_ROUNDS = 3
 _HOPELESS = 1.5
@@ -45,7 +47,6 @@ class CublasGemm(Gemm[int]):
         case, plan = self.case, self.plan
         self._stopwatch = driver.Stopwatch(self.cleanup)
         self._workspace = self._allocate(_WORKSPACE_BYTES)
-        self._scalars = scalars(case, plan.acc)
         self._handle = library.create("", self.cleanup)
         transposes = map(c_int, self.transposed)
         self._operation = library.create(
@@ -63,12 +64,15 @@ class CublasGemm(Gemm[int]):
             self._layout(case.c, (case.m, case.n), case.ldc, self.strides[2]),
         )
         self._candidates = self._heuristic()
+        if plan.mul == "tf32":
+            self._candidates = self._those_in_tf32()
         if not self._candidates:
             raise UnavailableError(
                 f"cuBLASLt has no {plan.mul} algorithm for {case.a} by {case.b} into {case.c} here; "
                 "most want leading dimensions of whole 16 bytes, and those for 8-bit types layout = tn"
             )
         self._algorithm = self._candidates[0]
+        self._scalars = scalars(case, plan.acc)
 
     def _layout(self, type_name: str, shape: tuple[int, int], leading: int, stride: int) -> c_void_p:
         batch = self.case.batch
@@ -95,12 +99,24 @@ class CublasGemm(Gemm[int]):
             )
         except UnavailableError:
             return []
-        # The tf32 compute type only allows tf32: the heuristic may still offer plain f32 kernels.
-        return [
-            result
-            for result in results[: count.value]
-            if result.state == 0 and not (self.plan.mul == "tf32" and _flags(result) & library.IMPL_FLAGS_FMA)
-        ]
+        return [result for result in results[: count.value] if result.state == 0]
+
+    def _those_in_tf32(self) -> list[HeuristicResult]:
+        """The compute type only allows tf32, and an algorithm's flags do not tell what it does: try each."""
+        a, b = (np.zeros(self.case.batch * stride, np.float32) for stride in self.strides[:2])
+        a[0], b[0] = _ONE_IN_TF32, 1
+        driver.upload(self.inputs[0][0], a)
+        driver.upload(self.inputs[0][1], b)
+        self._scalars = (np.ones(1, np.float32), np.zeros(1, np.float32))
+
+        def rounds(candidate: HeuristicResult) -> bool:
+            self._algorithm = candidate
+            self._time(self.inputs[:1])
+            first_output = np.empty(1, np.float32)
+            driver.download(first_output, self.c + GUARD_BYTES)
+            return bool(first_output[0] != _ONE_IN_TF32)
+
+        return list(filter(rounds, self._candidates))
 
     def _choose(self) -> None:
         def trial(place: int, calls: int) -> float:
@@ -118,9 +134,10 @@ class CublasGemm(Gemm[int]):
             library.describe(chosen, "Config", attribute, c_int())
             for attribute in (library.CONFIG_ID, library.CONFIG_TILE_ID, library.CONFIG_SPLITK_NUM)
         )
+        flags = library.describe(chosen, "Cap", library.CAP_NUMERICAL_IMPL_FLAGS, c_uint64())
         self.plan = replace(
             self.plan,
-            matrix_unit=self.plan.matrix_unit or bool(_flags(chosen) & library.IMPL_FLAGS_TENSOR_OP_MASK),
+            matrix_unit=self.plan.matrix_unit or bool(flags & library.IMPL_FLAGS_TENSOR_OP_MASK),
             details={
                 "algorithm": f"id {identifier}, tile {tile}, split-k {splits}",
                 "heuristic_rank": f"{place + 1} of {len(self._candidates)}",
@@ -140,10 +157,6 @@ class CublasGemm(Gemm[int]):
                 library.check(matmul(*head, a, a_layout, b, b_layout, *tail), "cublasLtMatmul")
 
         return self._stopwatch.time(enqueue)
-
-
-def _flags(candidate: HeuristicResult) -> int:
-    return library.describe(candidate, "Cap", library.CAP_NUMERICAL_IMPL_FLAGS, c_uint64())
 
 
 def _within(seconds: dict[int, float], factor: float) -> dict[int, float]:
