@@ -57,12 +57,14 @@ def conda_tools() -> bool:
         if not (LINUX_X86 and conda and succeeds(conda, action, *options, *CONDA_PACKAGES)):
             return False
         stamp.write_text(wanted)
-    # Only the loader goes on the library path: the rest of conda's libraries would displace the system's.
-    loader = TOOLS / "loader" / "libvulkan.so.1"
-    if not loader.exists():
-        loader.parent.mkdir(exist_ok=True)
-        loader.symlink_to("../lib/libvulkan.so.1")
-    extend("LD_LIBRARY_PATH", loader.parent)
+    # Only the loader and the layers go on the library path, as the rest of conda's libraries would displace
+    # the system's. The layers do not load once numpy has brought in an older C++ runtime.
+    loader = TOOLS / "loader"
+    loader.mkdir(exist_ok=True)
+    for name in ("libvulkan.so.1", "libVkLayer_khronos_validation.so", "libstdc++.so.6", "libgcc_s.so.1"):
+        if not (loader / name).exists():
+            (loader / name).symlink_to(f"../lib/{name}")
+    extend("LD_LIBRARY_PATH", loader)
     extend("VK_ADD_DRIVER_FILES", next(TOOLS.glob("share/vulkan/icd.d/lvp_icd*.json")))
     extend("VK_ADD_LAYER_PATH", TOOLS / "share/vulkan/explicit_layer.d")
     os.environ["PATH"] += os.pathsep + str(TOOLS / "bin")
