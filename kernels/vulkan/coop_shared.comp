@@ -70,6 +70,10 @@ void share() {
     FOR_ITEMS(B_ITEMS) PUT(b_tile, ITEM / STEP_CHUNKS * LINE_CHUNKS + ITEM % STEP_CHUNKS, next_b[i])
 }
 
+void wait_for_subgroup() {
+    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
+}
+
 void main() {
     Tile tile = this_tile(CEIL_DIV(K, TILE_K));
     uint first_row = gl_SubgroupID % (TILE_M / SUBGROUP_M) * SUBGROUP_M;
@@ -104,11 +108,12 @@ void main() {
     uint start = gl_SubgroupID * ELEMENTS;
     UNROLLED(c, ACROSS) UNROLLED(r, DOWN) {
         coopMatStore(sums[r][c], finished, start, COOP_M, gl_CooperativeMatrixLayoutColumnMajor);
-        subgroupBarrier();
-        for (uint i = gl_SubgroupInvocationID; i < ELEMENTS; i += LANES) {
-            store_sum(tile, first_row + r * COOP_M + i % COOP_M, first_column + c * COOP_N + i / COOP_M,
-                      Sum(finished[start + i]));
+        wait_for_subgroup();
+        UNROLLED(turn, CEIL_DIV(ELEMENTS, LANES)) {
+            uint i = turn * LANES + gl_SubgroupInvocationID;
+            uint row = first_row + r * COOP_M + i % COOP_M, column = first_column + c * COOP_N + i / COOP_M;
+            if (ELEMENTS % LANES == 0 || i < ELEMENTS) store_sum(tile, row, column, Sum(finished[start + i]));
         }
-        subgroupBarrier();
+        wait_for_subgroup();
     }
 }

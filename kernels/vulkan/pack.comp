@@ -29,17 +29,15 @@ void main() {
     const uint TILES = CEIL_DIV(N, TILE_N), TILE_CHUNKS = TILE_N * LINE_CHUNKS;
     uint at = invocation_index();
     if (at >= BATCH * TILES * TILE_CHUNKS) return;
-    uint tile = at / TILE_CHUNKS, within = at % TILE_CHUNKS, line, chunk;
-    if (FRAGMENT_ORDER) {
-        uint lane = within % 4, round = within / (4 * TILE_N) % 4;
-        line = within / 4 % TILE_N;
-        chunk = within / (16 * TILE_N) * 16 + (LANE_TAKES_UNIT ? 4 * lane + round : 4 * round + lane);
-    } else {
-        // Neighbours take what lies together in the source.
-        line = B_K_STRIDE == 1 ? within / LINE_CHUNKS : within % TILE_N;
-        chunk = B_K_STRIDE == 1 ? within % LINE_CHUNKS : within / TILE_N;
-        at = (tile * TILE_N + line) * LINE_CHUNKS + chunk;
-    }
+    // Neighbours take what lies together in the source.
+    uint tile = at / TILE_CHUNKS, within = at % TILE_CHUNKS;
+    uint line = B_K_STRIDE == 1 ? within / LINE_CHUNKS : within % TILE_N;
+    uint chunk = B_K_STRIDE == 1 ? within % LINE_CHUNKS : within / TILE_N;
+    uvec2 lane_and_round = LANE_TAKES_UNIT ? uvec2(chunk / 4, chunk) % 4 : uvec2(chunk, chunk / 4) % 4;
+    if (FRAGMENT_ORDER) within = ((chunk / 16 * 4 + lane_and_round.y) * TILE_N + line) * 4 + lane_and_round.x;
+    else within = line * LINE_CHUNKS + chunk;
+    at = tile * TILE_CHUNKS + within;
+
     uint start = b_line_start(tile / TILES, tile % TILES * TILE_N + line);
     if (BYTES_OF(PACKED_TYPE) == 2) {
         Octet octet = octet_of_b(start, chunk);

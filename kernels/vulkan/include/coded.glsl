@@ -18,6 +18,7 @@ layout(constant_id = 45) const uint CRUMBS_OFFSET = 0;
 layout(constant_id = 46) const uint TOP_BITS_OFFSET = 0;
 layout(constant_id = 47) const uint SCALES_OFFSET = 0;
 layout(constant_id = 48) const uint D_OFFSET = 0;
+layout(constant_id = 49) const uint TABLE_COPIES = 1;  // more make for fewer bank conflicts
 
 const bool A_IS_CODED = A_TYPE == CODED;
 
@@ -75,7 +76,7 @@ uint code_quad(Unit unit, uint quad) {
 }
 
 // For each byte of two codes, their two levels in the halves of a word: as f16 with HALF_LEVELS, else as bytes.
-shared uint level_pairs[HAS_TABLE ? 256 : 1];
+shared uint level_pairs[HAS_TABLE ? 256 * TABLE_COPIES : 1];
 
 int table_level(uint code) {
     uint word = code < 8 ? (code < 4 ? TABLE_0 : TABLE_1) : (code < 12 ? TABLE_2 : TABLE_3);
@@ -88,10 +89,11 @@ void share_table() {
     for (uint codes = gl_LocalInvocationID.x; codes < 256; codes += THREADS) {
         ivec2 levels = ivec2(table_level(codes % 16), table_level(codes / 16));
 #ifdef HALF_LEVELS
-        level_pairs[codes] = packHalf2x16(vec2(levels));
+        uint pair = packHalf2x16(vec2(levels));
 #else
-        level_pairs[codes] = uint(levels.x & 0xff | (levels.y & 0xff) << 16);
+        uint pair = uint(levels.x & 0xff | (levels.y & 0xff) << 16);
 #endif
+        UNROLLED(copy, TABLE_COPIES) level_pairs[codes * TABLE_COPIES + (codes + copy) % TABLE_COPIES] = pair;
     }
     barrier();
 }
@@ -99,7 +101,8 @@ void share_table() {
 // The levels of a quad's values 0 and 2, then of 1 and 3.
 uvec2 table_pairs(Unit unit, uint quad) {
     uint codes = unit.lower[quad / 2] >> quad % 2 * 16;
-    return uvec2(level_pairs[codes & 0xffu], level_pairs[codes >> 8 & 0xffu]);
+    uvec2 at = (uvec2(codes, codes >> 8) & 0xffu) * TABLE_COPIES | gl_LocalInvocationID.x % TABLE_COPIES;
+    return uvec2(level_pairs[at.x], level_pairs[at.y]);
 }
 
 #ifdef HALF_LEVELS

@@ -1,5 +1,6 @@
 """An open device and its queue, and the scope that frees what one case made on it."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -18,6 +19,8 @@ class Device:
     def __init__(self, adapter: Adapter) -> None:
         self.adapter = adapter
         self.lost = False
+        # Waking from a wait can take longer than a product. A software device needs the core, though.
+        self._polling_seconds = 0.05 if adapter.target.type == "gpu" else 0.0
         wanted = {layout.extension for layout in FEATURE_LAYOUTS} | {"VK_KHR_portability_subset"}
         features = FeatureChain(adapter.extensions, adapter.target.features)
         queue = vk.VkDeviceQueueCreateInfo(queueFamilyIndex=adapter.queue_family, pQueuePriorities=[1.0])
@@ -39,6 +42,10 @@ class Device:
             for submission in submissions:
                 fence = self._fences[0] if submission is submissions[-1] else vk.ffi.NULL
                 _succeed(vk.lib.vkQueueSubmit(self._queue, 1, vk.ffi.addressof(submission), fence))
+            deadline = time.perf_counter() + self._polling_seconds
+            while time.perf_counter() < deadline:
+                if vk.lib.vkGetFenceStatus(self.handle, self._fences[0]) != vk.VK_NOT_READY:
+                    break
             _succeed(vk.lib.vkWaitForFences(self.handle, 1, self._fences, True, _FOREVER))
             _succeed(vk.lib.vkResetFences(self.handle, 1, self._fences))
         except vk.VkErrorDeviceLost:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from wdsl.backends.vulkan import own_kernel
 from wdsl.backends.vulkan.device import Scope
@@ -17,7 +18,7 @@ from wdsl.case import Matmul
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
 from wdsl.formats.codec import numpy_type
 from wdsl.operands import GUARD_BYTES, Array, Operands, Runnable, Timing, geometry
-from wdsl.plan import Job
+from wdsl.plan import Job, Plan
 
 
 def prepare(job: Job) -> Runnable:
@@ -27,7 +28,7 @@ def prepare(job: Job) -> Runnable:
 
 class Product:
     def __init__(self, job: Job, case: Matmul) -> None:
-        self.plan = job.plan
+        self.plan: Plan = job.plan
         self._case = case
         self._coded: CodedLayout | None = None
         self._scope = Scope(job.target)
@@ -67,13 +68,14 @@ class Product:
     def _own_chains(self, job: Job) -> list[list[Dispatch]]:
         module, groups = own_kernel.load(job), own_kernel.grid(job)
         copies = [list(buffers.values()) for buffers in self._allocate()]
-        pipeline = Pipeline(self._scope, module, own_kernel.constants(job, self._case))
+        pipeline = Pipeline(self._scope, module, own_kernel.constants(job, self._case, module))
         operations = self._case.operations
         return [[Dispatch(pipeline, bound, groups, operations=operations)] for bound in pipeline.bind(copies)]
 
     def _bundled_chains(self, job: Job) -> list[list[Dispatch]]:
         call = Call(self._case, self.plan, job.target.limits["subgroup_size"])
         self._coded = call.coded
+        self.plan = replace(self.plan, details={"passes": ", ".join(step.module for step in call.passes)})
         copies = self._allocate()
         scratch = {name: self._memory.allocate(name, size) for name, size in call.scratch.items()}
         chains: list[list[Dispatch]] = [[] for _ in copies]

@@ -34,10 +34,6 @@ class Span(NamedTuple):
         return Span(self.buffer, self.offset + skipped_bytes, self.size - skipped_bytes)
 
 
-def aligned(size: int) -> int:
-    return -(-size // ALIGNMENT) * ALIGNMENT
-
-
 class Memory:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
@@ -53,7 +49,7 @@ class Memory:
     def allocate_copies(self, what: str, size: int, copies: int) -> list[Span]:
         """Spans of at least `size` bytes. They share buffers, since a device may allow few allocations."""
         target = self._scope.target
-        size, limit = aligned(max(size, 1)), target.limits["buffer_bytes"]
+        size, limit = -(-max(size, 1) // ALIGNMENT) * ALIGNMENT, target.limits["buffer_bytes"]
         if size > limit:
             raise UnavailableError(
                 f"{what} takes {size:,} bytes, and a buffer on {target.name} holds at most {limit:,}"

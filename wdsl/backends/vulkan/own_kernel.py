@@ -52,7 +52,8 @@ def grid(job: Job) -> tuple[int, int, int]:
     return x, y, z
 
 
-def constants(job: Job, case: Matmul) -> dict[str, float]:
+def constants(job: Job, case: Matmul, module: spirv.Module) -> dict[str, float]:
+    """A constant that nothing sets is refused: a misspelt one would keep its default in silence."""
     values = {
         name: getattr(case, name) for name in ("m", "n", "k", "batch", "lda", "ldb", "ldc", "alpha", "beta")
     }
@@ -60,7 +61,16 @@ def constants(job: Job, case: Matmul) -> dict[str, float]:
     values |= {"subgroup_size": job.target.limits["subgroup_size"]}
     values |= zip(("coop_m", "coop_n", "coop_k"), job.plan.coop or (), strict=False)
     values |= zip(spirv.GROUP_SIZE_NAMES, job.plan.group_size, strict=False)
-    return values | job.plan.params
+    values |= job.plan.params
+    identifiers = module.specialization(values)
+    for name, (identifier, _) in module.constants.items():
+        if identifier not in identifiers:
+            known = ", ".join(key for key in values if key not in spirv.GROUP_SIZE_NAMES)
+            setter = (
+                "`group_size` in the manifest" if name in spirv.GROUP_SIZE_NAMES else f"a name among {known}"
+            )
+            raise InputError(f"{job.kernel_file.name}: nothing sets the constant `{name}`; it needs {setter}")
+    return values
 
 
 def _compile(source: Path) -> bytes:

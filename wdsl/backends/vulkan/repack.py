@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from wdsl.backends.vulkan.memory import aligned
 from wdsl.formats import BLOCK_FORMATS, codec
 from wdsl.formats.planes import Planes
 from wdsl.formats.table import Coding
@@ -15,6 +14,7 @@ UNIT_VALUES = 32
 _PART_VALUES = 1 << 20
 """So many are repacked at a time, to stay in the cache."""
 _MOST_PADDING = 1 / 16
+_PLANE_ALIGNMENT = 128
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class CodedLayout:
     def _offsets(self) -> dict[str, int]:
         offsets, end = {}, 0
         for name, row_bytes in self._row_bytes.items():
-            offsets[name] = aligned(end) if row_bytes else 0
+            offsets[name] = end + -end % _PLANE_ALIGNMENT if row_bytes else 0
             end = max(end, offsets[name] + self.batch * self._padded_rows * row_bytes)
         return offsets | {"end": end}
 

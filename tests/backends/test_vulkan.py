@@ -1,0 +1,226 @@
+"""Faults that other matmul code has shipped, and the plumbing under the Vulkan kernels."""
+
+import os
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from msgspec.structs import replace
+
+from tests.cases import matmul
+from tests.harness import assert_correct, job_for, target_of
+from wdsl import backends, kinds
+from wdsl.case import Backend, Constant
+from wdsl.errors import UnavailableError
+from wdsl.operands import without_guards
+
+PATHS = ["scalar", "int_dot", "coopmat"]
+
+
+@pytest.fixture(autouse=True)
+def target():
+    return target_of("vulkan")
+
+
+def case_on(path, *arguments, params=None, **fields):
+    """Skips where the device lacks the path."""
+    if path in ("int_dot", "coopmat") and path not in target_of("vulkan").features:
+        pytest.skip(f"this device has no {path}")
+    return matmul(*arguments, backend=Backend("vulkan", path=path, params=params or {}), **fields)
+
+
+def loaded(job):
+    runnable = backends.module("vulkan").prepare(job)
+    runnable.load(kinds.verifier(job).operands)
+    return closing(runnable)
+
+
+def output_of(case, kernel=None):
+    with loaded(job_for(case, kernel)) as runnable:
+        runnable.run(1)
+        return set(without_guards(runnable.result()).tolist())
+
+
+def constants(a, b):
+    return {"a_data": Constant(a), "b_data": Constant(b)}
+
+
+@pytest.mark.parametrize(
+    ("kernel", "path", "a"),
+    [
+        ("vector", "scalar", "f32"),
+        ("tiled", "scalar", "f32"),
+        ("dot_tiled", "int_dot", "i8"),
+        ("coop_shared", "coopmat", "f16"),
+    ],
+)
+def test_a_long_k_is_summed_to_its_end(kernel, path, a):
+    assert output_of(case_on(path, 1, 1, 70000, a, **constants(1, 1)), kernel) == {70000}
+
+
+@pytest.mark.parametrize("path", ["scalar", "coopmat"])
+def test_f16_is_summed_in_f32(path):
+    assert output_of(case_on(path, 32, 32, 256, "f16", **constants(16, 16))) == {65536}
+
+
+@pytest.mark.parametrize("kernel", ["dot_vector", "dot_tiled"])
+def test_the_sum_of_an_activation_block_may_pass_f16(kernel):
+    (value,) = output_of(case_on("int_dot", 1, 1, 32, "q4_1", **constants(1, 2048)), kernel)
+    assert value == pytest.approx(65536, rel=1e-6)
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_integers_do_not_pass_through_floats(path):
+    assert output_of(case_on(path, 2, 2, 1041, "i8", **constants(127, 127))) == {16790289}
+
+
+def test_mixed_signs_do_not_saturate():
+    assert output_of(case_on("int_dot", 1, 1, 2, "u8", b="i8", **constants(255, 127))) == {64770}
+
+
+@pytest.mark.parametrize(
+    ("layout", "path"), [("nn", "scalar"), ("tt", "scalar"), ("nt", "coopmat"), ("tn", "coopmat")]
+)
+def test_strides_and_batches(layout, path):
+    assert_correct(
+        case_on(path, 33, 17, 40, "f16", layout=layout, pad=8, batch=3, c="f16", alpha=2.0, beta=-1.0)
+    )
+
+
+@pytest.mark.parametrize("n", [2, 3, 9])
+def test_each_width_of_the_vector_kernel_and_the_first_past_it(n):
+    assert_correct(case_on("scalar", 16, n, 256, "q4_0"))
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_split_k_with_empty_shares(path):
+    assert_correct(case_on(path, 31, 15, 160, "q5_1", params={"split_k": 8}, batch=2, beta=1.0, c="bf16"))
+
+
+def test_more_workgroups_than_a_grid_holds():
+    assert output_of(case_on("scalar", 1, 2703360, 1, params={"tile_n": 32}, **constants(3, 5))) == {15}
+    assert output_of(case_on("scalar", 1, 1, 1, batch=65537, **constants(3, 5))) == {15}
+
+
+def test_the_tiles_of_a_small_gpu(target):
+    limits = {"shared_bytes": 16384, "invocations": 128, "groups": 3}
+    small = replace(target, type="gpu", vendor="arm", limits=target.limits | limits)
+    assert_correct(case_on("int_dot", 129, 33, 128, "q8_0"), target=small)
+
+
+@pytest.mark.parametrize("shape", [(8193, 1, 4096), (65537, 1, 32768)])
+def test_a_buffer_past_the_limit_is_a_skip_with_both_numbers(target, shape):
+    limited = replace(target, memory_bytes=0, limits=target.limits | {"buffer_bytes": 2**27})
+    with pytest.raises(UnavailableError, match=f"a takes {4 * shape[0] * shape[2]:,} bytes.*134,217,728"):
+        backends.module("vulkan").prepare(job_for(case_on("scalar", *shape), target=limited))
+
+
+@pytest.mark.parametrize("width", [128, 512])
+def test_other_subgroup_sizes(target, width):
+    """Not on path coopmat: lavapipe has none with 4 lanes, and with 16 crashes on the simplest shader."""
+    if "llvmpipe" not in target.name:
+        pytest.skip("only lavapipe's subgroup size can be set")
+    script = f"""
+from tests.backends.test_vulkan import *
+target = target_of("vulkan")
+assert target.limits["subgroup_size"] == {width // 32}, target.limits
+assert_correct(case_on("scalar", 64, 45, 128, batch=8))
+assert_correct(case_on("int_dot", 64, 1, 128, "q4_0", batch=8))
+"""
+    environment = os.environ | {"LP_NATIVE_VECTOR_WIDTH": str(width)}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+
+
+def test_cold_calls_take_every_copy_in_turn(target):
+    case = case_on("scalar", 8, 1, 64, cache="cold", beta=1.0, **constants(1, 1))
+    job = job_for(case, target=replace(target, cache_bytes=3 * case.input_bytes // 2))
+    assert job.plan.copies == 3
+    with loaded(job) as runnable:
+        before = without_guards(runnable.result())
+        for calls in (2, 2, 1000):
+            runnable.run(calls)
+        assert without_guards(runnable.result()) - before == pytest.approx(1004 * 64)
+
+
+def test_device_time_covers_the_whole_chain():
+    with loaded(
+        job_for(case_on("int_dot", 1, 8, 32768, "q8_0", params={"split_k": 4}), "dot_tiled")
+    ) as runnable:
+        assert runnable.plan.details["passes"] == "quantize, dot_tiled.i8_f32, reduce.f32"
+        timings = [runnable.run(20) for _ in range(5)]
+    assert 0.5 < max(timing.device_seconds / timing.host_seconds for timing in timings) <= 1.01
+
+
+def test_timestamps_have_a_period_and_wrap():
+    from wdsl.backends.vulkan.timing import seconds_between
+
+    assert seconds_between(2**36 - 1, 9, 36, 52.0833) == pytest.approx(520.833e-9)
+
+
+def test_a_long_product_is_cut_into_bounded_submissions():
+    from wdsl.backends.vulkan.matmul import in_parts
+    from wdsl.backends.vulkan.passes import Pass
+    from wdsl.backends.vulkan.timing import SUBMISSION_OPERATIONS, submissions_of
+
+    step = Pass("tiled", {}, ("a", "b", "c"), groups=1000, operations=10 * SUBMISSION_OPERATIONS)
+    parts = list(in_parts(step, None, None, 65535))
+    assert [g for part in parts for g in range(part.push_word, part.push_word + part.groups[0])] == [
+        *range(1000)
+    ]
+    for submission in submissions_of(parts * 2):
+        assert 0 < sum(part.operations for part in submission) <= SUBMISSION_OPERATIONS
+
+
+def test_a_lost_device_fails_its_case_and_the_next_runs(monkeypatch):
+    from wdsl.backends.vulkan import device
+    from wdsl.backends.vulkan.loader import VulkanError, vk
+
+    class Losing:
+        def __getattr__(self, name):
+            return getattr(library, name)
+
+        def vkWaitForFences(self, *arguments):
+            library.vkWaitForFences(*arguments)
+            return vk.VK_ERROR_DEVICE_LOST
+
+    library, case = vk.lib, case_on("scalar", 5, 1, 7)
+    with loaded(job_for(case)) as runnable, monkeypatch.context() as patch:
+        patch.setattr(device.vk, "lib", Losing())
+        with pytest.raises(VulkanError, match="device was lost"):
+            runnable.run(1)
+    assert_correct(case)
+
+
+def test_a_validation_message_raises(target):
+    if os.environ.get("WDSL_VULKAN_VALIDATE") != "1":
+        pytest.skip("validation is off")
+    from wdsl.backends.vulkan.device import Scope
+    from wdsl.backends.vulkan.loader import VulkanError
+
+    with closing(Scope(target)) as scope, pytest.raises(VulkanError, match="usage"):
+        scope.create("Buffer", size=16, usage=0)
+
+
+def test_unknown_component_types_keep_their_number():
+    from wdsl.backends.vulkan.extensions import named
+
+    row = named({"a": 1000491000, "b": 1000141000, "c": 77, "result": 1, "scope": 2, "saturating": 1})
+    assert list(row.values()) == ["f8_e4m3", "bf16", "OTHER(77)", "f32", "workgroup", True]
+
+
+def refusal_in_a_new_process(**variables):
+    script = "from wdsl import backends, case; backends.module('vulkan').probe(case.Backend('vulkan'))"
+    environment = os.environ | {"WDSL_VULKAN_VALIDATE": "0"} | variables
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    return done.stderr.splitlines()[-1]
+
+
+def test_no_driver_is_a_skip_that_says_how_to_get_one(tmp_path):
+    refusal = refusal_in_a_new_process(VK_DRIVER_FILES=str(tmp_path), VK_ICD_FILENAMES=str(tmp_path))
+    assert "UnavailableError: the Vulkan loader finds no device; install" in refusal
+
+
+def test_no_loader_is_a_skip_that_says_how_to_get_one(tmp_path):
+    (tmp_path / "vulkan.py").write_text("raise OSError('as the binding does without a loader')")
+    assert "UnavailableError: no Vulkan loader" in refusal_in_a_new_process(PYTHONPATH=str(tmp_path))
