@@ -64,8 +64,10 @@ class ExactPass:
         for pattern in patterns(case, self.arithmetic, self.sum_bits):
             plan = self._thinning(pattern)
             if plan is None:
-                arithmetic = f"{self.arithmetic.mul} multiplies into {self.arithmetic.acc}"
-                self.notes.append(f"the {pattern.name} set is not exact with {case.b} and {arithmetic}")
+                types = (
+                    f"b = {case.b}, c = {case.c}, mul = {self.arithmetic.mul}, acc = {self.arithmetic.acc}"
+                )
+                self.notes.append(f"the {pattern.name} set is not exact with {types}")
                 continue
             if fault := self._launch(runnable, pattern, plan, first=not coverages):
                 return Check("full", f"exact pass, {pattern.name} set: {fault}")
