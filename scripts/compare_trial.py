@@ -122,7 +122,9 @@ def main() -> None:
         found = share(in_the_end, "slower")
         print(f"planted slowdown, measured as {slowdown:.0%} at the median:")
         print(f"  at {FIRST_ROUNDS} rounds: {share(at_first, 'slower'):.0%} slower ({tally(at_first)})")
-        print(f"  with more rounds: {found:.0%} slower, of at least 90% ({tally(in_the_end)})")
+        print(
+            f"  at up to {arguments.most_rounds}: {found:.0%} slower, of at least 90% ({tally(in_the_end)})"
+        )
         met = met and found >= 0.9
     sys.exit(not met)
 

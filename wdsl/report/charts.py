@@ -8,7 +8,7 @@ from wdsl.record import Result
 from wdsl.report import units
 from wdsl.report.groups import group_rates, quartiles, usual_rates
 from wdsl.report.results import labels, split
-from wdsl.report.sweeps import Sweep, families, series
+from wdsl.report.sweeps import Sweep, families, series, software_mark
 from wdsl.report.vega import (
     ALARM,
     INK,
@@ -126,7 +126,8 @@ def _lines(sweep: Sweep, colours: Colours) -> Chart:
 def _bars(rows: Sequence[tuple[str, Result]], colours: Colours) -> Spec:
     size, unit = _scale([result for _, result in rows])
     values: list[Spec] = [
-        _point(result, size, series(result.case)) | {"case": label} for label, result in rows
+        _point(result, size, series(result)) | {"case": label + software_mark(result)}
+        for label, result in rows
     ]
     top = 1.15 * max(max(value["high"], value["value"]) for value in values)
     x = quantity("value", unit, scale={"domain": [0, top], "nice": False}, axis={"tickCount": 5}, stack=None)
@@ -159,7 +160,7 @@ def _boxes(rows: Sequence[tuple[str, Result]], colours: Colours) -> Spec:
         spread = quartiles(samples)
         rounds = [statistics.median(samples) / spread.median for samples in result.samples if samples]
         values.append(
-            {"case": label, "backend": series(result.case), "samples": len(samples)}
+            {"case": label, "backend": series(result), "samples": len(samples)}
             | {"rounds": [_short(100 * (each - 1)) for each in rounds]}
             | {
                 end: _short(100 * (getattr(spread, end) / spread.median - 1))
@@ -200,7 +201,7 @@ def _roofline(results: Sequence[Result], ceilings: Mapping[str, float], colours:
     values: list[Spec] = [
         {
             "case": label,
-            "backend": series(result.case),
+            "backend": series(result),
             "rate": units.rate(result.rate or 0, result.case),
             "value": _short((result.rate or 0) / result.case.group / size),
             "intensity": _short(

@@ -10,7 +10,18 @@ from wdsl.record import Environment, Record, Result
 from wdsl.report.columns import field_text
 
 _CAUSES = (
-    *("device", "CPU name", "CPU cores", "driver", "backend", "path", "threads", "kernel", "library"),
+    *(
+        "device",
+        "CPU name",
+        "CPU model",
+        "CPU cores",
+        "driver",
+        "backend",
+        "path",
+        "threads",
+        "kernel",
+        "library",
+    ),
     *("variable", "clocks", "CPU", "setting", "version", "system", "source"),
 )
 """How each difference's name starts, in the order of listing."""
@@ -54,7 +65,8 @@ def differences(old: Record, new: Record, pairs: Sequence[tuple[Result, Result]]
 
 
 def host_differs(old: Environment, new: Environment) -> bool:
-    return any(old.cpu.get(fact) != new.cpu.get(fact) for fact in ("name", "cores"))
+    """A virtual machine gives several generations of CPU one name, so the model counts too."""
+    return any(old.cpu.get(fact) != new.cpu.get(fact) for fact in ("name", "model", "cores"))
 
 
 def environment_facts(environment: Environment) -> _Facts:

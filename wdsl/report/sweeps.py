@@ -44,7 +44,7 @@ def sweeps(results: Sequence[Result]) -> list[Sweep]:
     titles = columns.labels([result.name for result in results], problems)
     points: dict[str, list[tuple[int, str, Result]]] = {}
     for title, place, case, result in zip(titles, places, cases, results, strict=True):
-        points.setdefault(title, []).append((place, series(case), result))
+        points.setdefault(title, []).append((place, series(replace(result, case=case)), result))
     return [Sweep(title, " = ".join(sizes) or axis, own) for title, own in points.items()]
 
 
@@ -64,8 +64,12 @@ def families(results: Sequence[Result]) -> list[tuple[str, list[Sweep], list[Res
     return found + [(rows[0].kind, [], rows) for rows in split(lone, lambda result: result.kind)]
 
 
-def series(case: Case) -> str:
-    return str(case.backend).replace(" = ", "=")
+def series(result: Result) -> str:
+    return str(result.case.backend).replace(" = ", "=") + software_mark(result)
+
+
+def software_mark(result: Result) -> str:
+    return " (software)" if result.plan and result.plan.software else ""
 
 
 def _numbers(case: Case) -> dict[str, int]:
