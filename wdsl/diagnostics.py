@@ -8,6 +8,7 @@ from msgspec import Struct
 from wdsl.errors import InputError
 
 MOST_ERRORS = 100
+_MOST_WARNINGS = 20
 _EXCERPT_WIDTH = 100
 _LONGEST_WORD = 60
 
@@ -78,10 +79,11 @@ class SourceError(InputError):
 
 
 class Problems:
-    """Gathers errors so that they come together: the first one at each place, in file order."""
+    """Gathers errors and warnings so that they come together: the first one at each place, in file order."""
 
     def __init__(self) -> None:
         self._errors: dict[Span, Diagnostic] = {}
+        self._warnings: dict[Span, Diagnostic] = {}
 
     def __contains__(self, span: Span) -> bool:
         return span in self._errors
@@ -90,6 +92,13 @@ class Problems:
         self._errors.setdefault(span, Diagnostic(span, message, fix))
         if len(self._errors) >= MOST_ERRORS:
             raise self._error()
+
+    def warn(self, span: Span, message: str, fix: str | None = None) -> None:
+        if len(self._warnings) < _MOST_WARNINGS:
+            self._warnings.setdefault(span, Diagnostic(span, message, fix, "warning"))
+
+    def warnings(self) -> list[Diagnostic]:
+        return _in_file_order(self._warnings)
 
     def fatal(self, span: Span, message: str, fix: str | None = None) -> SourceError:
         """The error to raise for a problem after which nothing more can be checked."""
@@ -101,8 +110,11 @@ class Problems:
             raise self._error()
 
     def _error(self) -> SourceError:
-        places = sorted(self._errors, key=lambda span: (span.document.name, span.start))
-        return SourceError(*(self._errors[span] for span in places))
+        return SourceError(*_in_file_order(self._errors))
+
+
+def _in_file_order(diagnostics: dict[Span, Diagnostic]) -> list[Diagnostic]:
+    return sorted(diagnostics.values(), key=lambda each: (each.span.document.name, each.span.start))
 
 
 def clip(text: str) -> str:

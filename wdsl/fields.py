@@ -20,7 +20,8 @@ class Domain(Struct, frozen=True, kw_only=True):
     text: bool = False
     shape: bool = False
     dimension: str | None = None
-    """Positive quantities of this dimension."""
+    """Positive quantities of this dimension, and zero with `from_zero`."""
+    from_zero: bool = False
     words: tuple[str, ...] = ()
     unset: str | None = None
     """The word that the case holds as None."""
@@ -65,11 +66,13 @@ NUMBER = Domain(number=True)
 TEXT = Domain(text=True)
 SHAPE = Domain(shape=True)
 DURATION = Domain(dimension="duration")
-PERCENTAGE = Domain(dimension="percentage")
+PERCENTAGE = Domain(dimension="percentage", from_zero=True)
 
 INTEGER_TYPES = ("i8", "u8")
 _INPUT_TYPES = tuple(name for name in PLAIN_TYPES if name != "i32")
 _VARIANTS = ("alu", "emulated", "khr", "amd", "nvidia")
+
+_TIME_OR_NONE = Domain(dimension="duration", from_zero=True)
 
 _DATA = Domain(
     functions=(
@@ -82,7 +85,7 @@ _DATA = Domain(
 _REPS = Domain(
     least=1,
     functions=(
-        Function("until", Until, {"noise": PERCENTAGE, "min": COUNT, "time": DURATION}),
+        Function("until", Until, {"noise": PERCENTAGE, "min": COUNT, "time": _TIME_OR_NONE}),
         Function("best", Best, {"patience": COUNT, "max": COUNT}),
     ),
 )
@@ -106,7 +109,7 @@ _EVERY_BLOCK = _table(
     Field("rounds", COUNT, 3),
     Field("reps", _REPS, Call("until")),
     Field("inner", Domain(least=1, unset="auto"), "auto"),
-    Field("warmup", Domain(least=0, dimension="duration", words=("auto",)), "auto"),
+    Field("warmup", Domain(least=0, dimension="duration", from_zero=True, words=("auto",)), "auto"),
     Field("stat", _words("median", "mean", "min"), "median"),
     Field("clock", Domain(words=("device", "host"), unset="auto"), "auto"),
     Field("cache", _words("warm", "cold"), "warm"),

@@ -44,8 +44,9 @@ def convert(name: str, domain: Domain, value: Any) -> Any:
             error.function = call.name
             raise
     elif isinstance(value, Quantity) and value.dimension == domain.dimension:
-        if value.amount < 0 or (value.amount == 0 and domain.least != 0):
-            raise BadValueError(f"`{name}` must be more than zero, not {show(value)}", culprit=value)
+        if value.amount < 0 or (value.amount == 0 and not domain.from_zero):
+            least = "at least" if domain.from_zero else "more than"
+            raise BadValueError(f"`{name}` must be {least} zero, not {show(value)}", culprit=value)
         # Beside a count, a bare number would not say which it is.
         return float(value.amount) if domain.least is None else Duration(float(value.amount))
     elif isinstance(value, Shape) and domain.shape:

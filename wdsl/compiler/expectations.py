@@ -1,5 +1,6 @@
 """`expect` statements: their form, and the expectation that one gives a case."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from wdsl.values import BadValueError, Quantity, Value, show
 from wdsl.workload import Expectation
 
 _OPERATORS = ("<", "<=", "==", ">=", ">")
+_DOMAINS = SUBJECTS | {"within": PERCENTAGE, "on": TEXT}
 
 
 def read_claim(statement: tree.Expect, document: Document, level: int, problems: Problems) -> Claim | None:
@@ -42,15 +44,13 @@ def read_claim(statement: tree.Expect, document: Document, level: int, problems:
 
 def checked(name: str, value: Value) -> Value:
     """The value of a claim's limit or clause, once it is known to fit."""
-    is_zero_share = name == "within" and isinstance(value, Quantity) and value == Quantity(0, "%")
-    if not is_zero_share:
-        amount = convert(name, {**SUBJECTS, "within": PERCENTAGE, "on": TEXT}[name], value)
-        if name == "speedup" and amount <= 0:
-            raise BadValueError(f"`speedup` must be more than zero, not {show(value)}")
+    amount = convert(name, _DOMAINS[name], value)
+    if name == "speedup" and amount <= 0:
+        raise BadValueError(f"`speedup` must be more than zero, not {show(value)}")
     return value
 
 
-def builder(claim: Claim) -> Any:
+def builder(claim: Claim) -> Callable[..., Expectation]:
     """A function from the checked values of the limit and of `shown_clauses` to the expectation."""
     return partial(_expectation, claim.limit.name, claim.operator, shown_clauses(claim))
 

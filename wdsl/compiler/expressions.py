@@ -111,37 +111,32 @@ class Translator:
                 result = self._names.program.apply(function, sides, self._binding, node, sees_faults=True)
             else:
                 result = self._apply(operators.BINARY[operator], [result, right], node)
-        if (
-            node.operators[0] in ("==", "!=", "in", "not in")
-            and first is not REPORTED
-            and self._is_futile(node)
-        ):
-            return REPORTED
+        if node.operators[0] in ("==", "!=", "in", "not in") and first is not REPORTED:
+            self._check_comparison(node)
         return result
 
-    def _is_futile(self, node: tree.Chain) -> bool:
-        """Reports a field that is compared with what it can never be, which would drop cases in silence."""
+    def _check_comparison(self, node: tree.Chain) -> None:
+        """A field that is compared with what it can never be would drop cases in silence."""
         subject, other = map(ungrouped, node.operands)
         if not isinstance(subject, tree.Name) or not self._names.is_field(subject.text.lower()):
-            return False
+            return
         name, options = subject.text.lower(), subject.options
+        is_backend = name in ("backend", "baseline") and not options
         words = vocabulary.option_words(options[0].text.lower()) if options else vocabulary.field_words(name)
         for candidate in other.operands if isinstance(other, tree.Items) else (other,):
-            if isinstance(candidate, tree.Call) and candidate.operands and name in ("backend", "baseline"):
+            if isinstance(candidate, tree.Call) and candidate.operands and is_backend:
                 fix = f"write `{name} == {clip(candidate.function.text)} and {name}.OPTION == ...`"
                 self._refuse(candidate, f"comparing `{name}` ignores options", fix)
-                return True
-            if isinstance(candidate, tree.Name) and not self._names.is_field(candidate.text.lower()):
+            elif isinstance(candidate, tree.Name) and not self._names.is_field(candidate.text.lower()):
                 column = self._names.lookup(candidate.text.lower(), is_membership(node))
                 word = column.values[0] if column and not column.axes and not candidate.options else None
                 if isinstance(word, str) and word not in words:
-                    is_path = word in vocabulary.option_words("path") and name == "backend" and not options
-                    fix_path = "did you mean `backend.path`?" if is_path else None
-                    self._refuse(
-                        candidate, f"`{self._binding.span(subject).text}` is never {mention(word)}", fix_path
+                    is_path = is_backend and word in vocabulary.option_words("path")
+                    self._names.problems.warn(
+                        self._binding.span(candidate),
+                        f"`{clip(self._binding.span(subject).text)}` is never {mention(word)}",
+                        f"did you mean `{name}.path`?" if is_path else None,
                     )
-                    return True
-        return False
 
     def _call(self, node: tree.Call, position: Position) -> Column:
         name = node.function.text.lower()

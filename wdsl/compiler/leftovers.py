@@ -1,32 +1,22 @@
 """Statements that no case came to: a `let` that nothing uses, a field that every case sets again."""
 
-from itertools import islice
-
 from wdsl.compiler.blame import Blame
 from wdsl.compiler.columns import Fault
 from wdsl.compiler.resolve import Context, Resolver
-from wdsl.diagnostics import Diagnostic, clip
+from wdsl.diagnostics import clip
 from wdsl.fields import FIELD_NAMES
 
-_MOST_WARNINGS = 20
 
-
-def unused_lets(context: Context) -> list[Diagnostic]:
-    """To be asked before `check_unreached`, which comes to every binding."""
+def warn_of_unused_lets(context: Context) -> None:
+    """A `let` is in use if its file names it, or if a case came to it through a used file."""
     scopes = context.outline.scopes
     if len(scopes) == 1 or not any(scope.lets for scope in scopes):
-        return []
+        return
     named = {name for scope in scopes for binding in scope.bindings() for name, _ in binding.reads}
-    unused = (let for scope in scopes for let in scope.lets.values() if let.name not in named)
-    return [
-        Diagnostic(
-            let.place,
-            f"`let {clip(let.place.text)}` is never used",
-            f"to set the field `{let.name}`, leave out `let`" if let.name in FIELD_NAMES else None,
-            "warning",
-        )
-        for let in islice((let for let in unused if let not in context.reached), _MOST_WARNINGS)
-    ]
+    for let in (let for scope in scopes for let in scope.lets.values()):
+        if let.name not in named and let not in context.found_lets:
+            fix = f"to set the field `{let.name}`, leave out `let`" if let.name in FIELD_NAMES else None
+            context.problems.warn(let.place, f"`let {clip(let.place.text)}` is never used", fix)
 
 
 def check_unreached(context: Context) -> None:

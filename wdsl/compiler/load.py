@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from wdsl.case import Case
 from wdsl.compiler.arithmetic import MOST_INTEGER
-from wdsl.compiler.leftovers import check_unreached, unused_lets
+from wdsl.compiler.leftovers import check_unreached, warn_of_unused_lets
 from wdsl.compiler.overrides import Overrides
 from wdsl.compiler.resolve import Context
 from wdsl.compiler.scopes import Outline, Scope
 from wdsl.compiler.sources import Sources, locate
 from wdsl.compiler.sweep import Sweep
 from wdsl.compiler.tensors import Tensors
-from wdsl.diagnostics import Diagnostic, Problems, clip
+from wdsl.diagnostics import Problems, clip
 from wdsl.errors import InputError
 from wdsl.syntax.parser import without_cycle_collection
 from wdsl.syntax.text import read_text
@@ -65,19 +65,19 @@ def _compile(
     problems = Problems()
     with without_cycle_collection():
         context = Context(Outline(sources, overrides, problems), problems)
-        entries, warnings = _expand(context, Tensors(directory, data_paths))
-        warnings = unused_lets(context) + warnings
+        entries = _expand(context, Tensors(directory, data_paths))
+        warn_of_unused_lets(context)
         check_unreached(context)
         problems.raise_any()
     return Workload(
         _select(entries, only, sources.main),
         Source(sources.main, sources.read, overrides, only),
         str(directory.absolute()),
-        tuple(map(str, warnings)),
+        tuple(map(str, problems.warnings())),
     )
 
 
-def _expand(context: Context, tensors: Tensors) -> tuple[list[Entry], list[Diagnostic]]:
+def _expand(context: Context, tensors: Tensors) -> list[Entry]:
     overrides = Overrides(context.outline, context.problems)
     # All sweeps are counted before any is expanded. A single case is done at once, to let its columns go.
     pending: list[tuple[Scope, Iterable[Entry]]] = []
@@ -91,10 +91,14 @@ def _expand(context: Context, tensors: Tensors) -> tuple[list[Entry], list[Diagn
     pending.reverse()
     while pending:
         _merge(*pending.pop(), merged, context.problems)
+    top, *blocks = context.outline.scopes
+    if not blocks and not top.lets and not top.used:
+        context.problems.warn(top.header, "this file holds no block", "write `matmul NAME { shape = MxNxK }`")
     filled = {entry.block for entry in merged.values()}
-    empty = [scope for scope in context.outline.scopes if scope.level == 1 and scope.name not in filled]
-    message = "`where` leaves this block no case"
-    return list(merged.values()), [Diagnostic(scope.header, message, None, "warning") for scope in empty[:20]]
+    for scope in blocks:
+        if scope.level == 1 and scope.name not in filled:
+            context.problems.warn(scope.header, "`where` leaves this block no case")
+    return list(merged.values())
 
 
 def _merge(

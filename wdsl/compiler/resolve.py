@@ -12,7 +12,7 @@ from wdsl.compiler.columns import REPORTED, Axis, Budget, Column, Program, const
 from wdsl.compiler.expressions import Position, Translator
 from wdsl.compiler.scopes import OVERRIDE_LEVEL, Outline, Scope
 from wdsl.diagnostics import Problems, clip, did_you_mean, series
-from wdsl.fields import FIELD_NAMES, Derived
+from wdsl.fields import FIELD_NAMES, Derived, Kind
 from wdsl.syntax import tree
 from wdsl.values import Shape
 
@@ -32,7 +32,11 @@ class Context:
         self.inner_lets = {name for lets in inner.values() for name in lets}
         self.constants: dict[Binding, Column] = {}
         """Of outer bindings that mean the same in every case, so that each is computed once."""
+        self.converted: dict[tuple[Setting, Kind], Column] = {}
+        """What the fields make of those."""
         self.reached: set[Binding] = set()
+        """The bindings that have been given a column."""
+        self.found_lets: set[Binding] = set()
 
 
 class Resolver:
@@ -64,6 +68,7 @@ class Resolver:
                 if binding := scope.lets.get(name) or scope.used.get(name):
                     self._ranks[binding] = 2 * scope.level + (name in scope.lets)
                     self._lets[name] = self._overrides.get(name, binding)
+                    self._context.found_lets.add(binding)
                     break
         return self._lets[name]
 

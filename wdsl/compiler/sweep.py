@@ -15,7 +15,8 @@ from wdsl.compiler.rules import RULES, Rule, fill_integer_data
 from wdsl.compiler.scopes import OVERRIDE_LEVEL, Scope
 from wdsl.compiler.tensors import SIZES, Tensors
 from wdsl.diagnostics import series
-from wdsl.fields import Derived, Kind
+from wdsl.fields import COUNT, Derived, Kind
+from wdsl.syntax.tree import Number
 from wdsl.values import BadValueError, Call, show
 from wdsl.workload import Entry, Expectation
 
@@ -31,7 +32,7 @@ class Sweep:
         self._resolver = resolver = Resolver(context, scope, overrides.lets)
         settings, wheres, claims = self._inherit(overrides)
         resolver.settings = self._settings = settings
-        roots = [setting.binding for setting in settings.values()]
+        roots = [setting.binding for setting in settings.values() if setting.binding.reads]
         resolver.activate([*roots, *wheres, *(binding for claim in claims for binding in claim.bindings)])
         self._fields = self._field_columns()
         self._wheres = [self._condition(where) for where in wheres]
@@ -42,6 +43,8 @@ class Sweep:
         self._axes = in_order(axes_of([*self._fields.values(), *self._wheres, *claimed]))
         self.size = count(self._axes)
         context.budget.add_cases(self.size, scope.header)
+        for binding in (*wheres, *(claim.limit for claim in claims)):
+            context.budget.spend(self.size, binding, None)
 
     def entries(self) -> Iterator[Entry]:
         """In order, duplicates included. A case with a fault is reported and left out."""
@@ -75,7 +78,7 @@ class Sweep:
                 yield Entry(self._scope.name, self._kind.case(**values), expects, labels[index])
 
     def _inherit(self, overrides: Overrides) -> tuple[dict[str, Setting], list[Binding], list[Claim]]:
-        top, *scopes = reversed(list(self._scope.outwards()))
+        top, *scopes = [*self._scope.outwards()][::-1]
         settings = {name: setting for name, setting in top.fields.items() if self._takes(setting)}
         wheres = [where for where in top.wheres if self._knows([where])]
         claims = [claim for claim in top.claims if self._knows(claim.bindings)]
@@ -98,8 +101,7 @@ class Sweep:
         if data := [name for name in SIZES if name in self._settings and self._may_be_file(name)]:
             resolver.defaults = self._tensors.defaults(data)
         for name, setting in self._settings.items():
-            check = partial(convert, name, fields[name].domain)
-            columns[name] = resolver.program.apply(check, [resolver.column(name)], setting.binding, None)
+            columns[name] = self._stated(name, setting)
         for name, default in resolver.defaults.items():
             if name not in columns:
                 check = partial(convert, name, fields[name].domain)
@@ -111,6 +113,21 @@ class Sweep:
             self._report_missing(missing)
             columns |= dict.fromkeys(missing, REPORTED)
         return columns
+
+    def _stated(self, name: str, setting: Setting) -> Column:
+        """A long file is mostly plain counts and inherited settings, so those take short cuts."""
+        binding, domain, context = setting.binding, self._kind.fields[name].domain, self._context
+        node = binding.expression
+        if domain is COUNT and setting.part is None and isinstance(node, Number) and _is_plain_count(node):
+            context.reached.add(binding)
+            return constant(int(node.digits))
+        if shared := context.converted.get((setting, self._kind)):
+            return shared
+        check = partial(convert, name, domain)
+        column = self._resolver.program.apply(check, [self._resolver.column(name)], binding, None)
+        if binding in context.constants:
+            context.converted[setting, self._kind] = column
+        return column
 
     def _may_be_file(self, name: str) -> bool:
         """Data that follows other fields is taken to be no file, since those would have to follow it."""
@@ -195,6 +212,10 @@ class Sweep:
                     self._tensors.check(name, values)
             except BadValueError as error:
                 blame.report(Fault(self._settings[name].binding, None, error))
+
+
+def _is_plain_count(number: Number) -> bool:
+    return not number.unit and len(number.digits) < 19 and number.digits.isdigit() and number.digits[0] != "0"
 
 
 def _expects(

@@ -81,6 +81,9 @@ def explain(stop: Stop) -> Diagnostic:
     slash = stop.span.start - (stop.touches and stop.previous is not None and stop.previous.text == "/")
     if stop.text.startswith(("//", "/*"), slash):
         return Diagnostic(Span(stop.document, slash, slash + 2), "a comment starts with `#`")
+    if stop.found.isalpha() and not stop.found.isascii():
+        fix = "a name holds only a to z, digits and `_`; a comment starts with `#`"
+        return stop.here(f"{stop.described} can stand only in text, a comment or a block's name", fix)
     if unclosed := _unclosed_bracket(stop):
         return unclosed
     words = [token.text.lower() for token in stop.statement[:2]]
@@ -183,7 +186,7 @@ def _in_header(stop: Stop, first: Token, previous: Token) -> Diagnostic:
         return stop.here("`use` takes one path, in double quotes", 'as in: use "models/llama.wl"')
     if word == "let":
         if first is not previous:
-            fix = "a name holds only letters, digits and `_`" if stop.touches and stop.found != ":" else None
+            fix = "a name holds only a to z, digits and `_`" if stop.touches and stop.found != ":" else None
             return stop.here(f"expected `=` after `let {clip(previous.text)}`, found {stop.described}", fix)
         if stop.found.lower() in RESERVED_WORDS:
             return stop.here(f"{stop.described} is a reserved word, so it cannot name a `let`")

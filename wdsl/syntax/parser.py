@@ -18,10 +18,14 @@ from wdsl.syntax.tree import MOST_NESTING, MisplacedError, Statement, Token
 
 Scanner = Callable[[str, int], re.Match[str] | None]
 
+MOST_TERMS = 10_000
+
 _END = "$END"
-_OPENERS = frozenset(("OPEN_BRACE", "OPEN_BRACKET", "OPEN_PAREN"))
-_CLOSERS = frozenset(("CLOSE_BRACE", "CLOSE_BRACKET", "CLOSE_PAREN"))
-_STRUCTURE = _OPENERS | _CLOSERS
+_OPERATORS = frozenset(("OPERATOR", "PREFIX"))
+_SEPARATORS = frozenset(("_COMMA", "_NEWLINE", "_SEMICOLON"))
+_BRACKETS = frozenset(
+    f"{side}_{kind}" for side in ("OPEN", "CLOSE") for kind in ("BRACE", "BRACKET", "PAREN")
+)
 
 
 def parse(document: Document) -> tuple[Statement, ...]:
@@ -46,18 +50,17 @@ def without_cycle_collection() -> Iterator[None]:
 
 
 def _parse(document: Document) -> tuple[Statement, ...]:
-    """Lexes as lark's contextual lexer would, but with one match a token, and keeps count of brackets."""
+    """Lexes as lark's contextual lexer would, but with one match a token, blanks included."""
     text = document.text
     parser: Any = _lark().parse_interactive()
     state = parser.parser_state
     scanners: dict[tuple[int, bool], Scanner] = {}
-    tokens: list[Token] = []
-    openers: list[Token] = []
-    position, in_brackets = 0, False
+    trail = _Trail()
+    position = 0
     while True:
-        context = (state.position, in_brackets)
+        context = (state.position, trail.in_brackets)
         if context not in scanners:
-            scanners[context] = _scanner(frozenset(parser.choices()), in_brackets)
+            scanners[context] = _scanner(frozenset(parser.choices()), trail.in_brackets)
         match = scanners[context](text, position)
         if match is None:
             break
@@ -70,17 +73,42 @@ def _parse(document: Document) -> tuple[Statement, ...]:
             break
         if terminal == _END:
             return statements
-        if terminal in _STRUCTURE:
-            if terminal in _CLOSERS:
-                openers.pop()
-            elif len(openers) == MOST_NESTING:
+        trail.add(token)
+        position = end
+    raise SourceError(explain(Stop(document, trail.tokens, trail.openers)))
+
+
+class _Trail:
+    """What lies behind the parser. It refuses too much nesting or too many terms before more is read."""
+
+    def __init__(self) -> None:
+        self.tokens: list[Token] = []
+        """Since the last brace."""
+        self.openers: list[Token] = []
+        self.in_brackets = False
+        self._operators = [0]
+        """So far in the expression at each depth."""
+
+    def add(self, token: Token) -> None:
+        terminal = token.type
+        if terminal in _OPERATORS:
+            self._operators[-1] += 1
+            if self._operators[-1] >= MOST_TERMS:
+                raise MisplacedError(token, f"an expression of more than {MOST_TERMS:,} terms is refused")
+        elif terminal in _SEPARATORS:
+            self._operators[-1] = 0
+        elif terminal in _BRACKETS:
+            if terminal.startswith("CLOSE"):
+                del self.openers[-1], self._operators[-1]
+            elif len(self.openers) == MOST_NESTING:
                 raise MisplacedError(token, TOO_DEEP)
             else:
-                openers.append(token)
-            in_brackets = bool(openers) and openers[-1].type != "OPEN_BRACE"
-        tokens.append(token)
-        position = end
-    raise SourceError(explain(Stop(document, tokens, openers)))
+                self.openers.append(token)
+                self._operators.append(0)
+            self.in_brackets = bool(self.openers) and self.openers[-1].text != "{"
+            if terminal.endswith("BRACE"):
+                self.tokens.clear()
+        self.tokens.append(token)
 
 
 @cache

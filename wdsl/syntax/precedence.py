@@ -8,14 +8,12 @@ from wdsl.syntax.tree import (
     Compound,
     Expression,
     MisplacedError,
-    Node,
     Prefix,
     Range,
     Token,
 )
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
-MOST_TERMS = 10_000
 TOO_DEEP = f"nesting over {MOST_NESTING} levels is refused"
 
 _LOOSEST_FIRST = (
@@ -49,9 +47,6 @@ def height_above(operands: Sequence[Expression]) -> int:
 
 def group(parts: list[Expression | Token]) -> Expression:
     """`parts` alternate as the grammar's `expression` has them."""
-    if len(parts) > 2 * MOST_TERMS:
-        whole = Node(parts[0].start, parts[-1].end)
-        raise MisplacedError(whole, f"an expression of more than {MOST_TERMS:,} terms is refused")
     return _take(parts[::-1], 0, 0)
 
 
