@@ -1,0 +1,4 @@
+matmul bench {
+  shape = 256x8x256
+  a = [f16 f32]
+}

@@ -1,0 +1,4 @@
+matmul bench {
+  shape = 256x8x256
+  case lm head { }
+}

@@ -1,0 +1,3 @@
+wdsl 2
+
+matmul bench <new syntax>

@@ -1,0 +1,1 @@
+let case = 4

@@ -1,0 +1,1 @@
+matmul bench { shape = 64, 64, 64 }

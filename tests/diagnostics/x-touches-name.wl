@@ -1,0 +1,1 @@
+matmul bench { shape = 1xhidden x 1 }
