@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from tests import arm
 from tests.harness import assert_correct, checks, job_for, target_of
 from wdsl import backends, catalog, kinds
+from wdsl.backends import iree
 from wdsl.backends.cpu import mmt4d
 from wdsl.case import Backend, Mmt4d
 from wdsl.compiler.lower import lower
@@ -58,9 +59,14 @@ def test_iree(path, a, tile):
 
 
 @pytest.mark.heavy
-def test_iree_is_refused_where_it_would_fall_back_to_scalar_code():
-    from wdsl.backends import iree
+@pytest.mark.parametrize(("path", "a", "tile"), ARM)
+def test_iree_has_each_arm_ukernel_that_its_manifest_lists(path, a, tile):
+    target_of("iree")
+    assert iree.compiled_module(Mmt4d(a=a, tile=tile), 1, path, "aarch64")
 
+
+@pytest.mark.heavy
+def test_iree_is_refused_where_it_would_fall_back_to_scalar_code():
     target_of("iree")
     with pytest.raises(UnavailableError, match="no avx2 ukernel"):
         iree.compiled_module(Mmt4d(tile=(1, 1, 1)), 1, "avx2", "x86_64")

@@ -20,7 +20,7 @@ def test_every_ceiling_is_measured(backend, monkeypatch):
     monkeypatch.setattr(ceilings, "grid", lambda target: (2, 8))
     monkeypatch.setattr(ceilings, "_WARMING_SECONDS", 0)
     monkeypatch.setattr(ceilings, "_MEASURING_SECONDS", 0)
-    monkeypatch.setattr(cpu_peak, "_PASSES", 1)
+    monkeypatch.setattr(ceilings, "PASSES", 1)
     target = target_of(backend)
     rates = import_module(f"wdsl.backends.{backend}.peak").peak(target)
     assert {"bandwidth", "f32", "f16", "bf16", "i8"} <= rates.keys()

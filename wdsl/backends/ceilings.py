@@ -14,7 +14,9 @@ Timed = tuple[str, Callable[[int], Timing], float]
 _LEAST_READ_BYTES = {"cpu": 256 << 20, "software": 256 << 20, "gpu": 2 << 30}
 _CACHE_MULTIPLE = 8
 _SAMPLE_SECONDS = 0.01
-_MEASURING_SECONDS = 0.15
+_MEASURING_SECONDS = 0.05
+PASSES = 4
+"""Everything is measured in turn and then again, so that a busy moment spoils nothing for good."""
 _WARMING_SECONDS = 0.6
 """A GPU that was idle needs about half of this to reach its clocks."""
 
@@ -48,11 +50,11 @@ def grid(target: Target) -> tuple[int, int]:
 
 
 def best_rates(timed: list[Timed]) -> Iterator[tuple[str, float]]:
-    """Each name with its best work a second, on a warm device."""
+    """Each name with its best work a second in each pass, on a warm device."""
     for _, run, _ in timed:  # Some drivers compile at the first launch.
         run(1)
     _best_rate(*timed[0][1:], _WARMING_SECONDS)
-    for name, run, call_work in timed:
+    for name, run, call_work in timed * PASSES:
         yield name, _best_rate(run, call_work, _MEASURING_SECONDS)
 
 

@@ -30,8 +30,6 @@ _Outcome = TypeVar("_Outcome")
 _READ_PATTERNS = ((1, 0), (4, 0), (8, 0), (1, 2048), (4, 1024))
 """Streams, and bytes prefetched ahead."""
 _SAMPLE_SECONDS = 0.04
-_PASSES = 4
-"""Everything is measured in turn and then again, so that a busy moment spoils nothing for good."""
 
 
 def peak(target: Target) -> dict[str, float]:
@@ -46,7 +44,7 @@ def peak(target: Target) -> dict[str, float]:
     _on_own_cores(lambda thread: shares[thread].fill(0x5A), cores)
     alone: list[tuple[str, float]] = []
     together: list[tuple[str, float]] = []
-    for _ in range(_PASSES):
+    for _ in range(ceilings.PASSES):
         alone += _multiplies(library, 1)
         together += [*_multiplies(library, cores), *_reads(library, shares)]
     one_thread = {f"{name} on one thread": rate for name, rate in ceilings.by_type(alone).items()}
