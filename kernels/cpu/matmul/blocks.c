@@ -124,7 +124,11 @@ APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel
     ROLLED for (int g = 0; g < groups; g++) {
       const Weights weights = weights_at(a_panel, k, g);
       if (!STREAM) prefetch(&b->groups[g] + GROUPS_AHEAD, sizeof(ActivationGroup));
-      UNROLLED for (int run = 0; run < GROUP_RUNS; run++) add_run(&partial, weights, &b->groups[g], run);
+      UNROLLED for (int run = 0; run < GROUP_RUNS; run++) {
+        add_run(&partial, weights, &b->groups[g], run);
+        // Where they cannot all have registers, compilers would rather spill the integer sums.
+        if (2 * TILE_N * TILE_VECTORS + TILE_VECTORS + 2 > REGISTERS) __asm__ volatile("" : "+m"(partial));
+      }
     }
     EACH_SUM(column, v) tile->at[column][v] += partial.at[column][v] * b->scales[column];
   }

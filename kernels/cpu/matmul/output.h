@@ -4,23 +4,10 @@
 #include "tile.h"
 
 #if C_TYPE == TYPE_I32
-APART Words scale_with_rounding(Words totals, Words old, double alpha, double beta) {
-  ROLLED for (int i = 0; i < LANES; i++) {
-    double value = alpha * (int32_t)totals[i] + beta * (int32_t)old[i];
-    totals[i] = (uint32_t)(int64_t)(value < 0 ? value - 0.5 : value + 0.5);
-  }
-  return totals;
-}
-
-INLINE bool is_int32(double value) { return value > -0x1p31 && value < 0x1p31 && value == (int32_t)value; }
-
+// alpha and beta are integers here.
 INLINE void write_vector(void *c, Totals totals, double alpha, double beta) {
-  Words old = beta ? LOAD(Words, c) : (Words){0};
-  if (is_int32(alpha) && is_int32(beta))
-    totals = totals * (uint32_t)(int32_t)alpha + old * (uint32_t)(int32_t)beta;
-  else
-    totals = scale_with_rounding(totals, old, alpha, beta);
-  STORE(c, totals);
+  if (alpha != 1) totals *= (uint32_t)(int32_t)alpha;
+  STORE(c, beta ? totals + LOAD(Words, c) * (uint32_t)(int32_t)beta : totals);
 }
 
 #elif PRODUCT == PRODUCT_F64
@@ -31,12 +18,8 @@ INLINE void write_vector(void *c, Totals totals, double alpha, double beta) {
 
 #else
 INLINE void write_vector(void *c, Totals totals, double alpha, double beta) {
-#if A_TYPE == TYPE_BLOCKS || PRODUCT <= PRODUCT_BF16
-  Floats values = totals * (float)alpha;
-#else
-  Floats values = CONVERT((Ints)totals, Floats) * (float)alpha;
-#endif
-  store_floats(C_TYPE, c, beta ? values + load_floats(C_TYPE, c) * (float)beta : values);
+  totals *= (float)alpha;
+  store_floats(C_TYPE, c, beta ? totals + load_floats(C_TYPE, c) * (float)beta : totals);
 }
 #endif
 

@@ -4,6 +4,7 @@
 #include <immintrin.h>
 
 #define VECTOR_BYTES 32
+#define REGISTERS 16
 #include "vector.h"
 
 INLINE Ints widen_i8(const void *source) { return (Ints)_mm256_cvtepi8_epi32(_mm_loadl_epi64(source)); }

@@ -4,6 +4,7 @@
 #include <immintrin.h>
 
 #define VECTOR_BYTES 64
+#define REGISTERS 32
 #include "vector.h"
 
 INLINE Ints widen_i8(const void *source) { return (Ints)_mm512_cvtepi8_epi32(LOAD(__m128i, source)); }

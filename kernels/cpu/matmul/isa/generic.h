@@ -4,6 +4,7 @@
 #ifndef VECTOR_BYTES
 #define VECTOR_BYTES 16
 #endif
+#define REGISTERS 16
 #include "vector.h"
 
 INLINE Ints widen_i8(const void *source) { return CONVERT(LOAD(LaneBytes, source), Ints); }

@@ -4,6 +4,7 @@
 #include <arm_neon.h>
 
 #define VECTOR_BYTES 16
+#define REGISTERS 32
 #include "vector.h"
 
 INLINE Ints widen_i8(const void *source) { return CONVERT(LOAD(LaneBytes, source), Ints); }

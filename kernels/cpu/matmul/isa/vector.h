@@ -16,7 +16,7 @@
 
 // Keeps a running sum a running sum. Compilers otherwise reorder integer additions and run out of registers.
 #if defined(__x86_64__) && !defined(PATH_GENERIC)
-#define PIN(vector) __asm__("" : "+v"(vector))
+#define PIN(vector) __asm__ volatile("" : "+v"(vector))
 #elif defined(__aarch64__)
 #define PIN(vector) __asm__("" : "+w"(vector))
 #else

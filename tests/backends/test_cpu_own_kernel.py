@@ -1,0 +1,107 @@
+"""A user's C kernel: the bundled example, the mistakes that people make in it, and the team that runs it."""
+
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from tests.cases import matmul
+from tests.harness import checks, target_of
+from wdsl import kinds
+from wdsl.backends import cpu
+from wdsl.case import Backend
+from wdsl.catalog import read_manifest
+from wdsl.compiler.lower import lower
+from wdsl.errors import InputError
+from wdsl.operands import without_guards
+from wdsl.plan import Job
+from wdsl.resources import bundled
+
+EXAMPLE = bundled("workloads", "own-kernel", "cpu.c").read_text()
+
+# Phase 0 stamps scratch with the call's number. Phase 1 counts in C[0] the stamps that it finds stale, and
+# notes the address of each call's A from C[1] on.
+WITNESS = """
+#include "matmul.h"
+enum { STAMPS = 37 };
+static int64_t calls;
+int64_t wdsl_scratch_bytes(const wdsl_matmul *p) { return 8 * STAMPS; }
+int64_t wdsl_tasks(const wdsl_matmul *p, int64_t phase) { return phase < 2 ? STAMPS : phase == 2; }
+void wdsl_task(const wdsl_matmul *p, int64_t phase, int64_t task, int64_t thread) {
+  int64_t *stamps = p->scratch;
+  int32_t *c = p->c.data;
+  if (phase == 0) stamps[task] += thread < p->threads;
+  for (int i = 0; phase == 1 && i < STAMPS; i++) __atomic_fetch_add(c, stamps[i] != calls + 1, __ATOMIC_RELAXED);
+  if (phase == 2 && ++calls < p->m) c[calls] = (int32_t)(intptr_t)p->a.data;
+}
+"""
+
+
+def job_of(directory, source, **fields):
+    (directory / "cpu.c").write_text(source)
+    backend = Backend("cpu", kernel="cpu.toml", threads=fields.pop("threads", None), params={"tile": 16})
+    (directory / "cpu.toml").write_text(bundled("workloads", "own-kernel", "cpu.toml").read_text())
+    case, target = matmul(33, 17, 45, backend=backend, **fields), target_of("cpu")
+    return Job(case, lower(case, target, read_manifest(directory / "cpu.toml")), target, str(directory))
+
+
+def changed(old, new):
+    assert old in EXAMPLE
+    return EXAMPLE.replace(old, new)
+
+
+@pytest.mark.parametrize("layout", ["nn", "tt"])
+def test_the_example_is_right(tmp_path, layout):
+    plan, exact, bounded = checks(job_of(tmp_path, EXAMPLE, layout=layout, pad=3, batch=2, alpha=2, beta=-1))
+    assert (plan.kernel, exact.fault, bounded.fault) == ("column_strips", None, None)
+
+
+def test_an_off_by_one_at_the_edge_is_wrong(tmp_path):
+    _, exact, _ = checks(job_of(tmp_path, changed("top < p->m;", "top < p->m - 1;")))
+    assert "32" in exact.fault
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("float sums[TILE]", "float sums[TILES]", r"cpu\.c:15:\d+: error: .*TILES"),
+        ("void wdsl_task(", "void my_task(", "does not define wdsl_task"),
+        ("phase == 0 ? p->batch * p->n : 0", "p->n", "must give 0 for the phase after the last"),
+        ("phase == 0 ?", "phase == 1 ?", "no tasks for phase 0"),
+        ("const float b = ", "float nowhere(void); const float b = nowhere() * ", "nowhere"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=message):
+        cpu.prepare(job_of(tmp_path, changed(old, new)))
+
+
+def test_phases_keep_their_order_and_copies_rotate_with_far_more_threads_than_cores(tmp_path):
+    job = job_of(tmp_path, WITNESS, threads=32)
+    operands = kinds.verifier(job).operands
+    with closing(cpu.prepare(replace(job, plan=replace(job.plan, copies=3)))) as runnable:
+        runnable.load(replace_output(operands))
+        for calls in (1, 4, 300):
+            runnable.run(calls)
+        stale, *addresses = without_guards(runnable.result()).view(np.int32)[:13]
+    assert stale == 0
+    assert len(set(addresses)) == 3
+    assert addresses == addresses[:3] * 4
+
+
+def replace_output(operands):
+    return type(operands)(operands.a, operands.b, np.zeros_like(operands.c))
+
+
+def test_threads_sleep_between_runs(tmp_path):
+    job = job_of(tmp_path, EXAMPLE, threads=4)
+    with closing(cpu.prepare(job)) as runnable:
+        runnable.load(kinds.verifier(job).operands)
+        runnable.run(1)
+        # Long enough for the threads of numpy's BLAS to stop spinning.
+        time.sleep(0.3)
+        before = time.process_time()
+        time.sleep(0.3)
+        assert time.process_time() - before < 0.05

@@ -1,0 +1,118 @@
+"""The compiler's cache, the fallback compiler, and the reading of CPU features."""
+
+import ctypes
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from tests.cases import matmul
+from tests.harness import assert_correct, job_for, missing, target_of
+from wdsl.backends.cpu import features, problem, rows, toolchain
+from wdsl.case import Backend
+from wdsl.errors import UnavailableError
+from wdsl.host import read_text
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    monkeypatch.setenv("WDSL_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "base.h").write_text("#define BASE 40\n")
+    path = tmp_path / "answer.c"
+    path.write_text(
+        '#include "export.h"\n#include "base.h"\nWDSL_EXPORT int answer(void) { return BASE + MORE; }'
+    )
+    return path
+
+
+@pytest.fixture
+def choose_compiler(monkeypatch):
+    toolchain.compiler.cache_clear()
+    yield lambda command: monkeypatch.setenv("WDSL_CC", command)
+    toolchain.compiler.cache_clear()
+
+
+def built(source, more=2):
+    return toolchain.load_library(source, defines={"MORE": more})
+
+
+def test_the_cache_is_keyed_on_macros_and_on_included_files(source):
+    first = Path(built(source)._name)
+    made = first.stat().st_mtime_ns
+    assert Path(built(source)._name).stat().st_mtime_ns == made
+    assert built(source, more=3).answer() == 43
+    source.with_name("base.h").write_text("#define BASE 50\n")
+    assert built(source).answer() == 52
+
+
+def test_a_damaged_library_is_rebuilt(source):
+    path = Path(built(source)._name)
+    whole = path.read_bytes()
+    path.unlink()
+    path.write_bytes(whole[: len(whole) // 2])
+    rebuilt = Path(built(source)._name)
+    assert rebuilt.stat().st_size == len(whole)
+    assert ctypes.CDLL(shutil.copy(rebuilt, source.with_name("fresh.so"))).answer() == 42
+
+
+def test_builds_at_once_share_the_cache(source):
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lambda _: built(source).answer(), range(3))) == [42] * 3
+    assert all(path.is_file() for path in (source.parent / "cache" / "cpu").glob("[0-9a-f]*"))
+
+
+def test_a_compiler_that_does_not_run_is_a_skip(choose_compiler):
+    choose_compiler("no-such-compiler")
+    with pytest.raises(UnavailableError, match="no-such-compiler"):
+        toolchain.compiler()
+
+
+@pytest.mark.parametrize(("a", "n"), [("q5_K", 23), ("i8", 23), ("f16", 1)])
+def test_gcc_builds_each_family(choose_compiler, a, n):
+    target_of("cpu")
+    if not shutil.which("gcc"):
+        pytest.skip("there is no gcc")
+    choose_compiler("gcc")
+    assert not toolchain.compiler().is_zig
+    assert_correct(matmul(37, n, 512, a))
+
+
+@pytest.mark.parametrize(
+    ("path", "a"), [("avx512", "f64"), ("avx512_vnni", "iq4_xs"), ("avx512_bf16", "bf16")]
+)
+def test_avx512_builds_on_any_x86(path, a):
+    if features.host_architecture() != "x86_64":
+        missing("x86_64", "this is another architecture")
+    job = job_for(
+        matmul(64, 96, 256, a, backend=Backend("cpu", path=path)),
+        target=replace(target_of("cpu"), features=(path,)),
+    )
+    library = toolchain.load_library(
+        job.kernel_file, rows.required_features(job), problem.defines(job.case, job.plan)
+    )
+    assert hasattr(library, "wdsl_task")
+
+
+@pytest.mark.parametrize(
+    ("leaf_7_ecx", "xcr0", "expected"),
+    [
+        (1 << 11, 0xE7, ("avx2", "avx512", "avx512_vnni", "avx512_bf16")),
+        (0, 0xE7, ("avx2", "avx512")),
+        (1 << 11, 0x07, ("avx2",)),
+        (1 << 11, 0x03, ()),
+    ],
+)
+def test_a_feature_needs_those_below_it_and_a_system_that_saves_its_registers(leaf_7_ecx, xcr0, expected):
+    extensions = features.x86_extensions(2**32 - 1, 2**32 - 1, leaf_7_ecx, 1 << 5, xcr0)
+    assert features.features_among("x86_64", extensions) == expected
+
+
+def test_the_probe_agrees_with_linux():
+    flags = set(read_text(Path("/proc/cpuinfo")).split())
+    if not flags:
+        pytest.skip("there is no /proc/cpuinfo")
+    names = {"avx2": "avx2", "avx512": "avx512vl", "avx512_vnni": "avx512_vnni", "avx512_bf16": "avx512_bf16"}
+    names |= {"neon": "asimd", "dotprod": "asimddp", "i8mm": "i8mm"}
+    assert set(target_of("cpu").features[1:]) == {name for name, flag in names.items() if flag in flags}
