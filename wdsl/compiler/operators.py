@@ -24,35 +24,47 @@ def invert(value: Value) -> bool:
 
 
 def equal(left: Value, right: Value) -> bool:
-    """Values of different kinds are unequal, but a bare backend or function equals it with any options."""
-    _refuse_all(left)
+    if type(left) is int and type(right) is int:
+        return left == right
     _refuse_all(right)
-    for one, other in ((left, right), (right, left)):
-        if isinstance(one, str) and isinstance(other, Call):
-            return one == other.name
-        if isinstance(one, str) and isinstance(other, Text) and one != UNSET:
-            if vocabulary.words().get(other.text.lower()):
-                raise BadValueError(f"{mention(other)} is text, not a word", "leave out the quotes")
-            return False
-    if isinstance(left, Quantity) and isinstance(right, Quantity):
-        return left.dimension == right.dimension and left.amount == right.amount
-    if isinstance(left, Text) and isinstance(right, Text):
-        return left.text == right.text
-    return isinstance(left, bool) == isinstance(right, bool) and left == right
+    return left in Members((right,))
 
 
 class Members:
-    """All the values after an `in`."""
+    """Values to test another against.
+
+    Values of different kinds are unequal, but a bare backend or function equals itself with any options.
+    """
 
     def __init__(self, values: Sequence[Value]) -> None:
-        self._integers = values if isinstance(values, range) else {v for v in values if type(v) is int}
-        self._others = () if isinstance(values, range) else [v for v in values if type(v) is not int]
+        self._range = values if isinstance(values, range) else range(0)
+        values = () if self._range else values
+        self._keys = set(map(_key, values))
+        self._functions = {value.name for value in values if isinstance(value, Call)}
+        self._quoted = next(filter(_is_quoted_word, values), None)
 
     def __contains__(self, value: Any) -> bool:
         _refuse_all(value)
-        if is_number(value) and value.denominator == 1 and value.numerator in self._integers:
-            return True
-        return any(equal(value, other) for other in self._others)
+        if isinstance(value, str):
+            if self._quoted and value != UNSET:
+                raise BadValueError(f"{mention(self._quoted)} is text, not a word", "leave out the quotes")
+            return value in self._keys or value in self._functions
+        if isinstance(value, Call):
+            return value in self._keys or value.name in self._keys
+        if self._range:
+            return is_number(value) and value.denominator == 1 and value.numerator in self._range
+        return _key(value) in self._keys
+
+
+def _key(value: Value) -> object:
+    """Equal for 1s and 1000ms, and not for true and 1."""
+    if isinstance(value, Quantity):
+        return value.dimension, value.amount
+    return (value,) if isinstance(value, bool) else value
+
+
+def _is_quoted_word(value: Value) -> bool:
+    return isinstance(value, Text) and value.text.lower() in vocabulary.words()
 
 
 def option_of(backend: Value, path: tuple[str, ...]) -> Value:
