@@ -34,6 +34,7 @@ VARIANTS: dict[str, dict[str, tuple[str, ...]]] = {
         "f64_f64": ("REAL_F64",),
         "i8_i32": ("REAL_I32",),
         "i8_f32": ("INTEGER_DOT",),
+        "i8_i32_dot": ("REAL_I32", "BYTE_DOT"),
     },
     "tiled": {"f32_f32": (), "f64_f64": ("REAL_F64",), "i8_i32": ("REAL_I32",), "f16_f16": ("REAL_F16",)},
     "dot_tiled": {"i8_f32": (), "i8_i32": ("REAL_I32",)},

@@ -47,11 +47,16 @@ void fetch_plain(uint step, uint round) {
 
 uint round_start(uint step, uint round) { return b_start + (4 * min(step, STEPS - 1) + round) * ROUND_CHUNKS; }
 
+void fetch_own(uint step, uint round, uint c) {
+    own_b[round % DEPTH][c] = b_chunks[round_start(step, round) + 32 * c + LANE];
+}
+
 void fetch_stage(uint step, uint round) {
     FOR_ITEMS(STAGE_CHUNKS) next_stage[i] = b_chunks[round_start(step, round) + ITEM];
 }
 
-void multiply_step(uint step, uint next_step) {
+void multiply_step(uint step) {
+    uint next_step = step + SLICES;
     if (A_IS_CODED) {
         UNROLLED(r, ROWS) units[r] = next_units[r];
         fetch_units(next_step);
@@ -59,6 +64,7 @@ void multiply_step(uint step, uint next_step) {
     UNROLLED(round, 4) {
         uint step_ahead = round + DEPTH < 4 ? step : next_step, round_ahead = (round + DEPTH) % 4;
         uint stage = (DEPTH == 4 ? step : round / DEPTH) % 2 * STAGE_CHUNKS;
+        uint staged = stage + round % DEPTH * ROUND_CHUNKS + LANE;
         if (SHARE_B && round % DEPTH == 0) {
             FOR_ITEMS(STAGE_CHUNKS) b_stages[stage + ITEM] = next_stage[i];
             fetch_stage(step_ahead, round_ahead);
@@ -71,10 +77,10 @@ void multiply_step(uint step, uint next_step) {
         }
         if (!A_IS_CODED) fetch_plain(step_ahead, round_ahead);
         UNROLLED(c, ACROSS) {
-            uvec4 b = SHARE_B ? b_stages[stage + round % DEPTH * ROUND_CHUNKS + 32 * c + LANE] : own_b[round % DEPTH][c];
+            uvec4 b = SHARE_B ? b_stages[staged + 32 * c] : own_b[round % DEPTH][c];
             UNROLLED(r, DOWN) sums[r][c] = multiply_add(uvec4(a[2 * r].xy, a[2 * r + 1].xy), b.xy, sums[r][c]);
             UNROLLED(r, DOWN) sums[r][c] = multiply_add(uvec4(a[2 * r].zw, a[2 * r + 1].zw), b.zw, sums[r][c]);
-            if (!SHARE_B) own_b[round % DEPTH][c] = b_chunks[round_start(step_ahead, round_ahead) + 32 * c + LANE];
+            if (!SHARE_B) fetch_own(step_ahead, round_ahead, c);
         }
     }
 }
@@ -105,8 +111,8 @@ void main() {
     if (A_IS_CODED) fetch_units(first_step);
     else UNROLLED(round, DEPTH) fetch_plain(first_step, round);
     if (SHARE_B) fetch_stage(first_step, 0);
-    else UNROLLED(round, DEPTH) UNROLLED(c, ACROSS) own_b[round][c] = b_chunks[round_start(first_step, round) + 32 * c + LANE];
+    else UNROLLED(round, DEPTH) UNROLLED(c, ACROSS) fetch_own(first_step, round, c);
     share_table();
-    [[dont_unroll]] for (uint step = first_step; step < tile.end_step; step += SLICES) multiply_step(step, step + SLICES);
+    [[dont_unroll]] for (uint step = first_step; step < tile.end_step; step += SLICES) multiply_step(step);
     store(slice);
 }

@@ -49,11 +49,13 @@ uvec4 next_a[A_LOADS], next_b[B_LOADS];
 
 void fetch(Tile tile, uint step) {
     FOR_ITEMS(A_ITEMS) {
-        if (A_IS_CODED) next_units[i] = load_unit(tile.batch, tile.row + ITEM % TILE_M, step * STEP_UNITS + ITEM / TILE_M);
-        else next_a[i] = chunk_of_a(tile.batch, tile.row + ITEM / STEP_CHUNKS, step * STEP_CHUNKS + ITEM % STEP_CHUNKS);
+        uint unit = step * STEP_UNITS + ITEM / TILE_M, chunk = step * STEP_CHUNKS + ITEM % STEP_CHUNKS;
+        if (A_IS_CODED) next_units[i] = load_unit(tile.batch, tile.row + ITEM % TILE_M, unit);
+        else next_a[i] = chunk_of_a(tile.batch, tile.row + ITEM / STEP_CHUNKS, chunk);
     }
     FOR_ITEMS(B_ITEMS) {
-        next_b[i] = chunk_of_b(tile.batch, tile.column + ITEM / STEP_CHUNKS, step * STEP_CHUNKS + ITEM % STEP_CHUNKS);
+        uint chunk = step * STEP_CHUNKS + ITEM % STEP_CHUNKS;
+        next_b[i] = chunk_of_b(tile.batch, tile.column + ITEM / STEP_CHUNKS, chunk);
     }
 }
 

@@ -2,10 +2,10 @@
 // Packed 8-bit dot products from shared memory, TILE_K values a step; an invocation keeps THREAD_M by
 // THREAD_N sums. Multiplies a block format by what quantize.comp wrote or, with REAL_I32, bytes by bytes.
 #extension GL_GOOGLE_include_directive : require
-#extension GL_EXT_integer_dot_product : require
 #include "include/problem.glsl"
 #include "include/operands.glsl"
 #include "include/chunks.glsl"
+#include "include/dots.glsl"
 #include "include/coded.glsl"
 #include "include/output.glsl"
 
@@ -70,14 +70,6 @@ void share() {
     }
 }
 #endif
-
-int add_dots(int sum, uvec4 a, uvec4 b) {
-    UNROLLED(i, 4) {
-        if (A_TYPE == U8) sum += B_TYPE == U8 ? int(dotPacked4x8EXT(a[i], b[i])) : dotPacked4x8EXT(a[i], int(b[i]));
-        else sum += B_TYPE == U8 ? dotPacked4x8EXT(int(a[i]), b[i]) : dotPacked4x8EXT(int(a[i]), int(b[i]));
-    }
-    return sum;
-}
 
 Sum sums[THREAD_M][THREAD_N];
 

@@ -20,10 +20,8 @@ layout(binding = 2) writeonly buffer Packed { uvec4 packed_chunks[]; };
 uvec2 narrow(vec4 values) {
     if (SWAP_MIDDLE) values = values.xzyw;
     if (PACKED_TYPE == F16) return uvec2(packHalf2x16(values.xy), packHalf2x16(values.zw));
-    return uvec2(bf16_bits(values.x) | bf16_bits(values.y) << 16, bf16_bits(values.z) | bf16_bits(values.w) << 16);
+    return uvec2(bf16_bits(values.x), bf16_bits(values.z)) | uvec2(bf16_bits(values.y), bf16_bits(values.w)) << 16;
 }
-
-uint join_bytes(uvec4 bytes) { return bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24; }
 
 void main() {
     const uint TILES = CEIL_DIV(N, TILE_N), TILE_CHUNKS = TILE_N * LINE_CHUNKS;
@@ -45,6 +43,8 @@ void main() {
     } else {
         uvec4 quads[4];
         UNROLLED(i, 2) octet_bits_b(start, 2 * chunk + i, quads[2 * i], quads[2 * i + 1]);
-        packed_chunks[at] = uvec4(join_bytes(quads[0]), join_bytes(quads[1]), join_bytes(quads[2]), join_bytes(quads[3]));
+        uvec4 words;
+        UNROLLED(i, 4) words[i] = join_bytes(quads[i]);
+        packed_chunks[at] = words;
     }
 }

@@ -2,9 +2,11 @@
 // Quantizes B for dot_tiled.comp, a unit an invocation, into [batch][unit][part of 3][column]: two parts of
 // 16 bytes, then the scale and the scaled sum of each.
 #extension GL_GOOGLE_include_directive : require
+#define READS_STAY_WITHIN_K
 #include "include/problem.glsl"
 #include "include/operands.glsl"
 #include "include/octets.glsl"
+#include "include/dots.glsl"
 #include "include/quantizer.glsl"
 
 layout(binding = 2) writeonly buffer Packed { uvec4 packed_chunks[]; };

@@ -1,32 +1,45 @@
 #version 460
 // Few columns: A streams once from memory into registers, and the invocations share out k.
 // With INTEGER_DOT each invocation quantizes its own activations, which saves a pass.
+// BYTE_DOT multiplies plain bytes by dot products.
 #extension GL_GOOGLE_include_directive : require
+#define READS_STAY_WITHIN_K
 #include "include/problem.glsl"
 #include "include/operands.glsl"
 #include "include/octets.glsl"
 #include "include/coded.glsl"
 #include "include/output.glsl"
-#ifdef INTEGER_DOT
-#include "include/quantizer.glsl"
+#if defined(INTEGER_DOT) || defined(BYTE_DOT)
+#include "include/dots.glsl"
 #endif
 
 // So many neighbouring invocations take different rows at the same k.
 layout(constant_id = 50) const uint ROW_LANES = 1;
 
 const uint K_LANES = THREADS / ROW_LANES, ROWS = TILE_M / ROW_LANES, OUTPUTS = TILE_M * TILE_N;
-const uint ITEMS = A_IS_CODED ? UNITS : CEIL_DIV(K, 8);
 
 Real sums[ROWS][TILE_N];
 shared Sum lane_sums[K_LANES * (OUTPUTS + 1)];
 
-Real add_products(Real sum, Real4 left, Real4 right) {
-    UNROLLED(i, 4) sum += left[i] * right[i];
-    return sum;
-}
+#if defined(BYTE_DOT)
+#include "include/chunks.glsl"
 
-#if defined(INTEGER_DOT)
-void multiply_unit(Tile tile, uint first_row, uint unit) {
+const uint ITEM_VALUES = 16;
+
+void multiply(Tile tile, uint first_row, uint chunk) {
+    uvec4 a[ROWS];
+    UNROLLED(r, ROWS) a[r] = chunk_of_a(tile.batch, first_row + r * ROW_LANES, chunk);
+    UNROLLED(c, TILE_N) {
+        uvec4 b = chunk_of_b(tile.batch, tile.column + c, chunk);
+        UNROLLED(r, ROWS) sums[r][c] = add_dots(sums[r][c], a[r], b);
+    }
+}
+#elif defined(INTEGER_DOT)
+#include "include/quantizer.glsl"
+
+const uint ITEM_VALUES = 32;
+
+void multiply(Tile tile, uint first_row, uint unit) {
     Unit weights[ROWS];
     UNROLLED(r, ROWS) weights[r] = load_unit(tile.batch, first_row + r * ROW_LANES, unit);
     UNROLLED(c, TILE_N) {
@@ -37,7 +50,7 @@ void multiply_unit(Tile tile, uint first_row, uint unit) {
             UNROLLED(part, 2) {
                 uvec4 bytes;
                 UNROLLED(i, 4) bytes[i] = biased_quad(weights[r], 4 * part + i);
-                dots[part] = dot16(bytes, b.bytes[part], biases[part]);
+                dots[part] = add_dots(biases[part], bytes, b.bytes[part]);
             }
             float sum = 0;
             UNROLLED(part, 32 / SUB_BLOCK) {
@@ -49,7 +62,14 @@ void multiply_unit(Tile tile, uint first_row, uint unit) {
         }
     }
 }
-#elif !defined(REAL_I32)
+#else
+const uint ITEM_VALUES = A_IS_CODED ? 32 : 8;
+
+Real add_products(Real sum, Real4 left, Real4 right) {
+    UNROLLED(i, 4) sum += left[i] * right[i];
+    return sum;
+}
+
 void multiply_unit(Tile tile, uint first_row, uint unit) {
     Unit weights[ROWS];
     UNROLLED(r, ROWS) weights[r] = load_unit(tile.batch, first_row + r * ROW_LANES, unit);
@@ -69,7 +89,6 @@ void multiply_unit(Tile tile, uint first_row, uint unit) {
         }
     }
 }
-#endif
 
 void multiply_octet(Tile tile, uint first_row, uint octet) {
     Octet a[ROWS];
@@ -82,6 +101,12 @@ void multiply_octet(Tile tile, uint first_row, uint octet) {
         }
     }
 }
+
+void multiply(Tile tile, uint first_row, uint item) {
+    if (A_IS_CODED) multiply_unit(tile, first_row, item);
+    else multiply_octet(tile, first_row, item);
+}
+#endif
 
 // Adds the lanes' sums through shared memory, in two stages. No subgroup size is assumed.
 void reduce_and_store(Tile tile, uint row_lane, uint k_lane) {
@@ -107,17 +132,12 @@ void reduce_and_store(Tile tile, uint row_lane, uint k_lane) {
 }
 
 void main() {
-    Tile tile = this_tile(ITEMS);
+    Tile tile = this_tile(CEIL_DIV(K, ITEM_VALUES));
     uint row_lane = gl_LocalInvocationID.x % ROW_LANES, k_lane = gl_LocalInvocationID.x / ROW_LANES;
     share_table();
     UNROLLED(r, ROWS) UNROLLED(c, TILE_N) sums[r][c] = Real(0);
     for (uint item = tile.first_step + k_lane; item < tile.end_step; item += K_LANES) {
-#ifndef REAL_I32
-        if (A_IS_CODED) multiply_unit(tile, tile.row + row_lane, item);
-#endif
-#ifndef INTEGER_DOT
-        if (!A_IS_CODED) multiply_octet(tile, tile.row + row_lane, item);
-#endif
+        multiply(tile, tile.row + row_lane, item);
     }
     reduce_and_store(tile, row_lane, k_lane);
 }

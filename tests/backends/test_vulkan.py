@@ -223,4 +223,5 @@ def test_no_driver_is_a_skip_that_says_how_to_get_one(tmp_path):
 
 def test_no_loader_is_a_skip_that_says_how_to_get_one(tmp_path):
     (tmp_path / "vulkan.py").write_text("raise OSError('as the binding does without a loader')")
-    assert "UnavailableError: no Vulkan loader" in refusal_in_a_new_process(PYTHONPATH=str(tmp_path))
+    search_path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    assert "UnavailableError: no Vulkan loader" in refusal_in_a_new_process(PYTHONPATH=search_path)

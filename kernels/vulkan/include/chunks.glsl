@@ -3,11 +3,11 @@
 #define CHUNK_VALUES(type) (16 / BYTES_OF(type))
 
 uvec4 chunk_of_a(uint batch, uint row, uint chunk) {
-    if (chunk >= CEIL_DIV(K, CHUNK_VALUES(A_TYPE))) return uvec4(0);
+    if (PAST_K(chunk, CEIL_DIV(K, CHUNK_VALUES(A_TYPE)))) return uvec4(0);
     return a_chunks[a_line_start(batch, row) / CHUNK_VALUES(A_TYPE) + chunk];
 }
 
 uvec4 chunk_of_b(uint batch, uint column, uint chunk) {
-    if (chunk >= CEIL_DIV(K, CHUNK_VALUES(B_TYPE))) return uvec4(0);
+    if (PAST_K(chunk, CEIL_DIV(K, CHUNK_VALUES(B_TYPE)))) return uvec4(0);
     return b_chunks[b_line_start(batch, column) / CHUNK_VALUES(B_TYPE) + chunk];
 }

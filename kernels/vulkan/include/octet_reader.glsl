@@ -20,7 +20,7 @@ void NAMED(octet_bits)(uint start, uint octet, out uvec4 low, out uvec4 high) {
     }
     uint at = start / 8 + octet;
     low = high = uvec4(0);
-    if (octet >= K / 8) return;
+    if (PAST_K(octet, K / 8)) return;
     if (BYTES_OF(TYPE) == 4) {
         low = CHUNKS[2 * at];
         high = CHUNKS[2 * at + 1];

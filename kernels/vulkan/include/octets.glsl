@@ -22,6 +22,8 @@ Value4 decode_elements(uint type, uvec4 bits) {
 
 uvec4 bytes_of(uint word) { return uvec4(word) >> uvec4(0, 8, 16, 24) & 0xffu; }
 
+uint join_bytes(uvec4 bytes) { return bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24; }
+
 uvec4 shorts_of(uvec2 words) { return words.xxyy >> uvec4(0, 16, 0, 16) & 0xffffu; }
 
 #define NAMED(name) name##_a

@@ -26,6 +26,13 @@ const uint F64 = 0, F32 = 1, F16 = 2, BF16 = 3, F8_E4M3 = 4, F8_E5M2 = 5, I8 = 6
 #define ITEM (i * THREADS + gl_LocalInvocationID.x)
 #define FOR_ITEMS(count) UNROLLED(i, CEIL_DIV(count, THREADS)) if ((count) % THREADS == 0 || ITEM < (count))
 
+// A kernel that never reads past the end of k says so: a test around each load would keep them from overlapping.
+#ifdef READS_STAY_WITHIN_K
+#define PAST_K(index, count) false
+#else
+#define PAST_K(index, count) ((index) >= (count))
+#endif
+
 // A unit is 32 consecutive values along k, an octet 8 and a quad 4.
 const uint UNITS = CEIL_DIV(K, 32);
 

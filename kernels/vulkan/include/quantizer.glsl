@@ -1,16 +1,10 @@
 // 32 activations as signed bytes with one scale, their largest magnitude over 127.
-#extension GL_EXT_integer_dot_product : require
 
 struct Quantized {
     uvec4 bytes[2];
     float scale;
     ivec2 sums;  // of each 16 bytes
 };
-
-int dot16(uvec4 left, uvec4 right, int sum) {
-    UNROLLED(i, 4) sum += dotPacked4x8EXT(int(left[i]), int(right[i]));
-    return sum;
-}
 
 Quantized quantize_unit(uint line_start, uint unit) {
     vec4 quads[8], largest = vec4(0);
@@ -26,8 +20,8 @@ Quantized quantize_unit(uint line_start, uint unit) {
     UNROLLED(i, 8) {
         // Adding 1.5 * 2^23 rounds to an integer, which lands in the low bits.
         uvec4 rounded = floatBitsToUint(fma(quads[i], vec4(inverse), vec4(12582912.0))) & 0xffu;
-        result.bytes[i / 4][i % 4] = rounded.x | rounded.y << 8 | rounded.z << 16 | rounded.w << 24;
+        result.bytes[i / 4][i % 4] = join_bytes(rounded);
     }
-    UNROLLED(part, 2) result.sums[part] = dot16(result.bytes[part], uvec4(0x01010101u), 0);
+    UNROLLED(part, 2) result.sums[part] = add_dots(0, result.bytes[part], uvec4(0x01010101u));
     return result;
 }

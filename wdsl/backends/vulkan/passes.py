@@ -74,6 +74,9 @@ class Call:
 
     def _prepare_vector(self, params: dict[str, int]) -> dict[str, float]:
         self._lay_out_codes(params["row_lanes"])
+        if self.plan.path == "int_dot" and not self.coded:
+            self._variant += "_dot"
+            self._in_chunks(self.case.a, self.case.b)
         return {}
 
     def _prepare_tiled(self, params: dict[str, int]) -> dict[str, float]:
