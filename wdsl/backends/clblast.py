@@ -92,7 +92,7 @@ class ClblastGemm(Gemm[cl.Buffer]):
             a, b = next(self._pending)
             _check(gemm(*head, alpha, _handle(a), *a_place, _handle(b), *b_place, *output, *tail))
 
-        self._timer = Timer(self._device, between_markers(self._device, enqueue_call))
+        self._timer = Timer(self._device, between_markers(self._device, enqueue_call), self.plan.clock)
         self.plan = replace(self.plan, kernel=name)
 
     def _time(self, calls: list[tuple[cl.Buffer, cl.Buffer]]) -> Timing:

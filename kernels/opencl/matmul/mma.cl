@@ -4,6 +4,30 @@
 
 #define FRAGMENTS (WARP_M / 16)
 
+// Past the last row this copies that row again; its products are not stored. `paired` is `store_paired`'s order.
+INLINE void copy_rows(shared_address tile, int rows, global const uchar *operand, int first, int extent,
+                      int row_bytes, int step, bool paired) {
+    const uint chunk = get_local_id(0) % 8, my_row = get_local_id(0) / 8;
+    const int start = step * 128 + chunk * 16, bytes = K_BYTES % 128 ? clamp(K_BYTES - start, 0, 16) : 16;
+    const int source_row = first + (paired ? my_row / 16 * 16 + my_row % 8 * 2 + my_row / 8 % 2 : my_row);
+    UNROLL for (int row = 0; row < rows; row += ITEMS / 8) {
+        const int source = extent % rows ? min(source_row + row, extent - 1) : source_row + row;
+        if (row + ITEMS / 8 <= rows || row + my_row < rows)
+            copy_async(tile + chunk_offset(my_row, chunk) + row * 128,
+                       operand + (size_t)source * row_bytes + (bytes ? start : 0), bytes);
+    }
+}
+
+// Commits a group even past the last step, so that the count of groups in flight stays the same.
+INLINE void copy_step(shared_address stage, global const uchar *a, global const uchar *b, work mine, int step) {
+    if (step < mine.end_step) {
+        copy_rows(stage, TILE_M, a + (size_t)mine.batch * M * A_ROW_BYTES, mine.row, M, A_ROW_BYTES, step, true);
+        copy_rows(stage + A_STAGE_BYTES, TILE_N, b + (size_t)mine.batch * N * B_ROW_BYTES, mine.column, N,
+                  B_ROW_BYTES, step, false);
+    }
+    commit_copies();
+}
+
 #if MUL_F64
 // The order within k is free, so each lane takes a whole chunk. Even chunks, then odd: no two lanes share a bank.
 #define SLICES 2
@@ -25,7 +49,7 @@ typedef uint4 a_fragment, b_fragments;
 
 KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b, global output *restrict c) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES);
-    const work mine = find_work(STEPS);
+    const work mine = find_work(get_group_id(0), STEPS);
     const uint warp = WARP, row = warp % (TILE_M / WARP_M) * WARP_M, column = warp / (TILE_M / WARP_M) * WARP_N;
     accumulator sums[FRAGMENTS][WARP_N / 2] = {{0}};
 
@@ -51,5 +75,5 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
         filling = reading;
         reading = next_stage(reading);
     }
-    UNROLL for (int i = 0; i < FRAGMENTS; i++) store_fragment(c, mine, row + 16 * i, column, sums[i], WARP_N);
+    UNROLL for (int i = 0; i < FRAGMENTS; i++) store_paired(c, mine, row + 16 * i, column, sums[i], WARP_N);
 }

@@ -28,7 +28,7 @@ INLINE void multiply_step(float sums[FRAGMENTS][TILE_N / 2], const weights *step
 
 KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b, global output *restrict c) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES);
-    const work mine = find_work(STEPS);
+    const work mine = find_work(get_group_id(0), STEPS);
     const int row = WARP * 16 * FRAGMENTS;
     float sums[FRAGMENTS][TILE_N / 2] = {{0}};
     weights waiting[PREFETCH];
@@ -48,5 +48,5 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
         filling = reading;
         reading = next_stage(reading);
     }
-    UNROLL for (int i = 0; i < FRAGMENTS; i++) store_fragment(c, mine, row + 16 * i, 0, sums[i], TILE_N);
+    UNROLL for (int i = 0; i < FRAGMENTS; i++) store_paired(c, mine, row + 16 * i, 0, sums[i], TILE_N);
 }

@@ -9,6 +9,12 @@ INLINE uint uniform(uint value) {
     return value;
 }
 
+// The value of the lane whose number differs from this one's by `bits`.
+INLINE uint swap_lanes(uint value, int bits) {
+    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(value) : "r"(bits));
+    return value;
+}
+
 // The driver caps `local` arguments at 48 KB but not `local` arrays, and a local pointer is a shared address.
 typedef uint shared_address;
 #define DECLARE_SHARED(name, bytes)               \

@@ -48,21 +48,57 @@ INLINE uint4 pinned(uint4 fragment) {
     return (uint4)(x, y, z, w);
 }
 
-// Makes what this item wrote to shared memory visible to wgmma and to bulk copies.
+// Makes what this item wrote to shared memory visible to the copy engine.
 INLINE void publish_shared(void) { asm volatile(HOPPER("fence.proxy.async.shared::cta;") ::: "memory"); }
 
-// A signal is 8 bytes of shared memory, whose parity flips each time that a bulk copy lands.
+// A signal is 8 bytes of shared memory, whose parity flips each time that the bytes it expects have landed.
 INLINE void create_signal(shared_address signal) {
     asm volatile(HOPPER("mbarrier.init.shared::cta.b64 [%0], 1;") ::"r"(signal) : "memory");
 }
 
+INLINE void expect_bytes(shared_address signal, int bytes) {
+    asm volatile(HOPPER("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;") ::"r"(signal), "r"(bytes) : "memory");
+}
+
 INLINE void copy_bulk(shared_address to, global const void *from, int bytes, shared_address signal) {
-    asm volatile(HOPPER("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%3], %2;")
-                 " cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+    asm volatile(HOPPER("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];")
                  ::"r"(to), "l"((ulong)from), "r"(bytes), "r"(signal) : "memory");
 }
 
 INLINE void wait_for_signal(shared_address signal, uint parity) {
     asm volatile(HOPPER("{ .reg .pred landed; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 landed, [%0], %1;")
                  " @!landed bra AGAIN; }" ::"r"(signal), "r"(parity) : "memory");
+}
+
+// A tensor map is 128 opaque bytes that tell the copy engine of a batch of matrices of bytes, to be copied in boxes
+// of `box_rows` swizzled rows with zeros past the edges. OpenCL's host cannot make one, so a whole warp drafts it in
+// shared memory.
+#define SET_FIELD(field, type, value) " tensormap.replace.tile." field ".shared::cta.b1024." type " [%0], " value ";"
+
+INLINE void create_map(global uchar *map, shared_address draft, global const void *matrices, int length, int rows,
+                       ulong row_bytes, int box_rows) {
+    asm volatile("st.shared.b32 [%0], 0; bar.warp.sync -1;" ::"r"(draft + 4 * (uint)LANE) : "memory");
+    if (LANE == 0)
+        asm volatile(HOPPER("") SET_FIELD("global_address", "b64", "%1") SET_FIELD("rank", "b32", "2")
+                     SET_FIELD("box_dim", "b32", "0, 128") SET_FIELD("box_dim", "b32", "1, %2")
+                     SET_FIELD("box_dim", "b32", "2, 1") SET_FIELD("global_dim", "b32", "0, %3")
+                     SET_FIELD("global_dim", "b32", "1, %4") SET_FIELD("global_dim", "b32", "2, %5")
+                     SET_FIELD("global_stride", "b64", "0, %6") SET_FIELD("global_stride", "b64", "1, %7")
+                     SET_FIELD("element_stride", "b32", "0, 1") SET_FIELD("element_stride", "b32", "1, 1")
+                     SET_FIELD("element_stride", "b32", "2, 1") SET_FIELD("elemtype", "b32", "0")
+                     SET_FIELD("interleave_layout", "b32", "0") SET_FIELD("swizzle_mode", "b32", "3")
+                     SET_FIELD("fill_mode", "b32", "0")
+                     ::"r"(draft), "l"((ulong)matrices), "r"(box_rows), "r"(length), "r"(rows), "r"(BATCH),
+                     "l"(row_bytes), "l"(row_bytes * rows) : "memory");
+    asm volatile(HOPPER("bar.warp.sync -1;")
+                 " tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], 128;"
+                 " fence.proxy.tensormap::generic.acquire.gpu [%0], 128;"
+                 " cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;"
+                 ::"l"((ulong)map), "r"(draft) : "memory");
+}
+
+INLINE void copy_box(shared_address to, global const uchar *map, int byte, int row, int batch, shared_address signal) {
+    asm volatile(HOPPER("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes")
+                 " [%0], [%1, {%2, %3, %4}], [%5];"
+                 ::"r"(to), "l"((ulong)map), "r"(byte), "r"(row), "r"(batch), "r"(signal) : "memory");
 }

@@ -94,10 +94,11 @@ INLINE void stash_step(local ELEMENT *a_tile, local ELEMENT *b_tile, const a_run
     }
 }
 
-KERNEL void matmul(global const a_element *restrict a, global const b_element *restrict b, global output *restrict c) {
+// `a` and `b` are not `restrict`, which would let NVIDIA's assembler sink the early fetches past the barrier.
+KERNEL void matmul(global const a_element *a, global const b_element *b, global output *restrict c) {
     local ELEMENT a_tiles[BUFFERS][TILE_K * LINE_M] ALIGNED, b_tiles[BUFFERS][TILE_K * LINE_N] ALIGNED;
     const int steps = CEIL_DIV(DEPTH, TILE_K);
-    const work mine = find_work(steps);
+    const work mine = find_work(get_group_id(0), steps);
     accumulator sums[ITEM_N][ITEM_M] = {{0}};
     a_run a_runs[CEIL_DIV(A_RUNS, ITEMS)];
     b_run b_runs[CEIL_DIV(B_RUNS, ITEMS)];
@@ -114,7 +115,10 @@ KERNEL void matmul(global const a_element *restrict a, global const b_element *r
             READ_LINE(ELEMENT, rows, ITEM_M, a_tile + k * LINE_M, tile_row)
             READ_LINE(ELEMENT, columns, ITEM_N, b_tile + k * LINE_N, tile_column)
             UNROLL for (int j = 0; j < ITEM_N; j++)
-                UNROLL for (int i = 0; i < ITEM_M; i++) sums[j][i] = ADD_PRODUCT(sums[j][i], rows[i], columns[j]);
+                UNROLL for (int turn = 0; turn < ITEM_M; turn++) {
+                    const int i = j % 2 ? ITEM_M - 1 - turn : turn;  // To and fro, so that each reuses an operand.
+                    sums[j][i] = ADD_PRODUCT(sums[j][i], rows[i], columns[j]);
+                }
         }
     }
     store_tile(c, mine, sums);

@@ -21,12 +21,13 @@ INLINE void fetch_step(global const uchar *a, global const quantized *b, work mi
             fetch_quantized(b, mine.batch, mine.column + run / STEP_UNITS, step * STEP_UNITS + run % STEP_UNITS);
 }
 
-KERNEL void matmul(global const uchar *restrict a, global const quantized *restrict b, global output *restrict c) {
+// `a` and `b` are not `restrict`, which would let NVIDIA's assembler sink the early fetches past the barrier.
+KERNEL void matmul(global const uchar *a, global const quantized *b, global output *restrict c) {
     local uint a_quads[8][STEP_UNITS][LINE_M] ALIGNED, b_quads[8][STEP_UNITS][LINE_N] ALIGNED;
     local float a_scales[SUB_BLOCKS][STEP_UNITS][LINE_M] ALIGNED, b_scales[STEP_UNITS][LINE_N] ALIGNED;
     local float a_mins[SUB_BLOCKS][STEP_UNITS][LINE_M] ALIGNED, b_sums[SUB_BLOCKS][STEP_UNITS][LINE_N] ALIGNED;
     const int steps = CEIL_DIV(UNITS, STEP_UNITS);
-    const work mine = find_work(steps);
+    const work mine = find_work(get_group_id(0), steps);
     float sums[ITEM_N][ITEM_M] = {{0}};
     unit a_runs[TURNS(TILE_M)];
     quantized b_runs[TURNS(TILE_N)];

@@ -1,37 +1,82 @@
 // Plain types on wgmma, both operands from shared memory. Each four warps have FRAGMENTS times 64 rows and every
-// column. One step's products stay in flight while the next are issued, so copies run STAGES - 2 steps ahead.
+// column. A group takes one tile after another, and one item keeps the copy engine STAGES - 1 steps ahead, so that
+// the next tile's operands arrive while the last one's sums are stored.
 
 #include "tensor_dense.h"
 #include "ptx_hopper.h"
 
-KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b, global output *restrict c) {
-    DECLARE_SHARED(stages, STAGES * STAGE_BYTES);
-    const work mine = find_work(STEPS);
-    const uint warp = WARP, row = warp / 4 * 64 * FRAGMENTS;
-    accumulator sums[FRAGMENTS][TILE_N / 2] = {{0}};
+#define MAP_BYTES 128
 
-    UNROLL for (int ahead = 0; ahead < STAGES - 2; ahead++)
-        copy_step(stages + ahead * STAGE_BYTES, a, b, mine, mine.first_step + ahead);
-    uint reading = 0, filling = STAGES - 2;
-    UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
-    _Pragma("nounroll") for (int step = mine.first_step; step < mine.end_step; step++) {
-        WAIT_FOR_COPIES(STAGES - 3);
-        publish_shared();
-        barrier(CLK_LOCAL_MEM_FENCE);
-        const shared_address a_tile = stages + reading * STAGE_BYTES, b_tile = a_tile + A_STAGE_BYTES;
-        begin_products();
-        UNROLL for (int slice = 0; slice < 128; slice += 32)
-            UNROLL for (int i = 0; i < FRAGMENTS; i++)
-                wgmma(sums[i], a_tile + (row + 64 * i) * 128 + slice, b_tile + slice);
-        commit_products();
-        copy_step(stages + filling * STAGE_BYTES, a, b, mine, step + STAGES - 2);
-        WAIT_FOR_PRODUCTS(1);
-        filling = next_stage(filling);
-        reading = next_stage(reading);
+// How far the copies have come. No work is empty, as SPLIT_K is at most STEPS.
+typedef struct {
+    uint number, stage;
+    work of;
+} cursor;
+
+INLINE void copy_next(cursor *next, shared_address stages, global const uchar *maps) {
+    if (next->number >= WORKS) return;
+    const shared_address stage = stages + next->stage * STAGE_BYTES, signal = SIGNAL(stages, next->stage);
+    const int byte = next->of.first_step * 128;
+    expect_bytes(signal, STAGE_BYTES);
+    copy_box(stage, maps, byte, next->of.row, next->of.batch, signal);
+    copy_box(stage + A_STAGE_BYTES, maps + MAP_BYTES, byte, next->of.column, next->of.batch, signal);
+    next->stage = next_stage(next->stage);
+    if (++next->of.first_step == next->of.end_step) next->of = find_work(next->number += get_num_groups(0), STEPS);
+}
+
+// Lanes g and g + 1 trade sums, so that one holds neighbours in C from the upper half and the other from the lower.
+INLINE void store_fragment(global output *c, work mine, int row, const accumulator *sums) {
+    const bool lower = LANE / 4 % 2;
+    row += mine.row + LANE / 8 * 2 + 8 * lower;
+    UNROLL for (int j = 0; j < TILE_N; j += 8)
+        UNROLL for (int odd = 0; odd < 2; odd++) {
+            const accumulator above = sums[j / 2 + odd], below = sums[j / 2 + 2 + odd];
+            const accumulator traded = JOIN(as_, STORED(ACC_TYPE))(swap_lanes(as_uint(lower ? above : below), 4));
+            store2(c, mine, row, mine.column + j + LANE % 4 * 2 + odd, lower ? traded : above, lower ? below : traded);
+        }
+}
+
+KERNEL void matmul(global const uchar *a, global const uchar *b, global output *restrict c, global uchar *maps) {
+    DECLARE_SHARED(stages, STAGES * STAGE_BYTES + 128 + 2 * MAP_BYTES);
+    const uint warp = WARP, row = warp / 4 * 64 * FRAGMENTS;
+    const shared_address drafts = stages + STAGES * STAGE_BYTES + 128;
+    cursor next = {get_group_id(0), 0, find_work(get_group_id(0), STEPS)};
+    maps += get_group_id(0) * 2 * MAP_BYTES;
+    if (warp == 0) {
+        create_map(maps, drafts, a, K_BYTES, M, A_ROW_BYTES, TILE_M);
+        create_map(maps + MAP_BYTES, drafts + MAP_BYTES, b, K_BYTES, N, B_ROW_BYTES, TILE_N);
     }
-    WAIT_FOR_PRODUCTS(0);
-    UNROLL for (int i = 0; i < FRAGMENTS; i++) {
-        pin_sums(sums[i]);
-        store_fragment(c, mine, row + 64 * i + warp % 4 * 16, 0, sums[i], TILE_N);
+    if (get_local_id(0) == 0) {
+        UNROLL for (int stage = 0; stage < STAGES; stage++) create_signal(SIGNAL(stages, stage));
+        publish_shared();
+        for (int ahead = 0; ahead < STAGES - 1; ahead++) copy_next(&next, stages, maps);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    uint reading = 0, parity = 0;
+    _Pragma("nounroll") for (uint number = get_group_id(0); number < WORKS; number += get_num_groups(0)) {
+        const work mine = find_work(number, STEPS);
+        accumulator sums[FRAGMENTS][TILE_N / 2] = {{0}};
+        UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
+        _Pragma("nounroll") for (int step = mine.first_step; step < mine.end_step; step++) {
+            const shared_address a_tile = stages + reading * STAGE_BYTES, b_tile = a_tile + A_STAGE_BYTES;
+            wait_for_signal(SIGNAL(stages, reading), parity);
+            begin_products();
+            UNROLL for (int slice = 0; slice < 128; slice += 32)
+                UNROLL for (int i = 0; i < FRAGMENTS; i++)
+                    wgmma(sums[i], a_tile + (row + 64 * i) * 128 + slice, b_tile + slice);
+            commit_products();
+            WAIT_FOR_PRODUCTS(1);
+            // Past this barrier every warp is done with the step before, whose stage can be filled again.
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (get_local_id(0) == 0) copy_next(&next, stages, maps);
+            reading = next_stage(reading);
+            parity ^= reading == 0;
+        }
+        WAIT_FOR_PRODUCTS(0);
+        UNROLL for (int i = 0; i < FRAGMENTS; i++) {
+            pin_sums(sums[i]);
+            store_fragment(c, mine, row + 64 * i + warp % 4 * 16, sums[i]);
+        }
     }
 }

@@ -4,12 +4,11 @@
 #include "tensor_blocks.h"
 #include "ptx_hopper.h"
 
-#define SIGNAL(stages, stage) ((stages) + STAGES * STAGE_BYTES + 8 * (stage))
-
 INLINE void copy_step(shared_address stages, uint stage, global const uchar *b, work mine, int step) {
-    if (get_local_id(0) == 0 && step < mine.end_step)
-        copy_bulk(stages + stage * STAGE_BYTES, b + stage_offset(mine.batch, mine.column, step), STAGE_BYTES,
-                  SIGNAL(stages, stage));
+    if (get_local_id(0) != 0 || step >= mine.end_step) return;
+    expect_bytes(SIGNAL(stages, stage), STAGE_BYTES);
+    copy_bulk(stages + stage * STAGE_BYTES, b + stage_offset(mine.batch, mine.column, step), STAGE_BYTES,
+              SIGNAL(stages, stage));
 }
 
 // Leaves these products in flight, and none before them.
@@ -26,7 +25,7 @@ INLINE void multiply_slices(float sums[FRAGMENTS][TILE_N / 2], const weights *st
 
 KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b, global output *restrict c) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES + 128);
-    const work mine = find_work(STEPS);
+    const work mine = find_work(get_group_id(0), STEPS);
     const int row = WARP * 16 * FRAGMENTS;
     float sums[FRAGMENTS][TILE_N / 2] = {{0}};
 
@@ -59,6 +58,6 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
     WAIT_FOR_PRODUCTS(0);
     UNROLL for (int i = 0; i < FRAGMENTS; i++) {
         pin_sums(sums[i]);
-        store_fragment(c, mine, row + 16 * i, 0, sums[i], TILE_N);
+        store_paired(c, mine, row + 16 * i, 0, sums[i], TILE_N);
     }
 }

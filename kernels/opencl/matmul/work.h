@@ -14,9 +14,10 @@ typedef struct {
     int first_step, end_step;  // its share of k
 } work;
 
-INLINE work find_work(uint steps) {
-    const uint group = get_group_id(0), tiles = (uint)TILES_M * TILES_N;
-    const uint tile = group % tiles, product = group / tiles;
+#define WORKS ((uint)TILES_M * TILES_N * SPLIT_K * BATCH)
+
+INLINE work find_work(uint number, uint steps) {
+    const uint tiles = (uint)TILES_M * TILES_N, tile = number % tiles, product = number / tiles;
     const uint band_start = tile / (BAND_TILES * TILES_N) * BAND_TILES;
     const uint band_tiles = TILES_M % BAND_TILES ? min((uint)BAND_TILES, TILES_M - band_start) : BAND_TILES;
     const uint in_band = tile % (BAND_TILES * TILES_N);

@@ -25,7 +25,7 @@ def matmul_defines(case: Matmul, plan: Plan, target: Target) -> Defines:
         "B_K_MAJOR": case.layout[1] == "n",
         "ALPHA": _literal(case.alpha, plan.acc),
         "BETA": _literal(case.beta, plan.acc),
-        "SOFTWARE": plan.software,
+        "SOFTWARE": target.type == "software",
         "HAS_PTX": "ptx" in target.features,
         "COMPUTE_CAPABILITY": target.limits["compute_capability"],
         **{name.upper(): value for name, value in plan.params.items()},

@@ -4,7 +4,8 @@ import re
 
 from wdsl.backends.opencl.program import Defines
 
-_OLDEST_PTX = (8, 0)
+_OLDEST_PTX = (8, 5)
+"""Earlier versions count a tensor map's strides in other units."""
 
 
 def wgmma_defines(tile_n: int) -> Defines:

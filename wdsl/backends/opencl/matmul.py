@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from wdsl.backends.opencl import hopper
 from wdsl.backends.opencl.defines import matmul_defines
 from wdsl.backends.opencl.device import Device, OperandBuffers
-from wdsl.backends.opencl.passes import PASS_ITEMS, Pass, passes
+from wdsl.backends.opencl.passes import PASS_ITEMS, Pass, passes, workspace_bytes
 from wdsl.backends.opencl.program import BuildError, Defines, build, read_source, source_sha256
 from wdsl.backends.opencl.repack import coding_defines, repack, repacked_bytes
 from wdsl.backends.opencl.timing import Chain, Launch, Timer
@@ -60,8 +60,8 @@ class Product:
         else:
             edit = hopper.retarget if job.plan.path == "wgmma" else None
             program = build(device, source, bundled_defines(case, job), edit)
-            launches = self._launches(program, passes(case, job.plan)[0])
-        self._timer = Timer(device, Chain(device, launches))
+            launches = self._launches(program, passes(case, job.plan)[0], workspace_bytes(case, job.plan))
+        self._timer = Timer(device, Chain(device, launches), job.plan.clock)
 
     def load(self, operands: Operands) -> None:
         if self._repacks:
@@ -87,7 +87,7 @@ class Product:
             a_bytes = a.size if case.a in BLOCK_FORMATS else storage_bytes(case.a, a.size)
         return a_bytes, storage_bytes(case.b, b.size), storage_bytes(case.c, c.size)
 
-    def _launches(self, program: cl.Program, around: list[Pass]) -> list[Launch]:
+    def _launches(self, program: cl.Program, around: list[Pass], spare_bytes: int = 0) -> list[Launch]:
         buffers = self._buffers
         arguments: dict[str, cl.Buffer | list[cl.Buffer]] = {"a": buffers.a, "b": buffers.b, "c": buffers.c}
         before: list[Launch] = []
@@ -99,6 +99,8 @@ class Product:
                 (after, [scratch, operand]) if step.operand == "c" else (before, [operand, scratch])
             )
             launches.append(Launch(program, step.name, [-(-step.items // PASS_ITEMS)], [PASS_ITEMS], pair))
+        if spare_bytes:
+            arguments["workspace"] = self._device.allocate(spare_bytes)
         main = Launch(program, _ENTRY, self.plan.groups, self.plan.group_size, list(arguments.values()))
         return [*before, main, *after]
 

@@ -13,6 +13,7 @@ PASS_ITEMS = 128
 _PACK_TILE = 64
 _QUANTIZED_UNIT_BYTES = 48
 _TENSOR_STEP_VALUES = 128
+_TENSOR_MAP_BYTES = 128
 _CONVERTED_ITEM_VALUES = 16
 
 
@@ -42,6 +43,11 @@ def passes(case: Matmul, plan: Plan) -> tuple[list[Pass], Defines]:
         sums = case.batch * case.m * case.n
         found.append(Pass("reduce", "c", sums, splits * sums * PLAIN_TYPES[plan.acc].bytes))
     return found, defines
+
+
+def workspace_bytes(case: Matmul, plan: Plan) -> int:
+    """Of a fourth argument, if the main kernel takes one: wgmma.cl keeps two tensor maps for each group."""
+    return 2 * _TENSOR_MAP_BYTES * plan.groups[0] if plan.path == "wgmma" and case.a in PLAIN_TYPES else 0
 
 
 def _for_activations(case: Matmul, plan: Plan) -> list[Pass]:

@@ -23,7 +23,7 @@ _SHARED_KIB = {80: 163, 87: 163, 90: 227, 100: 227}
 _LEAST_SHARED_KIB = 99
 _TILE = 64
 _STAGE_BYTES = 2 * _TILE * 128
-_ALIGNMENT_BYTES = 1024
+_SPARE_BYTES = 2048
 
 
 def with_proved_features(target: Target) -> Target:
@@ -36,7 +36,7 @@ def with_proved_features(target: Target) -> Target:
 
 
 def _is_exact(target: Target, path: str, shared_bytes: int) -> bool:
-    stages = (shared_bytes - _ALIGNMENT_BYTES) // _STAGE_BYTES
+    stages = (shared_bytes - _SPARE_BYTES) // _STAGE_BYTES
     k = 2 * stages * _TILE
     case = Matmul(m=_TILE, n=_TILE, k=k, a="f16", b="f16", lda=k, ldb=k, ldc=_TILE)
     warps = {"warp_m": _TILE // 2, "warp_n": _TILE // 2} if path == "mma" else {"fragments": 1}

@@ -48,7 +48,7 @@ def repack(name: str, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
     parts.append(_in_panels(d) if d.shape[1] == quads.shape[1] else d.swapaxes(0, 1).ravel())
 
     if coding.scales and planes.scales is not None:
-        numbers = [planes.scales.astype(np.int16) - coding.scales[0]]
+        numbers: list[NDArray[Any]] = [planes.scales.astype(np.int16) - coding.scales[0]]
         numbers += [] if planes.mins is None else [planes.mins]
         fields = np.concatenate([n.reshape(*quads.shape[:2], -1).astype("<u2") for n in numbers], axis=-1)
         parts.append(_in_panels(_merged(fields, fields.shape[-1], 16 // fields.shape[-1])))
