@@ -1,0 +1,55 @@
+// Stands in for kernels/opencl/matmul/ptx_hopper.h, on top of the ptx.h beside it.
+
+// The 128-byte swizzle folds bits 7 to 9 of an address into bits 4 to 6.
+INLINE shared_address swizzled(shared_address address) { return address ^ (address >> 3 & 0x70); }
+
+CALLED uint piece_at(shared_address first_row, int row, int piece) {
+    return SHARED(uint, swizzled(first_row + row * 128 + piece * 4));
+}
+
+INLINE void multiply_columns(accumulator *sums, uint4 a, shared_address b) {
+    UNROLL for (int j = 0; j < TILE_N; j += 8)
+        mma(sums + j / 2, a, (uint2)(piece_at(b, j + LANE / 4, LANE % 4), piece_at(b, j + LANE / 4, LANE % 4 + 4)));
+}
+
+#if A_BLOCKS
+#define wgmma multiply_columns
+#else
+INLINE void wgmma(accumulator *sums, shared_address a, shared_address b) {
+    const int row = WARP % 4 * 16 + LANE / 4, t = LANE % 4;
+    multiply_columns(sums, (uint4)(piece_at(a, row, t), piece_at(a, row + 8, t), piece_at(a, row, t + 4),
+                                   piece_at(a, row + 8, t + 4)), b);
+}
+#endif
+
+INLINE void copy_bulk(shared_address to, global const void *from, int bytes, shared_address signal) {
+    for (int i = 0; i < bytes / 16; i++) SHARED(uint4, to + 16 * i) = ((global const uint4 *)from)[i];
+}
+
+typedef struct {
+    ulong matrices, row_bytes;
+    int length, rows, box_rows;
+} tensor_map;
+
+INLINE void create_map(global uchar *map, shared_address draft, global const void *matrices, int length, int rows,
+                       ulong row_bytes, int box_rows) {
+    *(global tensor_map *)map = (tensor_map){(ulong)matrices, row_bytes, length, rows, box_rows};
+}
+
+CALLED void copy_box(shared_address to, global const uchar *map, int byte, int row, int batch, shared_address signal) {
+    const tensor_map of = *(global const tensor_map *)map;
+    global const uchar *first = (global const uchar *)of.matrices + (batch * of.rows + row) * of.row_bytes + byte;
+    for (int i = 0; i < of.box_rows * 128; i++)
+        SHARED(uchar, swizzled(to + i)) =
+            row + i / 128 < of.rows && byte + i % 128 < of.length ? first[i / 128 * of.row_bytes + i % 128] : 0;
+}
+
+#define expect_bytes(signal, bytes)
+#define wait_for_signal(signal, parity) barrier(CLK_LOCAL_MEM_FENCE)
+#define pinned(fragment) (fragment)
+#define begin_products()
+#define commit_products()
+#define WAIT_FOR_PRODUCTS(groups_left)
+#define pin_sums(sums)
+#define publish_shared()
+#define create_signal(signal)

@@ -1,0 +1,193 @@
+"""The OpenCL backend on real drivers: its plumbing, and the faults that other matmul code has shipped."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from tests.cases import matmul
+from tests.harness import assert_correct, job_for, target_of
+from wdsl import backends, kinds
+from wdsl.backends.opencl import program, timing
+from wdsl.backends.opencl.device import Device, OperandBuffers
+from wdsl.backends.opencl.head_start import HeadStart
+from wdsl.backends.opencl.timing import Chain, Launch, Timer
+from wdsl.case import Backend, Constant
+from wdsl.errors import UnavailableError
+from wdsl.operands import without_guards
+
+opencl = backends.module("opencl")
+
+
+def case_of(*shape, params=None, **fields):
+    return matmul(*shape, backend=Backend("opencl", params=params or {}), **fields)
+
+
+def constants(a, b):
+    return {"a_data": Constant(a), "b_data": Constant(b)}
+
+
+def outputs(job, runs=1):
+    with closing(opencl.prepare(job)) as runnable:
+        runnable.load(kinds.verifier(job).operands)
+        for _ in range(runs):
+            runnable.run(1)
+            yield without_guards(runnable.result())
+
+
+def job_or_skip(case, kernel=None, target=None):
+    try:
+        return job_for(case, kernel, target)
+    except UnavailableError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def device():
+    with closing(Device(target_of("opencl"))) as opened:
+        yield opened
+
+
+@pytest.fixture
+def pocl():
+    target_of("opencl")
+    found = [target for target in opencl.probe(Backend("opencl")) if "PoCL" in target.versions["opencl"]]
+    return found[0] if found else pytest.skip("PoCL is not installed")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "case"),
+    [
+        ("matvec", case_of(1, 1, 1)),
+        ("tiled", case_of(2, 3, 5, "bf16", layout="tt", pad=2, c="f16")),
+        ("tiled", case_of(31, 33, 600, "f16", layout="nn", pad=1, beta=0.5, batch=2, params={"split_k": 3})),
+        ("tiled", case_of(129, 127, 40, params={"tile_m": 128, "tile_n": 64, "item_m": 8, "item_n": 8})),
+        ("tiled_dot", case_of(131, 19, 700, "u8", b="i8", layout="nn")),
+        ("tiled_dot", case_of(33, 31, 80, "i8", b="u8", pad=16, alpha=-3.0, beta=2.0, batch=3)),
+        ("tiled_blocks", case_of(33, 17, 32, "q5_0", b="bf16", params={"split_k": 4, "buffers": 2})),
+        ("tiled_blocks_dot", case_of(64, 45, 160, "q4_1", batch=8, params={"tile_k": 128})),
+        ("matvec", case_of(67, 5, 203, "f8_e4m3", layout="nt", params={"pieces_in_flight": 4})),
+        ("matvec_blocks", case_of(16, 9, 256, "q2_K", params={"item_m": 2})),
+        ("matvec_blocks_dot", case_of(16, 7, 512, "q3_K", batch=2, params={"split_k": 2})),
+        (None, case_of(1, 2703360, 1)),
+        (None, case_of(1, 1, 1, batch=65536)),
+    ],
+    ids=lambda value: f"{value.a}-{value.m}x{value.n}x{value.k}" if hasattr(value, "a") else value,
+)
+def test_edges_strides_and_parameters(kernel, case):
+    job_or_skip(case, kernel)
+    assert_correct(case, kernel)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "case", "expected"),
+    [
+        ("matvec", case_of(1, 1, 70000, **constants(1, 1)), 70000),
+        (None, case_of(32, 32, 256, "f16", **constants(16, 16)), 65536),
+        ("tiled_dot", case_of(1, 1, 2, "u8", b="i8", **constants(255, 127)), 64770),
+        ("matvec", case_of(1, 1, 1041, "i8", **constants(127, 127)), 16790289),
+        ("matvec_blocks_dot", case_of(1, 1, 32, "q4_1", **constants(1, 2048)), pytest.approx(65536)),
+    ],
+)
+def test_sums_neither_stop_early_nor_overflow(kernel, case, expected):
+    (output,) = outputs(job_or_skip(case, kernel))
+    assert output.tolist() == [expected] * output.size
+
+
+def test_every_item_reaches_every_barrier_on_pocl(pocl):
+    case = case_of(4, 4, 33, **constants(1, 2))
+    assert all((output == 66).all() for output in outputs(job_for(case, "tiled", pocl), runs=100))
+
+
+def test_block_formats_on_pocl_which_lacks_fp16_and_the_dot_product(pocl):
+    assert assert_correct(case_of(19, 1, 256, "iq4_xs"), target=pocl).path == "scalar"
+
+
+def test_a_buffer_past_the_limit_is_a_skip_with_both_sizes():
+    target = target_of("opencl")
+    small = replace(target, limits=target.limits | {"buffer_bytes": 128 << 20})
+    with pytest.raises(UnavailableError, match=r"134,234,112 bytes .* allows 134,217,728"):
+        opencl.prepare(job_for(case_of(8193, 1, 4096), target=small))
+
+
+@pytest.mark.heavy
+def test_offsets_past_32_bits():
+    assert_correct(case_of(65537, 1, 32768, "i8"))
+
+
+def test_device_time_covers_the_whole_chain(device):
+    source = """
+        kernel void slow(global uint *x) { for (int i = 0; i < 2000000; i++) *x = *x * *x + i; }
+        kernel void quick(global uint *x) { *x += 1; }"""
+    built, buffer = program.build(device, source), device.allocate(4)
+    timer = Timer(
+        device, Chain(device, [Launch(built, name, [1], [1], [buffer]) for name in ("slow", "quick")])
+    )
+    timer.run(1)
+    # A busy host can only add to its own clock, so the closest of several runs is the one to judge.
+    shares = [device_seconds / host_seconds for host_seconds, device_seconds in map(timer.run, [1] * 10)]
+    assert 0.5 < max(shares) < 1.05
+
+
+def test_a_slow_host_gets_a_head_start_only_under_the_device_clock(device):
+    built = program.build(device, "kernel void count(global int *x) { *x += 1; }")
+    chain = Chain(device, [Launch(built, "count", [1], [1], [device.allocate(4)])])
+    leads = []
+
+    def slow_submit(calls):
+        time.sleep(5e-5 * calls)
+        return chain(calls)
+
+    def give(self, seconds, give=HeadStart.give):
+        leads.append(seconds)
+        return give(self, seconds)
+
+    device.target = replace(device.target, type="gpu")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(HeadStart, "give", give)
+        patch.setattr(timing, "_LONGEST_LAUNCH_SECONDS", 1)
+        for clock in ("host", "device"):
+            timer = Timer(device, slow_submit, clock)
+            timings = [timer.run(20) for _ in range(6)]
+            assert bool(leads) == (clock == "device")
+    assert min(leads) > 5e-5
+    assert all(0 < device_seconds <= 1.05 * host_seconds for host_seconds, device_seconds in timings)
+
+
+def test_calls_take_the_copies_in_turn_across_batches(device):
+    built = program.build(device, "kernel void count(global int *x) { *x += 1; }")
+    copies = OperandBuffers(device, 4, 0, 4, copies=3).a
+    for copy in copies:
+        device.write(copy, np.zeros(1, np.int32))
+    timer = Timer(device, Chain(device, [Launch(built, "count", [1], [1], [copies])]))
+    timer.run(2)
+    timer.run(1000)
+    assert [device.read(copy).view(np.int32)[0] for copy in copies] == [334, 334, 334]
+
+
+def test_a_refused_launch_is_named(device):
+    built = program.build(device, "kernel void count(global int *x) { *x += 1; }")
+    with pytest.raises(RuntimeError, match="INVALID_WORK_"):
+        Chain(device, [Launch(built, "count", [1], [1 << 20], [device.allocate(4)])])(1)
+
+
+def test_a_damaged_cache_entry_is_rebuilt(device, tmp_path, monkeypatch):
+    monkeypatch.setenv("WDSL_CACHE", str(tmp_path))
+    source = "kernel void nothing(global int *x) {}"
+    program.build(device, source)
+    for entry in tmp_path.rglob("*.bin"):
+        entry.write_bytes(b"not a program")
+    assert program.build(device, source).kernel_names == "nothing"
+
+
+def test_no_driver_is_a_skip_that_says_how_to_get_one(tmp_path):
+    script = "from wdsl.backends.opencl import discovery; discovery._INTEL_RUNTIMES = (); discovery.devices()"
+    environment = {name: value for name, value in os.environ.items() if name != "OCL_ICD_FILENAMES"}
+    environment["OCL_ICD_VENDORS"] = str(tmp_path)
+    ran = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert "UnavailableError: no OpenCL device: install" in ran.stderr

@@ -1,0 +1,103 @@
+"""The bundled example of a user's OpenCL kernel, as it is and with the mistakes that people make."""
+
+import shutil
+
+import pytest
+
+from tests.cases import matmul
+from tests.harness import checks, target_of
+from wdsl.case import Backend
+from wdsl.catalog import read_manifest
+from wdsl.compiler.lower import lower
+from wdsl.errors import InputError, UnavailableError
+from wdsl.plan import Job
+from wdsl.resources import bundled
+
+Q8_0_KERNEL = """
+kernel void matmul(global const char *a, global const float *b, global float *c) {
+    const int row = get_global_id(0), column = get_global_id(1);
+    if (row >= M || column >= N) return;
+    float sum = 0;
+    for (int k = 0; k < K; k++) {
+        global const char *block = a + row * A_ROW_STRIDE + k / 32 * 34;
+        sum += vload_half(0, (global const half *)block) * block[2 + k % 32] * b[column * LDB + k];
+    }
+    c[column * LDC + row] = sum;
+}
+"""
+
+
+@pytest.fixture
+def directory(tmp_path):
+    for name in ("opencl.toml", "opencl.cl"):
+        shutil.copy(bundled("workloads", "own-kernel", name), tmp_path)
+    return tmp_path
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def faults(directory, k=45, **fields):
+    target = target_of("opencl")
+    case = matmul(33, 17, k, backend=Backend("opencl", kernel="opencl.toml"), **fields)
+    plan = lower(case, target, read_manifest(directory / "opencl.toml"))
+    _, exact, bounded = checks(Job(case, plan, target, str(directory)))
+    return [check.fault for check in (exact, bounded) if check.fault]
+
+
+@pytest.mark.parametrize("layout", ["tn", "nt"])
+def test_the_example_is_right(directory, layout):
+    assert faults(directory, layout=layout, pad=3, batch=2, alpha=2.0, beta=-0.5) == []
+
+
+def test_a_block_format_arrives_as_ggml_keeps_it(directory):
+    (directory / "opencl.cl").write_text(Q8_0_KERNEL)
+    edit(directory / "opencl.toml", 'a = "f32"', 'a = "q8_0"')
+    assert faults(directory, 96, a="q8_0") == []
+
+
+@pytest.mark.parametrize(
+    ("mistake", "place"), [("row < M - 1 && column < N", "row 32"), ("row < M && column <= N", "guard")]
+)
+def test_an_off_by_one_at_the_edge_is_wrong_with_the_place(directory, mistake, place):
+    edit(directory / "opencl.cl", "row < M && column < N", mistake)
+    assert place in faults(directory)[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("opencl.cl", "float sum = 0;", "float sum = zero;", r"opencl\.cl:11:\d+: .*'zero'"),
+        ("opencl.cl", "void matmul", "void product", "must define `kernel void matmul"),
+        ("opencl.cl", "float *c)", "float *c, int extra)", "three global pointers"),
+        ("opencl.cl", "// One", '#include "opencl.cl"\n// One', "includes itself"),
+        ("opencl.toml", "\ngroups =", "\n# groups =", "needs `groups`"),
+        ("opencl.toml", "opencl.cl", "gone.cl", "cannot read the kernel"),
+    ],
+)
+def test_mistakes_are_named(directory, name, old, new, message):
+    edit(directory / name, old, new)
+    with pytest.raises(InputError, match=message):
+        faults(directory)
+
+
+def test_errors_keep_their_lines_around_includes(directory):
+    (directory / "mine.h").write_text("\n\nint twice(int x) { return x + y; }\n")
+    edit(
+        directory / "opencl.cl",
+        "// One",
+        '#if M < 0\n#include "mine.h"\n#endif\nconstant int one = won;\n// One',
+    )
+    with pytest.raises(InputError, match=r"opencl\.cl:4:"):
+        faults(directory)
+    edit(directory / "opencl.cl", "M < 0", "M > 0")
+    with pytest.raises(InputError, match=r"mine\.h:3:"):
+        faults(directory)
+
+
+def test_a_group_past_the_limit_is_a_skip(directory):
+    edit(directory / "opencl.toml", '["tile", "tile", 1]', "[1024, 1024, 1]")
+    with pytest.raises(UnavailableError, match="work-groups of 1,048,576"):
+        faults(directory)

@@ -1,0 +1,80 @@
+"""The tensor-core kernels' indexing, on a CPU: opencl_emulation/ stands in for the headers of inline PTX."""
+
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from tests.cases import matmul
+from tests.harness import assert_correct, missing
+from wdsl import backends
+from wdsl.backends.opencl import hopper, program, proof
+from wdsl.case import Backend
+from wdsl.errors import UnavailableError
+
+STAND_INS = Path(__file__).with_name("opencl_emulation")
+
+
+@pytest.fixture
+def emulated(monkeypatch):
+    """Intel's CPU runtime as a target with both tensor-core paths."""
+    try:
+        targets = backends.module("opencl").probe(Backend("opencl"))
+    except UnavailableError as error:
+        missing("opencl", error)
+    target = next((t for t in targets if t.type == "software" and "cl_intel_subgroups" in t.features), None)
+    if target is None:
+        pytest.skip("the emulation needs Intel's CPU runtime: the opencl-cpu extra")
+    read_source = program.read_source
+
+    def with_stand_ins(path, depth=0):
+        return read_source(STAND_INS / path.name if (STAND_INS / path.name).exists() else path, depth)
+
+    monkeypatch.setattr(program, "read_source", with_stand_ins)
+    monkeypatch.setattr(hopper, "retarget", None)
+    limits = target.limits | {"ptx_shared_bytes": 99 << 10}
+    return replace(target, features=("mma", "wgmma", *target.features), limits=limits)
+
+
+def tiles(tile_m, tile_n, **params):
+    return Backend("opencl", params={"tile_m": tile_m, "tile_n": tile_n, **params})
+
+
+@pytest.mark.parametrize(
+    ("kernel", "case"),
+    [
+        ("mma", matmul(70, 37, 203, "f16", pad=5, backend=tiles(64, 32, warp_m=32, warp_n=16, stages=3))),
+        ("mma", matmul(67, 19, 75, "f64", layout="nt", beta=0.5, backend=tiles(64, 16, split_k=2))),
+        ("wgmma", matmul(131, 19, 700, "u8", b="i8", layout="nn", backend=tiles(128, 16, fragments=2))),
+        ("wgmma", matmul(66, 9, 100, "f32", mul="tf32", batch=2, backend=tiles(128, 16, stages=3))),
+        ("mma_blocks", matmul(70, 11, 672, "q5_1", backend=tiles(32, 8, fragments=1, prefetch=1))),
+        ("wgmma_blocks", matmul(67, 19, 1280, "q6_K", batch=2, backend=tiles(64, 16, split_k=2))),
+    ],
+    ids=lambda value: getattr(value, "a", value),
+)
+def test_indexing(emulated, kernel, case):
+    assert assert_correct(case, kernel, emulated).matrix_unit
+
+
+def test_a_feature_needs_its_trial_to_come_out_exact(emulated, monkeypatch):
+    claimed = replace(
+        emulated, features=emulated.features[2:], limits=emulated.limits | {"compute_capability": 86}
+    )
+    assert "mma" in proof.with_proved_features(claimed).features
+
+    with_stand_ins = program.read_source
+    monkeypatch.setattr(
+        program,
+        "read_source",
+        lambda *where: with_stand_ins(*where).replace("LANE % 4 * 4)", "LANE % 2 * 4)"),
+    )
+    refuted = proof.with_proved_features(claimed)
+    assert "mma" not in refuted.features
+    assert refuted.limits["ptx_shared_bytes"] == 0
+
+
+def test_retargeting_uncovers_hopper_instructions():
+    ptx = b".version 7.8\n.target sm_90, texmode_independent\n\t//sm_90a wgmma.fence.sync.aligned;\n// note\n"
+    assert hopper.retarget(ptx) == (
+        b".version 8.5\n.target sm_90a, texmode_independent\n\twgmma.fence.sync.aligned;\n// note\n"
+    )

@@ -1,0 +1,127 @@
+"""Plans for OpenCL devices that are not here, and the repacking of block formats."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+from tests.cases import matmul
+from wdsl import catalog
+from wdsl.backends.opencl.passes import passes
+from wdsl.backends.opencl.repack import repack, repacked_bytes
+from wdsl.case import Backend
+from wdsl.compiler.lower import lower
+from wdsl.errors import UnavailableError
+from wdsl.formats import BLOCK_FORMATS, storage_bytes
+from wdsl.target import Target
+
+CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
+SHAPES = [
+    (1, 1, 256),
+    (4096, 1, 14336),
+    (4096, 8, 4096),
+    (4096, 32, 4096),
+    (1536, 77, 8960),
+    (4097, 4099, 4096),
+]
+NVIDIA = ("fp64", "ptx", "int_dot", "mma")
+
+
+def gpu(name, features, shared_kib, invocations, compute_units, capability=0, ptx_shared_kib=0):
+    limits = {
+        "shared_bytes": shared_kib << 10,
+        "invocations": invocations,
+        "compute_units": compute_units,
+        "buffer_bytes": 1 << 30,
+        "compute_capability": capability,
+        "ptx_shared_bytes": ptx_shared_kib << 10,
+    }
+    vendor = name.split()[0].lower()
+    return Target(backend="opencl", name=name, type="gpu", vendor=vendor, features=features, limits=limits)
+
+
+H100 = gpu("NVIDIA H100 80GB HBM3", (*NVIDIA, "wgmma"), 48, 1024, 132, 90, 227)
+RTX = gpu("NVIDIA GeForce RTX 4090", NVIDIA, 48, 1024, 128, 89, 99)
+AMD = gpu("AMD gfx1100", ("fp64", "fp16"), 64, 256, 48)
+INTEL = gpu("Intel Arc A770", ("fp16", "int_dot"), 64, 1024, 512)
+MOBILE = gpu("Arm Mali", ("fp16", "int_dot"), 16, 128, 2)
+
+
+def plan_for(target, *shape, path=None, **fields):
+    return lower(matmul(*shape, backend=Backend("opencl", path=path), **fields), target)
+
+
+@pytest.mark.parametrize("target", [H100, RTX, AMD, INTEL, MOBILE], ids=lambda target: target.name)
+def test_every_path_that_a_device_has_fits_its_limits(target):
+    paths = [path for path in catalog.backends()["opencl"].paths if path in ("scalar", *target.features)]
+    for path, shape, a in product([None, *paths], SHAPES, ["q4_K", "q8_0", "i8", "f16"]):
+        if (path, a) != ("int_dot", "f16"):
+            plan = plan_for(target, *shape, a, path=path)
+            assert plan.group_size[0] <= target.limits["invocations"]
+            assert plan.acc == ("i32" if a == "i8" else "f32")
+
+
+@pytest.mark.parametrize(
+    ("target", "n", "a", "kernel"),
+    [
+        (H100, 1, "q4_K", "matvec_blocks"),
+        (H100, 488, "q6_K", "wgmma_blocks"),
+        (H100, 488, "bf16", "wgmma"),
+        (H100, 488, "f64", "mma"),
+        (H100, 488, "f32", "tiled"),
+        (RTX, 488, "q6_K", "mma_blocks"),
+        (AMD, 1, "f16", "matvec"),
+        (AMD, 488, "q6_K", "tiled_blocks"),
+        (INTEL, 4, "q6_K", "matvec_blocks_dot"),
+        (INTEL, 488, "q6_K", "tiled_blocks_dot"),
+        (MOBILE, 488, "i8", "tiled_dot"),
+    ],
+)
+def test_each_regime_gets_its_kernel(target, n, a, kernel):
+    assert plan_for(target, 4096, n, 4096, a).kernel == kernel
+
+
+def test_a_small_batch_splits_k_to_fill_the_device():
+    assert plan_for(AMD, 1024, 32, 14336, "q4_K").params["split_k"] > 1
+    assert plan_for(AMD, 4096, 4096, 4096, "q4_K").params["split_k"] == 1
+
+
+def test_f32_becomes_tf32_only_when_asked():
+    assert plan_for(H100, 512, 512, 512, acc="f32").mul == "f32"
+    assert plan_for(H100, 512, 512, 512, mul="tf32").path == "wgmma"
+
+
+@pytest.mark.parametrize(
+    ("target", "fields", "reason"),
+    [
+        (INTEL, {"a": "f64"}, "lacks double precision"),
+        (AMD, {"a": "q8_0", "path": "int_dot"}, "lacks an integer dot product"),
+        (RTX, {"a": "f16", "path": "wgmma"}, "lacks Hopper's wgmma"),
+        (AMD, {"a": "i8", "alpha": 0.5, "path": "scalar"}, "alpha = 0.5"),
+    ],
+)
+def test_skips_say_why(target, fields, reason):
+    with pytest.raises(UnavailableError, match=reason):
+        plan_for(target, 64, 64, 64, **fields)
+
+
+@pytest.mark.parametrize("path", ["scalar", "int_dot", "mma", "wgmma"])
+def test_a_plan_counts_the_memory_of_its_passes(path):
+    kinds = [("q4_K", {}), ("i8", {}), ("i8", {"layout": "nt"}), ("u8", {"pad": 8})]
+    kinds += (
+        []
+        if path == "int_dot"
+        else [("f16", {}), ("f16", {"pad": 1}), ("f8_e4m3", {}), ("f16", {"b": "f32"})]
+    )
+    for shape, (a, fields) in product(SHAPES, kinds):
+        case = matmul(*shape, a, backend=Backend("opencl", path=path), **fields)
+        plan = lower(case, H100)
+        scratch_bytes = sum(step.scratch_bytes for step in passes(case, plan)[0])
+        assert plan.memory_bytes >= case.input_bytes + case.output_bytes + scratch_bytes, (case, plan)
+
+
+@pytest.mark.parametrize("name", CODED)
+def test_repacking_grows_little(name):
+    k = 5 * BLOCK_FORMATS[name].block_values
+    data = np.random.default_rng(1).integers(0, 120, (3, storage_bytes(name, k)), np.uint8)
+    assert repack(name, data).size == repacked_bytes(name, 3 * k) <= 1.08 * data.size
