@@ -9,6 +9,7 @@ from wdsl.syntax import tree
 from wdsl.values import BadValueError, Call, show
 
 _MOST_SEARCHES = 50
+_MOST_FAULTS = 10_000
 
 
 class Blame:
@@ -17,10 +18,17 @@ class Blame:
     def __init__(self, scope: Scope, problems: Problems) -> None:
         self._scope, self._problems = scope, problems
         self._reported: dict[tuple[Binding, object], int] = {}
+        self._faults = 0
+
+    @property
+    def has_seen_enough(self) -> bool:
+        """The rest of a long sweep would only repeat its errors."""
+        return self._faults > _MOST_FAULTS
 
     def report(self, fault: Fault, *, is_joint: bool = False) -> None:
         """`is_joint`: other fields have a part in it, so that the case is worth naming."""
         binding, error = fault.binding, fault.error
+        self._faults += 1
         if not binding or not error:
             return
         times = self._reported[binding, fault.node] = self._reported.get((binding, fault.node), 0) + 1

@@ -58,6 +58,8 @@ class Sweep:
         claims = [(claim, spread(when, axes), spread(what, axes)) for claim, when, what in self._claims]
         labels = spread(totals, axes)
         for index in self._kept(blame):
+            if blame.has_seen_enough:
+                return
             values = fixed.copy()
             for name, column in varying:
                 values[name] = column[index]
