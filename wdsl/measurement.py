@@ -1,5 +1,7 @@
 """What a worker brings back from one round of one case."""
 
+import statistics
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -56,3 +58,10 @@ class Measurement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     warnings: tuple[str, ...] = ()
     groups: tuple[GroupMeasurement, ...] | None = None
     dump: str | None = None
+
+
+def headline(stat: str, samples: Sequence[float]) -> float:
+    """The time that a case's `stat` picks."""
+    if stat == "min":
+        return min(samples)
+    return statistics.fmean(samples) if stat == "mean" else statistics.median(samples)

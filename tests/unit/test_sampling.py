@@ -4,6 +4,7 @@ import pytest
 
 from tests.cases import matmul
 from wdsl.case import Best, Duration, Until
+from wdsl.measurement import headline
 from wdsl.runner import sampling
 from wdsl.runner.sampling import Lap
 
@@ -73,6 +74,6 @@ def test_stated_counts_make_no_other_calls():
 
 def test_statistics():
     samples = [1.0, 2.0, 3.0, 4.0, 10.0]
-    assert [sampling.headline(stat, samples) for stat in ("min", "median", "mean")] == [1, 3, 4]
+    assert [headline(stat, samples) for stat in ("min", "median", "mean")] == [1, 3, 4]
     assert sampling.spread(samples) == pytest.approx(2 / 3)
     assert sampling.spread([1.0]) is None

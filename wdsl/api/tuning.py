@@ -15,10 +15,10 @@ from wdsl.catalog import Manifest
 from wdsl.compiler.lower import lower
 from wdsl.compiler.planning import Planner
 from wdsl.errors import InputError, UnavailableError
+from wdsl.measurement import headline
 from wdsl.plan import Job
 from wdsl.runner.machine import Machine
 from wdsl.runner.messages import Measure
-from wdsl.runner.sampling import headline
 from wdsl.workload import Entry, Workload
 
 Params = dict[str, int]

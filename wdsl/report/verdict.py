@@ -1,25 +1,19 @@
 """The verdict on one case, from its results in two records."""
 
 import math
-import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from wdsl.case import Case
+from wdsl.measurement import headline
 from wdsl.record import Record, Result
 from wdsl.report import inference, units
 from wdsl.report.inference import Estimate
 
 Verdict = Literal["same", "faster", "slower", "inconclusive", "failed", "added", "removed"]
-
-_STATS: dict[str, Callable[[Sequence[float]], float]] = {
-    "median": statistics.median,
-    "mean": statistics.fmean,
-    "min": min,
-}
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -119,7 +113,7 @@ def _calibrations(record: Record) -> dict[str, float]:
 
 def _round_logs(result: Result, stat: str) -> list[float]:
     """The logarithm of each round's time."""
-    rounds = [_STATS[stat](samples) for samples in result.samples if samples] or [result.seconds or 0]
+    rounds = [headline(stat, samples) for samples in result.samples if samples] or [result.seconds or 0]
     return _logs(rounds)
 
 

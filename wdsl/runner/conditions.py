@@ -4,6 +4,7 @@ import os
 import statistics
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 import psutil
 
 from wdsl.case import Matmul
+from wdsl.host import allowed_cores
 from wdsl.operands import Timing
 from wdsl.plan import Job
 
@@ -31,8 +33,15 @@ _THROTTLE_REASONS = {
 }
 
 
-def calibration_seconds() -> float:
-    """The time of a fixed loop of vector arithmetic on one core, outside any BLAS."""
+def calibration_seconds(threads: int) -> float:
+    """The time of a fixed loop of arithmetic, outside any BLAS: its mean on so many cores at once."""
+    with ThreadPoolExecutor(threads) as pool:
+        return statistics.fmean(pool.map(_calibration_loop, range(threads)))
+
+
+def _calibration_loop(thread: int) -> float:
+    if cores := allowed_cores():
+        os.sched_setaffinity(0, cores[thread % len(cores)])
     matrix = np.full((96, 96), 1.5, np.float32)
     laps = []
     for _ in range(9):

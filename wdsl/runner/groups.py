@@ -6,8 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from wdsl.case import Case
-from wdsl.measurement import GroupMeasurement, Measurement, Status
-from wdsl.runner.sampling import headline
+from wdsl.measurement import GroupMeasurement, Measurement, Status, headline
 
 _WORST_FIRST: tuple[Status, ...] = ("wrong", "failed", "skipped", "ok")
 _MOST_NAMED = 10

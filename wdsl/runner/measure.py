@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,6 +21,7 @@ Meet = Callable[[Sync], Synced]
 
 IDLE_GPU_WARMUP_SECONDS = 0.5
 _GPU_STAYS_WARM_SECONDS = 0.1
+_MOST_CALIBRATED_CORES = 4
 _SHORTEST_SECONDS = 1e-9
 
 
@@ -112,7 +114,10 @@ class Bench:
         if job.target.type != "gpu":
             conditions.settle()
         gpu, load = conditions.GpuWatch(job), conditions.OtherLoad()
-        calibration_seconds = conditions.calibration_seconds()
+        calibrate = partial(
+            conditions.calibration_seconds, min(job.plan.threads or 1, _MOST_CALIBRATED_CORES)
+        )
+        calibration_seconds = calibrate()
         idle = case.ranks > 1 or time.monotonic() - self._last_sampled > _GPU_STAYS_WARM_SECONDS
         inner = sampling.warm_up(timer, case, IDLE_GPU_WARMUP_SECONDS * (job.target.type == "gpu" and idle))
         timings.clear()
@@ -133,7 +138,7 @@ class Bench:
             stopped=stopped,
             gpu_state=gpu.state(),
             warnings=tuple(conditions.warnings(job, samples, timings, load.cores())),
-            calibration_seconds=float(f"{(calibration_seconds + conditions.calibration_seconds()) / 2:.4g}"),
+            calibration_seconds=float(f"{(calibration_seconds + calibrate()) / 2:.4g}"),
         )
 
     def _lap_with_ranks(self, runnable: Runnable, calls: int) -> Lap:

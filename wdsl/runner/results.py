@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from wdsl.case import Case
-from wdsl.measurement import Check, Measurement
+from wdsl.measurement import Check, Measurement, headline
 from wdsl.plan import Row
 from wdsl.record import Group, Outcome, Result
-from wdsl.runner.sampling import headline, spread
+from wdsl.runner.sampling import spread
 from wdsl.target import holds_words
 from wdsl.workload import Expectation
 

@@ -70,12 +70,6 @@ def stop_reason(rule: int | Until | Best, laps: Sequence[Lap]) -> str | None:
     return "max" if len(laps) >= MOST_SAMPLES else None
 
 
-def headline(stat: str, samples: Sequence[float]) -> float:
-    if stat == "min":
-        return min(samples)
-    return statistics.fmean(samples) if stat == "mean" else statistics.median(samples)
-
-
 def spread(samples: Sequence[float]) -> float | None:
     """The interquartile range over the median."""
     if len(samples) < 2:
