@@ -89,13 +89,15 @@ def test_a_vulkan_path_runs_or_is_skipped_whatever_the_users_variables(monkeypat
     features = target_of(VULKAN).features
     monkeypatch.setenv("GGML_VK_DISABLE_COOPMAT", "1")
     monkeypatch.setenv("GGML_VK_DISABLE_COOPMAT2", "1")
-    default, coopmat, int_dot, scalar = run("""
+    default, int_dot, scalar, coopmat = run("""
         matmul t {
           shape = 40x13x256; a = q8_0
-          backend = [ggml(device = vulkan), ggml(device = vulkan, path = [coopmat, int_dot, scalar])]
+          case { backend = [ggml(device = vulkan), ggml(device = vulkan, path = [int_dot, scalar])] }
+          case { backend = ggml(device = vulkan, path = coopmat); acc = f32 }
         }""")
     assert (default.status, default.plan.matrix_unit) == ("ok", False)
     assert (scalar.status, scalar.plan.path, scalar.plan.kernel) == ("ok", "scalar", "mul_mm")
+    assert scalar.plan.acc == ("f16" if "fp16" in features else "f32")
     if "coopmat" in features:
         assert (coopmat.status, coopmat.plan.path, coopmat.plan.matrix_unit) == ("ok", "coopmat", True)
     if int_dot.status == "ok":
