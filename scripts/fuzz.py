@@ -45,7 +45,8 @@ class Target(NamedTuple):
 
 
 def _workload(random: Random) -> bytes:
-    return programs.Writer(random).file().encode()
+    text = programs.Writer(random).file() if random.random() < 0.3 else programs.nonsense(random)
+    return text.encode()
 
 
 _WORKLOADS = ("workloads/**/*.wl", "tests/conformance/**/*.wl", "tests/diagnostics/*.wl")
@@ -112,7 +113,7 @@ def main() -> int:
     deadline = time.monotonic() + 60 * arguments.minutes
     while time.monotonic() < deadline:
         sample = (
-            target.generate(random) if target.generate and random.random() < 0.3 else random.choice(samples)
+            target.generate(random) if target.generate and random.random() < 0.5 else random.choice(samples)
         )
         current.write_bytes(mutate(sample, random.choice(samples), random))
         tried += 1

@@ -2,8 +2,10 @@
 
 import re
 
+from wdsl import vocabulary
 from wdsl.compiler.load import loads
 from wdsl.errors import InputError
+from wdsl.fields import FIELD_NAMES, KINDS, SUBJECTS
 from wdsl.syntax.format import format_text
 
 LETS = ("p", "Q", "step", "x", "half", "in", "on")
@@ -87,6 +89,51 @@ class Writer:
     def condition(self):
         tests = ["m>1", "not n == 2", "a in [f16, f32]", "p not  in 2..3", "backend != numpy", "TRUE", "x<=x"]
         return self.choose([" and ", " OR "]).join(self.random.sample(tests, self.choose([1, 2])))
+
+
+def nonsense(random):
+    """A file that parses, with values of any kind under any operator and in any field."""
+    choose = random.choice
+    words = [
+        *vocabulary.words(),
+        *FIELD_NAMES,
+        *["p", "q"] * 30,
+        "backend.path",
+        "baseline.params.t",
+        "p.coop",
+    ]
+    literals = '0 1 2 256 0.5 1e308 1e-320 2**63 5% 1ms 1e308s 2TOPS 3GB/s true "" "f16" "a:b" 2x2x2 (1..3)'
+    options = ["", "", *(f"{name} = " for name in (*vocabulary.options(), "min", "time", "lo", "t"))]
+
+    def expression(depth):
+        draw = random.random()
+        if depth == 0 or draw < 0.35:
+            return choose(choose([words, literals.split()]))
+        if draw < 0.6:
+            sign = choose(
+                ["+", "-", "*", "/", "mod", "**", "x", "..", "==", "<", "in", "not in", "and", "or"]
+            )
+            return (
+                f"({choose(['', '', '', '-', 'not '])}{expression(depth - 1)} {sign} {expression(depth - 1)})"
+            )
+        items = [expression(depth - 1) for _ in range(choose([1, 1, 2, 3]))]
+        if draw < 0.8:
+            return f"[{', '.join(items)}]"
+        return f"{choose(vocabulary.functions())}({', '.join(choose(options) + item for item in items)})"
+
+    def statements():
+        heads = [
+            f"{choose(list(FIELD_NAMES))} =",
+            "let p =",
+            "let q =",
+            "where",
+            f"expect {choose(list(SUBJECTS))} <",
+        ]
+        heads += [f"expect rate > 1 TOPS {choose(['within', 'on', 'where'])}", "backend =", "data ="]
+        return "".join(f"{head} {expression(3)}\n" for head in random.sample(heads, choose([0, 1, 1, 2])))
+
+    top = "let p = [1, 2]\nlet q = cpu\nshape = 2x2x256\ntile = 1x1x1\n"
+    return f"{top}{choose(['matmul', *KINDS])} t {{\n{statements()}case {{\n{statements()}}}\n}}\n"
 
 
 def outcome(text):

@@ -301,6 +301,12 @@ def test_damaged_files_are_refused_or_load():
     assert 100 < refused < 300
 
 
+def test_values_of_the_wrong_kind_are_refused_or_load():
+    random = Random(1)
+    refused = sum(programs.outcome(programs.nonsense(random)) is None for _ in range(1000))
+    assert 500 < refused < 1000
+
+
 def test_loading_imports_no_numpy():
     code = "import sys, wdsl.compiler.load as m; m.load('example:mmt4d'); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
