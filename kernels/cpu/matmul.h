@@ -43,5 +43,5 @@ WDSL_EXPORT void wdsl_task(const wdsl_matmul *problem, int64_t phase, int64_t ta
 // Optional: how much scratch memory a call needs.
 WDSL_EXPORT int64_t wdsl_scratch_bytes(const wdsl_matmul *problem);
 
-// Optional: asks for a block format in panels of so many rows, as matmul/weights.h reads them.
-WDSL_EXPORT int64_t wdsl_panel_rows(void);
+// Optional: asks for a block format in strips of so many rows, as matmul/weights.h reads them.
+WDSL_EXPORT int64_t wdsl_strip_rows(void);

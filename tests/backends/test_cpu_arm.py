@@ -42,8 +42,8 @@ class Emulated:
 
     def __init__(self, job, program):
         self.plan, self._program = job.plan, program
-        panel_rows = program.call("wdsl_panel_rows") if job.case.a in BLOCK_FORMATS else 0
-        self._memory = ProblemMemory(job.case, job.plan, panel_rows, program.allocate)
+        strip_rows = program.call("wdsl_strip_rows") if job.case.a in BLOCK_FORMATS else 0
+        self._memory = ProblemMemory(job.case, job.plan, strip_rows, program.allocate)
         problems = ctypes.addressof(self._memory.problems)
         self._memory.add_scratch(program.call("wdsl_scratch_bytes", problems))
         tasks = phase_tasks(job.kernel_file, lambda phase: program.call("wdsl_tasks", problems, phase))
@@ -65,7 +65,7 @@ def assert_correct_on_arm(path, a, n, k, **fields):
         matmul(37, n, k, a, backend=backend, batch=2, alpha=2, beta=-1, **fields), target=arm.target()
     )
     functions = ["wdsl_lead", "wdsl_task", "wdsl_tasks", "wdsl_scratch_bytes"]
-    functions += ["wdsl_panel_rows"] * (a in BLOCK_FORMATS)
+    functions += ["wdsl_strip_rows"] * (a in BLOCK_FORMATS)
     macros = defines(job.case, job.plan)
     with arm.program([job.kernel_file, team.SOURCE], functions, [path], macros, CPUS[path]) as program:
         runnable, verifier = Emulated(job, program), kinds.verifier(job)

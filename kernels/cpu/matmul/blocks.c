@@ -8,77 +8,86 @@
 #include "activations.h"
 #include "weights.h"
 
-// How far prefetching runs ahead in streamed weights, and in the activations.
+// How far prefetching runs ahead in each streamed strip, and in the activations.
 #ifndef AHEAD_BYTES
-#define AHEAD_BYTES 2048
+#define AHEAD_BYTES 1024
 #endif
 #define GROUPS_AHEAD 3
 
 #if STREAM
+// One group of each strip. A core reads memory faster as several streams than as one.
 typedef struct {
-  const Block *block;
-  const Group *group;
+  const Block *block[TILE_VECTORS];
+  const Group *group[TILE_VECTORS];
 } Weights;
 
-INLINE Words words_of(Weights w, int word, int v) { return level_words(w.group, word, v); }
-INLINE Floats scale_of(Weights w, int sub, int v) { return sub_scale(w.block, w.group, sub, v); }
+INLINE Words words_of(const Weights *w, int word, int v) { return level_words(w->group[v], word); }
+INLINE Floats scale_of(const Weights *w, int sub, int v) { return sub_scale(w->block[v], w->group[v], sub); }
 #if HAS_MIN
-INLINE Floats offset_of(Weights w, int sub, int v) { return sub_offset(w.block, w.group, sub, v); }
+INLINE Floats offset_of(const Weights *w, int sub, int v) { return sub_offset(w->block[v], w->group[v], sub); }
 #endif
 
-// Group `g` of the activation block that starts at `k` in the panel.
-INLINE Weights weights_at(const void *panel, int64_t k, int g) {
-  const Block *block = (const Block *)panel + k / BLOCK_VALUES + (BLOCK_GROUPS == ACTIVATION_GROUPS ? 0 : g / BLOCK_GROUPS);
-  const Group *group = &block->groups[BLOCK_GROUPS == ACTIVATION_GROUPS ? g : g % BLOCK_GROUPS];
-  prefetch((const uint8_t *)group + AHEAD_BYTES, sizeof(Block) / BLOCK_GROUPS);
-  return (Weights){block, group};
+// Group `g` of the activation block that starts at `k` in the strips.
+INLINE Weights weights_at(const Block *const strips[TILE_VECTORS], uint64_t k, unsigned g) {
+  const bool one_block = BLOCK_GROUPS == ACTIVATION_GROUPS;
+  Weights w;
+  EACH_VECTOR(v) {
+    w.block[v] = strips[v] + k / BLOCK_VALUES + (one_block ? 0 : g / BLOCK_GROUPS);
+    w.group[v] = &w.block[v]->groups[one_block ? g : g % BLOCK_GROUPS];
+#ifdef HINT
+  UNROLLED for (int o = 0; o < sizeof(Block) / BLOCK_GROUPS; o += 64) { if (HINT>=0) __builtin_prefetch((const uint8_t *)w.group[v] + AHEAD_BYTES + o, 0, HINT<0?0:HINT);}
+#else
+    prefetch((const uint8_t *)w.group[v] + AHEAD_BYTES, sizeof(Block) / BLOCK_GROUPS);
+#endif
+  }
+  return w;
 }
 
 INLINE int64_t a_panel_bytes(int64_t depth) { return 0; }
 INLINE void pack_a(const wdsl_matmul *p, Place rows, void *panel) {}
 
 #else
+// One group of the panel.
 typedef struct {
   Words words[GROUP_WORDS][TILE_VECTORS];
   Floats scales[GROUP_SUBS][TILE_VECTORS];
   Floats offsets[HAS_MIN ? GROUP_SUBS : 0][TILE_VECTORS];
-} Unpacked;
-typedef const Unpacked *Weights;
+} Weights;
 
-INLINE Words words_of(Weights w, int word, int v) { return w->words[word][v]; }
-INLINE Floats scale_of(Weights w, int sub, int v) { return w->scales[sub][v]; }
+INLINE Words words_of(const Weights *w, int word, int v) { return w->words[word][v]; }
+INLINE Floats scale_of(const Weights *w, int sub, int v) { return w->scales[sub][v]; }
 #if HAS_MIN
-INLINE Floats offset_of(Weights w, int sub, int v) { return w->offsets[sub][v]; }
+INLINE Floats offset_of(const Weights *w, int sub, int v) { return w->offsets[sub][v]; }
 #endif
 
-INLINE Weights weights_at(const void *panel, int64_t k, int g) { return (Weights)panel + k / GROUP_VALUES + g; }
+INLINE int64_t a_panel_bytes(int64_t depth) { return depth / GROUP_VALUES * sizeof(Weights); }
 
-INLINE int64_t a_panel_bytes(int64_t depth) { return depth / GROUP_VALUES * sizeof(Unpacked); }
+INLINE void unpack_group(Weights *restrict target, int v, const Block *block, const Group *group) {
+  UNROLLED for (int word = 0; word < GROUP_WORDS; word++) target->words[word][v] = level_words(group, word);
+  UNROLLED for (int sub = 0; sub < GROUP_SUBS; sub++) {
+    target->scales[sub][v] = sub_scale(block, group, sub);
+#if HAS_MIN
+    target->offsets[sub][v] = sub_offset(block, group, sub);
+#endif
+  }
+}
 
 APART void pack_a(const wdsl_matmul *p, Place rows, void *panel) {
-  const Block *blocks = blocks_at(p, rows);
-  ROLLED for (uint64_t g = 0; g < rows.depth / GROUP_VALUES; g++) {
-    const Block *block = &blocks[g / BLOCK_GROUPS];
-    const Group *group = &block->groups[g % BLOCK_GROUPS];
-    Unpacked *restrict target = (Unpacked *)panel + g;
-    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
-      UNROLLED for (int word = 0; word < GROUP_WORDS; word++) target->words[word][v] = level_words(group, word, v);
-      UNROLLED for (int sub = 0; sub < GROUP_SUBS; sub++) {
-        target->scales[sub][v] = sub_scale(block, group, sub, v);
-#if HAS_MIN
-        target->offsets[sub][v] = sub_offset(block, group, sub, v);
-#endif
-      }
-    }
+  const Block *strips[TILE_VECTORS];
+  EACH_VECTOR(v) strips[v] = strip_at(p, rows, v);
+  ROLLED for (uint64_t g = 0; g < rows.depth / GROUP_VALUES; g++) EACH_VECTOR(v) {
+    const Block *block = &strips[v][g / BLOCK_GROUPS];
+    unpack_group((Weights *)panel + g, v, block, &block->groups[g % BLOCK_GROUPS]);
   }
 }
 #endif
 
 INLINE Runs a_source(const wdsl_matmul *p, Place rows) {
-  return (Runs){(const uint8_t *)blocks_at(p, rows), 1, rows.depth / BLOCK_VALUES * sizeof(Block)};
+  const int64_t strip_bytes = p->k / BLOCK_VALUES * sizeof(Block), bytes = rows.depth / BLOCK_VALUES * sizeof(Block);
+  return (Runs){(const uint8_t *)strip_at(p, rows, 0), TILE_VECTORS, bytes, strip_bytes};
 }
 
-INLINE void add_run(Tile *partial, Weights weights, const ActivationGroup *b, int run) {
+INLINE void add_run(Tile *partial, const Weights *weights, const ActivationGroup *b, int run) {
   Sums sums[TILE_N][TILE_VECTORS];
 #if LEVEL_BIAS
   EACH_SUM(column, v) sums[column][v] = broadcast(b->starts[run][column]);
@@ -88,13 +97,13 @@ INLINE void add_run(Tile *partial, Weights weights, const ActivationGroup *b, in
   UNROLLED for (int word = run * RUN_WORDS; word < (run + 1) * RUN_WORDS; word += STEP_WORDS) {
     Words a[STEP_WORDS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < STEP_WORDS; i++)
-      UNROLLED for (int v = 0; v < TILE_VECTORS; v++) a[i][v] = words_of(weights, word + i, v);
-    step(sums, a, (const Word *)b->words + word_place(word), 1, GROUP_WORDS);
+      EACH_VECTOR(v) a[i][v] = words_of(weights, word + i, v);
+    step(sums, a, (const Word *)b->words + word_place(word), word_place(1), GROUP_WORDS);
   }
   settle(sums);
 
   const int sub = run * RUN_VALUES / SUB_VALUES;
-  UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
+  EACH_VECTOR(v) {
     const Floats scale = scale_of(weights, sub, v);
 #if HAS_MIN
     const Floats offset = offset_of(weights, sub, v);
@@ -112,7 +121,10 @@ INLINE void add_run(Tile *partial, Weights weights, const ActivationGroup *b, in
 }
 
 APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel, Tile *tile) {
-  if (STREAM) a_panel = blocks_at(p, *rows);
+#if STREAM
+  const Block *strips[TILE_VECTORS];
+  EACH_VECTOR(v) strips[v] = strip_at(p, *rows, v);
+#endif
   if (rows->k == 0) EACH_SUM(column, v) tile->at[column][v] = (Floats){0};
   else prefetch(tile, sizeof(Tile));
   const Activations *b = b_panel;
@@ -122,8 +134,12 @@ APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel
     EACH_SUM(column, v) partial.at[column][v] = (Floats){0};
     const int groups = least(depth - k, ACTIVATION_VALUES) / GROUP_VALUES;
     ROLLED for (int g = 0; g < groups; g++) {
-      const Weights weights = weights_at(a_panel, k, g);
-      if (!STREAM) prefetch(&b->groups[g] + GROUPS_AHEAD, sizeof(ActivationGroup));
+#if STREAM
+      const Weights streamed = weights_at(strips, k, g), *weights = &streamed;
+#else
+      const Weights *weights = (const Weights *)a_panel + k / GROUP_VALUES + g;
+      prefetch(&b->groups[g] + GROUPS_AHEAD, sizeof(ActivationGroup));
+#endif
       UNROLLED for (int run = 0; run < GROUP_RUNS; run++) {
         add_run(&partial, weights, &b->groups[g], run);
         // Where they cannot all have registers, compilers would rather spill the integer sums.

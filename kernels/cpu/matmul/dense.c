@@ -124,7 +124,7 @@ INLINE void add_words(Sums sums[TILE_N][TILE_VECTORS], const Lanes *a, const Wor
   UNROLLED for (int word = 0; word < words; word += STEP_WORDS) {
     Lanes vectors[STEP_WORDS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < STEP_WORDS; i++)
-      UNROLLED for (int v = 0; v < TILE_VECTORS; v++) vectors[i][v] = a[(word + i) * TILE_VECTORS + v];
+      EACH_VECTOR(v) vectors[i][v] = a[(word + i) * TILE_VECTORS + v];
     step(sums, vectors, b + word * TILE_N, TILE_N, 1);
   }
 }

@@ -32,7 +32,7 @@ INLINE void write_tile(const wdsl_matmul *p, uint8_t *c, int64_t rows, int64_t c
     uint64_t edge[TILE_M];
     uint8_t *target = rows < TILE_M ? (uint8_t *)edge : c;
     if (rows < TILE_M && beta) copy_bytes(edge, c, height_bytes);
-    UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+    EACH_VECTOR(v)
       write_vector(target + v * WORD_LANES * bytes, tile->at[column][v], alpha, beta);
     if (rows < TILE_M) copy_bytes(c, edge, height_bytes);
   }

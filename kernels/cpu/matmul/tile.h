@@ -34,8 +34,8 @@ typedef Word Lanes VECTOR(VECTOR_BYTES);
 #define TILE_VECTORS (TILE_M / WORD_LANES)
 _Static_assert(TILE_M % WORD_LANES == 0, "tile_m must be a whole number of vectors");
 
-#define EACH_SUM(column, vector) \
-  UNROLLED for (int column = 0; column < TILE_N; column++) UNROLLED for (int vector = 0; vector < TILE_VECTORS; vector++)
+#define EACH_VECTOR(v) UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+#define EACH_SUM(column, v) UNROLLED for (int column = 0; column < TILE_N; column++) EACH_VECTOR(v)
 
 INLINE Lanes broadcast(Word word) { return (Lanes){0} + word; }
 
@@ -90,7 +90,10 @@ INLINE void settle(Sums sums[TILE_N][TILE_VECTORS]) {
 
 INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[1][TILE_VECTORS], const Word *b, int word_stride,
                  int column_stride) {
-  EACH_SUM(column, v) sums[column][v] = add_products(sums[column][v], a[0][v], broadcast(b[column * column_stride]));
+  UNROLLED for (int column = 0; column < TILE_N; column++) {
+    const Lanes words = broadcast(b[column * column_stride]);
+    EACH_VECTOR(v) sums[column][v] = add_products(sums[column][v], a[0][v], words);
+  }
 }
 
 INLINE void settle(Sums sums[TILE_N][TILE_VECTORS]) {}

@@ -1,5 +1,5 @@
-// Reads a block format as repack.py lays it out: for each panel of TILE_M rows, its blocks in order of k.
-// Every field has the panel's rows side by side, so one load fills the lanes.
+// Reads a block format as repack.py lays it out: for each strip of LANES rows, its blocks in order of k.
+// Every field has the strip's rows side by side, so one load fills a vector.
 #pragma once
 
 #include "coding.h"
@@ -12,35 +12,36 @@
 // 32 values of each row. A quad is four consecutive codes, one in each byte of a word; the words of `low` and
 // of `high` hold the fields of successive quads from their bytes' lowest bits up.
 typedef struct {
-  uint8_t scales[SCALE_PLANES][GROUP_SUBS][TILE_M];  // The scales, then the mins.
-  uint32_t low[LOW_BITS][TILE_M];
-  uint32_t high[HIGH_BITS][TILE_M];
+  uint8_t scales[SCALE_PLANES][GROUP_SUBS][LANES];  // The scales, then the mins.
+  uint32_t low[LOW_BITS][LANES];
+  uint32_t high[HIGH_BITS][LANES];
 } Group;
 
 typedef struct {
-  uint16_t d[1 + HAS_MIN][TILE_M];  // d, then dmin.
+  uint16_t d[1 + HAS_MIN][LANES];  // d, then dmin.
   Group groups[BLOCK_GROUPS];
 } Block;
 
+int64_t wdsl_strip_rows(void) { return LANES; }
 
-int64_t wdsl_panel_rows(void) { return TILE_M; }
-
-INLINE const Block *blocks_at(const wdsl_matmul *p, Place rows) {
+// Where a panel's strip `v` starts. Those past the edge repeat the last one, and are not written out.
+INLINE const Block *strip_at(const wdsl_matmul *p, Place rows, int v) {
   const uint8_t *product = (const uint8_t *)p->a.data + rows.batch * p->a.batch_stride;
-  return (const Block *)product + rows.line / TILE_M * (p->k / BLOCK_VALUES) + rows.k / BLOCK_VALUES;
+  const int64_t strip = least(rows.line / LANES + v, (p->m - 1) / LANES);
+  return (const Block *)product + strip * (p->k / BLOCK_VALUES) + rows.k / BLOCK_VALUES;
 }
 
 // A quad's fields of so many bits, moved to bit `place` of each byte.
-INLINE Words field(const uint32_t words[][TILE_M], int bits, int place, int quad, int v) {
-  Words packed = LOAD(Words, &words[quad * bits / 8][v * LANES]);
+INLINE Words field(const uint32_t words[][LANES], int bits, int place, int quad) {
+  Words packed = LOAD(Words, words[quad * bits / 8]);
   int shift = quad * bits % 8 - place;
   return (shift < 0 ? packed << -shift : packed >> shift) & (((1u << bits) - 1) << place) * 0x01010101u;
 }
 
 // A quad's level + LEVEL_BIAS.
-INLINE Words quad_levels(const Group *group, int quad, int v) {
-  Words codes = field(group->low, LOW_BITS, 0, quad, v);
-  if (HIGH_BITS) codes |= field(group->high, HIGH_BITS, LOW_BITS, quad, v);
+INLINE Words quad_levels(const Group *group, int quad) {
+  Words codes = field(group->low, LOW_BITS, 0, quad);
+  if (HIGH_BITS) codes |= field(group->high, HIGH_BITS, LOW_BITS, quad);
 #ifdef LEVELS
   typedef uint8_t Table VECTOR(16);
   const Table table = (Table)(int8_t VECTOR(16)){LEVELS} + (uint8_t)LEVEL_BIAS;
@@ -55,33 +56,33 @@ INLINE Words widen_alternate(Words bytes, bool odd) {
   return (Words)((Shorts)(odd ? (UnsignedShorts)bytes : (UnsignedShorts)bytes << 8) >> 8);
 }
 
-INLINE Words level_words(const Group *group, int word, int v) {
-  if (WORD_VALUES == 4) return quad_levels(group, word, v);
-  return widen_alternate(quad_levels(group, word / 2, v), word % 2);
+INLINE Words level_words(const Group *group, int word) {
+  if (WORD_VALUES == 4) return quad_levels(group, word);
+  return widen_alternate(quad_levels(group, word / 2), word % 2);
 }
 
-INLINE Floats block_factor(const Block *block, int which, int v) {
-  return load_floats(D_IS_BF16 ? TYPE_BF16 : TYPE_F16, &block->d[which][v * LANES]);
+INLINE Floats block_factor(const Block *block, int which) {
+  return load_floats(D_IS_BF16 ? TYPE_BF16 : TYPE_F16, block->d[which]);
 }
 
 // d * scale, which is exact.
-INLINE Floats sub_scale(const Block *block, const Group *group, int sub, int v) {
+INLINE Floats sub_scale(const Block *block, const Group *group, int sub) {
 #if HAS_SCALES
-  Ints scales = widen_i8(&group->scales[0][sub][v * LANES]);
-  return block_factor(block, 0, v) * CONVERT(SHARED_SCALE_BYTE ? scales & 15 : scales, Floats);
+  Ints scales = widen_i8(group->scales[0][sub]);
+  return block_factor(block, 0) * CONVERT(SHARED_SCALE_BYTE ? scales & 15 : scales, Floats);
 #else
-  return block_factor(block, 0, v);
+  return block_factor(block, 0);
 #endif
 }
 
 #if HAS_MIN
 // dmin * min.
-INLINE Floats sub_offset(const Block *block, const Group *group, int sub, int v) {
+INLINE Floats sub_offset(const Block *block, const Group *group, int sub) {
 #if HAS_SCALES
-  Ints mins = widen_u8(&group->scales[SCALE_PLANES - 1][sub][v * LANES]);
-  return block_factor(block, 1, v) * CONVERT(SHARED_SCALE_BYTE ? mins >> 4 : mins, Floats);
+  Ints mins = widen_u8(group->scales[SCALE_PLANES - 1][sub]);
+  return block_factor(block, 1) * CONVERT(SHARED_SCALE_BYTE ? mins >> 4 : mins, Floats);
 #else
-  return block_factor(block, 1, v);
+  return block_factor(block, 1);
 #endif
 }
 #endif

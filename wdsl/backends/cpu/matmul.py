@@ -22,7 +22,7 @@ def prepare(job: Job) -> Runnable:
     case, plan, source = job.case, job.plan, job.kernel_file
     assert isinstance(case, Matmul) and plan.threads
     library = _load(source, required_features(job), defines(case, plan))
-    memory = ProblemMemory(case, plan, _ask(library, "wdsl_panel_rows"))
+    memory = ProblemMemory(case, plan, _ask(library, "wdsl_strip_rows"))
     problems = ctypes.addressof(memory.problems)
     memory.add_scratch(_ask(library, "wdsl_scratch_bytes", problems))
     tasks = phase_tasks(source, lambda phase: _ask(library, "wdsl_tasks", problems, phase))

@@ -45,15 +45,15 @@ def defines(case: Matmul, plan: Plan) -> dict[str, int | str]:
 
 
 class ProblemMemory:
-    """The operands, and a `Problem` for each copy of a and b. With `panel_rows`, a is repacked."""
+    """The operands, and a `Problem` for each copy of a and b. With `strip_rows`, a is repacked."""
 
     def __init__(
-        self, case: Matmul, plan: Plan, panel_rows: int, allocate: Callable[[int], Array] = line_aligned
+        self, case: Matmul, plan: Plan, strip_rows: int, allocate: Callable[[int], Array] = line_aligned
     ) -> None:
-        self._case, self._panel_rows, self._allocate = case, panel_rows, allocate
+        self._case, self._strip_rows, self._allocate = case, strip_rows, allocate
         a, b, c = geometry(case)
-        if panel_rows:
-            product_bytes = repacked_bytes(case.a, case.m, case.k, panel_rows)
+        if strip_rows:
+            product_bytes = repacked_bytes(case.a, case.m, case.k, strip_rows)
             a = Geometry(case.batch, 1, product_bytes, product_bytes, 0, 1)
         self._a, self._b = self._copies(a, case.a, plan.copies), self._copies(b, case.b, plan.copies)
         guarded = allocate(c.size * numpy_type(case.c).itemsize + 2 * GUARD_BYTES)
@@ -78,10 +78,10 @@ class ProblemMemory:
 
     def load(self, operands: Operands) -> None:
         case, first = self._case, self._a[0]
-        if self._panel_rows:
+        if self._strip_rows:
             matrices = operands.a.reshape(case.batch, case.m, -1)
             for matrix, target in zip(matrices, first.reshape(case.batch, -1), strict=True):
-                repack(case.a, matrix, self._panel_rows, target)
+                repack(case.a, matrix, self._strip_rows, target)
         else:
             first[:] = operands.a.view(np.uint8)
         for copy in self._a[1:]:

@@ -30,34 +30,34 @@ def coding_defines(name: str) -> dict[str, int | str]:
     return defines | ({"LEVELS": ",".join(map(str, levels))} if coding.table else {})
 
 
-def repacked_bytes(name: str, rows: int, k: int, panel_rows: int) -> int:
+def repacked_bytes(name: str, rows: int, k: int, strip_rows: int) -> int:
     block = BLOCK_FORMATS[name]
-    one_block = _panels(name, np.zeros((1, block.block_bytes), np.uint8), panel_rows)
-    return -(-rows // panel_rows) * (k // block.block_values) * one_block.size
+    one_block = _strips(name, np.zeros((1, block.block_bytes), np.uint8), strip_rows)
+    return -(-rows // strip_rows) * (k // block.block_values) * one_block.size
 
 
-def repack(name: str, data: Array, panel_rows: int, target: Array) -> None:
+def repack(name: str, data: Array, strip_rows: int, target: Array) -> None:
     """From ggml's bytes as [rows, bytes of a row] into `repacked_bytes` bytes."""
     block = BLOCK_FORMATS[name]
     k = data.shape[1] // block.block_bytes * block.block_values
-    chunk_rows = -(-_CHUNK_VALUES // (k * panel_rows)) * panel_rows
+    chunk_rows = -(-_CHUNK_VALUES // (k * strip_rows)) * strip_rows
     for first in range(0, len(data), chunk_rows):
-        panels = _panels(name, data[first : first + chunk_rows], panel_rows).ravel()
-        target[: panels.size], target = panels, target[panels.size :]
+        strips = _strips(name, data[first : first + chunk_rows], strip_rows).ravel()
+        target[: strips.size], target = strips, target[strips.size :]
 
 
-def _panels(name: str, data: Array, panel_rows: int) -> Array:
-    """Bytes as [panel, block, the fields of a `Block`]."""
+def _strips(name: str, data: Array, strip_rows: int) -> Array:
+    """Bytes as [strip, block, the fields of a `Block`]."""
     coding = codec.coding_of(name)
-    if missing_rows := -len(data) % panel_rows:
+    if missing_rows := -len(data) % strip_rows:
         data = np.pad(data, ((0, missing_rows), (0, 0)))
     planes = codec.unpack(name, data)
-    blocks = (len(data) // panel_rows, planes.d.shape[1])
+    blocks = (len(data) // strip_rows, planes.d.shape[1])
     groups = (blocks[0], planes.codes.shape[1] // _GROUP_VALUES)
 
     def side_by_side(plane: Array, parts: tuple[int, int]) -> Array:
-        """[rows, values] to [panel, part of k, value of the part, row]."""
-        return np.ascontiguousarray(np.moveaxis(plane.reshape(parts[0], panel_rows, parts[1], -1), 1, 3))
+        """[rows, values] to [strip, part of k, value of the part, row]."""
+        return np.ascontiguousarray(np.moveaxis(plane.reshape(parts[0], strip_rows, parts[1], -1), 1, 3))
 
     def joined(fields: list[Array], parts: tuple[int, int]) -> Array:
         return np.concatenate([field.reshape(*parts, -1).view(np.uint8) for field in fields], axis=2)
@@ -84,7 +84,7 @@ def _shares_scale_byte(coding: Coding) -> bool:
 
 
 def _code_fields(coding: Coding, quads: Array) -> list[Array]:
-    """A `Group`'s `low` and `high`, from words as [panel, group, quad, row]."""
+    """A `Group`'s `low` and `high`, from words as [strip, group, quad, row]."""
     if coding.bits == 8:
         return [quads]
     low_bits = 4 if coding.bits >= 4 else 2
