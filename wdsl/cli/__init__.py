@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from wdsl.cli import console, devices, formatting, inspecting, records, running, tuning
+from wdsl.cli import console, devices, formatting, importing, inspecting, records, running, tuning
 from wdsl.errors import InputError
 from wdsl.version import __version__
 
@@ -25,6 +25,7 @@ app.command()(devices.devices)
 app.command()(records.report)
 app.command()(records.compare)
 app.command()(running.reproduce)
+app.command("import")(importing.import_)
 app.command()(tuning.tune)
 app.command()(formatting.fmt)
 app.command()(inspecting.examples)

@@ -22,19 +22,26 @@ _LONGEST_NAME = 1024
 _USUAL_ALIGNMENT = 32
 _LENGTH = struct.Struct("<Q")
 
+Header = tuple[dict[str, float | None], dict[str, Entry]]
+"""Each key's value if it is a number, and the tensors."""
+
 
 def entries(file: mmap) -> dict[str, Entry]:
+    return header(file)[1]
+
+
+def header(file: mmap | bytes) -> Header:
     try:
-        return _Reader(file).entries()
+        return _Reader(file).header()
     except (struct.error, OverflowError):
         raise DamagedError("its header is cut short or too long") from None
 
 
 class _Reader:
-    def __init__(self, file: mmap) -> None:
+    def __init__(self, file: mmap | bytes) -> None:
         self.file, self.place, self.strings = file, len(MAGIC), 0
 
-    def entries(self) -> dict[str, Entry]:
+    def header(self) -> Header:
         version, tensors, keys = self.number("I"), self.number("Q"), self.number("Q")
         if version not in (2, 3):
             raise DamagedError(f"its version is {version}, and wdsl reads little-endian GGUF 2 and 3")
@@ -46,7 +53,7 @@ class _Reader:
             raise DamagedError("its alignment is not a positive integer")
         found = {self.name(): self.entry() for _ in range(tensors)}
         start = -(-self.place // alignment) * alignment
-        return {name: replace(entry, offset=start + entry.offset) for name, entry in found.items()}
+        return numbers, {name: replace(entry, offset=start + entry.offset) for name, entry in found.items()}
 
     def entry(self) -> Entry:
         axes = self.number("I")

@@ -1,0 +1,38 @@
+"""`wdsl import`."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from wdsl.cli import console
+from wdsl.errors import InputError
+
+SOURCE_NAMES = "vulkan-perf, test-backend-ops, onednn, mkl, rocblas, huggingface, benchdnn, csv, gguf"
+
+
+def import_(
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="Standard input if - or absent.")] = None,
+    source: Annotated[
+        str | None, Option("--from", metavar="SOURCE", help=f"What the file is: one of {SOURCE_NAMES}.")
+    ] = None,
+    top: Annotated[int | None, Option("--top", metavar="N", min=1, help="Keep the N heaviest cases.")] = None,
+    row_major: Annotated[
+        bool, Option("--row-major", help="A table's matrices are row-major, with the tokens in M.")
+    ] = False,
+) -> None:
+    """Turn another tool's log, a list of shapes or a model into .wl text."""
+    from wdsl.importers import import_file
+
+    path = None if file == Path("-") else file
+    if not path and (sys.stdin is None or (file is None and sys.stdin.isatty())):
+        raise InputError("name a file to import, or pipe one in")
+    imported = import_file(path or sys.stdin.buffer, source, top, row_major)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A workload is UTF-8 with `\n`, whatever the platform and the locale.
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+    console.show(imported.text)
+    for note in imported.notes:
+        console.say(note)

@@ -1,0 +1,140 @@
+"""Other tools' logs, shape lists and models as `.wl` text. A new source is a module and a row here."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec import Struct
+
+from wdsl.diagnostics import series
+from wdsl.errors import InputError
+from wdsl.importers import (
+    backend_ops,
+    benchdnn,
+    gguf,
+    huggingface,
+    mkl,
+    onednn,
+    rocblas,
+    table,
+    text,
+    vulkan_perf,
+)
+from wdsl.importers.source import Source, TextSource
+from wdsl.importers.tally import Found, Options, Tally
+from wdsl.importers.writer import workload_text
+
+_LOGS = (vulkan_perf.SOURCE, backend_ops.SOURCE, onednn.SOURCE, mkl.SOURCE, rocblas.SOURCE)
+"""Their lines may stand anywhere among those of other programs."""
+_DOCUMENTS = (huggingface.SOURCE, benchdnn.SOURCE, table.SOURCE)
+"""Told by their start, in this order."""
+SOURCES: dict[str, Source] = {source.name: source for source in (*_LOGS, *_DOCUMENTS, gguf.SOURCE)}
+_MOST_COUNTED_NOTES = 20
+
+
+class Imported(Struct, frozen=True):
+    text: str
+    notes: tuple[str, ...]
+    """What was read, then all that was dropped or left out."""
+
+
+def import_file(
+    file: Path | BinaryIO, source: str | None = None, top: int | None = None, row_major: bool = False
+) -> Imported:
+    """`file` is a path or a buffered stream, `source` a key of `SOURCES`, and `top` the cases to keep."""
+    if source is not None and source.lower() not in SOURCES:
+        raise InputError(
+            f"there is no source `{text.plain(source)}`; there are {series(list(SOURCES), 'and')}"
+        )
+    chosen, tally = SOURCES.get((source or "").lower()), Tally()
+    try:
+        if isinstance(file, Path):
+            with file.open("rb") as stream:
+                chosen = _read(stream, chosen, tally, Options(file, row_major))
+        else:
+            chosen = _read(file, chosen, tally, Options(None, row_major))
+        return _written(chosen, tally, top, file.name if isinstance(file, Path) else None)
+    except (InputError, OSError) as error:
+        reason = getattr(error, "strerror", None) or error
+        name = file if isinstance(file, Path) else "standard input"
+        raise InputError(f"cannot import {name}: {reason}") from None
+
+
+def _read(stream: BinaryIO, source: Source | None, tally: Tally, options: Options) -> Source:
+    start = stream.read(text.BLOCK_BYTES)
+    if not start:
+        raise InputError("it is empty")
+    blocks = text.blocks(start, stream)
+    if source is None and start.startswith(gguf.MAGIC):
+        source = gguf.SOURCE
+    elif source is None:
+        source, blocks = _recognize(blocks)
+    if options.row_major and source is not table.SOURCE:
+        raise InputError(f"--row-major is for CSV and TSV, and {source.title} has its own orientation")
+    if isinstance(source, TextSource):
+        source.read(text.lines(blocks), tally, options)
+    else:
+        gguf.read(start, stream, tally, options)
+    if not tally.found:
+        reasons = [f"left out: {reason}" for reason in tally.left_out()]
+        reasons += [source.advice] if isinstance(source, TextSource) else []
+        raise InputError("; ".join([f"read as {source.title}, it has no matrix product", *reasons]))
+    return source
+
+
+def _recognize(blocks: Iterator[text.Block]) -> tuple[TextSource, Iterator[text.Block]]:
+    """The source, and its blocks. The first is always among them, since it may name the device."""
+    head, marked = next(blocks), None
+    for block in chain([head], blocks):
+        lowered = block.text.lower()
+        for source in _LOGS + (_DOCUMENTS if block is head else ()):
+            if source.recognizes(lowered):
+                return source, _unmixed(source, chain([head], [] if block is head else [block], blocks))
+        marked = marked or next((log for log in _LOGS if log.mark and log.mark in lowered), None)
+    if marked:
+        raise InputError(f"it looks like {marked.title}, but has no matrix product; {marked.advice}")
+    titles = series([source.title for source in SOURCES.values()])
+    raise InputError(f"it is not {titles}. For a table, {table.SOURCE.advice}")
+
+
+def _unmixed(source: TextSource, blocks: Iterator[text.Block]) -> Iterator[text.Block]:
+    """One program can write two logs, which may tell of the same calls."""
+    for block in blocks:
+        lowered = block.text.lower()
+        for other in _LOGS:
+            if other is not source and other.recognizes(lowered):
+                choices = f"`--from {source.name}` or `--from {other.name}`"
+                raise InputError(f"it holds both {source.title} and {other.title}; choose with {choices}")
+        yield block
+
+
+def _written(source: Source, tally: Tally, top: int | None, file_name: str | None) -> Imported:
+    cases = sorted(tally.found.values(), key=Found.weight, reverse=True)
+    kept = cases[:top]
+    remarks = [*tally.remarks, *(f"left out: {reason}" for reason in tally.left_out())]
+    if len(kept) < len(cases):
+        remarks.append(f"left out by --top: {_cases(len(cases) - len(kept))}, {_share(cases, len(kept))}")
+    origin = f"{text.plain(file_name)}, {source.title}" if file_name else source.title
+    comments = [f"From {origin}. Heaviest first.", *(f"{each[0].upper()}{each[1:]}." for each in remarks)]
+    notes = (f"{_cases(len(kept))} from {source.title}", *_dropped(kept), *remarks)
+    return Imported(workload_text(kept, source, comments), notes)
+
+
+def _dropped(cases: Sequence[Found]) -> Iterator[str]:
+    counts = Counter(note for found in cases for note in found.dropped)
+    for note, count in counts.most_common(_MOST_COUNTED_NOTES):
+        yield f"dropped from {_cases(count)}: {note}"
+    if len(counts) > _MOST_COUNTED_NOTES:
+        yield f"dropped: {len(counts) - _MOST_COUNTED_NOTES:,} more things, each named on its case"
+
+
+def _share(cases: Sequence[Found], kept: int) -> str:
+    place, measure = (0, "logged time") if cases[0].times else (1, "operations")
+    weights = [found.weight()[place] for found in cases]
+    return f"{sum(weights[kept:]) / sum(weights):.1%} of the {measure}"
+
+
+def _cases(count: int) -> str:
+    return f"{count:,} case{'s' * (count != 1)}"

@@ -1,0 +1,147 @@
+"""A foreign product as the nearest one that wdsl can express, with what was dropped on the way."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from wdsl.fields import INTEGER_TYPES, KINDS, Derived
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.importers.text import plain
+
+LARGEST_COUNT = 2**48
+DAMAGED = "cut short or damaged"
+
+_FIELDS = KINDS["matmul"].fields
+_SPELLINGS = {name.lower(): name for name in BLOCK_FORMATS} | {
+    spelling: name for name, kind in PLAIN_TYPES.items() for spelling in (name, *kind.aliases)
+}
+_MODULE = re.compile(r"^(?:torch|np|numpy|jnp|tl|tf)\.")
+_NEAR_TYPES = (
+    (re.compile(r"e5m2|bf8"), "f8_e5m2"),
+    (re.compile(r"e4m3|^(?:f|fp|float)8"), "f8_e4m3"),
+    (re.compile(r"^(?:complex128|f64_c)$"), "f64"),
+)
+
+
+class LeftOutError(Exception):
+    """This line gives no case. The text says why, in few enough ways that lines can be counted by it."""
+
+
+class Problem(Struct, frozen=True, cache_hash=True):
+    """The fields of a `matmul` that say what is computed, with no default left open."""
+
+    m: int
+    n: int
+    """1 for a model, whose n is the file's `tokens`."""
+    k: int
+    batch: int
+    a: str
+    b: str
+    c: str
+    layout: str
+    lda: int
+    ldb: int
+    ldc: int
+    alpha: float
+    beta: float
+    mul: str
+    acc: str
+
+
+class Product(Struct, frozen=True):
+    problem: Problem
+    dropped: tuple[str, ...]
+
+
+def default(field: str, values: dict[str, Any]) -> Any:
+    """What the language gives a field that is not stated, beside these others."""
+    rule = _FIELDS[field].default
+    return rule.compute(*(values[name] for name in rule.needs)) if isinstance(rule, Derived) else rule
+
+
+def integer(text: str | None) -> int:
+    if text is None or not re.fullmatch(r"-?[0-9]{1,19}", text):
+        raise LeftOutError(DAMAGED)
+    return int(text)
+
+
+def real(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise LeftOutError(DAMAGED) from None
+
+
+def type_named(spelling: str) -> str | None:
+    return _SPELLINGS.get(_MODULE.sub("", spelling.lower()))
+
+
+def product(m: int, n: int, k: int, batch: int = 1, dropped: Iterable[str] = (), **stated: Any) -> Product:
+    """`stated` holds other fields of `Problem`: types in any spelling, and None for what is not known."""
+    values: dict[str, Any] = {"m": m, "n": n, "k": k, "batch": batch}
+    if 0 in values.values():
+        raise LeftOutError("a size is 0")
+    if not all(0 < size < LARGEST_COUNT for size in values.values()):
+        raise LeftOutError("a size is negative or too large")
+    notes = list(dropped)
+    values["a"], values["b"] = _input_types(stated.get("a"), stated.get("b"), notes)
+    if (block := BLOCK_FORMATS.get(values["a"])) and k % block.block_values:
+        raise LeftOutError(f"k is not a multiple of {block.block_values}, as {block.name} needs")
+    for field in Problem.__struct_fields__[len(values) :]:
+        values[field] = default(field, values)
+        given = stated.get(field)
+        if given is None:
+            continue
+        value = (type_named(given) or given.lower()) if isinstance(given, str) else given
+        if value == values[field] or _fits(field, value, values):
+            values[field] = value
+        else:
+            notes.append(f"{plain(str(value), 20)} output" if field == "c" else _unfit(field, value))
+    return Product(Problem(**values), tuple(dict.fromkeys(notes)))
+
+
+def routed(m: int, tokens: int, k: int, used: int, dropped: Iterable[str] = (), **stated: Any) -> Product:
+    """A mixture of experts, as if all tokens chose the same `used` experts: the operations are the same."""
+    return product(m, tokens, k, used, ["expert routing", *dropped], **stated)
+
+
+def _input_types(given_a: str | None, given_b: str | None, notes: list[str]) -> tuple[str, str]:
+    """An operand that cannot keep its type takes the other's."""
+    a, b = _input_type(given_a, "a", notes), _input_type(given_b, "b", notes)
+    a = a or b or "f32"
+    b = b or default("b", {"a": a})
+    if a in INTEGER_TYPES and b not in INTEGER_TYPES:
+        notes.append(f"type {a} of a")
+        a = b
+    elif b in INTEGER_TYPES and a not in INTEGER_TYPES:
+        notes.append(f"type {b} of b")
+        b = default("b", {"a": a})
+    return a, b
+
+
+def _input_type(given: str | None, field: str, notes: list[str]) -> str | None:
+    if not given:
+        return None
+    if (name := type_named(given)) in _FIELDS[field].domain.words:
+        return name
+    notes.append(f"type {plain(given, 24)}")
+    return next((near for pattern, near in _NEAR_TYPES if pattern.search(given.lower())), None)
+
+
+def _fits(field: str, value: Any, values: dict[str, Any]) -> bool:
+    """Whether the compiler takes it. `values` has the field's default."""
+    is_integer, is_block = values["a"] in INTEGER_TYPES, values["a"] in BLOCK_FORMATS
+    if field in ("lda", "ldb", "ldc"):
+        return not is_block and bool(values[field] < value < LARGEST_COUNT)
+    if field in ("alpha", "beta"):
+        return math.isfinite(value) and (not is_integer or (value == int(value) and abs(value) < 2**31))
+    if value not in _FIELDS[field].domain.words:
+        return False
+    return not is_block if field == "layout" else is_integer == (value in ("i32", "i8"))
+
+
+def _unfit(field: str, value: object) -> str:
+    return f"impossible {field}" if field.startswith("ld") else f"{field} = {plain(str(value), 20)}"

@@ -1,0 +1,127 @@
+"""What a source has found so far. It grows with the distinct problems, never with the lines."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from wdsl.errors import InputError
+from wdsl.importers.problem import DAMAGED, LARGEST_COUNT, LeftOutError, Problem, Product
+from wdsl.importers.text import Lines, plain
+
+UNKNOWN_DEVICE = "logged"
+MOST_PROBLEMS = 200_000
+_MOST_KEPT = 12
+"""Of names, notes, reasons and devices: a damaged file could hold any number."""
+_BINS_PER_E_FOLD = 50
+
+
+class Options(Struct, frozen=True):
+    path: Path | None = None
+    """None for a stream."""
+    row_major: bool = False
+
+
+class Times:
+    """A histogram of bins 2% wide. A mean would be ruined by the first call, which loads or compiles."""
+
+    __slots__ = ("_bins",)
+
+    def __init__(self) -> None:
+        self._bins: dict[int, list[float]] = {}
+
+    def add(self, seconds: float, calls: int) -> None:
+        sums = self._bins.setdefault(round(math.log(seconds) * _BINS_PER_E_FOLD), [0, 0])
+        sums[0] += calls
+        sums[1] += calls * seconds
+
+    def median(self) -> float:
+        """The mean of the bin that holds the middle call."""
+        left = sum(calls for calls, _ in self._bins.values()) / 2
+        for place in sorted(self._bins):
+            calls, seconds = self._bins[place]
+            if (left := left - calls) <= 0:
+                break
+        return seconds / calls
+
+
+class Found(Struct):
+    problem: Problem
+    calls: int = 0
+    names: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    times: dict[str, Times] = field(default_factory=dict)
+    """By device."""
+
+    def weight(self) -> tuple[float, int]:
+        """By the logged time, else by the operations."""
+        seconds = max((times.median() for times in self.times.values()), default=0)
+        problem = self.problem
+        return self.calls * seconds, self.calls * problem.m * problem.n * problem.k * problem.batch
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.found: dict[Problem, Found] = {}
+        self.device = UNKNOWN_DEVICE
+        self.remarks: list[str] = []
+        """About the whole file."""
+        self._left_out: Counter[str] = Counter()
+        self._first_places: dict[str, str] = {}
+
+    def add(self, product: Product, calls: int = 1, seconds: float | None = None, name: str = "") -> None:
+        """`seconds` is for one call."""
+        if not 0 < calls < LARGEST_COUNT:
+            raise LeftOutError(DAMAGED if calls else "a count is 0")
+        found = self.found.get(product.problem)
+        if found is None:
+            if len(self.found) == MOST_PROBLEMS:
+                raise InputError(f"it has over {MOST_PROBLEMS:,} distinct problems; import a part of it")
+            found = self.found[product.problem] = Found(product.problem)
+        found.calls += calls
+        if found.calls >= 2**63:
+            raise InputError("the calls of one problem add up to more than 2**63")
+        for note in product.dropped:
+            _keep(found.dropped, note)
+        if name:
+            _keep(found.names, plain(name, 40))
+        if seconds and 1e-12 < seconds < 1e9:
+            if self.device not in found.times and len(found.times) < _MOST_KEPT:
+                found.times[self.device] = Times()
+            if times := found.times.get(self.device):
+                times.add(seconds, calls)
+
+    def name_device(self, name: str) -> None:
+        """Later times are this device's. A name with no word in it would bind on every device."""
+        name = plain(name, 80)
+        self.device = name if any(map(str.isalnum, name)) else UNKNOWN_DEVICE
+
+    def remark(self, text: str) -> None:
+        _keep(self.remarks, text)
+
+    def leave_out(self, reason: str, place: str) -> None:
+        if reason not in self._left_out and len(self._left_out) >= _MOST_KEPT:
+            reason = "for other reasons"
+        self._left_out[reason] += 1
+        self._first_places.setdefault(reason, place)
+
+    def read(self, lines: Lines, read_line: Callable[[str], None]) -> None:
+        """Counts the lines that `read_line` leaves out."""
+        for number, line in lines:
+            try:
+                read_line(line)
+            except LeftOutError as error:
+                self.leave_out(str(error), f"line {number}")
+
+    def left_out(self) -> list[str]:
+        return [
+            f"{reason} ({f'{count:,} times, first ' if count > 1 else ''}{self._first_places[reason]})"
+            for reason, count in self._left_out.most_common()
+        ]
+
+
+def _keep(kept: list[str], text: str) -> None:
+    if text and text not in kept and len(kept) < _MOST_KEPT:
+        kept.append(text)
