@@ -1,17 +1,20 @@
 """That each ceiling can be measured at all. How high it is belongs in benchmarks."""
 
 import math
+import shutil
+import subprocess
 from importlib import import_module
 
 import numpy as np
 import pytest
 
 from tests import arm
-from tests.harness import target_of
+from tests.harness import missing, target_of
 from wdsl.backends import ceilings
 from wdsl.backends.cpu import peak as cpu_peak
 from wdsl.backends.cpu import toolchain
 from wdsl.operands import Timing
+from wdsl.target import Target
 
 
 @pytest.mark.parametrize("backend", ["cpu", "vulkan", "opencl"])
@@ -58,3 +61,23 @@ def test_the_arm_units_count_their_multiplies():
     with arm.program([cpu_peak.SOURCE], list(multiplies), ["i8mm"]) as program:
         stop = program.share(np.ones(1, np.int64))
         assert len({program.call(unit, stop) / count for unit, count in multiplies.items()}) == 1
+
+
+def test_the_units_of_an_nvidia_gpu_parse():
+    """They share headers with the matmul kernels, and only such a GPU would otherwise show a break."""
+    clang = next(filter(None, map(shutil.which, ["clang", *(f"clang-{n}" for n in range(15, 23))])), None)
+    if clang is None:
+        missing("clang", "it stands in for NVIDIA's OpenCL compiler")
+    from wdsl.backends.opencl import peak
+    from wdsl.backends.opencl.program import read_source
+
+    features, limits = ("fp64", "ptx", "int_dot", "mma", "wgmma"), {"compute_capability": 90}
+    target = Target(backend="opencl", name="H100", type="gpu", features=features, limits=limits)
+    command = [clang, "-x", "cl", "-target", "nvptx64-nvidia-nvcl", "-Dasm=__asm__", "-fsyntax-only", "-"]
+    for unit in peak.units(target):
+        macros = [
+            f"-D{name}={1 if value is True else value}" for name, value in peak.defines(unit, target).items()
+        ]
+        source = read_source(peak.SOURCE)
+        reply = subprocess.run([*command, *macros], input=source, capture_output=True, text=True, check=False)
+        assert reply.returncode == 0, f"{unit}: {reply.stderr}"
