@@ -20,7 +20,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from tests import programs  # noqa: E402
+from tests import damaged_records, importing, programs  # noqa: E402
 from wdsl.errors import InputError  # noqa: E402
 from wdsl.syntax.text import read_text  # noqa: E402
 
@@ -42,6 +42,8 @@ class Target(NamedTuple):
     """Globs, from the root of the repository, for the files to damage."""
     generate: Callable[[Random], bytes] | None = None
     """Makes further samples."""
+    mutated_share: float = 1.0
+    """Lower where `generate` does its own damage, and `mutate` would leave little that parses."""
 
 
 def _workload(random: Random) -> bytes:
@@ -49,11 +51,21 @@ def _workload(random: Random) -> bytes:
     return text.encode()
 
 
+def _importer(source: str) -> Target:
+    def check(path: Path) -> None:
+        importing.check_any(path, source)
+
+    samples = tuple(f"tests/imports/{name}" for name in importing.SAMPLES_BY_SOURCE[source])
+    return Target(check, samples) if samples else Target(check, (), importing.damaged_model, 0.2)
+
+
 _WORKLOADS = ("workloads/**/*.wl", "tests/conformance/**/*.wl", "tests/diagnostics/*.wl")
 
 TARGETS = {
     "compile": Target(lambda path: programs.outcome(read_text(path, "fuzz")), _WORKLOADS, _workload),
     "fmt": Target(lambda path: programs.check_format(read_text(path, "fuzz")), _WORKLOADS, _workload),
+    "record": Target(damaged_records.check_record, (), damaged_records.damaged_record, 0.2),
+    **{f"import-{source}": _importer(source) for source in importing.SAMPLES_BY_SOURCE},
 }
 
 
@@ -107,15 +119,17 @@ def main() -> int:
     arguments = parser.parse_args()
     target, random = TARGETS[arguments.target], Random(arguments.seed)
     samples = [path.read_bytes() for pattern in target.samples for path in sorted(ROOT.glob(pattern))]
+    generated_share = 0.5 if samples else 1.0
     directory = Path(tempfile.mkdtemp(prefix="wdsl-fuzz-"))
     current, faults, tried = directory / "current", set(), 0
     print(f"the file under test is {current}", flush=True)
     deadline = time.monotonic() + 60 * arguments.minutes
     while time.monotonic() < deadline:
-        sample = (
-            target.generate(random) if target.generate and random.random() < 0.5 else random.choice(samples)
-        )
-        current.write_bytes(mutate(sample, random.choice(samples), random))
+        is_generated = target.generate and random.random() < generated_share
+        sample = target.generate(random) if is_generated else random.choice(samples)
+        if random.random() < target.mutated_share:
+            sample = mutate(sample, random.choice(samples or [sample]), random)
+        current.write_bytes(sample)
         tried += 1
         if (fault := fault_of(target, current)) and fault not in faults:
             faults.add(fault)

@@ -55,6 +55,8 @@ def whole_number(cell: str, delimiter: str) -> int:
     if len(cell) > 40:
         raise InputError("which is too long for a size")
     if cell.isascii() and cell.isdigit():
+        if delimiter in ", " and len(cell) == 3 and cell[0] == "0":
+            raise InputError("which looks like part of a number that a thousands separator has split")
         return int(cell)
     if grouped := _GROUPED.fullmatch(cell):
         mark = grouped[1]

@@ -58,7 +58,11 @@ class _Config(dict[str, Any]):
         return any(str(self.get(key)).lower() in ("true", "1") for key in keys)
 
     def listed(self, key: str) -> list[str]:
-        return [str(item).lower() for item in self[key]] if isinstance(self.get(key), list) else []
+        return (
+            [str(item).lower().removesuffix(".0") for item in self[key]]
+            if isinstance(self.get(key), list)
+            else []
+        )
 
 
 def read(lines: Lines, tally: Tally, _: Options) -> None:

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from wdsl.diagnostics import series
@@ -23,7 +24,8 @@ _READERS = {
     "layout": cells.layout,
 }
 _BLANKS = ("", "-", "na", "n/a", "nan", "none", "null")
-_NOT_A_ROW = re.compile(r"[\s,;|:+=~\"'-]*$|\s*#|\s*sep=.\s*$", re.IGNORECASE)
+_NOT_A_ROW = re.compile(r"[\s,;|:+=~\"'-]*$|\s*#(?![A-Z/0]{2,6}[!?]|N/A|#+[,;\t])|\s*sep=.\s*$")
+"""Empty rows, rules and comments; a spreadsheet's `#REF!` is none of these."""
 _SUMMARY = re.compile(r"(?:grand |sub)?totals?:?|sum|average|mean", re.IGNORECASE)
 _NUMBER = re.compile(r"[0-9][0-9.,' _]*(?:e[-+]?[0-9]+)?", re.IGNORECASE)
 _LETTER = re.compile(r"(?<![a-z])(?:size|dim)?k(?:size|dim)?(?![a-z])", re.IGNORECASE)
@@ -67,7 +69,7 @@ def read(lines: Lines, tally: Tally, options: Options) -> None:
         if _NOT_A_ROW.match(line):
             continue
         if not header and (header := _bare_header(line)):
-            _check_title(*above, header.delimiter)
+            _check_title(*above, header, tally)
             tally.remark("there is no header, so the columns are taken as m, n, k")
         if not header:
             if _is_data(line):
@@ -75,7 +77,7 @@ def read(lines: Lines, tally: Tally, options: Options) -> None:
             above = number, line
             continue
         try:
-            _add(_row(line, number, header), tally, options.row_major)
+            _add(_row(line, number, header, tally), tally, options.row_major)
         except LeftOutError as error:
             tally.leave_out(str(error), f"line {number}")
 
@@ -124,9 +126,13 @@ def _bare_header(line: str) -> _Header | None:
     return None
 
 
-def _check_title(number: int, line: str, delimiter: str) -> None:
-    names = list(filter(None, _split(line, delimiter)))
-    if len(names) == 3 and (delimiter != " " or any(map(cells.role, names))):
+def _check_title(number: int, line: str, header: _Header, tally: Tally) -> None:
+    """The line above bare columns may be a damaged row, or a header of other names."""
+    names = list(filter(None, _split(line, header.delimiter)))
+    if sum(map(bool, map(_NUMBER.fullmatch, names))) == 2 and header.delimiter != " ":
+        with suppress(LeftOutError):
+            _row(line, number, header, tally)
+    if len(names) == 3 and (header.delimiter != " " or any(map(cells.role, names))):
         raise InputError(f"line {number} names the columns `{plain(line)}`; name them m, n and k")
 
 
@@ -134,7 +140,7 @@ def _is_data(line: str) -> bool:
     return len(re.findall(r"(?<![^\s,;|])[0-9]+(?![^\s,;|])", line)) >= 3
 
 
-def _row(line: str, number: int, header: _Header) -> dict[str, Any]:
+def _row(line: str, number: int, header: _Header, tally: Tally) -> dict[str, Any]:
     row = _split(line, header.delimiter)
     texts = {role: cell for role, cell in zip(header.roles, row, strict=False) if role}
     has_sizes = any(_NUMBER.fullmatch(texts.get(size, "")) for size in _SIZES)
@@ -148,6 +154,8 @@ def _row(line: str, number: int, header: _Header) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for role, cell in texts.items():
         if cell.lower() in _BLANKS and role not in _SIZES:
+            if role not in ("name", "bias"):
+                tally.remark(f"where `{role}` has no value, it takes its default")
             continue
         try:
             is_count = role in _COUNTS
@@ -192,5 +200,5 @@ SOURCE = TextSource(
     block="shapes",
     read=read,
     recognizes=_recognizes,
-    advice="a header must name the columns m, n and k, unless there are just those three",
+    advice="rows need a header that names the columns m, n and k, unless there are just those three",
 )

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
@@ -24,12 +25,14 @@ _NOT_TEXT = {
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _MARGIN = re.compile(r"^(?: ?>)+ ?", re.MULTILINE)
 """Of a quotation in Markdown or mail."""
+_FULL_WIDTH_OFFSET = 0xFEE0
 _PLAINER = str.maketrans(
     {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
     | dict.fromkeys(map(ord, "\xa0\udca0\u2009\u202f\u3000"), " ")
     | dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"), "")
     | dict.fromkeys(map(ord, "\u201c\u201d"), '"')
     | dict.fromkeys(map(ord, "\xb5\u03bc"), "u")
+    | {ord(letter) + _FULL_WIDTH_OFFSET: letter for letter in "0123456789,"}
     | {0xD7: "x", 0x2019: "'"}
 )
 """Bytes that are not UTF-8 are taken as Windows-1252."""
@@ -68,7 +71,7 @@ def _cleaned(text: str) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if not text.isascii():
-        text = text.translate(_PLAINER)
+        text = unicodedata.normalize("NFC", text.translate(_PLAINER))
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
     if ">" in text:

@@ -25,7 +25,7 @@ def read(lines: Lines, tally: Tally, _: Options) -> None:
     def read_line(line: str) -> None:
         lowered = line[-_LONGEST_LINE:].lower()
         start = lowered.find("mul_mat")
-        if start >= 0 and _SIGNATURE.search(lowered, start):
+        if start == 0 or (start > 0 and _SIGNATURE.search(lowered, start)):
             timing = _TIMING.search(lowered, start)
             if not timing:
                 raise LeftOutError(DAMAGED)

@@ -1,0 +1,299 @@
+"""What each source of `wdsl import` gives."""
+
+import json
+import struct
+
+import pytest
+
+from tests.importing import MODEL, SAMPLES, entries, imported, write_model
+from wdsl import InputError
+
+CONFIG = json.loads((SAMPLES / "config.json").read_text())
+
+
+def cases(content, fields="m n k batch a calls", **options):
+    found = entries(content, **options)
+    return [tuple(getattr(entry.case, field) for field in fields.split()) for entry in found]
+
+
+def layers(content):
+    """At 512 tokens, by name."""
+    found = {entry.name.partition("/")[2]: entry.case for entry in entries(content) if entry.case.n == 512}
+    return {name: (case.m, case.k, case.batch, case.calls) for name, case in found.items()}
+
+
+def times(content):
+    return [[(pytest.approx(each.limit), each.on) for each in entry.expects] for entry in entries(content)]
+
+
+def notes(content, **options):
+    return "\n".join(imported(content, **options).notes)
+
+
+def test_a_vulkan_log_reads_as_a_person_would_write_it():
+    assert imported(SAMPLES / "vulkan-perf.log").text == (SAMPLES / "vulkan-perf.wl").read_text()
+    assert times(SAMPLES / "vulkan-perf.log")[0] == [(61.7e-6, "Tesla P100-PCIE-16GB")]
+
+
+def test_a_log_of_llama_bench():
+    log = SAMPLES / "real-llama-bench.log"
+    found = cases(log)
+    assert len(found) == 17
+    assert found[:2] == [(256, 16, 512, 2, "q8_0", 1), (512, 16, 256, 2, "q4_0", 2)]
+    assert {(256, 1, 512, 2, "q8_0", 3), (256, 1, 256, 1, "q8_0", 4)} <= set(found)
+    assert times(log)[0] == [(20.16, "llvmpipe (LLVM 23.1.1, 256 bits)")]
+    assert "dropped from 4 cases: expert routing\n" in notes(log)
+
+
+def test_old_vulkan_logs_have_no_type_and_say_ms_for_microseconds():
+    log = "MUL_MAT_VEC m=64 k=32: 2 x 15.5 ms\n"
+    assert cases(log) == [(64, 1, 32, 1, "f32", 2)]
+    assert times(log) == [[(15.5e-6, "logged")]]
+    assert "the type of a" in notes(log)
+
+
+def test_a_time_is_no_product_s_if_others_ran_with_it():
+    log = "MUL_MAT f16 m=8 n=16 k=32, MUL_MAT f16 m=4 n=16 k=32: 1 x 5 us\n"
+    log += "ADD, MUL_MAT f16 m=2 n=16 k=32: 1 x 5 us"
+    assert cases(log, "m") == [(8,), (4,), (2,)]
+    assert times(log) == [[], [], []]
+
+
+def test_a_time_is_no_device_s_if_the_log_has_several():
+    log = (
+        "ggml_vulkan: 0 = A (x) | uma: 0\nggml_vulkan: 1 = B (y) | uma: 0\nMUL_MAT f16 m=8 n=9 k=32: 1 x 5 us"
+    )
+    assert times(log) == [[(5e-6, "logged")]]
+
+
+def test_backend_ops():
+    log = SAMPLES / "test-backend-ops.log"
+    assert cases(log, "m n k batch a b calls") == [
+        (4096, 512, 14336, 1, "q4_K", "f32", 1),
+        (4096, 512, 14336, 1, "q4_0", "f32", 1),
+        (128, 64, 1024, 32, "f16", "f32", 1),
+        (4096, 2, 14336, 1, "bf16", "f32", 1),
+    ]
+    assert times(log)[2:] == [[(95.2e-6, "NVIDIA GeForce RTX 3060")], []]
+    assert "dropped from 1 case: broadcast" in notes(log)
+
+
+def test_backend_ops_keeps_each_device_s_time():
+    line = "MUL_MAT_ID(type_a=q4_0,type_b=f32,n_mats=32,n_used=4,b=0,m=64,n=9,k=32): 5 runs - {} us/run\n"
+    log = f"Device description: One\n{line.format(2)}Device description: Two\n{line.format(7)}"
+    assert cases(log, "m n k batch") == [(64, 9, 32, 4)]
+    assert times(log) == [[(2e-6, "One"), (7e-6, "Two")]]
+
+
+def test_mkl():
+    assert cases(SAMPLES / "mkl.log", "m n k a layout lda ldc calls") == [
+        (5000, 4000, 300, "f64", "nt", 5120, 5120, 1),
+        (96, 512, 256, "f32", "tn", 256, 96, 3),
+    ]
+
+
+def test_a_log_of_onemkl():
+    log = SAMPLES / "real-onemkl.log"
+    assert cases(log, "m n k batch a b c layout") == [
+        (60, 100, 30, 1, "f64", "f64", "f64", "nn"),
+        (8, 8, 8, 1, "f64", "f64", "f64", "nt"),
+        (16, 8, 32, 1, "i8", "u8", "i32", "tn"),
+        (96, 64, 32, 1, "f32", "f32", "f32", "tn"),
+        (16, 8, 32, 1, "bf16", "bf16", "f32", "tn"),
+        (16, 8, 4, 5, "f32", "f32", "f32", "nn"),
+        (16, 8, 32, 1, "f16", "f16", "f32", "tn"),
+        (16, 8, 4, 1, "f16", "f16", "f16", "nn"),
+        (8, 6, 4, 2, "f64", "f64", "f64", "nn"),
+    ]
+    assert times(log)[3] == [(36.13e-6, "logged")], "the first call, of 114 ms, loaded the library"
+    for note in ("complex numbers", "SGEMV, which is no GEMM", "a size is 0 (line 15)"):
+        assert note in notes(log)
+
+
+def test_onednn():
+    assert cases(SAMPLES / "onednn.log", "m n k a layout calls") == [
+        (3072, 24, 768, "bf16", "tn", 2),
+        (48, 100, 64, "f32", "nn", 1),
+    ]
+
+
+def test_a_log_of_pytorch():
+    log = SAMPLES / "real-pytorch-onednn.log"
+    assert cases(log, "m n k a b layout calls") == [
+        (80, 20, 64, "i8", "u8", "nn", 1),
+        (96, 24, 64, "f32", "f32", "tn", 1),
+        (48, 10, 64, "f32", "f32", "tn", 2),
+    ]
+    assert "# dropped: bias, scales, zero points, post-ops, f32 output" in imported(log).text
+
+
+TENSORS = "src_f32::blocked:{}:f0 wei_f32::blocked:{}:f0 dst_f32::blocked:ab:f0"
+
+
+@pytest.mark.parametrize(
+    ("log", "case"),
+    [
+        (
+            f"dnnl_verbose,exec,cpu,matmul,j,undef,{TENSORS.format('ba', 'ab')},,,m2n3k4,1",
+            (3, 2, 4, 1, "nt", 3),
+        ),
+        (
+            "onednn_verbose,17.5,primitive,exec,cpu,gemm_api,,undef,"
+            f"{TENSORS.format('ab', 'ba')},ldb:9 ,,2x4:4x3,1",
+            (3, 2, 4, 1, "tn", 9),
+        ),
+        (
+            f"dnnl_verbose,exec,cpu,matmul,j,undef,{TENSORS.format('abc', 'aCB16b')},,,5x2x4:1x4x3:5x2x3,1",
+            (3, 2, 4, 5, "tn", 4),
+        ),
+        (
+            "onednn_verbose,info,template:operation,primitive,exec_time,problem_desc,prop_kind,attributes,"
+            f"memory_descriptors\nonednn_verbose,exec,matmul,1,2x4:4x3,undef,,{TENSORS.format('ab', 'ab')}",
+            (3, 2, 4, 1, "nn", 3),
+        ),
+    ],
+)
+def test_versions_of_onednn(log, case):
+    assert cases(log, "m n k batch layout lda") == [case]
+    assert times(log) == [[(1e-3, "logged")]]
+
+
+def test_sizes_set_at_run_time_are_named_as_the_cause():
+    with pytest.raises(InputError, match=r"set at run time \(line 1\)"):
+        imported(f"dnnl_verbose,exec,cpu,matmul,j,undef,{TENSORS.format('ab', 'ab')},,,{-(2**63)}x4:4x3,1")
+
+
+def test_benchdnn():
+    assert cases(SAMPLES / "benchdnn.txt", "m n k batch a b layout calls") == [
+        (3072, 128, 768, 1, "f32", "f32", "tn", 12),
+        (3072, 128, 768, 1, "bf16", "bf16", "tn", 12),
+        (768, 128, 3072, 1, "f32", "f32", "tn", 12),
+        (768, 128, 3072, 1, "bf16", "bf16", "tn", 12),
+        (96, 128, 64, 24, "i8", "u8", "tn", 12),
+        (8, 32, 16, 4, "f32", "f32", "nn", 1),
+    ]
+    assert "# dropped: bias, post-ops, u8 output" in imported(SAMPLES / "benchdnn.txt").text
+
+
+def test_benchdnn_includes_files(tmp_path):
+    (tmp_path / "shapes").write_text("2x4:4x8 # 3x4:4x8\n")
+    (tmp_path / "harness").write_text("--dt=f16 --batch=shapes\n--dt=f16:s4:f16 --wtag=ba --batch=shapes\n")
+    assert cases(tmp_path / "harness", "m a layout") == [(8, "f16", "nn"), (8, "f16", "tn")]
+    assert "type s4" in notes(tmp_path / "harness")
+    for text, message in (("--batch=harness", "includes itself"), ("--batch=absent", "names no file")):
+        (tmp_path / "shapes").write_text(text)
+        with pytest.raises(InputError, match=message):
+            imported(tmp_path / "harness")
+
+
+def test_rocblas():
+    assert cases(SAMPLES / "rocblas.log", "m n k batch a c acc layout beta calls") == [
+        (900, 800, 700, 1, "f64", "f64", "auto", "nt", 0, 5),
+        (2048, 256, 512, 1, "bf16", "bf16", "f32", "nn", 1, 1),
+        (384, 96, 64, 12, "f16", "f32", "f32", "tn", 0, 1),
+    ]
+
+
+def test_a_rocblas_call_counts_once_however_many_layers_log_it():
+    trace = "rocblas_sgemm,N,N,8,4,2,-1,0x1,8,0x2,2,0,0x3,8\n"
+    command = "./rocblas-bench -f gemm -r f32_r --transposeA N --transposeB N -m 8 -n 4 -k 2 --alpha -1\n"
+    profile = "- { rocblas_function: 'rocblas_sgemm', M: 8, N: 4, K: 2, alpha: -1.0, call_count: 2 }\n"
+    other = "./rocblas-bench -f axpy -r f32_r -n 4\n"
+    assert cases((trace + command) * 2 + other + profile, "m alpha calls") == [(8, -1, 2)]
+    with pytest.raises(InputError, match="ROCBLAS_LAYER=2"):
+        imported(trace)
+
+
+def test_a_hipblaslt_profile():
+    log = "- { function: matmul, M: 8, N: 4, K: 2, transA: T, bias_vector: true, compute_type: c_xf32_r }"
+    assert cases(log, "layout mul acc") == [("tn", "tf32", "f32")]
+    assert "bias" in notes(log)
+
+
+def test_a_table():
+    assert cases(SAMPLES / "shapes.csv", "m n k batch a layout lda calls") == [
+        (6144, 512, 4096, 1, "bf16", "tn", 4096, 32),
+        (1024, 1024, 128, 32, "f16", "tn", 160, 32),
+        (12000, 2000, 384, 1, "f64", "nt", 12288, 3),
+        (4096, 16, 4096, 1, "i8", "tn", 4096, 64),
+    ]
+    assert "columns not read: TFLOPS" in notes(SAMPLES / "shapes.csv")
+
+
+@pytest.mark.parametrize(
+    ("table", "row_major", "case"),
+    [
+        ("2,3,32", False, (2, 3, 1, "f32", "f32", "f32", "tn", 32)),
+        ("2 3 32", True, (3, 2, 1, "f32", "f32", "f32", "nn", 3)),
+        ("B,M,N,K,type\n5,2,3,32,Q4_0", True, (3, 2, 5, "q4_0", "f32", "f32", "tn", 32)),
+        ("m,n,k,layout,ldb,a_type,b_type\n2,3,32,NT,40,u8,s8", True, (3, 2, 1, "i8", "u8", "i32", "tn", 40)),
+        (
+            "m,n,k,in_dtype,out_dtype\n2,3,32,torch.float8_e4m3fn,torch.bfloat16",
+            False,
+            (2, 3, 1, "f8_e4m3", "f8_e4m3", "bf16", "tn", 32),
+        ),
+    ],
+)
+def test_columns_of_tables(table, row_major, case):
+    assert cases(table, "m n batch a b c layout lda", row_major=row_major) == [case]
+
+
+def test_a_config_with_experts():
+    assert layers(SAMPLES / "config.json") == {
+        "head": (50000, 1024, 1, 1),
+        "expert_gate+expert_up": (384, 1024, 4, 10),
+        "q": (1536, 1024, 1, 6),
+        "o": (1024, 1536, 1, 6),
+        "expert_down": (1024, 384, 4, 5),
+        "gate+up": (2816, 1024, 1, 2),
+        "down": (1024, 2816, 1, 1),
+        "k+v": (192, 1024, 1, 12),
+        "router": (32, 1024, 1, 5),
+    }
+    assert set(cases(SAMPLES / "config.json", "n a")) == {(1, "bf16"), (512, "bf16")}
+
+
+def test_other_kinds_of_config():
+    old = {"model_type": "gpt2", "n_embd": 64, "n_head": 4, "n_layer": 3, "n_inner": None, "vocab_size": 99}
+    assert layers(json.dumps(old)) == {
+        "q+more": (64, 64, 1, 12),
+        "up": (256, 64, 1, 3),
+        "down": (64, 256, 1, 3),
+        "head": (99, 64, 1, 1),
+    }
+    latent = {"kv_lora_rank": 80, "qk_nope_head_dim": 20, "qk_rope_head_dim": 10, "v_head_dim": 40}
+    found = layers(json.dumps({"text_config": CONFIG | latent | {"n_shared_experts": 2}}))
+    assert [found[name][:2] for name in ("q", "kv_a", "kv_b", "o", "shared_down")] == [
+        (480, 1024),
+        (90, 1024),
+        (960, 80),
+        (1024, 640),
+        (1024, 768),
+    ]
+
+
+def test_a_gguf_model_from_its_header_alone(tmp_path):
+    path = write_model(tmp_path / "model.gguf", MODEL, experts_used=2)
+    expected = {"attn_q": (16, 256, 1, 3), "ffn_up_exps": (24, 64, 2, 1), "attn_v": (8, 256, 1, 1)}
+    assert layers(path) == layers(path.read_bytes()[:800]) == expected | {"output": (40, 256, 1, 1)}
+    assert set(cases(path, "a b")) == {(a, "f32") for a in ("q4_K", "q6_K", "q8_0", "f16")}
+    assert "ssm_conv1d" in notes(path)
+    with pytest.raises(InputError, match="cut short"):
+        imported(path.read_bytes()[:300])
+
+
+def test_a_gguf_header_longer_than_a_block(tmp_path):
+    content = write_model(tmp_path / "model.gguf", MODEL).read_bytes()
+    longer = content.replace(struct.pack("<Q", 1) + b"a", struct.pack("<Q", 3 << 20) + b"a" * (3 << 20), 1)
+    assert len(longer) > 3 << 20
+    assert layers(longer) == layers(content)
+
+
+def test_a_split_model_whose_embeddings_are_not_its_head(tmp_path):
+    write_model(tmp_path / "model.gguf", MODEL | {"output.weight": ((48, 256), "F16")}, split_max_tensors=5)
+    first, last = sorted(tmp_path.iterdir())
+    found = layers(first)
+    assert (len(found), found["output"]) == (4, (48, 256, 1, 1))
+    last.unlink()
+    with pytest.raises(InputError, match=f"{last.name} is missing"):
+        imported(first)
