@@ -5,8 +5,7 @@
 #include "coding.h"
 
 typedef struct {
-  // With int16 pairs, a column has the even values of its eight quads and then the odd ones.
-  Word words[TILE_N][GROUP_WORDS];
+  Word words[TILE_N * GROUP_WORDS];
   Word starts[LEVEL_BIAS ? GROUP_RUNS : 0][TILE_N];  // What a run's sums start from.
   float sums[HAS_MIN ? GROUP_SUBS : 0][TILE_N];      // Of a sub-block's integers.
 } ActivationGroup;
@@ -16,7 +15,12 @@ typedef struct {
   float scales[TILE_N];
 } Activations;
 
-INLINE int word_place(int word) { return WORD_VALUES == 4 ? word : word % 2 * 8 + word / 2; }
+// A column's words are together, except that smmla wants a step's. As int16 pairs, the words of the quads' even
+// values come before those of their odd ones.
+INLINE int word_place(int word, int column) {
+  if (STEP_WORDS == 2) return word * TILE_N + column * 2;
+  return column * GROUP_WORDS + (WORD_VALUES == 4 ? word : word % 2 * 8 + word / 2);
+}
 
 INLINE int64_t b_panel_bytes(int64_t depth) { return ceil_div(depth, ACTIVATION_VALUES) * sizeof(Activations); }
 
@@ -64,12 +68,14 @@ INLINE HalfSums half_sums(const int8_t *integers, int values) {
 
 INLINE void fill_group(ActivationGroup *group, int column, const int8_t *integers) {
 #if WORD_VALUES == 4
-  __builtin_memcpy(group->words[column], integers, GROUP_VALUES);
+  const int together = STEP_WORDS == 2 ? 2 : GROUP_WORDS;
+  UNROLLED for (int word = 0; word < GROUP_WORDS; word += together)
+    __builtin_memcpy(&group->words[word_place(word, column)], integers + 4 * word, 4 * together);
 #else
   UNROLLED for (int half = 0; half < 2; half++) {
     Sixteen bytes = LOAD(Sixteen, integers + 16 * half);
-    STORE(&group->words[column][4 * half], evens_of(bytes));
-    STORE(&group->words[column][4 * half + 8], odds_of(bytes));
+    STORE(&group->words[word_place(8 * half, column)], evens_of(bytes));
+    STORE(&group->words[word_place(8 * half + 1, column)], odds_of(bytes));
   }
 #endif
 #if LEVEL_BIAS

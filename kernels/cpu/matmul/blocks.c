@@ -21,7 +21,7 @@ typedef struct {
   const Group *group[TILE_VECTORS];
 } Weights;
 
-INLINE Words words_of(const Weights *w, int word, int v) { return level_words(w->group[v], word); }
+INLINE void step_words(const Weights *w, int word, int v, Words *words) { unpack_step(w->group[v], word, words); }
 INLINE Floats scale_of(const Weights *w, int sub, int v) { return sub_scale(w->block[v], w->group[v], sub); }
 #if HAS_MIN
 INLINE Floats offset_of(const Weights *w, int sub, int v) { return sub_offset(w->block[v], w->group[v], sub); }
@@ -49,12 +49,15 @@ INLINE void pack_a(const wdsl_matmul *p, Place rows, void *panel) {}
 #else
 // One group of the panel.
 typedef struct {
-  Words words[GROUP_WORDS][TILE_VECTORS];
+  Words words[GROUP_WORDS / STEP_WORDS][TILE_VECTORS][STEP_WORDS];
   Floats scales[GROUP_SUBS][TILE_VECTORS];
   Floats offsets[HAS_MIN ? GROUP_SUBS : 0][TILE_VECTORS];
 } Weights;
 
-INLINE Words words_of(const Weights *w, int word, int v) { return w->words[word][v]; }
+INLINE void step_words(const Weights *w, int word, int v, Words *words) {
+  UNROLLED for (int i = 0; i < STEP_WORDS; i++) words[i] = w->words[word / STEP_WORDS][v][i];
+}
+
 INLINE Floats scale_of(const Weights *w, int sub, int v) { return w->scales[sub][v]; }
 #if HAS_MIN
 INLINE Floats offset_of(const Weights *w, int sub, int v) { return w->offsets[sub][v]; }
@@ -63,7 +66,8 @@ INLINE Floats offset_of(const Weights *w, int sub, int v) { return w->offsets[su
 INLINE int64_t a_panel_bytes(int64_t depth) { return depth / GROUP_VALUES * sizeof(Weights); }
 
 INLINE void unpack_group(Weights *restrict target, int v, const Block *block, const Group *group) {
-  UNROLLED for (int word = 0; word < GROUP_WORDS; word++) target->words[word][v] = level_words(group, word);
+  UNROLLED for (int word = 0; word < GROUP_WORDS; word += STEP_WORDS)
+    unpack_step(group, word, target->words[word / STEP_WORDS][v]);
   UNROLLED for (int sub = 0; sub < GROUP_SUBS; sub++) {
     target->scales[sub][v] = sub_scale(block, group, sub);
 #if HAS_MIN
@@ -95,10 +99,9 @@ INLINE void add_run(Tile *partial, const Weights *weights, const ActivationGroup
   EACH_SUM(column, v) sums[column][v] = (Sums){0};
 #endif
   UNROLLED for (int word = run * RUN_WORDS; word < (run + 1) * RUN_WORDS; word += STEP_WORDS) {
-    Words a[STEP_WORDS][TILE_VECTORS];
-    UNROLLED for (int i = 0; i < STEP_WORDS; i++)
-      EACH_VECTOR(v) a[i][v] = words_of(weights, word + i, v);
-    step(sums, a, (const Word *)b->words + word_place(word), word_place(1), GROUP_WORDS);
+    Words a[TILE_VECTORS][STEP_WORDS];
+    EACH_VECTOR(v) step_words(weights, word, v, a[v]);
+    step(sums, a, b->words, word_place(word, 0), word_place(0, 1));
   }
   settle(sums);
 

@@ -1,4 +1,4 @@
-// Plain types in any layout. A panel of either operand is Word[words of k][its rows or columns], with zeros
+// Plain types in any layout. A panel of either operand is Word[steps of k][its lines][STEP_WORDS], with zeros
 // past the edges of the matrix. Where an operand has a bias, the other's panel ends in a line of corrections.
 #include "plain.h"
 #include "transpose.h"
@@ -60,12 +60,13 @@ INLINE void pack_square(int type, bool biased, int width, int lines, Source sour
     else square[i] = words_across(type, source.start + i * WORD_VALUES * source.stride_bytes, source.stride_bytes);
   }
   if (source.along) transpose(square);
-  panel += k / WORD_VALUES * width + line;
-  UNROLLED for (int i = 0; i < WORD_LANES; i++) {
-    Lanes words = biased ? square[i] ^ 0x80808080 : square[i];
-    // A narrow panel's vector may spill into the next line, which is written after it.
-    bool spills = lines == width && i * width + WORD_LANES <= WORD_LANES * width;
-    __builtin_memcpy(panel + i * width, &words, (spills ? WORD_LANES : lines) * sizeof(Word));
+  panel += k / WORD_VALUES * width + line * STEP_WORDS;
+  UNROLLED for (int i = 0; i < WORD_LANES; i++) square[i] ^= biased ? 0x80808080 : 0;
+  UNROLLED for (int i = 0; i < WORD_LANES; i += STEP_WORDS) {
+    interleave(square + i);
+    // A narrow panel's whole vectors may spill into the next steps, which are written after them.
+    bool spills = lines == width && i * width + STEP_WORDS * WORD_LANES <= WORD_LANES * width;
+    __builtin_memcpy(panel + i * width, square + i, (spills ? WORD_LANES : lines) * STEP_WORDS * sizeof(Word));
   }
 }
 
@@ -93,14 +94,18 @@ INLINE void append_corrections(bool is_a, int width, int64_t depth, Word *panel)
 #if PRODUCT == PRODUCT_QUADS
   const Words ones = broadcast(0x01010101);
   const int64_t words = used_words(depth);
-  ROLLED for (int line = 0; line < width; line += LANES) {
-    Words sums = {0};
-    ROLLED for (int64_t word = 0; word < words; word++) {
-      Words values = LOAD(Words, panel + word * width + line);
-      sums += is_a ? dot_quads((Words){0}, values, ones) : dot_quads((Words){0}, ones, values);
+  Word sums[(TILE_M + TILE_N + LANES) * STEP_WORDS];
+  ROLLED for (int place = 0; place < width * STEP_WORDS; place += LANES) {
+    Words total = {0};
+    ROLLED for (int64_t word = 0; word < words; word += STEP_WORDS) {
+      Words values = LOAD(Words, panel + word * width + place);
+      total += is_a ? dot_quads((Words){0}, values, ones) : dot_quads((Words){0}, ones, values);
     }
-    sums = is_a ? (sums + (uint32_t)(A_BIAS * 4 * words)) * (uint32_t)B_BIAS : sums * (uint32_t)A_BIAS;
-    STORE(panel + padded_words(depth) * width + line, sums);
+    STORE(sums + place, total);
+  }
+  for (int line = 0; line < width; line++) {
+    Word sum = sums[line * STEP_WORDS] + (STEP_WORDS == 2 ? sums[line * 2 + 1] : 0);
+    panel[padded_words(depth) * width + line] = is_a ? (sum + A_BIAS * 4 * words) * B_BIAS : sum * A_BIAS;
   }
 #endif
 }
@@ -122,10 +127,10 @@ APART void pack_b(const wdsl_matmul *p, Place columns, void *panel) {
 
 INLINE void add_words(Sums sums[TILE_N][TILE_VECTORS], const Lanes *a, const Word *b, int words) {
   UNROLLED for (int word = 0; word < words; word += STEP_WORDS) {
-    Lanes vectors[STEP_WORDS][TILE_VECTORS];
-    UNROLLED for (int i = 0; i < STEP_WORDS; i++)
-      EACH_VECTOR(v) vectors[i][v] = a[(word + i) * TILE_VECTORS + v];
-    step(sums, vectors, b + word * TILE_N, TILE_N, 1);
+    Lanes vectors[TILE_VECTORS][STEP_WORDS];
+    EACH_VECTOR(v) UNROLLED for (int i = 0; i < STEP_WORDS; i++)
+      vectors[v][i] = a[word * TILE_VECTORS + v * STEP_WORDS + i];
+    step(sums, vectors, b, word * TILE_N, STEP_WORDS);
   }
 }
 

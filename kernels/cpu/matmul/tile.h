@@ -57,23 +57,23 @@ INLINE Sums add_products(Sums sums, Lanes a, Lanes b) {
 #endif
 }
 
+// `step` adds STEP_WORDS words of k to every sum. It takes A's vectors as `interleave` leaves them. A column's
+// words are at b[first + column * stride], where `first` and `stride` are constants.
 #if PRODUCT == PRODUCT_QUADS && defined(HAS_DOT_OCTETS)
 #define STEP_WORDS 2
+_Static_assert(TILE_N % 2 == 0, "smmla takes columns in pairs");
 
-// Until `settle`, an even column and the next share their vectors: the first has rows 0 and 1 of both, and the
-// second rows 2 and 3. A last odd column takes sdot.
-INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[2][TILE_VECTORS], const Word *b, int word_stride,
-                 int column_stride) {
-  EACH_SUM(column, v) {
-    const Word *left = b + (column & ~1) * column_stride, *right = left + column_stride;
-    Sums *sum = &sums[column][v];
-    if ((column | 1) < TILE_N) {
-      uint32x4_t rows = column % 2 ? vzip2q_u32(a[0][v], a[1][v]) : vzip1q_u32(a[0][v], a[1][v]);
-      *sum = dot_octets(*sum, (Words){left[0], left[word_stride], right[0], right[word_stride]}, rows);
-    } else {
-      *sum = dot_quads(dot_quads(*sum, a[0][v], broadcast(left[0])), a[1][v], broadcast(left[word_stride]));
-    }
-  }
+// From one word of four lines in each vector to two words of two lines.
+INLINE void interleave(Lanes words[2]) {
+  const Lanes upper = vzip1q_u32(words[0], words[1]), lower = vzip2q_u32(words[0], words[1]);
+  words[0] = upper, words[1] = lower;
+}
+
+// Until `settle`, an even column and the next share their sums: the first has rows 0 and 1 of both, and the
+// second rows 2 and 3.
+INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[TILE_VECTORS][2], const Word *b, int first, int stride) {
+  EACH_SUM(column, v)
+    sums[column][v] = dot_octets(sums[column][v], LOAD(Words, b + first + (column & ~1) * stride), a[v][column % 2]);
 }
 
 INLINE void settle(Sums sums[TILE_N][TILE_VECTORS]) {
@@ -88,11 +88,18 @@ INLINE void settle(Sums sums[TILE_N][TILE_VECTORS]) {
 #else
 #define STEP_WORDS 1
 
-INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[1][TILE_VECTORS], const Word *b, int word_stride,
-                 int column_stride) {
+INLINE void interleave(Lanes words[1]) {}
+
+INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[TILE_VECTORS][1], const Word *b, int first, int stride) {
   UNROLLED for (int column = 0; column < TILE_N; column++) {
-    const Lanes words = broadcast(b[column * column_stride]);
-    EACH_VECTOR(v) sums[column][v] = add_products(sums[column][v], a[0][v], words);
+    const int index = first + column * stride;
+#ifdef __aarch64__
+    // Arm multiplies by one lane of a register, so a load serves several columns.
+    const Lanes words = broadcast(LOAD(Lanes, b + index - index % WORD_LANES)[index % WORD_LANES]);
+#else
+    const Lanes words = broadcast(b[index]);
+#endif
+    EACH_VECTOR(v) sums[column][v] = add_products(sums[column][v], a[v][0], words);
   }
 }
 

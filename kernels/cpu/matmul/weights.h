@@ -56,9 +56,11 @@ INLINE Words widen_alternate(Words bytes, bool odd) {
   return (Words)((Shorts)(odd ? (UnsignedShorts)bytes : (UnsignedShorts)bytes << 8) >> 8);
 }
 
-INLINE Words level_words(const Group *group, int word) {
-  if (WORD_VALUES == 4) return quad_levels(group, word);
-  return widen_alternate(quad_levels(group, word / 2), word % 2);
+// The vectors of the step that starts at this word.
+INLINE void unpack_step(const Group *group, int word, Words words[STEP_WORDS]) {
+  UNROLLED for (int i = 0; i < STEP_WORDS; i++)
+    words[i] = WORD_VALUES == 4 ? quad_levels(group, word + i) : widen_alternate(quad_levels(group, word / 2), word % 2);
+  interleave(words);
 }
 
 INLINE Floats block_factor(const Block *block, int which) {
