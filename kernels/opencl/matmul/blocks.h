@@ -1,4 +1,5 @@
-// Decodes every block format from the one repacked layout that README.md describes. A unit is 32 values of a row.
+// Decodes every block format from the one repacked layout that README.md describes. A unit is 32 values of a
+// row.
 
 #define UNITS (K / 32)
 #define ALL_ROWS ((size_t)BATCH * M)
@@ -83,7 +84,8 @@ INLINE uint biased_levels(const unit *codes, int quad) {
 #elif BITS == 8
     return quad < 4 ? codes->first[quad % 4] : codes->second[quad % 4];
 #elif SECOND_BITS
-    return plane_bits(codes->first, FIRST_BITS, quad) | plane_bits(codes->second, SECOND_BITS, quad) << FIRST_BITS;
+    return plane_bits(codes->first, FIRST_BITS, quad) |
+           plane_bits(codes->second, SECOND_BITS, quad) << FIRST_BITS;
 #else
     return plane_bits(codes->first, FIRST_BITS, quad);
 #endif
@@ -95,7 +97,8 @@ INLINE uint signed_levels(const unit *codes, int quad) {
     return ZERO ? (biased + 0x01010101u * (128 - ZERO)) ^ 0x80808080 : biased;
 }
 
-// A byte in the mantissa of 2^23 makes a float without a conversion, which GPUs run at a fraction of the rate.
+// A byte in the mantissa of 2^23 makes a float without a conversion, which GPUs run at a fraction of the
+// rate.
 INLINE float4 decoded(const unit *codes, int quad) {
     const uint biased = biased_levels(codes, quad), base = 0x4b000000;
     const uint4 bits = (uint4)(permute(biased, base, 0x7440), permute(biased, base, 0x7441),

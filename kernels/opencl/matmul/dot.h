@@ -39,7 +39,8 @@ INLINE uint quad_of(const quantized *values, int quad) {
 }
 
 INLINE float sum_of(const quantized *values, int sub_block) {
-    return SUB_BLOCKS == 1 ? values->terms.y + values->terms.z : sub_block ? values->terms.z : values->terms.y;
+    const float2 sums = values->terms.yz;
+    return SUB_BLOCKS == 1 ? sums.x + sums.y : sub_block ? sums.y : sums.x;
 }
 
 INLINE quantized fetch_quantized(global const quantized *b, int batch, int column, int number) {

@@ -1,5 +1,6 @@
-// For a few columns, where reading A is the whole cost: A goes straight to registers. An item has ITEM_M rows and
-// every LANES-th piece of k, and the lanes' sums meet in local memory. A piece is a unit, or 4 plain values.
+// For a few columns, where reading A is the whole cost: A goes straight to registers. An item has ITEM_M rows
+// and every LANES-th piece of k, and the lanes' sums meet in local memory. A piece is a unit, or 4 plain
+// values.
 
 #include "operands.h"
 
@@ -25,7 +26,8 @@ INLINE accumulator add_products(accumulator sum, accumulator4 a, accumulator4 b)
 INLINE void add_piece(global const uchar *a, global const b_input *b, work mine, int item_m, int piece,
                       float sums[TILE_N][ITEM_M]) {
     unit rows[ITEM_M];
-    UNROLL for (int i = 0; i < ITEM_M; i++) rows[i] = fetch_unit(a, mine.batch, mine.row + ROW(item_m, i), piece);
+    UNROLL for (int i = 0; i < ITEM_M; i++)
+        rows[i] = fetch_unit(a, mine.batch, mine.row + ROW(item_m, i), piece);
     UNROLL for (int j = 0; j < TILE_N; j++) {
 #if INT_DOT
         const quantized column = fetch_quantized(b, mine.batch, mine.column + j, piece);
@@ -41,7 +43,8 @@ INLINE void add_piece(global const uchar *a, global const b_input *b, work mine,
         const int column = min(mine.column + j, N - 1);
         UNROLL for (int quad = 0; quad < 8; quad++) {
             const float4 values = along_k_B(batch_B(b, mine.batch), column, piece * 32 + quad * 4, false);
-            UNROLL for (int i = 0; i < ITEM_M; i++) sums[j][i] = add_products(sums[j][i], decoded(&rows[i], quad), values);
+            UNROLL for (int i = 0; i < ITEM_M; i++)
+                sums[j][i] = add_products(sums[j][i], decoded(&rows[i], quad), values);
         }
 #endif
     }
@@ -61,14 +64,16 @@ INLINE void add_piece(global const a_element *a, global const b_input *b, work m
 #if A_K_MAJOR
         UNROLL for (int i = 0; i < 4; i++) sums[j][i] = add_products(sums[j][i], lines[i], column);
 #else
-        const accumulator4 rows = lines[0] * column.x + lines[1] * column.y + lines[2] * column.z + lines[3] * column.w;
+        const accumulator4 rows =
+            lines[0] * column.x + lines[1] * column.y + lines[2] * column.z + lines[3] * column.w;
         sums[j][0] += rows.x, sums[j][1] += rows.y, sums[j][2] += rows.z, sums[j][3] += rows.w;
 #endif
     }
 }
 #endif
 
-KERNEL void matmul(global const a_element *restrict a, global const b_input *restrict b, global output *restrict c) {
+KERNEL void matmul(global const a_element *restrict a, global const b_input *restrict b,
+                   global output *restrict c) {
     local accumulator partial[TILE_N * TILE_M][LANES + 1];
     const work mine = find_work(get_group_id(0), CEIL_DIV(PIECES, LANES));
     const uint item = get_local_id(0), item_m = item / NEIGHBOURS % ITEMS_M;
@@ -77,8 +82,10 @@ KERNEL void matmul(global const a_element *restrict a, global const b_input *res
 
     const int end = min(mine.end_step * LANES, PIECES);
     int piece = mine.first_step * LANES + lane;
-    for (; PIECES_IN_FLIGHT > 1 && piece + (PIECES_IN_FLIGHT - 1) * LANES < end; piece += PIECES_IN_FLIGHT * LANES)
-        UNROLL for (int i = 0; i < PIECES_IN_FLIGHT; i++) add_piece(a, b, mine, item_m, piece + i * LANES, sums);
+    for (; PIECES_IN_FLIGHT > 1 && piece + (PIECES_IN_FLIGHT - 1) * LANES < end;
+         piece += PIECES_IN_FLIGHT * LANES)
+        UNROLL for (int i = 0; i < PIECES_IN_FLIGHT; i++)
+            add_piece(a, b, mine, item_m, piece + i * LANES, sums);
     for (; piece < end; piece += LANES) add_piece(a, b, mine, item_m, piece, sums);
 
     UNROLL for (int j = 0; j < TILE_N; j++)

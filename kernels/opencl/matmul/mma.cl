@@ -4,7 +4,8 @@
 
 #define FRAGMENTS (WARP_M / 16)
 
-// Past the last row this copies that row again; its products are not stored. `paired` is `store_paired`'s order.
+// Past the last row this copies that row again; its products are not stored. `paired` is `store_paired`'s
+// order.
 INLINE void copy_rows(shared_address tile, int rows, global const uchar *operand, int first, int extent,
                       int row_bytes, int step, bool paired) {
     const uint chunk = get_local_id(0) % 8, my_row = get_local_id(0) / 8;
@@ -19,9 +20,11 @@ INLINE void copy_rows(shared_address tile, int rows, global const uchar *operand
 }
 
 // Commits a group even past the last step, so that the count of groups in flight stays the same.
-INLINE void copy_step(shared_address stage, global const uchar *a, global const uchar *b, work mine, int step) {
+INLINE void copy_step(shared_address stage, global const uchar *a, global const uchar *b, work mine,
+                      int step) {
     if (step < mine.end_step) {
-        copy_rows(stage, TILE_M, a + (size_t)mine.batch * M * A_ROW_BYTES, mine.row, M, A_ROW_BYTES, step, true);
+        copy_rows(stage, TILE_M, a + (size_t)mine.batch * M * A_ROW_BYTES, mine.row, M, A_ROW_BYTES,
+                  step, true);
         copy_rows(stage + A_STAGE_BYTES, TILE_N, b + (size_t)mine.batch * N * B_ROW_BYTES, mine.column, N,
                   B_ROW_BYTES, step, false);
     }
@@ -29,7 +32,8 @@ INLINE void copy_step(shared_address stage, global const uchar *a, global const 
 }
 
 #if MUL_F64
-// The order within k is free, so each lane takes a whole chunk. Even chunks, then odd: no two lanes share a bank.
+// The order within k is free, so each lane takes a whole chunk. Even chunks, then odd: no two lanes share a
+// bank.
 #define SLICES 2
 typedef double4 a_fragment, b_fragments;
 
@@ -42,15 +46,18 @@ INLINE double4 read_rows(shared_address tile, int row, int slice) {
 #else
 #define SLICES 4
 typedef uint4 a_fragment, b_fragments;
-#define READ_A(tile, row, slice) load_matrices(tile + chunk_offset(LANE % 16, 2 * slice + LANE / 16) + (row) * 128)
+#define READ_A(tile, row, slice) \
+    load_matrices(tile + chunk_offset(LANE % 16, 2 * slice + LANE / 16) + (row) * 128)
 #define READ_B(tile, row, slice) \
     load_matrices(tile + chunk_offset(LANE / 16 * 8 + LANE % 8, 2 * slice + LANE / 8 % 2) + (row) * 128)
 #endif
 
-KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b, global output *restrict c) {
+KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b,
+                   global output *restrict c) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES);
     const work mine = find_work(get_group_id(0), STEPS);
-    const uint warp = WARP, row = warp % (TILE_M / WARP_M) * WARP_M, column = warp / (TILE_M / WARP_M) * WARP_N;
+    const uint warp = WARP, row = warp % (TILE_M / WARP_M) * WARP_M;
+    const uint column = warp / (TILE_M / WARP_M) * WARP_N;
     accumulator sums[FRAGMENTS][WARP_N / 2] = {{0}};
 
     UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++)

@@ -17,7 +17,8 @@ INLINE void multiply_step(float sums[FRAGMENTS][TILE_N / 2], const weights *step
         uint4 rows[FRAGMENTS][2];
         UNROLL for (int i = 0; i < FRAGMENTS; i++)
             rows[i][0] = decoded_fragment(step, i, slice), rows[i][1] = decoded_fragment(step, i, slice + 1);
-        const shared_address mine = stage + slice / 4 * HALF_STAGE_BYTES + chunk_offset(LANE % 8, slice % 4 * 2 + LANE / 8);
+        const shared_address mine =
+            stage + slice / 4 * HALF_STAGE_BYTES + chunk_offset(LANE % 8, slice % 4 * 2 + LANE / 8);
         UNROLL for (int j = 0; j < TILE_N; j += 8) {
             const uint4 columns = load_matrices(mine + j * 128);
             UNROLL for (int i = 0; i < FRAGMENTS; i++) mma(&sums[i][j / 2], rows[i][0], columns.lo);
@@ -26,7 +27,8 @@ INLINE void multiply_step(float sums[FRAGMENTS][TILE_N / 2], const weights *step
     }
 }
 
-KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b, global output *restrict c) {
+KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b,
+                   global output *restrict c) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES);
     const work mine = find_work(get_group_id(0), STEPS);
     const int row = WARP * 16 * FRAGMENTS;

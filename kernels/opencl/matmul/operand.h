@@ -1,7 +1,8 @@
 // Reads a plain operand where the case put it. Included once with SIDE as A and once as B, this defines
 // batch_A, fetch_A, widen_A, along_k_A and pack_A, and their twins.
 //
-// An operand is lines of contiguous values: rows of A or columns of B if it is K_MAJOR, else one line for each k.
+// An operand is lines of contiguous values: rows of A or columns of B if it is K_MAJOR, else one line for
+// each k.
 
 #define OF_SIDE(fact) JOIN(SIDE, fact)
 #define NAMED(function) JOIN(function, SIDE)
@@ -19,9 +20,8 @@ INLINE STORED4(TYPE) NAMED(fetch_)(global const STORED(TYPE) *operand, int line,
     global const STORED(TYPE) *first = operand + (size_t)line * STRIDE + place;
     STORED4(TYPE) values = 0;
     if (checked && (line >= LINES || place >= LENGTH)) return values;
-    // Intel's CPU compiler gets a conditional load through a vector pointer wrong, and vload4 right.
     if (STRIDE % 4 == 0 && (LENGTH % 4 == 0 || place + 3 < LENGTH))
-        return SOFTWARE ? vload4(0, first) : *(global const STORED4(TYPE) *)first;
+        return *(global const STORED4(TYPE) *)first;
     values.x = first[0];
     if (place + 1 < LENGTH) values.y = first[1];
     if (place + 2 < LENGTH) values.z = first[2];
@@ -44,16 +44,18 @@ INLINE accumulator4 NAMED(along_k_)(global const STORED(TYPE) *operand, int inde
 
 #if OF_SIDE(_PACKED)
 // Copies a square of PACK_TILE values a side into the type of the multiplies, with k contiguous and zeros
-// from K to the stride.
-kernel __attribute__((reqd_work_group_size(PASS_ITEMS, 1, 1)))
+// from K to the stride. The hint turns off Intel's CPU vectorizer, which loses most of these short vectors'
+// stores.
+kernel __attribute__((reqd_work_group_size(PASS_ITEMS, 1, 1), vec_type_hint(float4)))
 void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MUL_TYPE) *restrict packed) {
     const int packed_stride = OF_SIDE(_ROW_BYTES) / sizeof(STORED(MUL_TYPE));
-    const uint tiles_k = packed_stride / PACK_TILE, tiles = CEIL_DIV(EXTENT, PACK_TILE), group = get_group_id(0);
+    const uint tiles_k = packed_stride / PACK_TILE, tiles = CEIL_DIV(EXTENT, PACK_TILE);
+    const uint group = get_group_id(0);
     const int first_k = group % tiles_k * PACK_TILE, first = group / tiles_k % tiles * PACK_TILE;
     const int batch = group / tiles_k / tiles;
-    const int run = get_local_id(0) % (PACK_TILE / 4), first_line = get_local_id(0) / (PACK_TILE / 4), place = 4 * run;
+    const int place = get_local_id(0) % (PACK_TILE / 4) * 4, first_line = get_local_id(0) / (PACK_TILE / 4);
     operand = NAMED(batch_)(operand, batch);
-    packed += ((size_t)batch * EXTENT + first) * (packed_stride / 4) + first_k / 4 + run;
+    packed += ((size_t)batch * EXTENT + first) * (packed_stride / 4) + (first_k + place) / 4;
 
 #if !OF_SIDE(_K_MAJOR)
     local STORED(TYPE) square[PACK_TILE][PACK_TILE + 1];

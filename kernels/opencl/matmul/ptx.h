@@ -23,14 +23,15 @@ typedef uint shared_address;
 
 // 16 bytes, of which those past `bytes` are zeros.
 INLINE void copy_async(shared_address to, global const void *from, int bytes) {
-    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"((ulong)from), "r"(bytes)
-                 : "memory");
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;"
+                 ::"r"(to), "l"((ulong)from), "r"(bytes) : "memory");
 }
 
 INLINE void commit_copies(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
 #define WAIT_FOR_COPIES(groups_left) asm volatile("cp.async.wait_group %0;" ::"n"(groups_left) : "memory")
 
-// Four matrices of 8 rows by 16 bytes. Lane l names row l % 8 of matrix l / 8, and gets word l % 4 of row l / 4 of each.
+// Four matrices of 8 rows by 16 bytes. Lane l names row l % 8 of matrix l / 8, and gets word l % 4 of row l /
+// 4 of each.
 INLINE uint4 load_matrices(shared_address row) {
     uint x, y, z, w;
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -83,9 +84,9 @@ INLINE uint scale_halves(uint pair, uint bias, uint scale, uint offset) {
 #define MMA_OPERANDS ".tf32.tf32"
 #endif
 
-// 16 rows by 8 columns by 32 bytes of k (64 for f64). With g = lane / 4 and t = lane % 4, `a` holds piece t of k for
-// rows g and g + 8, then piece t + 4 for both; `b` holds those pieces of column g; and `sums` columns 2t and
-// 2t + 1 of row g, then of row g + 8.
+// 16 rows by 8 columns by 32 bytes of k (64 for f64). With g = lane / 4 and t = lane % 4, `a` holds piece t
+// of k for rows g and g + 8, then piece t + 4 for both; `b` holds those pieces of column g; and `sums`
+// columns 2t and 2t + 1 of row g, then of row g + 8.
 #if MUL_F64
 INLINE double2 load_doubles(shared_address from) {
     double x, y;

@@ -1,6 +1,6 @@
-// Hopper's own instructions. The driver compiles OpenCL for sm_90, which lacks them, so they pass through it as
-// comments; the host then uncovers them in the PTX, names sm_90a as its target and loads that.
-// It also defines WGMMA_SUMS, WGMMA_OPERANDS and WGMMA_INPUT_n, whose lengths depend on TILE_N.
+// Hopper's own instructions. The driver compiles OpenCL for sm_90, which lacks them, so they pass through it
+// as comments; the host then uncovers them in the PTX, names sm_90a as its target and loads that. It also
+// defines WGMMA_SUMS, WGMMA_OPERANDS and WGMMA_INPUT_n, whose lengths depend on TILE_N.
 
 #define HOPPER(instruction) "//sm_90a " instruction
 
@@ -13,9 +13,9 @@
 #else
 #define WGMMA_FLAGS ", 1, 1, 1, 0, 0;"
 #endif
-#define WGMMA(a, b)                                                                                            \
-    HOPPER("wgmma.mma_async.sync.aligned.m64n" STRING(TILE_N) MMA_K MMA_SUM MMA_OPERANDS " {" WGMMA_SUMS "}, " \
-           a ", " b WGMMA_FLAGS)
+#define WGMMA(a, b)                                                                      \
+    HOPPER("wgmma.mma_async.sync.aligned.m64n" STRING(TILE_N) MMA_K MMA_SUM MMA_OPERANDS \
+           " {" WGMMA_SUMS "}, " a ", " b WGMMA_FLAGS)
 
 // Rows of 128 swizzled bytes, 1024 bytes to each group of eight.
 INLINE ulong describe(shared_address first_row) {
@@ -25,12 +25,14 @@ INLINE ulong describe(shared_address first_row) {
 // Four warps multiply 64 rows by TILE_N columns by 32 bytes of k, each warp's 16 rows laid out as for `mma`.
 #if A_BLOCKS
 INLINE void wgmma(accumulator *sums, uint4 a, shared_address b) {
-    asm volatile(WGMMA("{" WGMMA_INPUT_0 ", " WGMMA_INPUT_1 ", " WGMMA_INPUT_2 ", " WGMMA_INPUT_3 "}", WGMMA_INPUT_4)
+    asm volatile(WGMMA("{" WGMMA_INPUT_0 ", " WGMMA_INPUT_1 ", " WGMMA_INPUT_2 ", " WGMMA_INPUT_3 "}",
+                       WGMMA_INPUT_4)
                  : WGMMA_OPERANDS(sums) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(describe(b)));
 }
 #else
 INLINE void wgmma(accumulator *sums, shared_address a, shared_address b) {
-    asm volatile(WGMMA(WGMMA_INPUT_0, WGMMA_INPUT_1) : WGMMA_OPERANDS(sums) : "l"(describe(a)), "l"(describe(b)));
+    asm volatile(WGMMA(WGMMA_INPUT_0, WGMMA_INPUT_1)
+                 : WGMMA_OPERANDS(sums) : "l"(describe(a)), "l"(describe(b)));
 }
 #endif
 
@@ -57,26 +59,29 @@ INLINE void create_signal(shared_address signal) {
 }
 
 INLINE void expect_bytes(shared_address signal, int bytes) {
-    asm volatile(HOPPER("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;") ::"r"(signal), "r"(bytes) : "memory");
+    asm volatile(HOPPER("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;")
+                 ::"r"(signal), "r"(bytes) : "memory");
 }
 
 INLINE void copy_bulk(shared_address to, global const void *from, int bytes, shared_address signal) {
-    asm volatile(HOPPER("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];")
-                 ::"r"(to), "l"((ulong)from), "r"(bytes), "r"(signal) : "memory");
+    asm volatile(HOPPER("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes")
+                 " [%0], [%1], %2, [%3];" ::"r"(to), "l"((ulong)from), "r"(bytes), "r"(signal) : "memory");
 }
 
 INLINE void wait_for_signal(shared_address signal, uint parity) {
-    asm volatile(HOPPER("{ .reg .pred landed; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 landed, [%0], %1;")
+    asm volatile(HOPPER("{ .reg .pred landed; AGAIN:")
+                 " mbarrier.try_wait.parity.shared::cta.b64 landed, [%0], %1;"
                  " @!landed bra AGAIN; }" ::"r"(signal), "r"(parity) : "memory");
 }
 
-// A tensor map is 128 opaque bytes that tell the copy engine of a batch of matrices of bytes, to be copied in boxes
-// of `box_rows` swizzled rows with zeros past the edges. OpenCL's host cannot make one, so a whole warp drafts it in
-// shared memory.
-#define SET_FIELD(field, type, value) " tensormap.replace.tile." field ".shared::cta.b1024." type " [%0], " value ";"
+// A tensor map is 128 opaque bytes that tell the copy engine of a batch of matrices of bytes, to be copied in
+// boxes of `box_rows` swizzled rows with zeros past the edges. OpenCL's host cannot make one, so a whole warp
+// drafts it in shared memory.
+#define SET_FIELD(field, type, value) \
+    " tensormap.replace.tile." field ".shared::cta.b1024." type " [%0], " value ";"
 
-INLINE void create_map(global uchar *map, shared_address draft, global const void *matrices, int length, int rows,
-                       ulong row_bytes, int box_rows) {
+INLINE void create_map(global uchar *map, shared_address draft, global const void *matrices, int length,
+                       int rows, ulong row_bytes, int box_rows) {
     asm volatile("st.shared.b32 [%0], 0; bar.warp.sync -1;" ::"r"(draft + 4 * (uint)LANE) : "memory");
     if (LANE == 0)
         asm volatile(HOPPER("") SET_FIELD("global_address", "b64", "%1") SET_FIELD("rank", "b32", "2")
@@ -91,13 +96,15 @@ INLINE void create_map(global uchar *map, shared_address draft, global const voi
                      ::"r"(draft), "l"((ulong)matrices), "r"(box_rows), "r"(length), "r"(rows), "r"(BATCH),
                      "l"(row_bytes), "l"(row_bytes * rows) : "memory");
     asm volatile(HOPPER("bar.warp.sync -1;")
-                 " tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], 128;"
+                 " tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned"
+                 " [%0], [%1], 128;"
                  " fence.proxy.tensormap::generic.acquire.gpu [%0], 128;"
                  " cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;"
                  ::"l"((ulong)map), "r"(draft) : "memory");
 }
 
-INLINE void copy_box(shared_address to, global const uchar *map, int byte, int row, int batch, shared_address signal) {
+INLINE void copy_box(shared_address to, global const uchar *map, int byte, int row, int batch,
+                     shared_address signal) {
     asm volatile(HOPPER("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes")
                  " [%0], [%1, {%2, %3, %4}], [%5];"
                  ::"r"(to), "l"((ulong)map), "r"(byte), "r"(row), "r"(batch), "r"(signal) : "memory");

@@ -2,12 +2,14 @@
 
 #define ITEMS_M (TILE_M / ITEM_M)
 #define ITEMS_N (TILE_N / ITEM_N)
-// Local arrays are [k][row or column], with four spare elements a line so that transposing spreads over the banks.
+// Local arrays are [k][row or column], with four spare elements a line so that transposing spreads over the
+// banks.
 #define LINE_M (TILE_M + 4)
 #define LINE_N (TILE_N + 4)
 #define ALIGNED __attribute__((aligned(32)))
 
-// Neighbouring items read the same rows and alternate columns, which halves the cost of NVIDIA's 16-byte reads.
+// Neighbouring items read the same rows and alternate columns, which halves the cost of NVIDIA's 16-byte
+// reads.
 INLINE int tile_row(int i) { return (get_local_id(0) / 2 % ITEMS_M + i / 4 * ITEMS_M) * 4 + i % 4; }
 
 INLINE int tile_column(int j) {

@@ -1,6 +1,6 @@
-// Block formats on the tensor cores, 128 values of k a step. Weights never touch shared memory: lane t of each four
-// decodes unit t of its rows straight into fragments. That shuffles k within the step, and `convert` shuffles B
-// to match as it rounds B to f16.
+// Block formats on the tensor cores, 128 values of k a step. Weights never touch shared memory: lane t of
+// each four decodes unit t of its rows straight into fragments. That shuffles k within the step, and
+// `convert` shuffles B to match as it rounds B to f16.
 
 #include "operands.h"
 #include "tensor_tile.h"

@@ -1,5 +1,5 @@
-// Plain operands pass through shared memory on their way to the tensor cores, 128 bytes of k a step. Here both have
-// k contiguous in rows that start on 16 bytes: the host packs any that is not so.
+// Plain operands pass through shared memory on their way to the tensor cores, 128 bytes of k a step. Here
+// both have k contiguous in rows that start on 16 bytes: the host packs any that is not so.
 
 #include "operands.h"
 #include "tensor_tile.h"

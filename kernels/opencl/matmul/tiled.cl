@@ -1,5 +1,6 @@
-// Tiles in local memory and sums in registers, for every type. While one step of k is multiplied the next waits in
-// registers. With INT_DOT an element is a word of four bytes along k; otherwise A and B widen to the accumulator.
+// Tiles in local memory and sums in registers, for every type. While one step of k is multiplied the next
+// waits in registers. With INT_DOT an element is a word of four bytes along k; otherwise A and B widen to the
+// accumulator.
 
 #include "operands.h"
 #include "register_tile.h"
@@ -14,7 +15,8 @@
 typedef uint4 a_run, b_run;
 
 // Rows are whole runs here: the host packs an operand whose own rows are not.
-INLINE uint4 fetch_words(global const void *operand, int extent, int row_bytes, int batch, int line, int place) {
+INLINE uint4 fetch_words(global const void *operand, int extent, int row_bytes, int batch, int line,
+                         int place) {
     if (line >= extent || place >= DEPTH) return 0;
     return ((global const uint4 *)operand)[((size_t)batch * extent + line) * (row_bytes / 16) + place / 4];
 }
@@ -77,7 +79,8 @@ INLINE void fetch_step(global const a_element *a, global const b_element *b, wor
     }
 }
 
-INLINE void stash_step(local ELEMENT *a_tile, local ELEMENT *b_tile, const a_run *a_runs, const b_run *b_runs) {
+INLINE void stash_step(local ELEMENT *a_tile, local ELEMENT *b_tile, const a_run *a_runs,
+                       const b_run *b_runs) {
     FOR_MY_RUNS(A_RUNS) {
 #if A_BLOCKS
         local float *row = a_tile + turn * ITEMS + get_local_id(0);
@@ -116,7 +119,8 @@ KERNEL void matmul(global const a_element *a, global const b_element *b, global 
             READ_LINE(ELEMENT, columns, ITEM_N, b_tile + k * LINE_N, tile_column)
             UNROLL for (int j = 0; j < ITEM_N; j++)
                 UNROLL for (int turn = 0; turn < ITEM_M; turn++) {
-                    const int i = j % 2 ? ITEM_M - 1 - turn : turn;  // To and fro, so that each reuses an operand.
+                    // To and fro, so that each product reuses an operand of the last.
+                    const int i = j % 2 ? ITEM_M - 1 - turn : turn;
                     sums[j][i] = ADD_PRODUCT(sums[j][i], rows[i], columns[j]);
                 }
         }

@@ -1,4 +1,5 @@
-// A block format by B in bytes: integer dot products over each sub-block, whose sum is then scaled into a float.
+// A block format by B in bytes: integer dot products over each sub-block, whose sum is then scaled into a
+// float.
 
 #include "operands.h"
 #include "dot.h"
@@ -15,17 +16,19 @@
 INLINE void fetch_step(global const uchar *a, global const quantized *b, work mine, int step,
                        unit *a_runs, quantized *b_runs) {
     FOR_MY_RUNS(TILE_M)
-        a_runs[turn] = fetch_unit(a, mine.batch, mine.row + run / STEP_UNITS, step * STEP_UNITS + run % STEP_UNITS);
+        a_runs[turn] = fetch_unit(a, mine.batch, mine.row + run / STEP_UNITS,
+                                  step * STEP_UNITS + run % STEP_UNITS);
     FOR_MY_RUNS(TILE_N)
-        b_runs[turn] =
-            fetch_quantized(b, mine.batch, mine.column + run / STEP_UNITS, step * STEP_UNITS + run % STEP_UNITS);
+        b_runs[turn] = fetch_quantized(b, mine.batch, mine.column + run / STEP_UNITS,
+                                       step * STEP_UNITS + run % STEP_UNITS);
 }
 
 // `a` and `b` are not `restrict`, which would let NVIDIA's assembler sink the early fetches past the barrier.
 KERNEL void matmul(global const uchar *a, global const quantized *b, global output *restrict c) {
     local uint a_quads[8][STEP_UNITS][LINE_M] ALIGNED, b_quads[8][STEP_UNITS][LINE_N] ALIGNED;
     local float a_scales[SUB_BLOCKS][STEP_UNITS][LINE_M] ALIGNED, b_scales[STEP_UNITS][LINE_N] ALIGNED;
-    local float a_mins[SUB_BLOCKS][STEP_UNITS][LINE_M] ALIGNED, b_sums[SUB_BLOCKS][STEP_UNITS][LINE_N] ALIGNED;
+    local float a_mins[SUB_BLOCKS][STEP_UNITS][LINE_M] ALIGNED;
+    local float b_sums[SUB_BLOCKS][STEP_UNITS][LINE_N] ALIGNED;
     const int steps = CEIL_DIV(UNITS, STEP_UNITS);
     const work mine = find_work(get_group_id(0), steps);
     float sums[ITEM_N][ITEM_M] = {{0}};
@@ -37,7 +40,8 @@ KERNEL void matmul(global const uchar *a, global const quantized *b, global outp
         barrier(CLK_LOCAL_MEM_FENCE);
         FOR_MY_RUNS(TILE_M) {
             const int row = run / STEP_UNITS, number = run % STEP_UNITS;
-            UNROLL for (int quad = 0; quad < 8; quad++) a_quads[quad][number][row] = signed_levels(&a_runs[turn], quad);
+            UNROLL for (int quad = 0; quad < 8; quad++)
+                a_quads[quad][number][row] = signed_levels(&a_runs[turn], quad);
             UNROLL for (int sub = 0; sub < SUB_BLOCKS; sub++) {
                 a_scales[sub][number][row] = scale_of(&a_runs[turn], sub);
                 if (HAS_MIN) a_mins[sub][number][row] = min_of(&a_runs[turn], sub);
@@ -45,7 +49,8 @@ KERNEL void matmul(global const uchar *a, global const quantized *b, global outp
         }
         FOR_MY_RUNS(TILE_N) {
             const int column = run / STEP_UNITS, number = run % STEP_UNITS;
-            UNROLL for (int quad = 0; quad < 8; quad++) b_quads[quad][number][column] = quad_of(&b_runs[turn], quad);
+            UNROLL for (int quad = 0; quad < 8; quad++)
+                b_quads[quad][number][column] = quad_of(&b_runs[turn], quad);
             b_scales[number][column] = b_runs[turn].terms.x;
             UNROLL for (int sub = 0; sub < SUB_BLOCKS * HAS_MIN; sub++)
                 b_sums[sub][number][column] = sum_of(&b_runs[turn], sub);
@@ -61,7 +66,8 @@ KERNEL void matmul(global const uchar *a, global const quantized *b, global outp
                 READ_LINE(uint, rows, ITEM_M, a_quads[sub * QUADS + quad][number], tile_row)
                 READ_LINE(uint, columns, ITEM_N, b_quads[sub * QUADS + quad][number], tile_column)
                 UNROLL for (int j = 0; j < ITEM_N; j++)
-                    UNROLL for (int i = 0; i < ITEM_M; i++) dots[j][i] = add_dot(dots[j][i], rows[i], columns[j]);
+                    UNROLL for (int i = 0; i < ITEM_M; i++)
+                        dots[j][i] = add_dot(dots[j][i], rows[i], columns[j]);
             }
             float rows[ITEM_M], columns[ITEM_N];
             READ_LINE(float, rows, ITEM_M, a_scales[sub][number], tile_row)

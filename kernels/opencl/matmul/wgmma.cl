@@ -1,6 +1,6 @@
-// Plain types on wgmma, both operands from shared memory. Each four warps have FRAGMENTS times 64 rows and every
-// column. A group takes one tile after another, and one item keeps the copy engine STAGES - 1 steps ahead, so that
-// the next tile's operands arrive while the last one's sums are stored.
+// Plain types on wgmma, both operands from shared memory. Each four warps have FRAGMENTS times 64 rows and
+// every column. A group takes one tile after another, and one item keeps the copy engine STAGES - 1 steps
+// ahead, so that the next tile's operands arrive while the last one's sums are stored.
 
 #include "tensor_dense.h"
 #include "ptx_hopper.h"
@@ -21,22 +21,27 @@ INLINE void copy_next(cursor *next, shared_address stages, global const uchar *m
     copy_box(stage, maps, byte, next->of.row, next->of.batch, signal);
     copy_box(stage + A_STAGE_BYTES, maps + MAP_BYTES, byte, next->of.column, next->of.batch, signal);
     next->stage = next_stage(next->stage);
-    if (++next->of.first_step == next->of.end_step) next->of = find_work(next->number += get_num_groups(0), STEPS);
+    if (++next->of.first_step == next->of.end_step)
+        next->of = find_work(next->number += get_num_groups(0), STEPS);
 }
 
-// Lanes g and g + 1 trade sums, so that one holds neighbours in C from the upper half and the other from the lower.
+// Lanes g and g + 1 trade sums, so that one holds neighbours in C from the upper half and the other from the
+// lower.
 INLINE void store_fragment(global output *c, work mine, int row, const accumulator *sums) {
     const bool lower = LANE / 4 % 2;
     row += mine.row + LANE / 8 * 2 + 8 * lower;
     UNROLL for (int j = 0; j < TILE_N; j += 8)
         UNROLL for (int odd = 0; odd < 2; odd++) {
             const accumulator above = sums[j / 2 + odd], below = sums[j / 2 + 2 + odd];
-            const accumulator traded = JOIN(as_, STORED(ACC_TYPE))(swap_lanes(as_uint(lower ? above : below), 4));
-            store2(c, mine, row, mine.column + j + LANE % 4 * 2 + odd, lower ? traded : above, lower ? below : traded);
+            const accumulator traded =
+                JOIN(as_, STORED(ACC_TYPE))(swap_lanes(as_uint(lower ? above : below), 4));
+            const int column = mine.column + j + LANE % 4 * 2 + odd;
+            store2(c, mine, row, column, lower ? traded : above, lower ? below : traded);
         }
 }
 
-KERNEL void matmul(global const uchar *a, global const uchar *b, global output *restrict c, global uchar *maps) {
+KERNEL void matmul(global const uchar *a, global const uchar *b, global output *restrict c,
+                   global uchar *maps) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES + 128 + 2 * MAP_BYTES);
     const uint warp = WARP, row = warp / 4 * 64 * FRAGMENTS;
     const shared_address drafts = stages + STAGES * STAGE_BYTES + 128;

@@ -1,5 +1,6 @@
-// Block formats on wgmma, A from registers. Each warp has FRAGMENTS times 16 rows and every column. It decodes
-// SLICES slices while the tensor cores work on those before. One item fills each stage of B with a bulk copy.
+// Block formats on wgmma, A from registers. Each warp has FRAGMENTS times 16 rows and every column. It
+// decodes SLICES slices while the tensor cores work on those before. One item fills each stage of B with a
+// bulk copy.
 
 #include "tensor_blocks.h"
 #include "ptx_hopper.h"
@@ -12,18 +13,22 @@ INLINE void copy_step(shared_address stages, uint stage, global const uchar *b, 
 }
 
 // Leaves these products in flight, and none before them.
-INLINE void multiply_slices(float sums[FRAGMENTS][TILE_N / 2], const weights *step, shared_address stage, int first) {
+INLINE void multiply_slices(float sums[FRAGMENTS][TILE_N / 2], const weights *step, shared_address stage,
+                            int first) {
     uint4 rows[SLICES][FRAGMENTS];
     UNROLL for (int slice = 0; slice < SLICES; slice++)
-        UNROLL for (int i = 0; i < FRAGMENTS; i++) rows[slice][i] = pinned(decoded_fragment(step, i, first + slice));
+        UNROLL for (int i = 0; i < FRAGMENTS; i++)
+            rows[slice][i] = pinned(decoded_fragment(step, i, first + slice));
     begin_products();
     UNROLL for (int slice = 0; slice < SLICES; slice++)
-        UNROLL for (int i = 0; i < FRAGMENTS; i++) wgmma(sums[i], rows[slice][i], stage + slice_offset(first + slice));
+        UNROLL for (int i = 0; i < FRAGMENTS; i++)
+            wgmma(sums[i], rows[slice][i], stage + slice_offset(first + slice));
     commit_products();
     WAIT_FOR_PRODUCTS(1);
 }
 
-KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b, global output *restrict c) {
+KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b,
+                   global output *restrict c) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES + 128);
     const work mine = find_work(get_group_id(0), STEPS);
     const int row = WARP * 16 * FRAGMENTS;
@@ -33,7 +38,8 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
         UNROLL for (int stage = 0; stage < STAGES; stage++) create_signal(SIGNAL(stages, stage));
         publish_shared();
     }
-    UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++) copy_step(stages, ahead, b, mine, mine.first_step + ahead);
+    UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++)
+        copy_step(stages, ahead, b, mine, mine.first_step + ahead);
     weights waiting[PREFETCH];
     UNROLL for (int ahead = 0; ahead < PREFETCH; ahead++)
         waiting[ahead] = fetch_weights(a, mine, row, mine.first_step + ahead);
@@ -50,7 +56,8 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
         // Past this barrier every warp is done with the step before, whose stage can be filled again.
         barrier(CLK_LOCAL_MEM_FENCE);
         copy_step(stages, filling, b, mine, step + STAGES - 1);
-        UNROLL for (int slice = SLICES; slice < 8; slice += SLICES) multiply_slices(sums, &present, stage, slice);
+        UNROLL for (int slice = SLICES; slice < 8; slice += SLICES)
+            multiply_slices(sums, &present, stage, slice);
         filling = reading;
         reading = next_stage(reading);
         parity ^= reading == 0;

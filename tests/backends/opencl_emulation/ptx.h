@@ -52,7 +52,8 @@ INLINE accumulator product(PIECE a, PIECE b) {
 #elif MUL_TF32
     return as_float(a & 0xffffe000) * as_float(b & 0xffffe000);
 #elif MUL_I8
-    const int4 terms = convert_int4(JOIN(as_, STORED4(A_TYPE))(a)) * convert_int4(JOIN(as_, STORED4(B_TYPE))(b));
+    const int4 terms =
+        convert_int4(JOIN(as_, STORED4(A_TYPE))(a)) * convert_int4(JOIN(as_, STORED4(B_TYPE))(b));
     return terms.x + terms.y + terms.z + terms.w;
 #else
     return WIDEN(MUL_TYPE, a) * WIDEN(MUL_TYPE, b) + WIDEN(MUL_TYPE, a >> 16) * WIDEN(MUL_TYPE, b >> 16);

@@ -9,7 +9,8 @@ CALLED uint piece_at(shared_address first_row, int row, int piece) {
 
 INLINE void multiply_columns(accumulator *sums, uint4 a, shared_address b) {
     UNROLL for (int j = 0; j < TILE_N; j += 8)
-        mma(sums + j / 2, a, (uint2)(piece_at(b, j + LANE / 4, LANE % 4), piece_at(b, j + LANE / 4, LANE % 4 + 4)));
+        mma(sums + j / 2, a,
+            (uint2)(piece_at(b, j + LANE / 4, LANE % 4), piece_at(b, j + LANE / 4, LANE % 4 + 4)));
 }
 
 #if A_BLOCKS
@@ -31,17 +32,20 @@ typedef struct {
     int length, rows, box_rows;
 } tensor_map;
 
-INLINE void create_map(global uchar *map, shared_address draft, global const void *matrices, int length, int rows,
-                       ulong row_bytes, int box_rows) {
+INLINE void create_map(global uchar *map, shared_address draft, global const void *matrices, int length,
+                       int rows, ulong row_bytes, int box_rows) {
     *(global tensor_map *)map = (tensor_map){(ulong)matrices, row_bytes, length, rows, box_rows};
 }
 
-CALLED void copy_box(shared_address to, global const uchar *map, int byte, int row, int batch, shared_address signal) {
+CALLED void copy_box(shared_address to, global const uchar *map, int byte, int row, int batch,
+                     shared_address signal) {
     const tensor_map of = *(global const tensor_map *)map;
-    global const uchar *first = (global const uchar *)of.matrices + (batch * of.rows + row) * of.row_bytes + byte;
+    global const uchar *first =
+        (global const uchar *)of.matrices + (batch * of.rows + row) * of.row_bytes + byte;
     for (int i = 0; i < of.box_rows * 128; i++)
         SHARED(uchar, swizzled(to + i)) =
-            row + i / 128 < of.rows && byte + i % 128 < of.length ? first[i / 128 * of.row_bytes + i % 128] : 0;
+            row + i / 128 < of.rows && byte + i % 128 < of.length
+                ? first[i / 128 * of.row_bytes + i % 128] : 0;
 }
 
 #define expect_bytes(signal, bytes)
