@@ -11,6 +11,7 @@ MOST_ERRORS = 100
 _MOST_WARNINGS = 20
 _EXCERPT_WIDTH = 100
 _LONGEST_WORD = 60
+_LONGEST_LINE = 600
 
 
 class Document(Struct, frozen=True, eq=False):
@@ -167,5 +168,7 @@ def _excerpt(span: Span) -> tuple[str, str]:
 
 
 def _printable(line: str) -> str:
-    """A stranger's file must not reach the terminal as control codes."""
+    """A stranger's file must not reach the terminal as control codes, or as a line without end."""
+    if len(line) > _LONGEST_LINE:
+        line = f"{line[: _LONGEST_LINE // 2]}...{line[-_LONGEST_LINE // 3 :]}"
     return "".join(char if char.isprintable() else " " if char.isspace() else "?" for char in line)

@@ -267,6 +267,7 @@ LIMITS = {
     "work": ("let s = 1..1e6; m = " + "+".join(["s"] * 5000), "operations"),
     "cycle": (chain("v3000", "v", 3000) + "m = v0", "cycle"),
     "size": ("#" * (5 << 20), "4 MiB"),
+    "long path": (f'use "{"a" * 100_000}"', "cannot read"),
     "directory": ('use "."', "cannot read"),
 }
 if sys.platform != "win32":
@@ -278,7 +279,7 @@ def test_limits_are_refused_by_name(name):
     body, cause = LIMITS[name]
     message = refusal(f"{ONE}matmul t {{\n{body}\n}}")
     assert re.search(cause, message.split("\n")[0])
-    assert len(message) < 600
+    assert len(message) < 1000
 
 
 def test_what_is_within_the_limits_needs_no_deep_recursion():
