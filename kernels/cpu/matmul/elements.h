@@ -38,11 +38,10 @@ APART void copy_padded(uint8_t *target, int64_t target_bytes, int64_t stride_byt
     copy_bytes(target + i * stride_bytes, runs.start + i * runs.stride_bytes, runs.bytes);
 }
 
-// Moved up by one bit less than e5m2, its bits are those of an f16 that is 2**8 times too small.
-INLINE Floats from_e4m3(Halves bytes) {
-  Halves magnitude = bytes & 0x7f;
-  Halves not_a_number = (Halves)(magnitude == 0x7f) & 0x7e00;
-  return from_halves((bytes & 0x80) << 8 | magnitude << 7 | not_a_number) * 256.0f;
+// With a 0 after its sign, its bits are those of an f16 that is 2**8 times too small. All ones is a NaN.
+INLINE Floats from_e4m3(LaneBytes bytes) {
+  Halves bits = CONVERT(bytes, Halves) << 7 & 0xbfff;
+  return from_halves(bits | (Halves)((bits & 0x3f80) == 0x3f80)) * 256.0f;
 }
 
 INLINE Halves to_bf16(Floats values) {
@@ -58,7 +57,7 @@ INLINE Floats load_floats(int type, const void *source) {
     case TYPE_F64: return CONVERT(LOAD(WideDoubles, source), Floats);
     case TYPE_F16: return from_halves(LOAD(Halves, source));
     case TYPE_BF16: return (Floats)(CONVERT(LOAD(Halves, source), Words) << 16);
-    case TYPE_F8_E4M3: return from_e4m3(CONVERT(LOAD(UnsignedLaneBytes, source), Halves));
+    case TYPE_F8_E4M3: return from_e4m3(LOAD(LaneBytes, source));
     case TYPE_F8_E5M2: return from_halves(CONVERT(LOAD(UnsignedLaneBytes, source), Halves) << 8);
     default: return LOAD(Floats, source);
   }

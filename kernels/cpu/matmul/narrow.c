@@ -1,10 +1,11 @@
-// Plain types, for a few columns by an A whose rows are contiguous: dot products along k, at the speed of
-// memory. A is read where it lies. B's panel is Lanes[vectors of k][TILE_N], with zeros past the edges.
+// Plain types by a few columns, at the speed of memory. A is read where it lies, in several streams at once:
+// rows that are contiguous as dot products, and columns that are as multiples added to the tile.
+// B's panel is Lanes[vectors of k][TILE_N], with zeros past the edges.
 #define NO_BIASES
 #include "plain.h"
 
-// Each row is a stream from memory, and each of its sums a register.
 #define ROWS_AT_ONCE (TILE_N <= 3 || VECTOR_BYTES == 64 ? 4 : 2)
+#define WORDS_AT_ONCE (WORD_LANES < 8 / WORD_VALUES ? WORD_LANES : 8 / WORD_VALUES)
 #define AHEAD_BYTES 512
 _Static_assert(TILE_M % ROWS_AT_ONCE == 0, "tile_m must be a multiple of 4");
 
@@ -46,9 +47,8 @@ INLINE Sum add_lanes(Sums sums) {
 #define EACH_DOT(row, column) \
   UNROLLED for (int row = 0; row < ROWS_AT_ONCE; row++) UNROLLED for (int column = 0; column < TILE_N; column++)
 
-APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel, Tile *tile) {
+INLINE void add_dots(const wdsl_matmul *p, const Place *rows, const Lanes *b_panel, Tile *tile) {
   const int bytes = element_bytes(A_TYPE);
-  if (rows->k == 0) EACH_SUM(column, v) tile->at[column][v] = (Sums){0};
   ROLLED for (int first = 0; first < least(TILE_M, p->m - rows->line); first += ROWS_AT_ONCE) {
     // Rows past the edge repeat the last one, and are not written out.
     const uint8_t *a[ROWS_AT_ONCE];
@@ -73,4 +73,37 @@ APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel
     }
     EACH_DOT(row, column) ((Sum *)tile->at[column])[first + row] += add_lanes(sums[row][column]);
   }
+}
+
+INLINE void add_multiples(const wdsl_matmul *p, const Place *rows, const Lanes *b_panel, Tile *tile) {
+  const int bytes = element_bytes(A_TYPE), values = WORDS_AT_ONCE * WORD_VALUES;
+  const int64_t height = least(TILE_M, p->m - rows->line), column_bytes = p->a.column_stride * bytes;
+  ROLLED for (int64_t k = 0; k < rows->depth; k += values) {
+    const uint8_t *a = address(A_TYPE, &p->a, rows->batch, rows->line, rows->k + k);
+    const Word *b = (const Word *)(b_panel + k / VECTOR_VALUES * TILE_N) + k % VECTOR_VALUES / WORD_VALUES;
+    const int64_t depth = least(rows->depth - k, values);
+    ROLLED for (int v = 0; v * WORD_LANES < height; v++, a += WORD_LANES * bytes) {
+      const uint8_t *source = a;
+      int64_t stride_bytes = column_bytes, lines = least(height - v * WORD_LANES, WORD_LANES);
+      uint8_t edge[WORDS_AT_ONCE * VECTOR_BYTES];
+      if (depth < values || lines < WORD_LANES) {
+        source = edge, stride_bytes = WORD_LANES * bytes;
+        copy_padded(edge, sizeof edge, stride_bytes, (Runs){a, depth, lines * bytes, column_bytes});
+      }
+      Sums sums[TILE_N];
+      UNROLLED for (int column = 0; column < TILE_N; column++) sums[column] = tile->at[column][v];
+      UNROLLED for (int i = 0; i < WORDS_AT_ONCE; i++) {
+        const Lanes words = words_across(A_TYPE, source + i * WORD_VALUES * stride_bytes, stride_bytes);
+        UNROLLED for (int column = 0; column < TILE_N; column++)
+          sums[column] = add_products(sums[column], words, broadcast(b[column * WORD_LANES + i]));
+      }
+      UNROLLED for (int column = 0; column < TILE_N; column++) tile->at[column][v] = sums[column];
+    }
+  }
+}
+
+APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel, Tile *tile) {
+  if (rows->k == 0) copy_padded((uint8_t *)tile, sizeof(Tile), 0, (Runs){0});
+  if (p->a.column_stride == 1) add_dots(p, rows, b_panel, tile);
+  else add_multiples(p, rows, b_panel, tile);
 }
