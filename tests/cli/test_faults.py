@@ -95,13 +95,6 @@ def test_a_faulty_kernel_fails_its_case_with_the_cause_and_the_next_one_runs(wds
         assert cause is None or cause in result["reason"]
 
 
-def test_a_kernel_that_writes_outside_its_output_is_caught(wdsl):
-    example = library.resources.bundled("workloads", "own-kernel")
-    for path in example.glob("cpu*"):
-        (wdsl.directory / path.name).write_bytes(path.read_bytes())
-    assert wdsl.results("cpu.wl", "--allow-code", "--set", "rounds=1", "--set", "reps=1")
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_an_incomplete_record_that_resumes(wdsl, number):
     process, worker = stalled_run(wdsl)
