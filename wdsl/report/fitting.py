@@ -10,6 +10,7 @@ from wdsl.report.grid import WIDTH, natural_width
 Table = dict[str, list[str]]
 
 _MOST_LEGEND_LINES = 12
+_MOST_WRAPPED_WIDTH = 40
 _MOST_WRAPPING_COLUMNS = 2
 """With more columns of fields than this, a table that must wrap reads better with them joined."""
 
@@ -28,6 +29,8 @@ def fit(
     for shorten in (_by_backend, _by_name, _by_block):
         if not fits(fields | figures, width):
             legend += shorten(fields, cases)
+    if len(set(names)) == len(names) and not fits(fields | figures, width + _MOST_WRAPPED_WIDTH):
+        legend += _by_name(fields, cases, fewest_rows_a_name=1)
     if len(fields) > _MOST_WRAPPING_COLUMNS and not fits(fields | figures, width, gap=1):
         fields = {"case": columns.joined(fields)}
     return legend, Grid.of(fields | figures)
@@ -47,10 +50,10 @@ def _by_backend(fields: Table, cases: Sequence[Case]) -> list[str]:
     return legend
 
 
-def _by_name(fields: Table, cases: Sequence[Case]) -> list[str]:
+def _by_name(fields: Table, cases: Sequence[Case], fewest_rows_a_name: int = 2) -> list[str]:
     """Fields that a case's name decides, such as a layer's sizes, are given once for each name."""
     names = fields.get("name", [])
-    if not 0 < len(set(names)) <= min(_MOST_LEGEND_LINES, len(names) // 2):
+    if not 0 < len(set(names)) <= min(_MOST_LEGEND_LINES, len(names) // fewest_rows_a_name):
         return []
     apart = columns.varying(names, cases, join_sizes=False)
     kept = ("name", "backend")
