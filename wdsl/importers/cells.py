@@ -10,7 +10,7 @@ _ROLES = {
     "n": "n sizen dimn nsize ndim",
     "k": "k sizek dimk ksize kdim",
     "batch": "batch batches batchcount batchsize bs",
-    "calls": "calls count counts callcount ncalls numcalls occurrences frequency",
+    "calls": "calls count counts callcount ncalls numcalls occurrences",
     "transa": "transa transposea atrans atranspose ta at opa",
     "transb": "transb transposeb btrans btranspose tb bt opb",
     "name": "name label layer",

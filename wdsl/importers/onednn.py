@@ -16,6 +16,7 @@ _OLD_MARK = "dnnl_verbose,"
 _USUAL_TEMPLATE = (
     "operation,engine,primitive,implementation,prop_kind,memory_descriptors,attributes,auxiliary"
 )
+_LONGEST_LINE = 1 << 13
 _NEEDED = ("primitive", "prop_kind", "memory_descriptors", "attributes", "problem_desc", "exec_time")
 _PRODUCTS = ("matmul", "gemm_api", "inner_product")
 _SIGNATURE = re.compile(rf"_verbose,[^\n]{{0,300}}?,(?:{'|'.join(_PRODUCTS)}),")
@@ -36,7 +37,7 @@ def read(lines: Lines, tally: Tally, _: Options) -> None:
             return
         if "template:" in line:
             offsets = _offsets(line.partition("template:")[2]) or offsets
-        fields = line[start:].split(",")
+        fields = line[start : start + _LONGEST_LINE].split(",")
         if "exec" not in fields:
             return
         operation = fields.index("exec")

@@ -26,9 +26,10 @@ _READERS = {
 _BLANKS = ("", "-", "na", "n/a", "nan", "none", "null")
 _NOT_A_ROW = re.compile(r"[\s,;|:+=~\"'-]*$|\s*#(?![A-Z/0]{2,6}[!?]|N/A|#+[,;\t])|\s*sep=.\s*$")
 """Empty rows, rules and comments; a spreadsheet's `#REF!` is none of these."""
+_COMMENT = re.compile(r"\s*#(?![,;\t])")
 _SUMMARY = re.compile(r"(?:grand |sub)?totals?:?|sum|average|mean", re.IGNORECASE)
 _NUMBER = re.compile(r"[0-9][0-9.,' _]*(?:e[-+]?[0-9]+)?", re.IGNORECASE)
-_LETTER = re.compile(r"(?<![a-z])(?:size|dim)?k(?:size|dim)?(?![a-z])", re.IGNORECASE)
+_SIZE_NAME = re.compile(r"(?<![a-z])(?:size|dim)?([mnk])(?:size|dim)?(?![a-z])")
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t])"[^"]*$')
 _LONGEST_LINE = 1 << 14
 _MOST_TITLES = 10
@@ -44,23 +45,21 @@ class _Header:
             self.roles = ["batch" if name.lower() == "b" else role for name, role in pairs]
 
     def check(self, number: int, tally: Tally) -> None:
-        for role in dict.fromkeys(filter(None, self.roles)):
-            alike = [
-                f"`{plain(name)}`" for name, its in zip(self.names, self.roles, strict=True) if its == role
-            ]
-            if len(alike) > 1 and role != "name":
-                columns = series(alike[:4], "and")
-                raise InputError(f"line {number}: the columns {columns} each give {role}; rename all but one")
-        if unread := [
-            plain(name, 30) for name, its in zip(self.names, self.roles, strict=True) if name and not its
-        ]:
-            tally.remark(f"columns not read: {plain(', '.join(unread), 200)}")
+        columns: dict[str | None, list[str]] = {}
+        for name, role in zip(self.names, self.roles, strict=True):
+            columns.setdefault(role, []).append(plain(name, 30))
+        if unread := ", ".join(filter(None, columns.pop(None, []))):
+            tally.remark(f"columns not read: {plain(unread, 200)}")
+        for role, names in columns.items():
+            if len(names) > 1 and role != "name":
+                alike = series([f"`{name}`" for name in names[:4]], "and")
+                raise InputError(f"line {number}: the columns {alike} each give {role}; rename all but one")
 
 
 def read(lines: Lines, tally: Tally, options: Options) -> None:
     header, is_named, above = None, False, (0, "")
     for number, line in _records(lines):
-        if named := _named_header(line):
+        if not (tally.found and _COMMENT.match(line)) and (named := _named_header(line)):
             if header and not is_named:
                 raise InputError(f"line {number} is a header, but there are rows of numbers above it")
             header, is_named = named, True
@@ -107,12 +106,13 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _named_header(line: str) -> _Header | None:
-    for delimiter in _DELIMITERS if _LETTER.search(line) else ():
+    if len(set(_SIZE_NAME.findall(line.lower()))) < len(_SIZES):
+        return None
+    for delimiter in _DELIMITERS:
         header = _Header(_split(line.lstrip("# "), delimiter), delimiter)
-        # A sentence or a comment may well mention m, n and k.
-        may_be_prose = delimiter == " " or line.lstrip().startswith("#")
-        known = sum(map(bool, header.roles))
-        if set(_SIZES) <= set(header.roles) and not (may_be_prose and 4 * known <= 3 * len(header.names) - 3):
+        # A sentence or a comment may well mention m, n and k, but seldom starts with a column's name.
+        may_be_prose = delimiter == " " or _COMMENT.match(line)
+        if set(_SIZES) <= set(header.roles) and (header.roles[0] or not may_be_prose):
             return header
     return None
 
@@ -145,7 +145,8 @@ def _row(line: str, number: int, header: _Header, tally: Tally) -> dict[str, Any
     texts = {role: cell for role, cell in zip(header.roles, row, strict=False) if role}
     has_sizes = any(_NUMBER.fullmatch(texts.get(size, "")) for size in _SIZES)
     is_prose = header.delimiter == " " and len(row) != len(header.names)
-    if ((is_prose or not has_sizes) and not _is_data(line)) or any(map(_SUMMARY.fullmatch, row)):
+    is_total = _SUMMARY.fullmatch(next(filter(None, row), ""))
+    if is_total or ((is_prose or not has_sizes) and not _is_data(line)):
         raise LeftOutError("a note or a total")
     if any(row[len(header.names) :]) or is_prose or not texts.keys() >= set(_SIZES):
         raise InputError(
