@@ -44,9 +44,11 @@ INLINE accumulator4 NAMED(along_k_)(global const STORED(TYPE) *operand, int inde
 
 #if OF_SIDE(_PACKED)
 // Copies a square of PACK_TILE values a side into the type of the multiplies, with k contiguous and zeros
-// from K to the stride. The hint turns off Intel's CPU vectorizer, which loses most of these short vectors'
-// stores.
-kernel __attribute__((reqd_work_group_size(PASS_ITEMS, 1, 1), vec_type_hint(float4)))
+// from K to the stride.
+#if SOFTWARE  // This turns off Intel's CPU vectorizer, which loses most of these short vectors' stores.
+__attribute__((vec_type_hint(float4)))
+#endif
+kernel __attribute__((reqd_work_group_size(PASS_ITEMS, 1, 1)))
 void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MUL_TYPE) *restrict packed) {
     const int packed_stride = OF_SIDE(_ROW_BYTES) / sizeof(STORED(MUL_TYPE));
     const uint tiles_k = packed_stride / PACK_TILE, tiles = CEIL_DIV(EXTENT, PACK_TILE);
