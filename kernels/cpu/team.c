@@ -70,4 +70,6 @@ WDSL_EXPORT void wdsl_lead(Team *team) {
   wait_for(team, &team->done, team->calls * team->phase_starts[team->phases]);
 }
 
-WDSL_EXPORT void wdsl_dismiss(Team *team) { __atomic_store_n(&team->state.value, DISMISSED, __ATOMIC_RELEASE); }
+WDSL_EXPORT void wdsl_dismiss(Team *team) {
+  __atomic_store_n(&team->state.value, DISMISSED, __ATOMIC_RELEASE);
+}

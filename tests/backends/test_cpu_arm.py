@@ -1,4 +1,4 @@
-"""Whole products on the Arm paths, cross-compiled and run under qemu-user through both verification passes."""
+"""Whole products on the Arm paths, cross-compiled and verified under qemu-user."""
 
 import ctypes
 

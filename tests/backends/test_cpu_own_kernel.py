@@ -33,7 +33,8 @@ void wdsl_task(const wdsl_matmul *p, int64_t phase, int64_t task, int64_t thread
   int64_t *stamps = p->scratch;
   int32_t *c = p->c.data;
   if (phase == 0) stamps[task] += thread < p->threads;
-  for (int i = 0; phase == 1 && i < STAMPS; i++) __atomic_fetch_add(c, stamps[i] != calls + 1, __ATOMIC_RELAXED);
+  for (int i = 0; phase == 1 && i < STAMPS; i++)
+    __atomic_fetch_add(c, stamps[i] != calls + 1, __ATOMIC_RELAXED);
   if (phase == 2 && ++calls < p->m) c[calls] = (int32_t)(intptr_t)p->a.data;
 }
 """
@@ -82,7 +83,7 @@ def test_phases_keep_their_order_and_copies_rotate_with_far_more_threads_than_co
     job = job_of(tmp_path, WITNESS, threads=32)
     operands = kinds.verifier(job).operands
     with closing(cpu.prepare(replace(job, plan=replace(job.plan, copies=3)))) as runnable:
-        runnable.load(replace_output(operands))
+        runnable.load(with_zero_output(operands))
         for calls in (1, 4, 300):
             runnable.run(calls)
         stale, *addresses = without_guards(runnable.result()).view(np.int32)[:13]
@@ -91,7 +92,7 @@ def test_phases_keep_their_order_and_copies_rotate_with_far_more_threads_than_co
     assert addresses == addresses[:3] * 4
 
 
-def replace_output(operands):
+def with_zero_output(operands):
     return type(operands)(operands.a, operands.b, np.zeros_like(operands.c))
 
 

@@ -15,14 +15,16 @@ typedef struct {
   float scales[TILE_N];
 } Activations;
 
-// A column's words are together, except that smmla wants a step's. As int16 pairs, the words of the quads' even
-// values come before those of their odd ones.
+// A column's words are together, except that smmla wants a step's. As int16 pairs, the words of the quads'
+// even values come before those of their odd ones.
 INLINE int word_place(int word, int column) {
   if (STEP_WORDS == 2) return word * TILE_N + column * 2;
   return column * GROUP_WORDS + (WORD_VALUES == 4 ? word : word % 2 * 8 + word / 2);
 }
 
-INLINE int64_t b_panel_bytes(int64_t depth) { return ceil_div(depth, ACTIVATION_VALUES) * sizeof(Activations); }
+INLINE int64_t b_panel_bytes(int64_t depth) {
+  return ceil_div(depth, ACTIVATION_VALUES) * sizeof(Activations);
+}
 
 // Returns the scale. Magnitudes are compared as integers, so that a NaN wins and reaches the output.
 INLINE float quantize(const uint8_t *source, int8_t integers[ACTIVATION_VALUES]) {
@@ -107,7 +109,8 @@ APART void pack_b(const wdsl_matmul *p, Place columns, void *panel) {
       }
       int8_t integers[ACTIVATION_VALUES];
       block->scales[column] = quantize(source, integers);
-      ROLLED for (int g = 0; g < ACTIVATION_GROUPS; g++) fill_group(&block->groups[g], column, integers + g * GROUP_VALUES);
+      ROLLED for (int g = 0; g < ACTIVATION_GROUPS; g++)
+        fill_group(&block->groups[g], column, integers + g * GROUP_VALUES);
     }
   }
 }

@@ -21,10 +21,14 @@ typedef struct {
   const Group *group[TILE_VECTORS];
 } Weights;
 
-INLINE void step_words(const Weights *w, int word, int v, Words *words) { unpack_step(w->group[v], word, words); }
+INLINE void step_words(const Weights *w, int word, int v, Words *words) {
+  unpack_step(w->group[v], word, words);
+}
 INLINE Floats scale_of(const Weights *w, int sub, int v) { return sub_scale(w->block[v], w->group[v], sub); }
 #if HAS_MIN
-INLINE Floats offset_of(const Weights *w, int sub, int v) { return sub_offset(w->block[v], w->group[v], sub); }
+INLINE Floats offset_of(const Weights *w, int sub, int v) {
+  return sub_offset(w->block[v], w->group[v], sub);
+}
 #endif
 
 // Group `g` of the activation block that starts at `k` in the strips.
@@ -34,11 +38,7 @@ INLINE Weights weights_at(const Block *const strips[TILE_VECTORS], uint64_t k, u
   EACH_VECTOR(v) {
     w.block[v] = strips[v] + k / BLOCK_VALUES + (one_block ? 0 : g / BLOCK_GROUPS);
     w.group[v] = &w.block[v]->groups[one_block ? g : g % BLOCK_GROUPS];
-#ifdef HINT
-  UNROLLED for (int o = 0; o < sizeof(Block) / BLOCK_GROUPS; o += 64) { if (HINT>=0) __builtin_prefetch((const uint8_t *)w.group[v] + AHEAD_BYTES + o, 0, HINT<0?0:HINT);}
-#else
     prefetch((const uint8_t *)w.group[v] + AHEAD_BYTES, sizeof(Block) / BLOCK_GROUPS);
-#endif
   }
   return w;
 }
@@ -87,7 +87,8 @@ APART void pack_a(const wdsl_matmul *p, Place rows, void *panel) {
 #endif
 
 INLINE Runs a_source(const wdsl_matmul *p, Place rows) {
-  const int64_t strip_bytes = p->k / BLOCK_VALUES * sizeof(Block), bytes = rows.depth / BLOCK_VALUES * sizeof(Block);
+  const int64_t strip_bytes = p->k / BLOCK_VALUES * sizeof(Block);
+  const int64_t bytes = rows.depth / BLOCK_VALUES * sizeof(Block);
   return (Runs){(const uint8_t *)strip_at(p, rows, 0), TILE_VECTORS, bytes, strip_bytes};
 }
 
@@ -111,7 +112,7 @@ INLINE void add_run(Tile *partial, const Weights *weights, const ActivationGroup
 #if HAS_MIN
     const Floats offset = offset_of(weights, sub, v);
 #endif
-    UNROLLED for (int column = 0; column < TILE_N; column++) {
+    EACH_COLUMN(column) {
       Words sum = sums[column][v];
       if (PRODUCT == PRODUCT_SMALL) sum = dot_pairs((Words){0}, sum, broadcast(0x00010001));
       Floats total = partial->at[column][v] + CONVERT((Ints)sum, Floats) * scale;
@@ -123,7 +124,8 @@ INLINE void add_run(Tile *partial, const Weights *weights, const ActivationGroup
   }
 }
 
-APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel, Tile *tile) {
+APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel,
+                    Tile *tile) {
 #if STREAM
   const Block *strips[TILE_VECTORS];
   EACH_VECTOR(v) strips[v] = strip_at(p, *rows, v);

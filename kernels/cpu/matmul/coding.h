@@ -3,7 +3,7 @@
 //   value = d * scale * level - dmin * min
 //
 //   CODE_BITS, BLOCK_VALUES, SUB_VALUES     a code's bits; the values that share d, and that share a scale
-//   LEVEL_LOW, LEVEL_HIGH                   the range of level, which is LEVEL_LOW + code unless LEVELS lists it
+//   LEVEL_LOW, LEVEL_HIGH                   the range of level: LEVEL_LOW + code, unless LEVELS lists them
 //   HAS_SCALES, HAS_MIN, D_IS_BF16          0 or 1
 //   SHARED_SCALE_BYTE                       1 where a scale and a min take a nibble each
 #pragma once

@@ -7,7 +7,9 @@
 INLINE int64_t padded_words(int64_t depth) { return ceil_div(depth, VECTOR_VALUES) * WORD_LANES; }
 INLINE int64_t used_words(int64_t depth) { return ceil_div(depth, WORD_VALUES * STEP_WORDS) * STEP_WORDS; }
 
-INLINE int64_t a_panel_bytes(int64_t depth) { return (padded_words(depth) + !!B_BIAS) * TILE_M * sizeof(Word); }
+INLINE int64_t a_panel_bytes(int64_t depth) {
+  return (padded_words(depth) + !!B_BIAS) * TILE_M * sizeof(Word);
+}
 
 INLINE int64_t b_panel_bytes(int64_t depth) {
   return (padded_words(depth) * TILE_N + (A_BIAS ? round_up(TILE_N, LANES) : 0)) * sizeof(Word);
@@ -45,7 +47,8 @@ INLINE Runs a_source(const wdsl_matmul *p, Place rows) {
 INLINE void pack_square(int type, bool biased, int width, int lines, Source source, int64_t line, int64_t k,
                         Word *panel) {
   const int bytes = element_bytes(type);
-  source.start += source.along ? line * source.stride_bytes + k * bytes : k * source.stride_bytes + line * bytes;
+  source.start +=
+      source.along ? line * source.stride_bytes + k * bytes : k * source.stride_bytes + line * bytes;
   source.lines -= line, source.depth -= k;
   uint8_t edge[WORD_LANES * VECTOR_BYTES];
   if (source.depth < VECTOR_VALUES || source.lines < (source.along ? lines : WORD_LANES)) {
@@ -56,8 +59,9 @@ INLINE void pack_square(int type, bool biased, int width, int lines, Source sour
 
   Lanes square[WORD_LANES];
   UNROLLED for (int i = 0; i < WORD_LANES; i++) {
-    if (source.along) square[i] = i < lines ? words_along(type, source.start + i * source.stride_bytes) : (Lanes){0};
-    else square[i] = words_across(type, source.start + i * WORD_VALUES * source.stride_bytes, source.stride_bytes);
+    const uint8_t *start = source.start + i * (source.along ? 1 : WORD_VALUES) * source.stride_bytes;
+    if (source.along) square[i] = i < lines ? words_along(type, start) : (Lanes){0};
+    else square[i] = words_across(type, start, source.stride_bytes);
   }
   if (source.along) transpose(square);
   panel += k / WORD_VALUES * width + line * STEP_WORDS;
@@ -66,7 +70,8 @@ INLINE void pack_square(int type, bool biased, int width, int lines, Source sour
     interleave(square + i);
     // A narrow panel's whole vectors may spill into the next steps, which are written after them.
     bool spills = lines == width && i * width + STEP_WORDS * WORD_LANES <= WORD_LANES * width;
-    __builtin_memcpy(panel + i * width, square + i, (spills ? WORD_LANES : lines) * STEP_WORDS * sizeof(Word));
+    const int words = (spills ? WORD_LANES : lines) * STEP_WORDS;
+    __builtin_memcpy(panel + i * width, square + i, words * sizeof(Word));
   }
 }
 
@@ -117,7 +122,8 @@ APART void pack_a(const wdsl_matmul *p, Place rows, void *panel) {
 
 APART void pack_b(const wdsl_matmul *p, Place columns, void *panel) {
   const uint8_t *start = address(B_TYPE, &p->b, columns.batch, columns.k, columns.line);
-  Source source = source_of(B_TYPE, start, p->b.column_stride, p->b.row_stride, p->n - columns.line, columns.depth);
+  const int64_t lines = p->n - columns.line;
+  Source source = source_of(B_TYPE, start, p->b.column_stride, p->b.row_stride, lines, columns.depth);
   pack(B_TYPE, B_BIAS != 0, TILE_N, source, panel);
   if (A_BIAS) append_corrections(false, TILE_N, columns.depth, panel);
 }
@@ -134,7 +140,8 @@ INLINE void add_words(Sums sums[TILE_N][TILE_VECTORS], const Lanes *a, const Wor
   }
 }
 
-APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel, Tile *tile) {
+APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel,
+                    Tile *tile) {
   Sums sums[TILE_N][TILE_VECTORS];
   EACH_SUM(column, v) sums[column][v] = (Sums){0};
   prefetch(tile, sizeof(Tile));
@@ -144,6 +151,9 @@ APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel
   int64_t words = used_words(rows->depth);
   ROLLED for (; words >= WORDS_A_TURN; words -= WORDS_A_TURN) {
     prefetch((const uint8_t *)b + B_AHEAD_BYTES, WORDS_A_TURN * TILE_N * sizeof(Word));
+#ifdef FAR
+ UNROLLED for (int o=0;o<WORDS_A_TURN * TILE_N * sizeof(Word);o+=64) __builtin_prefetch((const uint8_t *)b + FAR+o,0,2);
+#endif
     add_words(sums, a, b, WORDS_A_TURN);
     a += WORDS_A_TURN * TILE_VECTORS, b += WORDS_A_TURN * TILE_N;
   }

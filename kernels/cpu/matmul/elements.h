@@ -1,9 +1,8 @@
-// Vectors from and to memory in any plain type. Each `type` is a constant, so only its own branch is compiled.
+// Vectors from and to memory in any plain type. `type` is a constant, so one branch is compiled.
 #pragma once
 
-#include "matmul.h"
-//
 #include "isa.h"
+#include "matmul.h"
 
 INLINE int element_bytes(int type) {
   return type == TYPE_F64                        ? 8
@@ -33,7 +32,8 @@ typedef struct {
 
 // Zeroes `target`, then copies the runs into it `stride_bytes` apart.
 APART void copy_padded(uint8_t *target, int64_t target_bytes, int64_t stride_bytes, Runs runs) {
-  ROLLED for (int64_t offset = 0; offset < target_bytes; offset += 16) STORE(target + offset, (uint8_t VECTOR(16)){0});
+  ROLLED for (int64_t offset = 0; offset < target_bytes; offset += 16)
+    STORE(target + offset, (uint8_t VECTOR(16)){0});
   ROLLED for (int64_t i = 0; i < runs.count; i++)
     copy_bytes(target + i * stride_bytes, runs.start + i * runs.stride_bytes, runs.bytes);
 }

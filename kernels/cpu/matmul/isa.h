@@ -1,4 +1,4 @@
-// Picks the path's file. Each sets VECTOR_BYTES, includes vector.h, and defines:
+// Picks the path's file. Each sets VECTOR_BYTES and REGISTERS, includes vector.h, and defines:
 //
 //   widen_i8(pointer), widen_u8(pointer)   LANES bytes as Ints
 //   from_halves(h), to_halves(f)           between f16 and f32, to the nearest even

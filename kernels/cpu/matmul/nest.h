@@ -7,8 +7,8 @@
 //     for each TILE_M rows: pack_a           A's panel, which stays in L1
 //       for each TILE_N columns: multiply    a tile, in registers
 //
-// A tile takes fewer bytes of B than of A, so B is the one that streams. Between blocks of k the tiles wait in
-// the thread's own memory, in the order of their use and in the accumulator's type; C is touched once.
+// A tile takes fewer bytes of B than of A, so B is the one that streams. Between blocks of k the tiles wait
+// in the thread's own memory, in the order of their use and in the accumulator's type; C is touched once.
 #pragma once
 
 #include "output.h"
@@ -24,7 +24,8 @@ INLINE Runs a_source(const wdsl_matmul *p, Place rows);  // What `pack_a` will r
 static void pack_a(const wdsl_matmul *p, Place rows, void *panel);
 static void pack_b(const wdsl_matmul *p, Place columns, void *panel);
 // Adds the panels' product to the tile, which holds nothing yet if rows->k is 0.
-static void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel, Tile *tile);
+static void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel,
+                     Tile *tile);
 
 enum { PACK_B, MULTIPLY };
 
@@ -73,8 +74,8 @@ INLINE Place place_at(const wdsl_matmul *p, int64_t batch, int64_t line, int64_t
 }
 
 INLINE uint8_t *b_panel_at(const wdsl_matmul *p, const Layout *l, Place columns) {
-  return (uint8_t *)p->scratch + columns.batch * l->b_product_bytes + columns.k / l->depth * l->b_block_bytes +
-         columns.line / TILE_N * b_stride(columns.depth);
+  return (uint8_t *)p->scratch + columns.batch * l->b_product_bytes +
+         columns.k / l->depth * l->b_block_bytes + columns.line / TILE_N * b_stride(columns.depth);
 }
 
 INLINE void packing_task(const wdsl_matmul *p, const Layout *l, int64_t task) {
@@ -115,7 +116,8 @@ INLINE void multiplying_task(const wdsl_matmul *p, const Layout *l, int64_t task
       Runs next = {0};
       if (l->a_bytes && row + TILE_M < bottom) next = a_source(p, place_at(p, batch, row + TILE_M, k));
       else if (l->a_bytes && !last) next = a_source(p, place_at(p, batch, top, k + l->depth));
-      int64_t done = 0, share = ceil_div(next.count * ceil_div(next.bytes, LINE_BYTES), l->columns.block_panels);
+      int64_t done = 0,
+              share = ceil_div(next.count * ceil_div(next.bytes, LINE_BYTES), l->columns.block_panels);
 
       const uint8_t *b_panel = b_block;
       for (int64_t column = left; column < right; column += TILE_N, b_panel += b_stride(rows.depth)) {

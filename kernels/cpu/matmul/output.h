@@ -41,5 +41,6 @@ INLINE void write_tile(const wdsl_matmul *p, uint8_t *c, int64_t rows, int64_t c
 INLINE void prefetch_tile(const wdsl_matmul *p, const uint8_t *c) {
   const int bytes = element_bytes(C_TYPE);
   UNROLLED for (int column = 0; column < TILE_N; column++, c += p->c.column_stride * bytes)
-    UNROLLED for (int offset = 0; offset < TILE_M * bytes; offset += LINE_BYTES) __builtin_prefetch(c + offset, 1, 2);
+    UNROLLED for (int offset = 0; offset < TILE_M * bytes; offset += LINE_BYTES)
+      __builtin_prefetch(c + offset, 1, 2);
 }

@@ -19,8 +19,8 @@
 // The values in a vector of words along k.
 #define VECTOR_VALUES (WORD_LANES * WORD_VALUES)
 
-// dot_quads takes bytes of one signedness on each side. Flipping the top bit of the other kind gives it values
-// that are too small by a bias of 128 or -128.
+// dot_quads takes bytes of one signedness on each side. Flipping the top bit of the other kind gives it
+// values that are too small by a bias of 128 or -128.
 #if PRODUCT != PRODUCT_QUADS
 #define A_BIAS 0
 #elif defined(QUADS_UNSIGNED_A)
@@ -39,7 +39,8 @@ INLINE Lanes words_along(int type, const uint8_t *source) {
 #elif PRODUCT == PRODUCT_PAIRS
   typedef int8_t Signed VECTOR(VECTOR_BYTES / 2);
   typedef uint8_t Unsigned VECTOR(VECTOR_BYTES / 2);
-  return (Lanes)(type == TYPE_I8 ? CONVERT(LOAD(Signed, source), Shorts) : CONVERT(LOAD(Unsigned, source), Shorts));
+  return (Lanes)(type == TYPE_I8 ? CONVERT(LOAD(Signed, source), Shorts)
+                                 : CONVERT(LOAD(Unsigned, source), Shorts));
 #else
   return LOAD(Lanes, source);
 #endif

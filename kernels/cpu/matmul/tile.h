@@ -35,7 +35,10 @@ typedef Word Lanes VECTOR(VECTOR_BYTES);
 _Static_assert(TILE_M % WORD_LANES == 0, "tile_m must be a whole number of vectors");
 
 #define EACH_VECTOR(v) UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
-#define EACH_SUM(column, v) UNROLLED for (int column = 0; column < TILE_N; column++) EACH_VECTOR(v)
+#define EACH_COLUMN(column) UNROLLED for (int column = 0; column < TILE_N; column++)
+#define EACH_SUM(column, v) \
+  EACH_COLUMN(column)       \
+    EACH_VECTOR(v)
 
 INLINE Lanes broadcast(Word word) { return (Lanes){0} + word; }
 
@@ -57,8 +60,8 @@ INLINE Sums add_products(Sums sums, Lanes a, Lanes b) {
 #endif
 }
 
-// `step` adds STEP_WORDS words of k to every sum. It takes A's vectors as `interleave` leaves them. A column's
-// words are at b[first + column * stride], where `first` and `stride` are constants.
+// `step` adds STEP_WORDS words of k to every sum. It takes A's vectors as `interleave` leaves them. A
+// column's words are at b[first + column * stride], where `first` and `stride` are constants.
 #if PRODUCT == PRODUCT_QUADS && defined(HAS_DOT_OCTETS)
 #define STEP_WORDS 2
 _Static_assert(TILE_N % 2 == 0, "smmla takes columns in pairs");
@@ -71,9 +74,11 @@ INLINE void interleave(Lanes words[2]) {
 
 // Until `settle`, an even column and the next share their sums: the first has rows 0 and 1 of both, and the
 // second rows 2 and 3.
-INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[TILE_VECTORS][2], const Word *b, int first, int stride) {
+INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[TILE_VECTORS][2], const Word *b, int first,
+                 int stride) {
   EACH_SUM(column, v)
-    sums[column][v] = dot_octets(sums[column][v], LOAD(Words, b + first + (column & ~1) * stride), a[v][column % 2]);
+    sums[column][v] =
+        dot_octets(sums[column][v], LOAD(Words, b + first + (column & ~1) * stride), a[v][column % 2]);
 }
 
 INLINE void settle(Sums sums[TILE_N][TILE_VECTORS]) {
@@ -90,8 +95,9 @@ INLINE void settle(Sums sums[TILE_N][TILE_VECTORS]) {
 
 INLINE void interleave(Lanes words[1]) {}
 
-INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[TILE_VECTORS][1], const Word *b, int first, int stride) {
-  UNROLLED for (int column = 0; column < TILE_N; column++) {
+INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[TILE_VECTORS][1], const Word *b, int first,
+                 int stride) {
+  EACH_COLUMN(column) {
     const int index = first + column * stride;
 #ifdef __aarch64__
     // Arm multiplies by one lane of a register, so a load serves several columns.

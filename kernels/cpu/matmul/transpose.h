@@ -27,12 +27,12 @@
 #define LOWER(size, i) ((i) & (size) ? (i) + WORD_LANES : (i) + (size))
 
 // Within each square of twice the size, swaps the two squares of this size that are off the diagonal.
-#define SWAP_SQUARES(rows, size)                                      \
-  UNROLLED for (int i = 0; i < WORD_LANES; i++) {                     \
-    if (i & size) continue;                                           \
-    Lanes upper = rows[i], lower = rows[i + size];                    \
-    rows[i] = SHUFFLE(upper, lower, EACH_LANE(UPPER, size));          \
-    rows[i + size] = SHUFFLE(upper, lower, EACH_LANE(LOWER, size));   \
+#define SWAP_SQUARES(rows, size)                                    \
+  UNROLLED for (int i = 0; i < WORD_LANES; i++) {                   \
+    if (i & size) continue;                                         \
+    Lanes upper = rows[i], lower = rows[i + size];                  \
+    rows[i] = SHUFFLE(upper, lower, EACH_LANE(UPPER, size));        \
+    rows[i + size] = SHUFFLE(upper, lower, EACH_LANE(LOWER, size)); \
   }
 
 INLINE void transpose(Lanes rows[WORD_LANES]) {

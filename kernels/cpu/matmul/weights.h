@@ -59,7 +59,8 @@ INLINE Words widen_alternate(Words bytes, bool odd) {
 // The vectors of the step that starts at this word.
 INLINE void unpack_step(const Group *group, int word, Words words[STEP_WORDS]) {
   UNROLLED for (int i = 0; i < STEP_WORDS; i++)
-    words[i] = WORD_VALUES == 4 ? quad_levels(group, word + i) : widen_alternate(quad_levels(group, word / 2), word % 2);
+    words[i] = WORD_VALUES == 4 ? quad_levels(group, word + i)
+                                : widen_alternate(quad_levels(group, word / 2), word % 2);
   interleave(words);
 }
 

@@ -59,7 +59,9 @@ class ProblemMemory:
         guarded = allocate(c.size * numpy_type(case.c).itemsize + 2 * GUARD_BYTES)
         self.output = guarded.view(numpy_type(case.c))
 
-        self.problems = (Problem * plan.copies).from_buffer(allocate(ctypes.sizeof(Problem) * plan.copies))
+        self.problems = (Problem * plan.copies).from_buffer(
+            allocate(ctypes.sizeof(Problem) * plan.copies).data
+        )
         sizes = [plan.params.get(name, 0) for name in _BLOCK_SIZES]
         for copy in range(plan.copies):
             stored = ((self._a[copy], a), (self._b[copy], b), (guarded[GUARD_BYTES:], c))

@@ -18,6 +18,8 @@ MOST_PHASES = 16
 class Schedule(ctypes.Structure):
     """team.c's `Team`."""
 
+    first_copy: int
+    calls: int
     _fields_ = (
         ("counters", c_int64 * 64),
         *((name, c_void_p) for name in ("task", "give_way", "copies")),

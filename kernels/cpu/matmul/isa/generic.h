@@ -1,9 +1,7 @@
 // Any CPU: no intrinsics. The compiler uses what the architecture's baseline has.
 #pragma once
 
-#ifndef VECTOR_BYTES
 #define VECTOR_BYTES 16
-#endif
 #define REGISTERS 16
 #include "vector.h"
 
@@ -26,7 +24,8 @@ INLINE Halves to_halves(Floats values) {
   Words subnormal = (Words)((Floats)magnitude + 0.5f) - 0x3f000000;
   Words special = 0x7c00 | ((Words)(values != values) & 0x200);
   Words finite = choose((Floats)magnitude < 0x1p-14f, subnormal, normal);
-  return CONVERT(choose((Floats)magnitude < 0x1p16f, finite, special) | ((Words)values >> 16 & 0x8000), Halves);
+  return CONVERT(choose((Floats)magnitude < 0x1p16f, finite, special) | ((Words)values >> 16 & 0x8000),
+                 Halves);
 }
 
 INLINE Words look_up(const uint8_t table[16], Words codes) {

@@ -3,6 +3,8 @@
 
 #include <arm_neon.h>
 
+#include "matmul.h"
+
 #define VECTOR_BYTES 16
 #define REGISTERS 32
 #include "vector.h"

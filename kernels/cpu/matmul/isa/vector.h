@@ -37,11 +37,11 @@ typedef int8_t LaneBytes VECTOR(LANES);
 typedef uint8_t UnsignedLaneBytes VECTOR(LANES);
 
 // Neither needs its pointer aligned.
-#define LOAD(Type, pointer)                          \
-  ({                                                 \
-    Type loaded;                                     \
+#define LOAD(Type, pointer)                            \
+  ({                                                   \
+    Type loaded;                                       \
     __builtin_memcpy(&loaded, pointer, sizeof loaded); \
-    loaded;                                          \
+    loaded;                                            \
   })
 #define STORE(pointer, vector) __builtin_memcpy(pointer, (__typeof__(vector)[]){vector}, sizeof(vector))
 
@@ -51,7 +51,8 @@ INLINE int64_t round_up(int64_t value, int64_t step) { return ceil_div(value, st
 
 // Into L1. `bytes` is a constant.
 INLINE void prefetch(const void *start, int bytes) {
-  UNROLLED for (int offset = 0; offset < bytes; offset += LINE_BYTES) __builtin_prefetch((const char *)start + offset);
+  UNROLLED for (int offset = 0; offset < bytes; offset += LINE_BYTES)
+    __builtin_prefetch((const char *)start + offset);
 }
 
 // `mask` is the result of comparing vectors.
