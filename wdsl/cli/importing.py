@@ -14,7 +14,7 @@ SOURCE_NAMES = "vulkan-perf, test-backend-ops, onednn, mkl, rocblas, huggingface
 
 
 def import_(
-    file: Annotated[Path | None, Argument(metavar="[FILE]", help="Standard input if - or absent.")] = None,
+    file: Annotated[Path | None, Argument(metavar="FILE", help="Standard input if - or absent.")] = None,
     source: Annotated[
         str | None, Option("--from", metavar="SOURCE", help=f"What the file is: one of {SOURCE_NAMES}.")
     ] = None,
