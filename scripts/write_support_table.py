@@ -26,6 +26,8 @@ def page_text() -> str:
     lines = [f"Our block formats are {', '.join(CODED)}.", ""]
     lines += ["| backend | path | `a` | `mul` into `acc` |", "|---|---|---|---|"]
     for backend, info in catalog.backends().items():
+        if info.required:  # It runs whatever the user brings.
+            continue
         served: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         for kernel in catalog.manifest(backend).kernels:
             for types in kernel.types if kernel.kind == "matmul" else ():
