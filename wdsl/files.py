@@ -8,10 +8,10 @@ from pathlib import Path
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    path = path.resolve()
     if path.exists() and not path.is_file():
         path.write_bytes(content)  # A device or a pipe must not be replaced.
         return
+    path = path.resolve()
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with temporary.open("xb") as file:

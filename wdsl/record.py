@@ -11,6 +11,8 @@ from wdsl.target import Target
 from wdsl.workload import Expectation, Source
 
 VERSION = 1
+BINARY_PREFIX = "base64:"
+"""Starts an embedded file that is not text."""
 
 
 class Group(Struct, frozen=True, omit_defaults=True):

@@ -2,6 +2,7 @@
 
 import importlib.util
 import shutil
+import signal
 import time
 
 import psutil
@@ -22,6 +23,11 @@ def wrong(a, b):
 
 def dies(a, b):
     return lambda: ctypes.string_at(0) if RANK == 3 else a @ b
+
+def uses_mpi(a, b):
+    from mpi4py import MPI
+    assert MPI.COMM_WORLD.size == 1
+    return lambda: a @ b
 
 def hangs(a, b):
     open(f"pid-{os.getpid()}", "w").close()
@@ -80,6 +86,29 @@ def test_a_launcher_of_ones_own_and_hostnames(wdsl):
     assert [bool(group["host"]) for group in result["groups"]] == [True, True]
     (result,) = wdsl.results(file, "--launcher", "mpiexec -n 1", status=1)
     assert "started 1 MPI ranks, not 2" in result["reason"]
+
+
+def test_a_kernel_may_start_an_mpi_of_its_own(wdsl):
+    text = 'matmul x { shape = 8x8x8; ranks = 2; timeout = 60s; backend = python(call = "k.py:uses_mpi") }'
+    assert wdsl.results(wdsl.workload(text), "--allow-code")[0]["status"] == "ok"
+
+
+def test_ctrl_c_under_mpiexec_saves_the_record_and_ends_every_rank(wdsl):
+    arguments = ("--allow-code", "--only", "x/hangs", "--set", "timeout=5min", "-o", "r.json")
+    launcher = wdsl.start("run", wdsl.workload(WORKLOAD), *arguments, prefix=("mpiexec", "-n", "2"))
+    while len(list(wdsl.directory.glob("pid-*"))) < 2:
+        assert launcher.poll() is None, launcher.communicate()
+        time.sleep(0.1)
+    descendants = psutil.Process(launcher.pid).children(recursive=True)
+    launcher.send_signal(signal.SIGINT)
+    try:
+        launcher.communicate(timeout=60)
+    finally:
+        launcher.kill()
+    assert launcher.returncode != 0
+    assert wdsl.read("r.json")["complete"] is False
+    for process in descendants:
+        assert_gone(process)
 
 
 def test_no_rank_outlives_a_killed_runner(wdsl):

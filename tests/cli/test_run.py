@@ -162,6 +162,7 @@ def test_bad_input_exits_2_with_nothing_on_stdout(wdsl):
         ["run", good, "-o", "absent/r.json"],
         ["run", good, "-o", good],
         ["run", good, "-o", "."],
+        ["run", good, "-o", "/dev/stdout"],
         ["run", good, "--resume"],
         ["run", good, "--launcher", "absent -n {ranks}"],
         ["run", good, "--format", "html"],

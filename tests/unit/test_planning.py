@@ -75,6 +75,24 @@ def test_all_becomes_what_the_machine_offers(rows):
     assert skipped.reason == "no vulkan here"
 
 
+def test_coop_all_with_no_shape_listed_is_a_skip_and_not_another_path(rows, monkeypatch):
+    monkeypatch.setattr(wdsl.catalog, "manifest", lambda name: MANIFEST)
+    workload = wdsl.loads("matmul x { shape = 64x64x64; backend = [vulkan, vulkan(coop = all)] }")
+    plain, cooperative = plan_rows([workload], lambda *_: [replace(GPU, backend="vulkan")])
+    assert plain.job and not cooperative.job
+
+
+def test_cases_that_planning_makes_equal_run_once(rows):
+    assert len(rows("backend = [numpy, all]")) == 2
+    assert len(rows("backend = opencl(device = [0, 1])", device="1")) == 1
+
+
+def test_a_block_name_that_two_files_use_takes_the_files_name():
+    text = "shape = 8x8x8; backend = numpy; matmul x { case y {} }"
+    workloads = [wdsl.loads(text, name="a.wl"), wdsl.loads(text + "; matmul z {}", name="b.wl")]
+    assert [row.entry.name for row in plan_rows(workloads, lambda *_: [CPU])] == ["a:x/y", "b:x/y", "z"]
+
+
 def test_rows_share_one_baseline_on_one_kind_of_clock(rows):
     planned = rows("backend = opencl(device = [0, 1]); baseline = numpy")
     assert [(row.is_baseline, row.baseline_index) for row in planned] == [

@@ -1,5 +1,6 @@
 """Where a run's record and journal go."""
 
+import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +17,10 @@ def check_writable(path: Path) -> None:
     try:
         if path.is_dir():
             raise InputError(f"cannot write the record to {path}: it is a directory")
-        if path.is_file() or not path.exists():
+        if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+            raise InputError(f"cannot write the record to {path}: it is read-only")
+        if journal := journal_path(path):
+            journal.exists()  # Raises if the name is too long.
             tempfile.TemporaryFile(dir=path.resolve().parent).close()
     except OSError as error:
         raise InputError(f"cannot write the record to {path}: {error.strerror}") from None
@@ -41,12 +45,12 @@ def existing_record(path: Path) -> Record | None:
     return None
 
 
-def save(record: Record, path: Path) -> Path:
-    """Write it, and say where: an incomplete record takes the place of no file but another such."""
+def save(record: Record, path: Path, resumed: bool) -> Path:
+    """Write it, and say where: an incomplete record takes the place of no file but the one it resumed."""
     beside = path.with_name(f"{path.stem}.incomplete{path.suffix}")
     if not record.complete and path.is_file() and path.stat().st_size:
         existing = existing_record(path)
-        if existing is None or existing.complete:
+        if existing is None or existing.complete or not resumed:
             path = beside
     write_record(record, path)
     if record.complete and (superseded := existing_record(beside)) and not superseded.complete:

@@ -4,34 +4,28 @@ import base64
 import hashlib
 import posixpath
 import re
-import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wdsl import catalog
+from wdsl.api import git
 from wdsl.case import Backend, File, Matmul
 from wdsl.errors import InputError
-from wdsl.record import Provenance
+from wdsl.record import BINARY_PREFIX, Provenance
 from wdsl.workload import Workload
 
-BINARY_PREFIX = "base64:"
 _INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
+_IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
 
 
 def describe(workloads: Sequence[Workload]) -> Provenance:
     code: dict[str, str] = {}
     data: dict[str, str] = {}
     for workload in workloads:
-        for backend in backends_of(workload):
-            _add_code(code, workload, backend)
-        for written in data_paths(workload):
-            data[written] = sha256(workload.locate(written))
-    commit = _git(workloads[0].directory, "rev-parse", "HEAD")
-    changes = (
-        _git(workloads[0].directory, "status", "--porcelain", "--untracked-files=no") if commit else None
-    )
+        _merge(code, _code_of(workload), workload)
+        _merge(data, {path: sha256(workload.locate(path)) for path in data_paths(workload)}, workload)
     sources = tuple(workload.source for workload in workloads)
-    return Provenance(sources, code, data, commit, None if changes is None else bool(changes))
+    return Provenance(sources, code, data, *git.state(workloads[0].directory))
 
 
 def backends_of(workload: Workload) -> Iterator[Backend]:
@@ -55,29 +49,59 @@ def sha256(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _add_code(code: dict[str, str], workload: Workload, backend: Backend) -> None:
-    def add(written: str, path: Path) -> None:
-        if written in code:
-            return
-        try:
-            content = path.read_bytes()
-        except OSError as error:
-            raise InputError(f"{backend}: cannot read {path}: {error.strerror}") from None
-        code[written] = text = _as_text(content)
-        for name in _INCLUDE.findall(text):
-            if (path.parent / name).is_file():
-                add(_beside(written, name), path.parent / name)
+def _merge(files: dict[str, str], more: dict[str, str], workload: Workload) -> None:
+    for written, content in more.items():
+        if files.setdefault(written, content) != content:
+            raise InputError(
+                f"{workload.source.main} and an earlier workload mean different files by {written!r}, and a "
+                "record holds one file under each path: run them apart, or rename one of the files"
+            )
 
+
+def _code_of(workload: Workload) -> dict[str, str]:
+    """The files that the backends name, and those beside them that they include or import."""
+    code: dict[str, str] = {}
+    for backend in backends_of(workload):
+        pending = list(_named_files(workload, backend))
+        while pending:
+            written, path = pending.pop(0)
+            if written in code:
+                continue
+            try:
+                code[written] = text = _as_text(path.read_bytes())
+            except OSError as error:
+                raise InputError(f"{backend}: cannot read {path}: {error.strerror}") from None
+            names = _imported(text, path.parent) if path.suffix == ".py" else _INCLUDE.findall(text)
+            pending += [
+                (_beside(written, name), path.parent / name)
+                for name in names
+                if (path.parent / name).is_file()
+            ]
+    return code
+
+
+def _named_files(workload: Workload, backend: Backend) -> Iterator[tuple[str, Path]]:
     if backend.call:
         written = backend.call.rpartition(":")[0]
-        add(written, workload.locate(written))
+        yield written, workload.locate(written)
     if backend.kernel:
         manifest = workload.locate(backend.kernel)
-        add(backend.kernel, manifest)
+        yield backend.kernel, manifest
         for kernel in catalog.read_manifest(manifest).kernels:
             if not kernel.source:
                 raise InputError(f"{manifest}: kernel {kernel.name} needs a `source`")
-            add(_beside(backend.kernel, kernel.source), manifest.parent / kernel.source)
+            yield _beside(backend.kernel, kernel.source), manifest.parent / kernel.source
+
+
+def _imported(text: str, directory: Path) -> Iterator[str]:
+    """The files of this directory that a module's imports may mean. A package counts whole."""
+    for found in _IMPORT.finditer(text):
+        for clause in (found[1] or found[2]).split(","):
+            for name in re.findall(r"\w+", clause)[:1]:
+                yield f"{name}.py"
+                if (directory / name / "__init__.py").is_file():
+                    modules = sorted((directory / name).rglob("*.py"))
+                    yield from (module.relative_to(directory).as_posix() for module in modules)
 
 
 def _beside(written: str, name: str) -> str:
@@ -89,15 +113,3 @@ def _as_text(content: bytes) -> str:
         return content.decode()
     except UnicodeError:
         return BINARY_PREFIX + base64.b64encode(content).decode()
-
-
-def _git(directory: str, *arguments: str) -> str | None:
-    # A repository's own configuration can name a program for `status` to run.
-    command = ["git", "-c", "core.fsmonitor=false", "--no-optional-locks", "-C", directory, *arguments]
-    try:
-        done = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=10, check=True
-        )
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return done.stdout.strip()

@@ -15,7 +15,7 @@ from wdsl.api import provenance
 from wdsl.api.running import PathLike, run
 from wdsl.compiler.load import from_source
 from wdsl.errors import InputError
-from wdsl.record import Record
+from wdsl.record import BINARY_PREFIX, Record
 
 _MOST_FILES_SEARCHED = 100_000
 _DEEPEST_PARENTS = 16
@@ -56,7 +56,7 @@ def _unpack_code(code: dict[str, str], directory: Path, scratch: Path) -> dict[s
         try:
             if not target.resolve().is_relative_to(scratch.resolve()):
                 raise InputError(f"the record's file {written!r} would lie outside the temporary directory")
-            binary = text.startswith(provenance.BINARY_PREFIX)
+            binary = text.startswith(BINARY_PREFIX)
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(base64.b64decode(text.partition(":")[2]) if binary else text.encode())
         except (OSError, ValueError) as error:

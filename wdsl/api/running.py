@@ -17,6 +17,7 @@ from wdsl.errors import InputError
 from wdsl.plan import Row
 from wdsl.record import VERSION, Environment, Provenance, Record
 from wdsl.runner import ceilings, environment, privacy
+from wdsl.runner.interrupts import Interrupts
 from wdsl.runner.journal import Journal
 from wdsl.runner.machine import Machine
 from wdsl.runner.results import results
@@ -87,17 +88,22 @@ def run(
     if path and resume and not (journal_path and journal_path.exists()) and (done := _finished(path, source)):
         return done
 
-    with closing(Machine(launcher, ranks, on_output)) as machine:
-        rows = planning.plan_rows(workloads, machine.probe)
-        journal = Journal(journal_path, _fingerprint(source, rows), resume)
+    rows: list[Row] | None = None
+    journal = Journal(None, "", resume=False)
+    with Interrupts() as interrupts, closing(Machine(launcher, ranks, on_output)) as machine:
+        interrupted = False
         try:
+            rows = planning.plan_rows(workloads, machine.probe)
+            journal = Journal(journal_path, _fingerprint(source, rows), resume)
             run_rounds(rows, machine, journal, dump_directory, on_step or (lambda step: None))
+            interrupts.hold()
         except KeyboardInterrupt:
-            record = _record(rows, journal, source, setting, hostnames)
-            raise Interrupted(record, path and _save(record, path, journal)) from None
-    record = _record(rows, journal, source, setting, hostnames)
-    if path:
-        _save(record, path, journal)
+            interrupted = True
+        record = _record(rows or (), journal, source, setting, hostnames)
+        record = replace(record, complete=record.complete and rows is not None)
+        saved = path and _save(record, path, journal)
+    if interrupted or interrupts.seen:
+        raise Interrupted(record, saved)
     return record
 
 
@@ -166,7 +172,7 @@ def _record(
 
 def _save(record: Record, path: Path, journal: Journal) -> Path:
     try:
-        saved = record_output.save(record, path)
+        saved = record_output.save(record, path, journal.resumed)
     except OSError as error:
         rest = journal.trouble or "the journal has the results: make room, and run again with --resume"
         raise NotSavedError(f"cannot write the record to {path}: {error.strerror}; {rest}", record) from None

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
-from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,6 +18,7 @@ from wdsl.measurement import headline
 from wdsl.plan import Job
 from wdsl.runner.machine import Machine
 from wdsl.runner.messages import Measure
+from wdsl.runner.scratch import operand_store
 from wdsl.workload import Entry, Workload
 
 Params = dict[str, int]
@@ -55,7 +55,7 @@ def tune(
 ) -> list[Tuning]:
     """Share the budget among the cases on `cpu`, `vulkan` and `opencl`. Stated `params` stay as they are."""
     (workload,) = admit(workload, device, allow_code)
-    with closing(Machine()) as machine, TemporaryDirectory(prefix="wdsl-operands-") as store:
+    with closing(Machine()) as machine, operand_store() as store:
         planner = Planner(workload, machine.probe)
         entries = [
             replace(entry, case=case)
@@ -101,7 +101,7 @@ class _Search:
         started = time.monotonic()
         trials: list[Trial] = []
         frontier: list[tuple[float, Iterator[Job]]] = []
-        job: Job | None = self._planned(self._job.plan.params)
+        job: Job | None = self._planned(self._job.plan.params) or self._job
         while job and (not trials or time.monotonic() - started < budget_seconds):
             trials.append(trial := self._try(job))
             if len(trials) == 1:

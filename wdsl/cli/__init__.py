@@ -9,6 +9,7 @@ import typer
 
 from wdsl.cli import console, devices, formatting, importing, inspecting, records, running, tuning
 from wdsl.errors import InputError
+from wdsl.runner.interrupts import SIGNALS
 from wdsl.version import __version__
 
 app = typer.Typer(
@@ -47,7 +48,9 @@ def _options(
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in SIGNALS:
+        if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` ignores SIGHUP, and that stands.
+            signal.signal(number, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -48,20 +48,20 @@ def load_workloads(
     files: Sequence[str], only: Sequence[str] | None, settings: Sequence[str] | None, backend: str | None
 ) -> "list[Workload]":
     """Show every file's warnings, and raise every file's errors together."""
-    from wdsl.compiler.load import load
+    from wdsl.compiler.load import load, select
 
     overrides = (*(settings or ()), *([] if backend is None else [f"backend={backend}"]))
     workloads, errors = [], []
     for file in files:
         try:
-            workloads.append(load(file, overrides, tuple(only or ())))
+            workloads.append(load(file, overrides))
         except InputError as error:
             errors.append(str(error))
     for warning in (warning for workload in workloads for warning in workload.warnings):
         console.say(warning)
     if errors:
         raise InputError("\n\n".join(errors))
-    return workloads
+    return select(workloads, only or ())
 
 
 def share(text: str) -> float:

@@ -1,7 +1,8 @@
 """`wdsl run` and `wdsl reproduce`."""
 
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -39,6 +40,7 @@ def run(
     from wdsl.api import running
 
     with _among_ranks() as ranks:
+        _refuse_standard_output(output)
         workloads = options.load_workloads(files, only, _with_ranks(settings or [], ranks), backend)
         start = partial(
             running.run,
@@ -75,7 +77,8 @@ def reproduce(
 
     with _among_ranks() as ranks:
         old, share = read_record(record), options.share(tolerance)
-        if output and output.exists() and output.samefile(record):
+        _refuse_standard_output(output)
+        if output and _leads_to(output, record.stat()):
             raise InputError("-o names the record that is being reproduced; give the new one another name")
         start = partial(
             reproducing.reproduce,
@@ -90,6 +93,19 @@ def reproduce(
         new = _watch(start, format, verbose)
     status = records.show_comparison(old, new, share, format, strict, reproducing=True)
     raise Exit(status or (console.NOTHING_RAN if _nothing_ran(new) else 0))
+
+
+def _refuse_standard_output(output: Path | None) -> None:
+    """The record and the table would run into one another."""
+    with suppress(OSError):
+        if output and str(output) != os.devnull and (str(output) == "-" or _leads_to(output, os.fstat(1))):
+            raise InputError(f"-o {output} is standard output; to print the record, use --format json")
+
+
+def _leads_to(path: Path, file: os.stat_result) -> bool:
+    with suppress(OSError):
+        return os.path.samestat(path.stat(), file)
+    return False
 
 
 def _watch(start: "Callable[..., Record]", format: Format, verbose: bool) -> "Record":

@@ -16,7 +16,7 @@ from wdsl.compiler.scopes import Outline, Scope
 from wdsl.compiler.sources import Sources, locate
 from wdsl.compiler.sweep import Sweep
 from wdsl.compiler.tensors import Tensors
-from wdsl.diagnostics import Problems, clip
+from wdsl.diagnostics import Problems, clip, series
 from wdsl.errors import InputError
 from wdsl.syntax.parser import without_cycle_collection
 from wdsl.syntax.text import read_text
@@ -69,12 +69,13 @@ def _compile(
         warn_of_unused_lets(context)
         check_unreached(context)
         problems.raise_any()
-    return Workload(
-        _select(entries, only, sources.main),
-        Source(sources.main, sources.read, overrides, only),
+    workload = Workload(
+        tuple(entries),
+        Source(sources.main, sources.read, overrides),
         str(directory.absolute()),
         tuple(map(str, problems.warnings())),
     )
+    return select([workload], only)[0]
 
 
 def _expand(context: Context, tensors: Tensors) -> list[Entry]:
@@ -119,21 +120,33 @@ def _merge(
         counted.add(id(entry))
 
 
-def _select(entries: list[Entry], globs: Sequence[str], file: str) -> tuple[Entry, ...]:
-    """The cases whose name, or that of a block around them, matches a glob."""
+def select(workloads: Sequence[Workload], globs: Sequence[str]) -> list[Workload]:
+    """Keep the cases whose name, or that of a block around them, matches a glob. Each must match one."""
     if not globs:
-        return tuple(entries)
-    names = list(dict.fromkeys(entry.name for entry in entries))
-    chosen = set()
+        return list(workloads)
+    selected = []
+    for workload in workloads:
+        names = {entry.name for entry in workload.entries}
+        found = {glob: {name for name in names if _matches(name, glob)} for glob in globs}
+        if chosen := set().union(*found.values()):
+            entries = tuple(entry for entry in workload.entries if entry.name in chosen)
+            source = replace(workload.source, only=tuple(filter(found.get, globs)))
+            selected.append(replace(workload, entries=entries, source=source))
     for glob in globs:
-        matches = [name for name in names if _matches(name.lower(), glob.lower().rstrip("/"))]
-        if not matches:
-            listed = ", ".join(map(clip, names[:_MOST_LISTED_NAMES])) or "none"
-            more = f" and {len(names) - _MOST_LISTED_NAMES:,} more" if len(names) > _MOST_LISTED_NAMES else ""
-            raise InputError(f"--only {glob} matches no case of {file}; its names are: {listed}{more}")
-        chosen.update(matches)
-    return tuple(entry for entry in entries if entry.name in chosen)
+        if not any(glob in workload.source.only for workload in selected):
+            raise InputError(_no_match(glob, workloads))
+    return selected
+
+
+def _no_match(glob: str, workloads: Sequence[Workload]) -> str:
+    names = list(dict.fromkeys(entry.name for workload in workloads for entry in workload.entries))
+    listed = ", ".join(map(clip, names[:_MOST_LISTED_NAMES])) or "none"
+    more = f" and {len(names) - _MOST_LISTED_NAMES:,} more" if len(names) > _MOST_LISTED_NAMES else ""
+    files = series([workload.source.main for workload in workloads])
+    whose = "its" if len(workloads) == 1 else "their"
+    return f"--only {glob} matches no case of {files}; {whose} names are: {listed}{more}"
 
 
 def _matches(name: str, glob: str) -> bool:
+    name, glob = name.lower(), glob.lower().rstrip("/")
     return f"{name}/".startswith(f"{glob}/") or fnmatchcase(name, glob) or fnmatchcase(name, f"{glob}/*")

@@ -1,5 +1,6 @@
 """Workloads and a machine's devices to rows: expands `all`, picks devices, and adds the baselines."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,12 +22,11 @@ Probe = Callable[[Backend, int], Sequence[Target]]
 
 def plan_rows(workloads: Sequence[Workload], probe: Probe) -> list[Row]:
     rows: list[Row] = []
-    for workload in workloads:
+    for workload in _with_distinct_blocks(workloads):
         planner = Planner(workload, probe)
         baselines: dict[tuple[str, Case, str | None], int] = {}
-        for entry in workload.entries:
-            for case in planner.expand(entry.case):
-                _append(rows, baselines, planner, replace(entry, case=case))
+        for entry in planner.entries():
+            _append(rows, baselines, planner, entry)
     return rows
 
 
@@ -76,6 +76,16 @@ class Planner:
         except UnavailableError as error:
             return Row(entry, None, str(error))
 
+    def entries(self) -> list[Entry]:
+        """With `all` expanded. Cases that this, or `--device`, makes equal run once."""
+        entries: dict[tuple[str, Case], Entry] = {}
+        for entry in self._workload.entries:
+            for case in self.expand(entry.case):
+                first = entries.get((entry.name, case), entry)
+                expects = tuple(dict.fromkeys(first.expects + entry.expects))
+                entries[entry.name, case] = replace(first, case=case, expects=expects)
+        return list(entries.values())
+
     def expand(self, case: Case) -> list[Case]:
         """One case for each choice that `all` stands for and that can run; if none can, one to skip."""
         cases = list(self._expand_option(case, "name"))
@@ -95,7 +105,8 @@ class Planner:
         values: Sequence[object] = ()
         with suppress(UnavailableError):
             values = self._offered(case, option)
-        for value in values or [None]:
+        # With no `coop` at all, the case would run on another path.
+        for value in values or [ALL if option == "coop" else None]:
             backend = replace(case.backend, **{option: value})
             if option == "device" and value in catalog.backends()[backend.name].families[1:]:
                 backend = replace(backend, gpu=ALL if backend.gpu is None else backend.gpu)
@@ -121,9 +132,23 @@ class Planner:
         wanted = self._workload.source.device
         with suppress(UnavailableError):
             if wanted is not None and any(target.type != "cpu" for target in self.targets(case)):
-                option = {_device_option(case.backend): int(wanted) if wanted.isdecimal() else wanted}
+                is_index = wanted.isdecimal() and len(wanted) < 10
+                option = {_device_option(case.backend): int(wanted) if is_index else wanted}
                 return replace(case, backend=replace(case.backend, **option))
         return case
+
+
+def _with_distinct_blocks(workloads: Sequence[Workload]) -> Iterator[Workload]:
+    """A block's name that several files use becomes `file:name`, as totals and verdicts go by names."""
+    users = Counter(block for each in workloads for block in {entry.block for entry in each.entries})
+    stems = [Path(each.source.main).stem for each in workloads]
+    for place, (workload, stem) in enumerate(zip(workloads, stems, strict=True), 1):
+        prefix = stem if stems.count(stem) == 1 else f"{stem}-{place}"
+        entries = (
+            replace(entry, name=f"{prefix}:{entry.name}") if users[entry.block] > 1 else entry
+            for entry in workload.entries
+        )
+        yield replace(workload, entries=tuple(entries))
 
 
 def _device_option(backend: Backend) -> str:

@@ -1,7 +1,8 @@
-"""The record's account of the machine."""
+"""The record's account of the machine, and the variables that ranks and their workers start with."""
 
 import os
 import platform
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import metadata
@@ -37,6 +38,22 @@ _VARIABLES = (
     "GGML_VK_VISIBLE_DEVICES",
 )
 """No other variable is ever recorded."""
+_PLACING = re.compile("VISIBLE|AFFINITY|SELECTOR|OMP_P")
+"""Those that say where one process runs, which is a launcher's business."""
+_LINK_TO_LAUNCHER = re.compile(r"PMI_(FD|PORT)$|PMIX_(?!RANK$|MCA_)|OMPI_MCA_(ess|orte_|pmix)")
+
+
+def for_ranks() -> list[str]:
+    """As NAME=VALUE, those that must hold on every node. Open MPI, for one, sends none to other nodes."""
+    names = (*_VARIABLES, "WDSL_CACHE", "WDSL_GGML_LIB")
+    return [
+        f"{name}={os.environ[name]}" for name in names if name in os.environ and not _PLACING.search(name)
+    ]
+
+
+def outside_mpi() -> dict[str, str]:
+    """For a rank's worker. If a library there starts MPI, it must not pass for the rank."""
+    return {name: value for name, value in os.environ.items() if not _LINK_TO_LAUNCHER.match(name)}
 
 
 def describe() -> Environment:

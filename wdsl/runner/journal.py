@@ -27,15 +27,18 @@ class Journal:
     def __init__(self, path: Path | None, fingerprint: str, resume: bool) -> None:
         self.rounds: dict[int, list[Measurement]] = {}
         self.trouble: str | None = None
+        self.resumed = False
         self._path = path
         if path is None:
             return
-        if resume and path.exists() and self._read(path, fingerprint):
-            self._append(b"\n")  # Ends a torn line.
-            return
-        if path.exists():
-            path.replace(path.with_name(path.name + ".old"))
-        self._append(msgspec.json.encode(_Header(fingerprint)) + b"\n")
+        try:
+            self.resumed = resume and path.exists() and self._read(path, fingerprint)
+            if path.exists() and not self.resumed:
+                path.replace(path.with_name(path.name + ".old"))
+        except OSError as error:
+            raise InputError(f"cannot use the journal {path}: {error.strerror}") from None
+        # The bare newline ends a torn line.
+        self._append(b"\n" if self.resumed else msgspec.json.encode(_Header(fingerprint)) + b"\n")
 
     def add(self, row: int, measurement: Measurement) -> None:
         rounds = self.rounds.setdefault(row, [])
@@ -71,6 +74,11 @@ class Journal:
             for text in file:
                 with suppress(msgspec.DecodeError, UnicodeError):
                     line = msgspec.json.decode(text, type=_Line)
-                    if line.round == len(rounds := self.rounds.setdefault(line.row, [])):
+                    rounds = self.rounds.setdefault(line.row, [])
+                    if line.round == len(rounds) and _is_whole(line.measurement):
                         rounds.append(line.measurement)
         return True
+
+
+def _is_whole(measurement: Measurement) -> bool:
+    return measurement.status != "ok" or min(measurement.samples, default=0) > 0

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from wdsl.case import Backend
 from wdsl.errors import InputError
 from wdsl.measurement import Measurement
+from wdsl.runner import environment
 from wdsl.runner.messages import Measure, Message, Refused, Request
 from wdsl.runner.process import Process, python_command
 from wdsl.runner.workers import Prober, Workers, as_measurement, timeout_seconds
@@ -66,7 +67,8 @@ class Machine:
                 return Refused(
                     "ranks need mpiexec: install an MPI (pip install mpich) or give --launcher", True
                 )
-            self._launched[ranks] = Process(command + python_command("wdsl.runner.ranks"), {}, "launcher")
+            command += [*python_command("wdsl.runner.ranks"), *environment.for_ranks()]
+            self._launched[ranks] = Process(command, os.environ, "launcher")
         answer = self._launched[ranks].ask(request, timeout_seconds(request) + _RANKS_GRACE_SECONDS)
         if isinstance(answer, Refused):
             self._close_launched()
@@ -93,7 +95,7 @@ def _parse_launcher(launcher: str | None) -> list[str]:
         beside_python = shutil.which("mpiexec", path=Path(sys.executable).parent)
         return [beside_python or "mpiexec", "-n", "{ranks}"]
     try:
-        words = shlex.split(launcher)
+        words = shlex.split(launcher.replace("\\", "/") if os.name == "nt" else launcher)
     except ValueError as error:
         raise InputError(f"--launcher: {error}") from None
     if not words or not shutil.which(words[0]):

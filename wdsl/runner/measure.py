@@ -3,13 +3,14 @@
 import hashlib
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from wdsl import backends, kinds
+from wdsl import backends, host, kinds
+from wdsl.errors import UnavailableError
 from wdsl.measurement import Measurement
 from wdsl.operands import Array, Operands, Runnable, Timing
 from wdsl.plan import Job, Plan
@@ -60,21 +61,18 @@ class Bench:
 
     def measure(self, request: Measure) -> Measurement:
         job = request.job
+        _check_host_memory(job)
         with closing(Counted(backends.module(job.plan.backend).prepare(job))) as runnable:
             verifier = kinds.verifier(job, Path(request.store) if request.store else None)
             runnable.load(verifier.operands)
             measurement = self._verify_and_sample(request, verifier, runnable)
-            dumped = request.dump and (request.exact or measurement.status == "wrong")
-            if request.dump and dumped:
-                if runnable.calls == 0:
-                    runnable.run(1)
-                verifier.dump(runnable, Path(request.dump))
+            if request.dump and (request.exact or measurement.status == "wrong"):
+                measurement = _dumped(measurement, verifier, runnable, Path(request.dump))
             return replace(
                 measurement,
                 plan=_with_source_hash(job, runnable.plan),
                 inputs_sha256=verifier.inputs_sha256,
                 quantization_loss=verifier.quantization_loss,
-                dump=request.dump if dumped else None,
             )
 
     def _verify_and_sample(
@@ -143,14 +141,39 @@ class Bench:
 
     def _lap_with_ranks(self, runnable: Runnable, calls: int) -> Lap:
         start_at = self._meet(Sync()).start_at
-        time.sleep(max(0.0, start_at - time.monotonic() - 2e-4))
-        while time.monotonic() < start_at:
+        time.sleep(max(0.0, start_at - time.perf_counter() - 2e-4))
+        while time.perf_counter() < start_at:
             pass
         host_seconds = runnable.run(calls).host_seconds
-        end = time.monotonic()
+        end = time.perf_counter()
         synced = self._meet(Sync((end - host_seconds, end)))
         slowest = max(synced.slowest_seconds, _SHORTEST_SECONDS)
         return Lap(max(synced.group_seconds, _SHORTEST_SECONDS), slowest, slowest)
+
+
+def _check_host_memory(job: Job) -> None:
+    """The plan has counted what the kernel needs on its device. Verifying takes a second set, on the host."""
+    case = job.case
+    needed_bytes = (case.input_bytes + case.output_bytes) * (1 if case.verify == "off" else 2)
+    if needed_bytes > (present_bytes := host.memory_bytes()):
+        raise UnavailableError(
+            f"it needs {needed_bytes >> 20:,} MiB on the host, which has {present_bytes >> 20:,} MiB"
+        )
+
+
+def _dumped(measurement: Measurement, verifier: kinds.Verifier, runnable: Counted, path: Path) -> Measurement:
+    """A full disk costs the dump, not the measurement."""
+    if runnable.calls == 0:
+        runnable.run(1)
+    try:
+        verifier.dump(runnable, path)
+    except OSError as error:
+        with suppress(OSError):
+            path.unlink()
+        return replace(
+            measurement, warnings=(*measurement.warnings, f"no dump was written: {error.strerror}")
+        )
+    return replace(measurement, dump=str(path))
 
 
 def _with_source_hash(job: Job, plan: Plan) -> Plan:

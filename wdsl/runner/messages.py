@@ -58,7 +58,7 @@ class Refused(Struct, frozen=True, tag=True):
 
 
 class Sync(Struct, frozen=True, tag=True):
-    """A worker waits for the other ranks. `span` is a timed run's start and end, by `time.monotonic`."""
+    """A worker waits for the other ranks. `span` is a timed run's start and end, by `time.perf_counter`."""
 
     span: tuple[float, float] | None = None
 

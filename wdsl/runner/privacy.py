@@ -10,13 +10,15 @@ from typing import Any
 
 import msgspec
 
-from wdsl.record import Record
+from wdsl.record import BINARY_PREFIX, Record
 
 _FREE_TEXT = frozenset({"reason", "warnings", "fault", "note", "details", "variables", "versions", "system"})
 """Keys whose strings come from outside. Only there are names replaced: a host may be called `cpu`."""
 _SOURCE_TEXT = frozenset({"files", "code"})
-_UNTOUCHED = frozenset({"host", "dump", "samples"})
+_UNTOUCHED = frozenset({"host", "samples"})
 _COMMENT = re.compile(r'^((?:[^"#\n]|"[^"\n]*")*)(#(?!\s*(?:include|define|if|el)).*)$', re.MULTILINE)
+_C_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|(//[^\n]*|/\*[\s\S]*?(?:\*/|\Z))')
+_C_SUFFIXES = (".c", ".h", ".cl", ".comp", ".glsl", ".inc")
 
 
 def scrub(record: Record) -> Record:
@@ -24,14 +26,19 @@ def scrub(record: Record) -> Record:
     return scrubbed
 
 
+def scrub_message(text: str) -> str:
+    return _Scrubber().text(text, "free")
+
+
 def public_path(path: Path) -> str:
-    """A path that still leads there: under the home directory, relative where that hides the name."""
-    home, absolute = _home(), path.absolute()
-    if not home or not absolute.is_relative_to(home):
-        return str(path)
-    if Path.cwd().is_relative_to(home):
-        return os.path.relpath(absolute)
-    return str("~" / absolute.relative_to(home))
+    """One that still leads there, if it can: as given, or else relative, where that hides the names."""
+    scrubber, spellings = _Scrubber(), [str(path)]
+    home = _home()
+    with suppress(ValueError):  # On another drive.
+        if not (home and path.absolute().is_relative_to(home)) or Path.cwd().is_relative_to(home):
+            spellings.append(os.path.relpath(path))
+    harmless = (each for each in spellings if scrubber.text(each, None) == each)
+    return next(harmless, scrubber.text(str(path.absolute()), None))
 
 
 def _home() -> str:
@@ -52,34 +59,48 @@ class _Scrubber:
             for names, stand_in in ((hosts, "<host>"), (users, "<user>"))
             for name in sorted(filter(None, names), key=len, reverse=True)
         ]
-        self._paths = [(re.compile(rf"(?<=[/\\]){re.escape(user)}(?=[/\\])"), "USER") for user in users]
+        # A directory of that name; at a path's end too, where a case's name or a division cannot be meant.
+        self._paths = [
+            (re.compile(pattern.format(re.escape(user))), r"\1USER")
+            for user in users
+            for pattern in (r"([/\\]){}(?=[/\\])", r"""((?:^|["'\s=])/(?:[\w.-]+/)+){}(?![\w.-])""")
+        ]
         if home := _home():
             self._paths.insert(0, (re.compile(rf"(?<![\w.-]){re.escape(home)}(?![\w.-])"), "~"))
 
     def value(self, value: Any, mode: str | None) -> Any:
         if isinstance(value, str):
-            return self._text(value, mode)
+            return self.text(value, mode)
         if isinstance(value, list | tuple):
             return [self.value(item, mode) for item in value]
         if not isinstance(value, dict):
             return value
+        if mode == "source":
+            return {self.text(name, None): self._source(name, text) for name, text in value.items()}
         if mode:
-            return {self._text(key, None): self.value(item, mode) for key, item in value.items()}
+            return {self.text(key, None): self.value(item, mode) for key, item in value.items()}
         return {
-            self._text(key, None): item if key in _UNTOUCHED else self.value(item, _mode(key))
+            self.text(key, None): item if key in _UNTOUCHED else self.value(item, _mode(key))
             for key, item in value.items()
         }
 
-    def _text(self, text: str, mode: str | None) -> str:
+    def text(self, text: str, mode: str | None) -> str:
         if "/" in text or "\\" in text:
             for pattern, stand_in in self._paths:
                 text = pattern.sub(stand_in, text)
-        if mode == "source":
-            return _COMMENT.sub(lambda line: line[1] + self._text(line[2], "free"), text)
         if mode == "free":
             for pattern, stand_in in self._words:
                 text = pattern.sub(stand_in, text)
         return text
+
+    def _source(self, name: str, text: str) -> str:
+        """Names are replaced only in comments, so that the file keeps its meaning."""
+        if text.startswith(BINARY_PREFIX):
+            return text
+        comment = _C_COMMENT if name.endswith(_C_SUFFIXES) else _COMMENT
+        return comment.sub(
+            lambda found: (found[1] or "") + self.text(found[2] or "", "free"), self.text(text, None)
+        )
 
 
 def _mode(key: str) -> str | None:

@@ -15,6 +15,9 @@ from wdsl.runner.messages import Channel, Message, Refused
 
 START_TIMEOUT_SECONDS = 300.0
 _LOG_TAIL_BYTES = 1 << 16
+_GRACE_SECONDS = {"worker": 0.2, "launcher": 5.0}
+"""To end by itself once its pipe closes. A launcher has ranks on other nodes to end first."""
+_WINDOWS_CAUSES = {0xC0000005: "an access violation", 0xC000001D: "an illegal instruction"}
 _SIGNAL_CAUSES = {
     "SIGSEGV": "a segmentation fault",
     "SIGBUS": "a bus error",
@@ -34,6 +37,7 @@ class Process:
     """Never raises for what the child does: a crash or a hang comes back as `Refused`, and ends the child."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], role: str = "worker") -> None:
+        """`environment` is the child's whole environment, but for the path to import from."""
         self._role = role
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by `close`)
         self._shown_bytes = 0
@@ -44,8 +48,10 @@ class Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), **environment},
+            env={**environment, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            # Ctrl-C is for the runner alone: a worker that died of it would count as a failed case.
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         assert self._child.stdin and self._child.stdout
         self._pipe = self._child.stdin
@@ -76,12 +82,12 @@ class Process:
         self._shown_bytes = size
         return self._log.read().decode(errors="replace")
 
-    def close(self, grace_seconds: float = 5.0) -> None:
+    def close(self) -> None:
         with suppress(OSError):
             self._pipe.close()
         try:
             with suppress(subprocess.TimeoutExpired):
-                self._child.wait(grace_seconds)
+                self._child.wait(_GRACE_SECONDS[self._role])
         finally:
             self._kill()
             self._log.close()
@@ -118,6 +124,8 @@ class Process:
     def _cause_of_death(self) -> str:
         code = self._child.returncode or 0
         cause = f"the {self._role} exited with status {code}"
+        if code in _WINDOWS_CAUSES:
+            cause = f"the {self._role} died of {_WINDOWS_CAUSES[code]}"
         with suppress(ValueError):
             name = signal.Signals(-code).name
             cause = f"the {self._role} died of {_SIGNAL_CAUSES.get(name, 'a signal')} ({name})"

@@ -5,10 +5,14 @@ short report a rank is gathered. Nothing grows faster than the number of ranks.
 """
 
 import os
+import signal
 import socket
+import sys
 import time
+import traceback
 from array import array
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,10 +20,10 @@ from msgspec.structs import replace
 from wdsl import catalog
 from wdsl.compiler.lower import lower
 from wdsl.compiler.planning import choose_target, probe_options
-from wdsl.errors import UnavailableError
+from wdsl.errors import InputError, UnavailableError
 from wdsl.measurement import Measurement
 from wdsl.plan import Job
-from wdsl.runner import child, groups
+from wdsl.runner import child, environment, groups, interrupts, privacy
 from wdsl.runner.messages import Measure, Measured, Message, Probe, Ready, Refused, Request, Sync, Synced
 from wdsl.runner.workers import Prober, Workers, as_measurement
 
@@ -28,6 +32,7 @@ _START_MARGIN_SECONDS = 2e-3
 """Time for the agreed start to reach a group's workers."""
 _NOTHING = -1e300
 _NEW_ROUND = "new round"
+_INTERRUPTED = 130
 
 
 class Ranks:
@@ -47,7 +52,9 @@ class Ranks:
         self.size: int = self._world.size
         affinity = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
         self._sharing_cores = self._node.allgather(affinity).count(affinity)
-        self._workers = Workers({"WDSL_RANK": str(self.rank), "WDSL_LOCAL_RANK": str(self._node.rank)})
+        place = {"WDSL_RANK": str(self.rank), "WDSL_LOCAL_RANK": str(self._node.rank)}
+        self._workers = Workers(environment.outside_mpi() | place)
+        self._in_step = True
         self._probe = Prober(self._workers.ask)
 
     def ask(self, request: Request) -> Message:
@@ -55,24 +62,46 @@ class Ranks:
             return self._workers.ask(request)
         if request.job.case.ranks != self.size:
             return Refused(f"the launcher started {self.size} MPI ranks, not {request.job.case.ranks}")
-        return Measured(groups.combine(*self._measure(self._broadcast(request))))
+        with self._together():
+            return Measured(groups.combine(*self._measure(self._broadcast(request))))
 
     def close(self) -> None:
         """End the round: every rank's next case gets a fresh worker."""
-        self._broadcast(_NEW_ROUND)
+        with self._together():
+            self._broadcast(_NEW_ROUND)
         self._workers.close()
 
     def finish(self) -> None:
-        self._broadcast(None)
+        """Let the others go. If an interrupt left them in the middle of a case, end the job instead."""
         self._workers.close()
+        if not self._in_step:
+            self.abort(_INTERRUPTED)
+        self._broadcast(None)
+
+    def abort(self, status: int) -> None:
+        """End every rank. Some launchers leave the others running when one merely exits."""
+        self._world.Abort(status)
 
     def follow(self) -> None:
-        with closing(self._workers):
+        # A launcher passes Ctrl-C to every rank. Rank 0 must save the record before any of them ends.
+        for number in interrupts.SIGNALS:
+            signal.signal(number, lambda *_: None)
+        try:
             while (order := self._broadcast(None)) is not None:
                 if order == _NEW_ROUND:
                     self._workers.close()
                 else:
                     self._measure(order)
+        except Exception:
+            traceback.print_exc()
+            self.abort(1)  # The others would wait for this rank for ever.
+        self._workers.close()
+
+    @contextmanager
+    def _together(self) -> Iterator[None]:
+        self._in_step = False
+        yield
+        self._in_step = True
 
     def _measure(self, request: Measure) -> tuple[Measurement, list[groups.RankReport]]:
         case = request.job.case
@@ -83,13 +112,16 @@ class Ranks:
                     f"group = {case.group} does not divide a node's {self._node.size} ranks"
                 )
             job = self._own_job(request.job)
-        except UnavailableError as error:
-            job, answer = request.job, self._supervise(None, Refused(str(error), skip=True), group)
+        except (UnavailableError, InputError) as error:
+            refused = Refused(str(error), skip=isinstance(error, UnavailableError))
+            job, answer = request.job, self._supervise(None, refused, group)
         else:
             # Each rank makes its own operands; only rank 0's are dumped.
             own = replace(request, job=job, store=None, dump=request.dump if self.rank == 0 else None)
             answer = self._supervise(own, self._workers.ask(own), group)
         measurement = as_measurement(answer)
+        if measurement.reason:  # Only this rank knows the name of its host.
+            measurement = replace(measurement, reason=privacy.scrub_message(measurement.reason))
         report = groups.report(
             case, measurement, self.rank, group.bcast(self.rank), job.target.name, socket.gethostname()
         )
@@ -97,13 +129,15 @@ class Ranks:
         return measurement, self._world.gather(report) or []
 
     def _own_job(self, job: Job) -> Job:
-        """Rank 0's job on this rank's device, with its share of the cores that others use too."""
+        """Rank 0's job on this rank's device, with its share of the cores and memory that others use too."""
         backend = job.case.backend
         targets = self._probe(probe_options(backend, job.locate))
         target = choose_target(backend, targets, self._node.rank)
         if target.type == "cpu":
             cores = max(1, target.limits["cores"] // self._sharing_cores)
             target = replace(target, limits=target.limits | {"cores": cores})
+        if target.type != "gpu":
+            target = replace(target, memory_bytes=target.memory_bytes // self._node.size)
         manifest = catalog.read_manifest(job.locate(backend.kernel)) if backend.kernel else None
         return replace(job, target=target, plan=lower(job.case, target, manifest))
 
@@ -124,7 +158,7 @@ class Ranks:
                 return Refused("", skip=True)
             if any_refused or not any_waiting:
                 return message
-            (now,) = self._maximum(group, time.monotonic())
+            (now,) = self._maximum(group, time.perf_counter())
             if waiting:
                 message = Synced(seconds, slowest, now + _START_MARGIN_SECONDS)
 
@@ -147,11 +181,13 @@ class Ranks:
 
 def main() -> None:
     """The program that a launcher starts. Rank 0 speaks to the runner, as a worker would."""
+    for name, _, value in (setting.partition("=") for setting in sys.argv[1:]):
+        os.environ.setdefault(name, value)
     idle = True
 
     def on_end() -> None:
         if not idle:
-            os._exit(1)  # The runner has gone; the launcher ends the other ranks.
+            ranks.abort(1)  # The runner has gone.
 
     try:
         ranks = Ranks()

@@ -1,7 +1,6 @@
 """The order of work: block by block, each block's cases in turn, round after round."""
 
 import re
-import tempfile
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -12,6 +11,7 @@ from wdsl.plan import Row
 from wdsl.runner.journal import Journal
 from wdsl.runner.machine import Machine
 from wdsl.runner.messages import Measure
+from wdsl.runner.scratch import operand_store
 
 
 class Step(NamedTuple):
@@ -35,7 +35,7 @@ def run_rounds(
     done = 0
     for _, block in groupby(enumerate(rows), key=lambda numbered: numbered[1].entry.block):
         runnable = [(index, row, row.job) for index, row in block if row.job]
-        with tempfile.TemporaryDirectory(prefix="wdsl-operands-", ignore_cleanup_errors=True) as store:
+        with operand_store() as store:
             for round_index in range(max((job.case.rounds for _, _, job in runnable), default=0)):
                 for index, row, job in runnable:
                     measured = journal.rounds.get(index, [])

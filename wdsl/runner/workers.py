@@ -1,10 +1,12 @@
 """The live workers of one round."""
 
+import os
 from collections.abc import Callable, Hashable, Mapping
 
 from wdsl.case import Backend
 from wdsl.errors import UnavailableError
 from wdsl.measurement import Measurement
+from wdsl.resources import cache_directory
 from wdsl.runner.messages import (
     Measure,
     Measured,
@@ -28,7 +30,8 @@ class Workers:
     """A process for each backend, device, thread count and environment: libraries read theirs once."""
 
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
-        self._environment = dict(environment or {})
+        # Where the user's cache cannot be written, workers share this process's stand-in for it.
+        self._environment = {**(environment or os.environ), "WDSL_CACHE": str(cache_directory(""))}
         self._processes: dict[Hashable, Process] = {}
         self._seconds_left = 0.0
         self.on_output: Callable[[str], None] = lambda text: None
@@ -60,8 +63,9 @@ class Workers:
         return answer
 
     def close(self) -> None:
-        while self._processes:
-            self._processes.popitem()[1].close()
+        for key in list(self._processes):
+            self._processes[key].close()
+            del self._processes[key]
 
 
 def timeout_seconds(request: Request) -> float:
