@@ -9,9 +9,7 @@
 #include "weights.h"
 
 // How far prefetching runs ahead in each streamed strip, and in the activations.
-#ifndef AHEAD_BYTES
 #define AHEAD_BYTES 1024
-#endif
 #define GROUPS_AHEAD 3
 
 #if STREAM

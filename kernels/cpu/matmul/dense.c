@@ -151,9 +151,6 @@ APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel
   int64_t words = used_words(rows->depth);
   ROLLED for (; words >= WORDS_A_TURN; words -= WORDS_A_TURN) {
     prefetch((const uint8_t *)b + B_AHEAD_BYTES, WORDS_A_TURN * TILE_N * sizeof(Word));
-#ifdef FAR
- UNROLLED for (int o=0;o<WORDS_A_TURN * TILE_N * sizeof(Word);o+=64) __builtin_prefetch((const uint8_t *)b + FAR+o,0,2);
-#endif
     add_words(sums, a, b, WORDS_A_TURN);
     a += WORDS_A_TURN * TILE_VECTORS, b += WORDS_A_TURN * TILE_N;
   }
