@@ -265,6 +265,8 @@ LIMITS = {
     ),
     "sum": ("m = " + "+".join(["1"] * 100_000), "10,000 terms"),
     "work": ("let s = 1..1e6; m = " + "+".join(["s"] * 5000), "operations"),
+    "readings": (chain("n", "v", 3000) + "m = v3000\n" + "case {}\n" * 3000, "readings of `let`s"),
+    "fractions": ("let s = 1..50000; m = s + 1/2", "must be an integer, not 1.5"),
     "cycle": (chain("v3000", "v", 3000) + "m = v0", "cycle"),
     "size": ("#" * (5 << 20), "4 MiB"),
     "long path": (f'use "{"a" * 100_000}"', "cannot read"),

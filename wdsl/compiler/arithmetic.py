@@ -87,7 +87,7 @@ def _divide(left: Number, right: Number) -> Number:
         raise BadValueError("division by zero")
     if isinstance(left, int) and isinstance(right, int) and left % right == 0:
         return left // right
-    return Fraction(left) / right
+    return Fraction(left, right)
 
 
 def _modulo(left: Number, right: Number) -> Number:
@@ -118,6 +118,8 @@ def _checked(number: Number) -> Number:
             raise _beyond_integer()
         return number
     numerator, denominator = abs(number.numerator), number.denominator
+    if numerator <= MOST_INTEGER >= denominator:
+        return number
     if numerator > _MOST_FLOAT * denominator or 0 < numerator << -_LEAST_FLOAT_EXPONENT < denominator:
         raise _beyond_float()
     if max(numerator, denominator).bit_length() > _MOST_BITS:

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from wdsl.compiler.bindings import Binding
-from wdsl.diagnostics import Problems, Span
+from wdsl.diagnostics import MOST_ERRORS, Problems, Span
 from wdsl.syntax.tree import Expression
 from wdsl.values import BadValueError
 
@@ -19,6 +19,9 @@ MOST_CASES = 1_000_000
 MOST_OPERATIONS = 30_000_000
 """In all, so that a long expression over a long sweep is refused and does not seem to hang."""
 _OPERATIONS_A_COLUMN = 5
+MOST_LET_READINGS = 2_000_000
+"""A `let` that follows a field or a list is worked out anew for each innermost `case` that reads it."""
+_READINGS_TO_JUDGE_BY = 50_000
 
 
 class Axis(Struct, frozen=True, eq=False):
@@ -82,15 +85,36 @@ def spread(column: Column, axes: tuple[Axis, ...]) -> Sequence[Any]:
     return [values[index] for index in indices]
 
 
+def _up_to_many_faults(values: Iterable[Any], size: int) -> list[Any]:
+    found, faults = [], 0
+    for value in values:
+        found.append(value)
+        if type(value) is Fault and (faults := faults + 1) == MOST_ERRORS:
+            break
+    return found + [REPORTED.values[0]] * (size - len(found))
+
+
 class Budget:
     """What a whole workload may still ask for."""
 
-    def __init__(self, problems: Problems) -> None:
-        self._problems = problems
-        self._operations = 0
-        self._cases = 0
+    def __init__(self, problems: Problems, sweeps: int) -> None:
+        self._problems, self._sweeps = problems, sweeps
+        self._operations = self._cases = self._sweeps_done = self._let_readings = 0
+
+    def read_let(self, binding: Binding) -> None:
+        """Refuses as soon as the pace so far shows where the whole file would end."""
+        self._let_readings += 1
+        in_all = self._let_readings * self._sweeps // (self._sweeps_done + 1)
+        if self._let_readings > _READINGS_TO_JUDGE_BY and in_all > MOST_LET_READINGS:
+            message = (
+                f"more than {MOST_LET_READINGS:,} readings of `let`s that vary, over all cases, are refused"
+            )
+            raise self._problems.fatal(
+                binding.place, message, "shorten the chain, or sweep a list in one case"
+            )
 
     def add_cases(self, cases: int, span: Span) -> None:
+        self._sweeps_done += 1
         self._cases += cases
         self.check_cases(
             self._cases, span, "this makes" if cases == self._cases else "this brings the file to"
@@ -133,8 +157,12 @@ class Program:
         node: Expression | None,
         *,
         sees_faults: bool = False,
+        faults_are_errors: bool = False,
     ) -> Column:
-        """`function` of the inputs, case by case. A fault among them is the result, unless it sees them."""
+        """`function` of the inputs, case by case. A fault among them is the result, unless it sees them.
+
+        Where `faults_are_errors`, as no `where` can drop them, the first hundred stand for all the rest.
+        """
 
         def guarded(*values: object) -> object:
             if not sees_faults:
@@ -152,7 +180,12 @@ class Program:
             return Column((), (guarded(*constants),))
         axes = axes_of(inputs)
         self._budget.spend(count(axes), binding, node)
-        return self._defer(axes, lambda: list(map(guarded, *(spread(column, axes) for column in inputs))))
+
+        def compute() -> list[Any]:
+            values = map(guarded, *(spread(column, axes) for column in inputs))
+            return _up_to_many_faults(values, count(axes)) if faults_are_errors else list(values)
+
+        return self._defer(axes, compute)
 
     def splice(self, items: Sequence[Column], tied: Collection[Axis], like: Axis, node: Expression) -> Column:
         """A list: a new axis `like` this one, which takes in its items' axes that nothing else holds."""

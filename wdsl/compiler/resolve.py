@@ -27,7 +27,8 @@ class Context:
     """What all the cases of a workload share while they are resolved."""
 
     def __init__(self, outline: Outline, problems: Problems) -> None:
-        self.outline, self.problems, self.budget = outline, problems, Budget(problems)
+        self.outline, self.problems = outline, problems
+        self.budget = Budget(problems, sum(scope.is_leaf for scope in outline.scopes))
         inner = {id(lets): lets for scope in outline.scopes[1:] for lets in (scope.lets, scope.used) if lets}
         self.inner_lets = {name for lets in inner.values() for name in lets}
         self.constants: dict[Binding, Column] = {}
@@ -207,6 +208,8 @@ class Resolver:
 
     def _translate(self, binding: Binding, as_members: bool) -> Column:
         context = self._context
+        if binding.role == "let" and binding in context.reached:
+            context.budget.read_let(binding)
         context.reached.add(binding)
         is_direct = binding.role != "let" or binding in self._direct
         reach = Reach.MEMBERS if as_members else Reach.DIRECT if is_direct else Reach.LISTED

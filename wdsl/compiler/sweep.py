@@ -32,6 +32,7 @@ class Sweep:
         self._resolver = resolver = Resolver(context, scope, overrides.lets)
         settings, wheres, claims = self._inherit(overrides)
         resolver.settings = self._settings = settings
+        self._keeps_all = not wheres
         roots = [setting.binding for setting in settings.values() if setting.binding.reads]
         resolver.activate([*roots, *wheres, *(binding for claim in claims for binding in claim.bindings)])
         self._fields = self._field_columns()
@@ -126,7 +127,8 @@ class Sweep:
         if shared := context.converted.get((setting, self._kind)):
             return shared
         check = partial(convert, name, domain)
-        column = self._resolver.program.apply(check, [self._resolver.column(name)], binding, None)
+        given = [self._resolver.column(name)]
+        column = self._resolver.program.apply(check, given, binding, None, faults_are_errors=self._keeps_all)
         if binding in context.constants:
             context.converted[setting, self._kind] = column
         return column

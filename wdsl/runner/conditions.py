@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -36,11 +36,17 @@ _THROTTLE_REASONS = {
 def calibration_seconds(threads: int) -> float:
     """The time of a fixed loop of arithmetic, outside any BLAS: its mean on so many cores at once."""
     with ThreadPoolExecutor(threads) as pool:
-        return statistics.fmean(pool.map(_calibration_loop, range(threads)))
+        return statistics.fmean(pool.map(partial(_calibration_loop, _cores()), range(threads)))
 
 
-def _calibration_loop(thread: int) -> float:
-    if cores := allowed_cores():
+@cache
+def _cores() -> list[set[int]]:
+    """Asked once: it reads a file for each CPU."""
+    return allowed_cores()
+
+
+def _calibration_loop(cores: list[set[int]], thread: int) -> float:
+    if cores:
         os.sched_setaffinity(0, cores[thread % len(cores)])
     matrix = np.full((96, 96), 1.5, np.float32)
     laps = []

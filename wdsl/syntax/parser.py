@@ -2,15 +2,15 @@
 
 import gc
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
-from lark import Lark, UnexpectedToken
+from lark import Lark
 
 from wdsl.diagnostics import Diagnostic, Document, SourceError, Span
 from wdsl.resources import bundled
+from wdsl.syntax.automaton import END, Automaton, Table, table_of
 from wdsl.syntax.builder import Builder
 from wdsl.syntax.mistakes import Stop, explain
 from wdsl.syntax.precedence import TOO_DEEP
@@ -20,7 +20,6 @@ Scanner = Callable[[str, int], re.Match[str] | None]
 
 MOST_TERMS = 10_000
 
-_END = "$END"
 _OPERATORS = frozenset(("OPERATOR", "PREFIX"))
 _SEPARATORS = frozenset(("_COMMA", "_NEWLINE", "_SEMICOLON"))
 _BRACKETS = frozenset(
@@ -52,27 +51,20 @@ def without_cycle_collection() -> Iterator[None]:
 def _parse(document: Document) -> tuple[Statement, ...]:
     """Lexes as lark's contextual lexer would, but with one match a token, blanks included."""
     text = document.text
-    parser: Any = _lark().parse_interactive()
-    state = parser.parser_state
-    scanners: dict[tuple[int, bool], Scanner] = {}
+    automaton = Automaton(_table())
     trail = _Trail()
     position = 0
     while True:
-        context = (state.position, trail.in_brackets)
-        if context not in scanners:
-            scanners[context] = _scanner(frozenset(parser.choices()), trail.in_brackets)
-        match = scanners[context](text, position)
+        match = _scanner(automaton.states[-1], trail.in_brackets)(text, position)
         if match is None:
             break
-        terminal = match.lastgroup or _END
+        terminal = match.lastgroup or END
         start, end = match.span(match.lastindex or 0)
         token = Token(start, end, terminal, text[start:end])
-        try:
-            statements: tuple[Statement, ...] = state.feed_token(token, terminal == _END)
-        except UnexpectedToken:
+        if not automaton.feed(token):
             break
-        if terminal == _END:
-            return statements
+        if terminal == END:
+            return tuple(automaton.values[-1])
         trail.add(token)
         position = end
     raise SourceError(explain(Stop(document, trail.tokens, trail.openers)))
@@ -118,8 +110,15 @@ def _lark() -> Lark:
     return Lark(grammar, transformer=Builder(), **options)
 
 
-def _scanner(symbols: Iterable[str], in_brackets: bool) -> Scanner:
-    """Matches blanks and then one of these terminals, in a group of its name, or the end of the text."""
+@cache
+def _table() -> Table:
+    return table_of(_lark())
+
+
+@cache
+def _scanner(state: int, in_brackets: bool) -> Scanner:
+    """Matches blanks and then a terminal that the state takes, in a group of its name, or the text's end."""
+    symbols = _table().actions[state]
     patterns = {terminal.name: terminal.pattern.to_regexp() for terminal in _lark().terminals}
     blank = patterns["BLANK"] + (r"|\n" if in_brackets else "")
     choices = [f"(?P<{name}>{patterns[name]})" for name in sorted(symbols) if name in patterns]
