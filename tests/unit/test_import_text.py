@@ -78,7 +78,7 @@ def test_tables_as_people_write_them(table):
     [
         ("", "it is empty"),
         ("hello\n", "it is not a GGML_VK_PERF_LOGGER log"),
-        (gzip.compress(b"1,2,3"), "it is compressed"),
+        (gzip.compress(b"1,2,3", mtime=0), "it is compressed"),
         ("1,2,3,4\n", "a header that names the columns"),
         ("rows,columns,depth\n1,2,3\n", "line 1 names the columns `rows,columns,depth`"),
         ("m,n,k,M\n1,2,3,4\n", "the columns `m` and `M` each give m"),
