@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 import wdsl
-from wdsl.api import git, provenance, running
+from wdsl.api import git, provenance, running, tuning
 from wdsl.compiler.load import select
 from wdsl.errors import InputError, UnavailableError
 from wdsl.host import host_target
@@ -77,6 +77,16 @@ def test_ctrl_c_at_any_moment_leaves_a_record(measured, monkeypatch, tmp_path, m
         wdsl.run(THREE, output=tmp_path / "r.json")
     assert wdsl.read_record(tmp_path / "r.json").complete is complete
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_ctrl_c_during_tune_keeps_the_best_so_far(measured):
+    def on_trial(entry, trial):
+        if len(measured) == 2:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(tuning.TuningInterrupted) as caught:
+        wdsl.tune(wdsl.loads("matmul x { shape = 256x256x256 }"), on_trial=on_trial)
+    assert caught.value.tunings[0].best.seconds == 1e-3
 
 
 def test_only_its_own_resumption_replaces_an_incomplete_record(measured, tmp_path):

@@ -80,6 +80,7 @@ def test_what_tune_prints_goes_into_a_workload_or_a_manifest(wdsl):
         "plans"
     ]
     assert tuned["plan"]["params"] == tuned["case"]["backend"]["params"]
+    assert wdsl("tune", file, "--budget", "0.1s", "--format", "csv").stdout.startswith("case,params,")
     (row,) = tomli.loads(wdsl("tune", file, "--budget", "0.1s", "--toml").stdout)["tuned"]
     assert (row["kernel"], row["params"]) == (tuned["plan"]["kernel"], tuned["plan"]["params"])
 

@@ -82,6 +82,13 @@ def test_coop_all_with_no_shape_listed_is_a_skip_and_not_another_path(rows, monk
     assert plain.job and not cooperative.job
 
 
+def test_path_all_keeps_a_family_that_has_no_paths():
+    workload = wdsl.loads("matmul x { shape = 64x64x64; backend = ggml(device = all, path = all) }")
+    planned = plan_rows([workload], lambda backend, _: [replace(CPU, backend="ggml", family=backend.device)])
+    assert str(planned[0].entry.case.backend) == "ggml(device = cpu)"
+    assert planned[0].job
+
+
 def test_cases_that_planning_makes_equal_run_once(rows):
     assert len(rows("backend = [numpy, all]")) == 2
     assert len(rows("backend = opencl(device = [0, 1])", device="1")) == 1

@@ -1,7 +1,8 @@
 """Searches a kernel's declared parameters on this machine."""
 
+import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 
 from msgspec import Struct
@@ -45,6 +46,14 @@ class Tuning(Struct, frozen=True):
     reason: str | None = None
 
 
+class TuningInterrupted(KeyboardInterrupt):
+    """Ctrl-C during `tune`. The last of `tunings` was cut short, so its best was timed only once."""
+
+    def __init__(self, tunings: list[Tuning]) -> None:
+        super().__init__()
+        self.tunings = tunings
+
+
 def tune(
     workload: Workload,
     *,
@@ -73,8 +82,12 @@ def tune(
                 tunings.append(Tuning(entry, None, reason=row.reason))
                 continue
             search = _Search(entry, row.job, planner.manifest(entry.case.backend), machine, store, on_trial)
-            tunings.append(search.run((end - time.monotonic()) / (len(entries) - done)))
-            machine.end_round()
+            try:
+                search.run((end - time.monotonic()) / (len(entries) - done))
+                machine.end_round()
+            except KeyboardInterrupt:
+                raise TuningInterrupted([*tunings, search.outcome()]) from None
+            tunings.append(search.outcome())
         return tunings
 
 
@@ -96,28 +109,32 @@ class _Search:
         self._manifest = manifest.only(self._kernel)
         self._timeout_seconds = job.case.timeout
         self._seen: set[tuple[int, ...]] = set()
+        self._trials: list[Trial] = []
+        self._best: Trial | None = None
 
-    def run(self, budget_seconds: float) -> Tuning:
-        started = time.monotonic()
-        trials: list[Trial] = []
+    def outcome(self) -> Tuning:
+        reason = None if self._best else self._trials[0].reason if self._trials else "interrupted"
+        return Tuning(self._entry, self._job, tuple(self._trials), self._best, reason)
+
+    def run(self, budget_seconds: float) -> None:
+        started, trials = time.monotonic(), self._trials
         frontier: list[tuple[float, Iterator[Job]]] = []
         job: Job | None = self._planned(self._job.plan.params) or self._job
         while job and (not trials or time.monotonic() - started < budget_seconds):
             trials.append(trial := self._try(job))
+            if trial.seconds and trial.seconds < ((self._best and self._best.seconds) or math.inf):
+                self._best = trial
             if len(trials) == 1:
                 # A candidate that takes many times as long as the default is as good as hung.
                 patience_seconds = max(_SHORTEST_TIMEOUT_SECONDS, 5 * (time.monotonic() - started))
                 self._timeout_seconds = min(self._timeout_seconds, patience_seconds)
-            frontier.append((trial.seconds or float("inf"), self._neighbours(trial.params)))
+            frontier.append((trial.seconds or math.inf, self._neighbours(trial.params)))
             frontier.sort(key=lambda pair: pair[0])
             job = next((each for _, neighbours in frontier for each in neighbours), None)
-        trials[0], best = self._confirmed(trials)
-        return Tuning(self._entry, self._job, tuple(trials), best, None if best else trials[0].reason)
+        trials[0], self._best = self._confirmed(trials[0], self._best)
 
-    def _confirmed(self, trials: Sequence[Trial]) -> tuple[Trial, Trial | None]:
+    def _confirmed(self, default: Trial, best: Trial | None) -> tuple[Trial, Trial | None]:
         """The default and the winner, timed again side by side: the least of many noisy times flatters."""
-        default = trials[0]
-        best = min(filter(lambda trial: trial.seconds, trials), key=lambda t: t.seconds or 0, default=None)
         if best is None or best is default or default.seconds is None:
             return default, best
         default, best = (self._try(self._job_with(trial.params)) for trial in (default, best))

@@ -32,19 +32,32 @@ def tune(
 
     budget_seconds, started = _seconds(budget), time.monotonic()
     (workload,) = options.load_workloads([file], only, settings, backend)
-    with progress() as update:
-        tunings = tuning.tune(
-            workload,
-            budget_seconds=budget_seconds,
-            device=device,
-            allow_code=allow_code,
-            on_trial=lambda entry, trial: update(
-                f"{describe(entry.name, entry.case)} {list(trial.params.values())}: "
-                + (f"{trial.seconds * 1e6:.1f} us" if trial.seconds else (trial.reason or "")[:80]),
-                min(time.monotonic() - started, budget_seconds),
-                budget_seconds,
-            ),
-        )
+    try:
+        with progress() as update:
+            tunings = tuning.tune(
+                workload,
+                budget_seconds=budget_seconds,
+                device=device,
+                allow_code=allow_code,
+                on_trial=lambda entry, trial: update(
+                    f"{describe(entry.name, entry.case)} {list(trial.params.values())}: "
+                    + (f"{trial.seconds * 1e6:.1f} us" if trial.seconds else (trial.reason or "")[:80]),
+                    min(time.monotonic() - started, budget_seconds),
+                    budget_seconds,
+                ),
+            )
+    except tuning.TuningInterrupted as interrupted:
+        _show(interrupted.tunings, format, toml)
+        raise Exit(console.INTERRUPTED) from None
+    _show(tunings, format, toml)
+    if any(each.job and not each.best for each in tunings):
+        raise Exit(console.FAILED)
+    raise Exit(0 if any(each.best for each in tunings) else console.NOTHING_RAN)
+
+
+def _show(tunings: "list[Tuning]", format: Format, toml: bool) -> None:
+    from wdsl.cli.progress import describe
+
     if toml or format == Format.table:
         console.show("\n\n".join(_as_text(each, toml) for each in tunings))
     elif format == Format.json:
@@ -56,9 +69,6 @@ def tune(
             for trial in each.trials
         ]
         console.show_grid(("case", "params", "seconds", "reason"), rows, format)
-    if any(each.job and not each.best for each in tunings):
-        raise Exit(console.FAILED)
-    raise Exit(0 if any(each.best for each in tunings) else console.NOTHING_RAN)
 
 
 def _seconds(text: str) -> float:

@@ -32,6 +32,7 @@ def lower(case: Case, target: Target, manifest: Manifest | None = None) -> Plan:
         except UnavailableError as refusal:
             first_refusal = first_refusal or refusal
     on_path = f" on path {case.backend.path}" if case.backend.path else ""
+    on_path += " that uses cooperative matrices" if case.backend.coop else ""
     raise first_refusal or UnavailableError(f"{target.backend} has no kernel for {_describe(case)}{on_path}")
 
 

@@ -117,7 +117,10 @@ class Planner:
             return [name for name, info in catalog.backends().items() if not info.required]
         info = catalog.backends()[case.backend.name]
         if option == "path":
-            return info.paths
+            family = probe_options(case.backend, self._workload.locate).device
+            kernels = self.manifest(case.backend).kernels
+            paths = {kernel.path for kernel in kernels if kernel.family in (None, family)}
+            return [path for path in info.paths if path in paths]
         if option == "coop":
             return coop_shapes(case, self._target(case))
         if option == "device" and info.families:
