@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_readmes_workload_runs_from_a_wheel_outside_the_checkout(tmp_path):
-    """With a new home directory and no compiler on PATH. Only the dependencies come from the tests' own Python."""
+    """With a new home and no compiler on PATH. Only the dependencies come from the tests' own Python."""
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
     )
