@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -9,6 +10,10 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 QUICK = "rounds = 1; reps = 3; inner = 1; warmup = 1\n"
+
+
+# A shell starts background jobs with Ctrl-C ignored, and children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Shell:
