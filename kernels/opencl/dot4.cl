@@ -3,8 +3,9 @@
 
 #if defined(VARIANT_EMULATED)
 uint add_dot(uint sum, uint x, uint y) {
-    const char4 a = as_char4(x), b = as_char4(y);
-    return sum + (uint)(a.s0 * b.s0 + a.s1 * b.s1 + a.s2 * b.s2 + a.s3 * b.s3);
+    // As one vector product: NVIDIA's compiler turns four scalar ones into its dot-product instruction.
+    const int4 p = convert_int4(as_char4(x)) * convert_int4(as_char4(y));
+    return sum + (uint)(p.x + p.y + p.z + p.w);
 }
 #elif defined(VARIANT_KHR)
 uint add_dot(uint sum, uint x, uint y) { return sum + (uint)dot_4x8packed_ss_int(x, y); }
