@@ -6,6 +6,7 @@ import pytest
 
 from tests.cases import matmul
 from tests.harness import checks, target_of
+from wdsl.backends.opencl.program import read_source, with_marked_places
 from wdsl.case import Backend
 from wdsl.catalog import read_manifest
 from wdsl.compiler.lower import lower
@@ -101,3 +102,11 @@ def test_a_group_past_the_limit_is_a_skip(directory):
     edit(directory / "opencl.toml", '["tile", "tile", 1]', "[1024, 1024, 1]")
     with pytest.raises(UnavailableError, match="work-groups of 1,048,576"):
         faults(directory)
+
+
+def test_a_log_that_ignores_line_marks_is_placed_all_the_same(tmp_path):
+    (tmp_path / "inner.h").write_text("one\ntwo\n")
+    (tmp_path / "outer.cl").write_text('first\n#include "inner.h"\nthird\n')
+    text = "#define M 1\n" + read_source(tmp_path / "outer.cl")
+    log = " ".join(f"<kernel>:{text.splitlines().index(word) + 1}:7" for word in ("first", "two", "third"))
+    assert with_marked_places(log, text) == "outer.cl:1:7 inner.h:2:7 outer.cl:3:7"

@@ -18,6 +18,7 @@ Defines = Mapping[str, int | str]
 
 _INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
 _BRANCH_END = re.compile(r"\s*#\s*(else|elif|endif)\b[^\\]*")
+_MARK = re.compile(r'#line (\d+) "(.*)"')
 _DEEPEST_INCLUDE = 16
 
 
@@ -68,13 +69,13 @@ def build(
     text = "".join(macros) + source
     # PoCL has a cache of its own, and asking it for a binary compiles every kernel a second time.
     if "PoCL" in device.handle.version and not edit_binary:
-        return _built(device, cl.Program(device.context, text))
+        return _from_source(device, text)
 
     key = source_sha256(f"{device.target.name} {device.target.driver} {device.target.features} {text}")
     cached = cache_directory("opencl") / f"{key}.bin"
     with suppress(OSError, cl.Error, BuildError):
         return _from_binary(device, cached.read_bytes())
-    program = _built(device, cl.Program(device.context, text))
+    program = _from_source(device, text)
     binary = program.binaries[0]
     if edit_binary:
         binary = edit_binary(binary)
@@ -84,6 +85,26 @@ def build(
         partial.write_bytes(binary)
         partial.replace(cached)
     return program
+
+
+def with_marked_places(log: str, text: str) -> str:
+    """NVIDIA's compiler ignores `#line` in its log, and counts the lines of the whole text."""
+    lines = text.split("\n")
+
+    def place(found: re.Match[str]) -> str:
+        for distance, line in enumerate(reversed(lines[: int(found[1]) - 1])):
+            if mark := _MARK.fullmatch(line):
+                return f"{mark[2]}:{int(mark[1]) + distance}"
+        return found[0]
+
+    return re.sub(r"<kernel>:(\d+)", place, log)
+
+
+def _from_source(device: Device, text: str) -> cl.Program:
+    try:
+        return _built(device, cl.Program(device.context, text))
+    except BuildError as error:
+        raise BuildError(with_marked_places(error.log, text)) from None
 
 
 def _from_binary(device: Device, binary: bytes) -> cl.Program:
