@@ -89,6 +89,7 @@ def install() -> dict[str, str | None]:
     mpi = shutil.which("mpiexec") or pip("mpich")
     qemu = shutil.which("qemu-aarch64") or apt("qemu-user")
     clblast = find_library("clblast") or apt("libclblast1")
+    clang = any(shutil.which(f"clang{suffix}") for suffix in ("", "-15", "-16")) or apt("clang")
     needs_conda = "put micromamba, mamba or conda on PATH (Linux on x86-64)"
     found = {
         "cpu": (True, ""),
@@ -96,6 +97,7 @@ def install() -> dict[str, str | None]:
         "python": (True, ""),
         "vulkan": (vulkan, f"{needs_conda}, or install Mesa's Vulkan drivers and the validation layers"),
         "glslang": (conda, needs_conda),
+        "clang": (clang, "install clang"),
         "ggml": (conda, f"{needs_conda}, or set WDSL_GGML_LIB"),
         "opencl": (opencl, "install PoCL"),
         "mpi": (mpi, "install an MPI"),
