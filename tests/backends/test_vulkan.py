@@ -1,5 +1,6 @@
 """Faults that other matmul code has shipped, and the plumbing under the Vulkan kernels."""
 
+import dataclasses
 import os
 import subprocess
 import sys
@@ -202,11 +203,74 @@ def test_a_validation_message_raises(target):
         scope.create("Buffer", size=16, usage=0)
 
 
-def test_unknown_component_types_keep_their_number():
+def test_a_refused_submission_waits_for_those_before_it(target, monkeypatch):
+    from wdsl.backends.vulkan import device
+    from wdsl.backends.vulkan.loader import checked, vk
+
+    class Full:
+        def vkQueueSubmit(self, *arguments):
+            calls.append("submit")
+            return vk.VK_ERROR_OUT_OF_DEVICE_MEMORY if len(calls) > 1 else library.vkQueueSubmit(*arguments)
+
+        def vkDeviceWaitIdle(self, handle):
+            calls.append("wait")
+            return library.vkDeviceWaitIdle(handle)
+
+    library, calls = vk.lib, []
+    with closing(device.Scope(target)) as scope, monkeypatch.context() as patch:
+        submissions = [scope.record(lambda commands: None) for _ in range(2)]
+        patch.setattr(device.vk, "lib", Full())
+        with pytest.raises(UnavailableError, match="too little free memory"), checked():
+            scope.device.execute(submissions)
+    assert calls == ["submit", "submit", "wait"]
+
+
+def test_a_device_before_vulkan_1_2_is_never_opened(target):
+    from wdsl.backends.vulkan.device import Scope
+
+    with pytest.raises(UnavailableError, match=r"lacks Vulkan 1\.2"):
+        Scope(replace(target, features=()))
+
+
+@pytest.mark.parametrize(
+    ("least", "most", "subgroups", "stages", "pinned"),
+    [(8, 32, 64, 0x20, True), (32, 32, 64, 0x20, False), (4, 32, 64, 0, False), (8, 32, 16, 0x20, False)],
+)
+def test_a_subgroup_size_is_pinned_where_it_varies_and_may_be(target, least, most, subgroups, stages, pinned):
+    from wdsl.backends.vulkan.discovery import needs_pinning
+
+    limits = {"subgroup_size": 32, "invocations": 1024}
+    gpu = replace(target, features=("subgroup_size_control",), limits=limits)
+    assert needs_pinning(gpu, least, most, subgroups, stages) == pinned
+
+
+def test_cooperative_pipelines_alone_name_their_subgroup_size(target, monkeypatch):
+    from wdsl.backends.vulkan.device import Scope
+    from wdsl.backends.vulkan.loader import vk
+
+    def create(device, cache, count, description, allocator, create=vk.vkCreateComputePipelines):
+        required = vk.ffi.cast(
+            "VkPipelineShaderStageRequiredSubgroupSizeCreateInfo*", description.stage.pNext
+        )
+        sizes.append(required.requiredSubgroupSize if required else None)
+        return create(device, cache, count, description, allocator)
+
+    case, sizes = case_on("coopmat", 33, 17, 40, "f16", b="f32", params={"split_k": 1}), []
+    with closing(Scope(target)) as scope:
+        pinning = dataclasses.replace(scope.device.adapter, pins_subgroup_size=True)
+    monkeypatch.setattr(scope.device, "adapter", pinning)
+    monkeypatch.setattr(vk, "vkCreateComputePipelines", create)
+    assert_correct(case)
+    assert sizes == [None, target.limits["subgroup_size"]]
+
+
+def test_component_types_have_their_names_or_keep_their_number():
     from wdsl.backends.vulkan.extensions import named
 
-    row = named({"a": 1000491000, "b": 1000141000, "c": 77, "result": 1, "scope": 2, "saturating": 1})
-    assert list(row.values()) == ["f8_e4m3", "bf16", "OTHER(77)", "f32", "workgroup", True]
+    row = named(
+        {"a": 1000491002, "b": 1000141000, "c": 77, "result": 1000491003, "scope": 2, "saturating": 1}
+    )
+    assert list(row.values()) == ["f8_e4m3", "bf16", "OTHER(77)", "f8_e5m2", "workgroup", True]
 
 
 def refusal_in_a_new_process(**variables):

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import checks, missing, target_of
@@ -74,6 +75,7 @@ def test_an_off_by_one_at_the_edge_is_wrong(directory, mistake):
             "tiles",
         ),
         ("vulkan.toml", "\ngroups =", "\n# groups =", "needs `groups`"),
+        ("vulkan.toml", "\ngroups = [", "\ngroups = [1, ", "one to three positive sizes"),
         ("vulkan.toml", "vulkan.comp", "gone.comp", "cannot read the kernel"),
     ],
 )
@@ -81,6 +83,15 @@ def test_mistakes_are_named(directory, name, old, new, message):
     edit(directory / name, old, new)
     with pytest.raises(InputError, match=message):
         faults(directory)
+
+
+def test_cooperative_matrices_need_whole_subgroups():
+    target, case = target_of("vulkan"), matmul(8, 8, 8, backend="vulkan")
+    from wdsl.backends.vulkan.own_kernel import grid
+
+    plan = replace(lower(case, target), coop=(16, 16, 16), groups=(1,), group_size=(32, 2))
+    with pytest.raises(UnavailableError, match="whole subgroups of 64"):
+        grid(Job(case, plan, replace(target, limits=target.limits | {"subgroup_size": 64})))
 
 
 def test_stripped_or_broken_spirv_is_refused(directory):

@@ -8,6 +8,7 @@ from typing import Any
 from wdsl.backends.vulkan.discovery import Adapter, FeatureChain, adapters
 from wdsl.backends.vulkan.extensions import FEATURE_LAYOUTS
 from wdsl.backends.vulkan.loader import checked, vk
+from wdsl.errors import UnavailableError
 from wdsl.target import Target
 
 _FOREVER = 2**64 - 1
@@ -51,6 +52,10 @@ class Device:
         except vk.VkErrorDeviceLost:
             self.lost = True
             raise
+        except vk.VkError:
+            # What was queued before the refusal still uses objects that the case is about to destroy.
+            vk.lib.vkDeviceWaitIdle(self.handle)
+            raise
 
 
 def _succeed(result: int) -> None:
@@ -65,6 +70,8 @@ class Scope:
     """Owns Vulkan objects on a target's device, and destroys them in reverse order on `close`."""
 
     def __init__(self, target: Target) -> None:
+        if "vulkan_1_2" not in target.features:
+            raise UnavailableError(f"{target.name} lacks Vulkan 1.2")
         if target.index not in _devices or _devices[target.index].lost:
             _devices[target.index] = Device(adapters()[target.index])
         self.target = target

@@ -44,6 +44,8 @@ class Adapter:
     nanoseconds_per_tick: float
     memory_types: tuple[int, ...]
     """The property flags of each."""
+    pins_subgroup_size: bool
+    """Its driver picks among subgroup sizes, unless a pipeline names one."""
 
 
 class FeatureChain:
@@ -86,9 +88,11 @@ def _describe(index: int, handle: Any) -> Adapter:
     subgroups = vk.VkPhysicalDeviceVulkan11Properties(pNext=driver)
     features = FeatureChain(offered)
     names = []
+    ranges = extensions.chain((extensions.SUBGROUP_RANGE,), offered)
     if version >= (1, 2):
-        properties = vk.VkPhysicalDeviceProperties2(pNext=subgroups)
-        vk.lib.vkGetPhysicalDeviceProperties2(handle, vk.ffi.addressof(properties))
+        for head in (subgroups, extensions.head(ranges)):
+            properties = vk.VkPhysicalDeviceProperties2(pNext=head)
+            vk.lib.vkGetPhysicalDeviceProperties2(handle, vk.ffi.addressof(properties))
         vk.lib.vkGetPhysicalDeviceFeatures2(handle, vk.ffi.addressof(features.head))
         names = ["vulkan_1_2", *features.names()]
 
@@ -123,8 +127,18 @@ def _describe(index: int, handle: Any) -> Adapter:
         versions={"vulkan": f"{version[0]}.{version[1]}.{vk.VK_VERSION_PATCH(basic.apiVersion)}"},
     )
     types = tuple(memory.memoryTypes[i].propertyFlags for i in range(memory.memoryTypeCount))
-    return Adapter(
-        handle, target, offered, family, families[family].timestampValidBits, limits.timestampPeriod, types
+    pins = any(needs_pinning(target, **extensions.members(sizes)) for sizes in ranges)
+    timestamp_bits = families[family].timestampValidBits
+    return Adapter(handle, target, offered, family, timestamp_bits, limits.timestampPeriod, types, pins)
+
+
+def needs_pinning(target: Target, least: int, most: int, subgroups: int, stages: int) -> bool:
+    """Whether subgroups vary in size, and a compute pipeline of any workgroup may ask for the target's."""
+    return (
+        least < most
+        and "subgroup_size_control" in target.features
+        and bool(stages & vk.VK_SHADER_STAGE_COMPUTE_BIT)
+        and subgroups * target.limits["subgroup_size"] >= target.limits["invocations"]
     )
 
 

@@ -38,6 +38,9 @@ COMPUTE_UNIT_LAYOUTS = (
     Layout("VK_AMD_shader_core_properties2", 1000227000, ("flags", "compute_units")),
 )
 
+SUBGROUP_RANGE = Layout("VK_EXT_subgroup_size_control", 1000225000, ("least", "most", "subgroups", "stages"))
+REQUIRED_SUBGROUP_SIZE = Layout("VK_EXT_subgroup_size_control", 1000225001, ("size",))
+
 _PRODUCT = ("m", "n", "k", "a", "b", "c", "result", "saturating", "scope")
 _COOP = Layout("VK_KHR_cooperative_matrix", 1000506001, _PRODUCT)
 _FLEXIBLE_COOP = Layout("VK_NV_cooperative_matrix2", 1000593001, (*_PRODUCT, "invocations"))
@@ -45,8 +48,8 @@ _FLEXIBLE_COOP = Layout("VK_NV_cooperative_matrix2", 1000593001, (*_PRODUCT, "in
 _CORE_TYPES = ("f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64")
 _COMPONENT_TYPES = dict(enumerate(_CORE_TYPES)) | {
     1000141000: "bf16",
-    1000491000: "f8_e4m3",
-    1000491001: "f8_e5m2",
+    1000491002: "f8_e4m3",
+    1000491003: "f8_e5m2",
 }
 _SCOPES = {1: "device", 2: "workgroup", 3: "subgroup", 5: "queue_family"}
 

@@ -17,6 +17,7 @@ from wdsl.target import CoopConfiguration, Target
 
 FEATURE = "known_fragments"
 _LANES = 32
+_PROBE_FEATURES = {"storage_16bit", "fp16", "memory_model"}
 
 
 def with_proved_fragments(target: Target) -> Target:
@@ -24,6 +25,7 @@ def with_proved_fragments(target: Target) -> Target:
     if (
         CoopConfiguration(16, 8, 16, "f16", "f16", "f32", "f32") not in target.coop
         or target.limits["subgroup_size"] != _LANES
+        or not _PROBE_FEATURES.issubset(target.features)
     ):
         return target
     try:

@@ -36,9 +36,11 @@ def load(job: Job) -> spirv.Module:
 
 def grid(job: Job) -> tuple[int, int, int]:
     plan, limits = job.plan, job.target.limits
-    if not plan.groups:
+    sizes = (*plan.groups, *plan.group_size)
+    if not (1 <= len(plan.groups) <= 3 and len(plan.group_size) <= 3 and min(sizes) > 0):
         raise InputError(
-            f'kernel {plan.kernel} needs `groups` in its manifest, such as ["ceil_div(m, 64)", "n"]'
+            f'kernel {plan.kernel} needs `groups` in its manifest, such as ["ceil_div(m, 64)", "n"]; '
+            "that and any `group_size` hold one to three positive sizes"
         )
     if max(plan.groups) > limits["groups"]:
         raise UnavailableError(
@@ -47,6 +49,11 @@ def grid(job: Job) -> tuple[int, int, int]:
     if (size := math.prod(plan.group_size)) > limits["invocations"]:
         raise UnavailableError(
             f"a workgroup of {size} is larger than {plan.device}'s {limits['invocations']}"
+        )
+    if plan.coop and plan.group_size and plan.group_size[0] % limits["subgroup_size"]:
+        raise UnavailableError(
+            f"cooperative matrices need whole subgroups of {limits['subgroup_size']} along x on "
+            f"{plan.device}, and `group_size` has {plan.group_size[0]}"
         )
     x, y, z = (*plan.groups, 1, 1)[:3]
     return x, y, z

@@ -13,7 +13,6 @@ from wdsl.backends.vulkan.memory import Memory, Span
 from wdsl.backends.vulkan.pipeline import Dispatch, Pipeline
 from wdsl.backends.vulkan.spirv import bundled_module
 from wdsl.backends.vulkan.timing import Timer
-from wdsl.errors import UnavailableError
 from wdsl.target import Target
 
 _THREADS = 128
@@ -39,8 +38,6 @@ class _Unit(NamedTuple):
 
 def peak(target: Target) -> dict[str, float]:
     """Bytes a second under "bandwidth", and operations a second under each type of multiply."""
-    if "vulkan_1_2" not in target.features:
-        raise UnavailableError(f"{target.name} lacks Vulkan 1.2")
     with closing(Scope(target)) as scope:
         return ceilings.by_type(_rates(scope))
 

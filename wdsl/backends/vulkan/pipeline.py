@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from wdsl.backends.vulkan import extensions
 from wdsl.backends.vulkan.device import Scope
 from wdsl.backends.vulkan.loader import checked, vk
 from wdsl.backends.vulkan.memory import Span
@@ -52,7 +53,9 @@ class Pipeline:
         pointer = vk.ffi.from_buffer(data)
         specialization = vk.VkSpecializationInfo(pMapEntries=entries, dataSize=len(data), pData=pointer)
         full_subgroups = module.cooperative and "full_subgroups" in scope.target.features
+        required_size = _required_subgroup_size(scope, module)
         stage = vk.VkPipelineShaderStageCreateInfo(
+            pNext=extensions.head(required_size),
             flags=_REQUIRE_FULL_SUBGROUPS if full_subgroups else 0,
             stage=_COMPUTE,
             module=scope.create("ShaderModule", codeSize=len(module.code), pCode=module.code),
@@ -83,3 +86,14 @@ class Pipeline:
                 )
                 vk.vkUpdateDescriptorSets(device, 1, write, 0, None)
         return sets
+
+
+def _required_subgroup_size(scope: Scope, module: Module) -> list[Any]:
+    """The chain that holds AMD's and Intel's drivers to the size that a shader counts on."""
+    adapter = scope.device.adapter
+    counts_on_it = module.cooperative or "subgroup_size" in map(str.lower, module.constants)
+    if not (counts_on_it and adapter.pins_subgroup_size):
+        return []
+    structures = extensions.chain((extensions.REQUIRED_SUBGROUP_SIZE,), adapter.extensions)
+    structures[0].size = adapter.target.limits["subgroup_size"]
+    return structures
