@@ -5,15 +5,17 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
+import pyopencl as cl
 import pytest
 from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
 from wdsl import backends, kinds
-from wdsl.backends.opencl import program, timing
+from wdsl.backends.opencl import discovery, program, timing
 from wdsl.backends.opencl.device import Device, OperandBuffers
 from wdsl.backends.opencl.head_start import HeadStart
 from wdsl.backends.opencl.timing import Chain, Launch, Timer
@@ -172,9 +174,55 @@ def test_calls_take_the_copies_in_turn_across_batches(device):
 
 
 def test_a_refused_launch_is_named(device):
-    built = program.build(device, "kernel void count(global int *x) { *x += 1; }")
+    source = "kernel __attribute__((reqd_work_group_size(2, 1, 1))) void count(global int *x) { *x += 1; }"
     with pytest.raises(RuntimeError, match="INVALID_WORK_"):
+        Chain(device, [Launch(program.build(device, source), "count", [1], [1], [device.allocate(4)])])(1)
+
+
+def test_a_group_past_the_built_kernels_limit_is_a_skip(device):
+    built = program.build(device, "kernel void count(global int *x) { *x += 1; }")
+    with pytest.raises(UnavailableError, match=r"work-groups of 1,048,576 .* kernel count \d"):
         Chain(device, [Launch(built, "count", [1], [1 << 20], [device.allocate(4)])])(1)
+
+
+def test_a_full_device_is_a_skip_whenever_the_driver_allocates(device, monkeypatch):
+    def refuse(*arguments):
+        raise cl.MemoryError("MEM_OBJECT_ALLOCATION_FAILURE")
+
+    built, buffer = program.build(device, "kernel void nothing(global int *x) {}"), device.allocate(4)
+    monkeypatch.setattr(
+        timing, "_enqueuer", lambda *_: lambda _: cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE
+    )
+    with pytest.raises(UnavailableError, match="too little free memory"):
+        Chain(device, [Launch(built, "nothing", [1], [1], [buffer])])(1)
+    monkeypatch.setattr(cl, "enqueue_copy", refuse)
+    with pytest.raises(UnavailableError, match="no 4 bytes free"):
+        device.write(buffer, np.zeros(1, np.int32))
+    monkeypatch.setattr(cl, "Buffer", refuse)
+    with pytest.raises(UnavailableError, match="no 8 bytes free"):
+        device.allocate(8)
+
+
+class Altered:
+    def __init__(self, original, **changes):
+        vars(self).update(changes, _original=original)
+
+    def __getattr__(self, name):
+        return getattr(self._original, name)
+
+
+def test_apples_driver_is_timed_by_the_host(device):
+    apple = Altered(device.handle, platform=SimpleNamespace(name="Apple"))
+    device.target = discovery._describe("opencl", device.target.index, apple)
+    assert job_for(case_of(8, 8, 8), target=device.target).plan.clock == "host"
+    built = program.build(device, "kernel void nothing(global int *x) {}")
+    timer = Timer(device, Chain(device, [Launch(built, "nothing", [1], [1], [device.allocate(4)])]))
+    assert timer.run(3).device_seconds is None
+
+
+def test_a_driver_before_opencl_1_2_is_left_out(device):
+    old, new = (Altered(device.handle, version=f"OpenCL {number} Mesa") for number in ("1.1", "1.2"))
+    assert discovery._usable_devices(SimpleNamespace(get_devices=lambda: [old, new])) == [new]
 
 
 def test_a_damaged_cache_entry_is_rebuilt(device, tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 """A device's context and queue, and the buffers of one case."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -29,7 +31,8 @@ class Device:
             raise UnavailableError(
                 f"it needs a buffer of {size_bytes:,} bytes and {self.target.name} allows {limit:,}"
             )
-        self._buffers.append(cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(size_bytes, 1)))
+        with self._room_for(size_bytes):
+            self._buffers.append(cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(size_bytes, 1)))
         return self._buffers[-1]
 
     def inside_guards(self, buffer: cl.Buffer) -> cl.Buffer:
@@ -39,10 +42,8 @@ class Device:
     def write(self, buffer: cl.Buffer, array: Array) -> None:
         if not array.size:
             return
-        try:
+        with self._room_for(buffer.size):
             cl.enqueue_copy(self.queue, buffer, array.reshape(-1).view(np.uint8))
-        except cl.MemoryError:  # Drivers allocate on first use.
-            raise UnavailableError(f"{self.target.name} has no {buffer.size:,} bytes free") from None
 
     def read(self, buffer: cl.Buffer) -> Array:
         """The buffer's bytes."""
@@ -57,6 +58,14 @@ class Device:
             _context.cache_clear()
         while self._buffers:
             self._buffers.pop().release()
+
+    @contextmanager
+    def _room_for(self, size_bytes: int) -> Iterator[None]:
+        """Some drivers allocate a buffer when it is made, and others on its first use."""
+        try:
+            yield
+        except cl.MemoryError:
+            raise UnavailableError(f"{self.target.name} has no {size_bytes:,} bytes free") from None
 
 
 class OperandBuffers:

@@ -15,11 +15,13 @@ from wdsl.target import Target
 _INTEL_RUNTIMES = ("lib/libintelocl.so", "Library/bin/intelocl64.dll")
 _FEATURE_EXTENSIONS = {"fp64": "cl_khr_fp64", "fp16": "cl_khr_fp16", "int_dot": "cl_khr_integer_dot_product"}
 _FIRST_WITH_DP4A = 61
+_TOO_OLD = ("OpenCL 1.0 ", "OpenCL 1.1 ")
+"""Such as Mesa's Clover, which would else be listed beside a GPU's working driver and might be chosen."""
 
 
 @cache
 def devices() -> list[cl.Device]:
-    """Every device with a compiler, hardware first. A target's `index` is its place here."""
+    """Every device that can run the kernels, hardware first. A target's `index` is its place here."""
     register_intel_runtime()
     try:
         platforms = cl.get_platforms()
@@ -28,7 +30,7 @@ def devices() -> list[cl.Device]:
     found = [device for platform in dict.fromkeys(platforms) for device in _usable_devices(platform)]
     if not found:
         raise UnavailableError(
-            "no OpenCL device: install your GPU's OpenCL driver, or to run on the CPU "
+            "no OpenCL device: install your GPU's driver for OpenCL 1.2 or later, or to run on the CPU "
             "wdsl's `opencl-cpu` extra (x86-64) or PoCL (Debian's pocl-opencl-icd)"
         )
     return sorted(found, key=lambda device: (_is_software(device), -len(_features(device))))
@@ -55,7 +57,11 @@ def register_intel_runtime() -> None:
 
 def _usable_devices(platform: cl.Platform) -> list[cl.Device]:
     try:
-        return [device for device in platform.get_devices() if device.available and device.compiler_available]
+        return [
+            device
+            for device in platform.get_devices()
+            if device.available and device.compiler_available and not device.version.startswith(_TOO_OLD)
+        ]
     except cl.Error:
         return []
 
@@ -101,6 +107,7 @@ def _describe(backend: str, index: int, device: cl.Device) -> Target:
         memory_bytes=device.global_mem_size,
         # What a GPU's driver calls its cache is often the first level, so it counts as unknown.
         cache_bytes=host.host_target(backend).cache_bytes if software else 0,
-        device_clock=True,
+        # Apple's driver counts in the system's ticks, of 41.67 ns on its own chips, and at times not at all.
+        device_clock=platform != "Apple",
         versions={"opencl": " ".join(device.version.split()), "pyopencl": cl.VERSION_TEXT},
     )

@@ -1,6 +1,7 @@
 """Runs calls back to back on a device's in-order queue, and times whole chains of kernels."""
 
 import ctypes
+import math
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ import pyopencl as cl
 
 from wdsl.backends.opencl.device import Device
 from wdsl.backends.opencl.head_start import HeadStart, seconds_between
+from wdsl.errors import UnavailableError
 from wdsl.operands import Timing
 
 Submit = Callable[[int], tuple[cl.Event, cl.Event]]
@@ -59,12 +61,15 @@ class Timer:
                 batches[-2][1].wait()
         self._device.queue.finish()
         host_seconds = time.perf_counter() - started - sum(seconds_between(lead, lead) for lead in leads)
-        device_seconds = sum(seconds_between(*batch) for batch in batches)
-
         if calls:
             self._batch_calls = max(
                 1, min(_BATCH_CALLS, int(_BATCH_SECONDS * calls / max(host_seconds, 1e-9)))
             )
+        if not self._device.target.device_clock:
+            return Timing(host_seconds)
+
+        device_seconds = sum(seconds_between(*batch) for batch in batches)
+        if calls:
             starved = device_seconds < 2 * launch_seconds < 2 * _LONGEST_LAUNCH_SECONDS * calls
             self._lead_seconds = 1.5 * launch_seconds / calls if starved and self._may_lead else 0.0
         return Timing(host_seconds, device_seconds)
@@ -102,6 +107,7 @@ class Chain:
 
     def __init__(self, device: Device, launches: Sequence[Launch]) -> None:
         self._kernels = [cl.Kernel(launch.program, launch.name) for launch in launches]
+        self._device = device
         self._launches = launches
         rotating = []
         for kernel, launch in zip(self._kernels, launches, strict=True):
@@ -120,10 +126,25 @@ class Chain:
         steps[-1] = partial(self._enqueuers[-1], ctypes.byref(end))
         steps[len(turns[0])] = partial(self._enqueuers[0], ctypes.byref(begin))
         if status := next(filter(None, map(call, steps)), 0):
-            name = next((name for name, code in vars(cl.status_code).items() if code == status), status)
-            raise RuntimeError(f"OpenCL refused the launch: {name}")
+            raise self._refusal(status)
         events = [cl.Event.from_int_ptr(event.value, retain=False) for event in (begin, end) if event.value]
         return events[0], events[-1]
+
+    def _refusal(self, status: int) -> Exception:
+        """A kernel's own limit is asked only now, since a driver may launch larger groups than it reports."""
+        device, codes = self._device, cl.status_code
+        if status == codes.MEM_OBJECT_ALLOCATION_FAILURE:
+            return UnavailableError(f"{device.target.name} has too little free memory")
+        if status in (codes.INVALID_WORK_GROUP_SIZE, codes.INVALID_WORK_ITEM_SIZE):
+            for kernel, launch in zip(self._kernels, self._launches, strict=True):
+                limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle)
+                if (items := math.prod(launch.group_size)) > limit:
+                    return UnavailableError(
+                        f"it needs work-groups of {items:,} and {device.target.name} allows "
+                        f"kernel {launch.name} {limit:,}"
+                    )
+        name = next((name for name, code in vars(codes).items() if code == status), status)
+        return RuntimeError(f"OpenCL refused the launch: {name}")
 
 
 def _enqueuer(device: Device, kernel: cl.Kernel, launch: Launch) -> Callable[[Any], int]:
