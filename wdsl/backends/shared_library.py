@@ -53,16 +53,23 @@ class SharedLibrary:
 def library_files(stem: str, directories: Iterable[Path]) -> list[Path]:
     """The libraries in the first directory that has any whose name matches `stem`, a regular expression.
 
-    The stem leaves out `lib`, the version and the suffix. Links to one file count once; newest first.
+    The stem leaves out `lib`, the version and the suffix. Each library counts once, in its current version.
     """
-    name = re.compile(rf"(lib)?{stem}(64_\d+)?(\.\d+)*\.(so(\.\d+)*|dylib|dll)")
+    name = re.compile(rf"(lib)?(?P<stem>{stem})(?P<version>(64_\d+)?(\.\d+)*\.(so(\.\d+)*|dylib|dll))")
     for directory in directories:
-        found = {
-            path.resolve() for path in directory.glob("*") if name.fullmatch(path.name) and path.is_file()
-        }
-        if found:
-            return sorted(found, reverse=True)
+        matches = [
+            match for path in directory.glob("*") if (match := name.fullmatch(path.name)) and path.is_file()
+        ]
+        current = {match["stem"]: directory / match[0] for match in sorted(matches, key=_currency)}
+        if current:
+            return sorted({path.resolve() for path in current.values()}, reverse=True)
     return []
+
+
+def _currency(name: re.Match[str]) -> tuple[int, list[int]]:
+    """A rebuild leaves the old version's file and moves the links, so the barest name beats the highest."""
+    numbers = [int(number) for number in re.findall(r"\d+", name["version"])]
+    return -len(numbers), numbers
 
 
 def load_library(

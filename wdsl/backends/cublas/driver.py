@@ -57,8 +57,14 @@ _OUT_OF_MEMORY = 2
 _L2_CACHE_SIZE, _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 38, 75, 76
 
 
+def cuda_version() -> tuple[int, int]:
+    """The newest that the driver supports."""
+    number = _query(c_int, "cuDriverGetVersion")
+    return number // 1000, number % 1000 // 10
+
+
 def targets() -> list[Target]:
-    version = _query(c_int, "cuDriverGetVersion")
+    version = ".".join(map(str, cuda_version()))
     found = []
     for index in range(_query(c_int, "cuDeviceGetCount")):
         device = _query(c_int, "cuDeviceGet", index)
@@ -75,7 +81,7 @@ def targets() -> list[Target]:
                 name=name.value.decode(),
                 type="gpu",
                 vendor="nvidia",
-                driver=f"CUDA {version // 1000}.{version % 1000 // 10}",
+                driver=f"CUDA {version}",
                 limits={"compute_capability": 10 * major + minor},
                 memory_bytes=_query(c_size_t, "cuDeviceTotalMem_v2", device),
                 cache_bytes=cache_bytes,

@@ -1,0 +1,65 @@
+"""Which of a library's versions is loaded, and whether the driver can run it."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from wdsl.backends import cublas
+from wdsl.backends.shared_library import library_files
+from wdsl.case import Backend
+from wdsl.errors import UnavailableError
+
+
+def found(directory, stem, names):
+    for name in names:
+        (directory / name).touch()
+    return [path.name for path in library_files(stem, [directory / "absent", directory])]
+
+
+@pytest.mark.parametrize("spelling", ["libggml-cpu.so{}", "libggml-cpu{}.dylib"])
+@pytest.mark.parametrize("built_last", [".0.9.4", ".0.12.0"])
+def test_a_rebuilt_directory_gives_the_build_that_its_links_name(tmp_path, spelling, built_last):
+    (tmp_path / spelling.format(".0")).symlink_to(spelling.format(built_last))
+    names = map(spelling.format, [".0.9.4", ".0.12.0"])
+    assert found(tmp_path, r"ggml-cpu(-[\w.]+)?", names) == [spelling.format(built_last)]
+
+
+@pytest.mark.parametrize(
+    ("stem", "older", "newer"),
+    [
+        ("ggml-base", "libggml-base.so.0.9.4", "libggml-base.so.0.12.0"),
+        ("cublasLt", "cublasLt64_12.dll", "cublasLt64_13.dll"),
+        ("mkl_rt", "mkl_rt.2.dll", "mkl_rt.3.dll"),
+    ],
+)
+def test_without_links_the_highest_version_wins(tmp_path, stem, older, newer):
+    assert found(tmp_path, stem, [older, newer]) == [newer]
+
+
+def test_each_variant_is_a_library_of_its_own(tmp_path):
+    names = ["libggml-cpu-zen4.so", "libggml-cpu-armv8.2_1.so", "libggml-cpu-armv8.0_1.so"]
+    assert found(tmp_path, r"ggml-cpu(-[\w.]+)?", names) == names
+
+
+@pytest.fixture
+def cuda_12_driver(monkeypatch):
+    answers = {"cuDriverGetVersion": 12080, "cuDeviceGetCount": 1}
+    monkeypatch.setattr(cublas.driver, "_query", lambda _, function, *rest: answers.get(function, 0))
+    monkeypatch.setattr(cublas.driver, "_call", lambda *_: None)
+
+    def probe_with(version):
+        library = SimpleNamespace(cublasLtGetVersion=lambda: version)
+        monkeypatch.setattr(cublas.library, "load", lambda: library)
+        return cublas.probe(Backend("cublas"))
+
+    return probe_with
+
+
+def test_cublas_may_be_newer_than_the_driver_within_one_major_version(cuda_12_driver):
+    (target,) = cuda_12_driver(120901)
+    assert (target.driver, target.versions) == ("CUDA 12.8", {"cublas": "12.9.1"})
+
+
+def test_cublas_for_a_later_cuda_is_a_skip_that_names_the_package(cuda_12_driver):
+    with pytest.raises(UnavailableError, match=r"needs a driver for CUDA 13.*nvidia-cublas-cu12"):
+        cuda_12_driver(130100)
