@@ -1,9 +1,11 @@
 """CLBlast compiles its kernels once for each type and routine, which is what these tests cost."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
+from wdsl import backends
 from wdsl.case import Backend
 from wdsl.errors import UnavailableError
 
@@ -38,3 +40,11 @@ def test_an_f32_accumulator_for_f16_is_a_skip():
 def test_threads_are_not_ignored():
     with pytest.raises(UnavailableError, match="cannot set the threads"):
         assert_correct(matmul(8, 8, 8, backend=Backend("clblast", threads=1)))
+
+
+@pytest.mark.parametrize(("shape", "batch"), [((65537, 1, 32768), 1), ((1024, 1024, 1), 2048)])
+def test_offsets_past_31_bits_are_a_skip(shape, batch):
+    roomy = replace(target_of("clblast"), memory_bytes=1 << 40)
+    job = job_for(matmul(*shape, backend="clblast", batch=batch), target=roomy)
+    with pytest.raises(UnavailableError, match="elements; CLBlast takes 2,147,"):
+        backends.module("clblast").prepare(job)

@@ -2,6 +2,7 @@
 
 import pytest
 
+import wdsl
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
 from wdsl.case import Backend
@@ -53,3 +54,12 @@ def test_tf32_runs_on_gpus_only():
 
 def test_mkl_takes_threads():
     assert assert_correct(matmul(300, 300, 300, backend=Backend("mkl", threads=1))).threads == 1
+
+
+def test_a_sequential_mkl_does_not_pass_for_two_threads(monkeypatch):
+    target_of("mkl")
+    monkeypatch.setenv("MKL_THREADING_LAYER", "SEQUENTIAL")
+    text = "matmul t { shape = 8x8x8; rounds = 1; reps = 1; backend = mkl(threads = [1, 2]) }"
+    one, two = wdsl.run(wdsl.loads(text)).results
+    assert (one.status, two.status) == ("ok", "skipped")
+    assert "threads = 1, not 2" in two.reason

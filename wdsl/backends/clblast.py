@@ -2,7 +2,7 @@
 
 from ctypes import byref, c_int, c_size_t, c_void_p
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -13,14 +13,16 @@ from wdsl.backends.opencl.device import Device
 from wdsl.backends.opencl.discovery import targets
 from wdsl.backends.opencl.timing import Timer, between_markers
 from wdsl.backends.shared_library import SharedLibrary, load_library, usual_directories
-from wdsl.case import Backend
+from wdsl.case import Backend, Matmul
 from wdsl.errors import UnavailableError
 from wdsl.formats import storage_bytes
-from wdsl.operands import GUARD_BYTES, Array, Runnable, Timing
+from wdsl.operands import GUARD_BYTES, Array, Runnable, Timing, geometry
 from wdsl.plan import Job
 from wdsl.target import Target
 
 _LETTERS = {"f64": "D", "f32": "S", "f16": "H"}
+_MOST_ELEMENTS = 2**31 - GUARD_BYTES
+"""Its API takes sizes as `size_t`, but its kernels index with `int`, and c starts after a guard."""
 _REFUSALS = {
     -4: "the device is out of memory",
     -54: "its work-groups are too large for the device",
@@ -43,6 +45,9 @@ def prepare(job: Job) -> Runnable:
 
 class ClblastGemm(Gemm[cl.Buffer]):
     def __init__(self, job: Job) -> None:
+        elements = max(stored.size for stored in geometry(cast(Matmul, job.case)))
+        if elements > _MOST_ELEMENTS:
+            raise UnavailableError(f"an operand has {elements:,} elements; CLBlast takes {_MOST_ELEMENTS:,}")
         self._device = Device(job.target)
         super().__init__(job)
 

@@ -18,6 +18,7 @@ from wdsl.backends.shared_library import (
     usual_directories,
 )
 from wdsl.case import Backend
+from wdsl.errors import UnavailableError
 from wdsl.formats import storage_bytes
 from wdsl.host import host_target
 from wdsl.operands import GUARD_BYTES, Array, Runnable, Timing
@@ -26,7 +27,8 @@ from wdsl.target import Target
 
 _SIGNATURES: Signatures = {
     "MKL_Get_Version_String": (None, c_void_p, c_int),
-    "MKL_Set_Num_Threads": (None, c_int),
+    "MKL_Set_Num_Threads_Local": (c_int, c_int),
+    "MKL_Get_Max_Threads": (c_int,),
     "MKL_Set_Dynamic": (None, c_int),
 }
 _FIXED_OFFSET = 173
@@ -64,7 +66,12 @@ class MklGemm(Gemm[Array]):
 
     def _set_up(self) -> None:
         _library().MKL_Set_Dynamic(0)
-        _library().MKL_Set_Num_Threads(self.plan.threads)
+        # This thread's count, which the verifier's threadpoolctl leaves set, overrides the global one.
+        _library().MKL_Set_Num_Threads_Local(self.plan.threads)
+        if (threads := _library().MKL_Get_Max_Threads()) != self.plan.threads:
+            raise UnavailableError(
+                f"oneMKL keeps threads = {threads}, not {self.plan.threads}; unset MKL_THREADING_LAYER"
+            )
         # oneMKL multiplies signed by unsigned bytes only. Each call moves a signed b up by 128, which is
         # timed, and oneMKL takes that off again as b's offset.
         self._unsigned_b = self._allocate(self.inputs[0][1].size) if self.case.b == "i8" else None
