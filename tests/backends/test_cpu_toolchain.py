@@ -116,3 +116,23 @@ def test_the_probe_agrees_with_linux():
     names = {"avx2": "avx2", "avx512": "avx512vl", "avx512_vnni": "avx512_vnni", "avx512_bf16": "avx512_bf16"}
     names |= {"neon": "asimd", "dotprod": "asimddp", "i8mm": "i8mm"}
     assert set(target_of("cpu").features[1:]) == {name for name, flag in names.items() if flag in flags}
+
+
+@pytest.mark.parametrize("spelling", ["{}", '"{}" -O1'])
+def test_a_compilers_path_may_hold_spaces(choose_compiler, tmp_path, spelling):
+    program = tmp_path / "Program Files" / "cc"
+    program.parent.mkdir()
+    program.write_text("#!/bin/sh\necho cc 1.0\n")
+    program.chmod(0o755)
+    choose_compiler(spelling.format(program))
+    assert (toolchain.compiler().command[0], toolchain.compiler().version) == (str(program), "cc 1.0")
+
+
+@pytest.mark.parametrize(
+    ("python", "expected"),
+    [("win-amd64", "x86_64"), ("win-arm64", "aarch64"), ("macosx-11.0-universal2", "aarch64")],
+)
+def test_on_arm_kernels_are_built_for_the_python_that_loads_them(monkeypatch, python, expected):
+    monkeypatch.setattr(features.platform, "machine", lambda: "ARM64")
+    monkeypatch.setattr(features.sysconfig, "get_platform", lambda: python)
+    assert features.host_architecture.__wrapped__() == expected

@@ -3,6 +3,7 @@
 import ctypes
 import platform
 import sys
+import sysconfig
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
@@ -31,7 +32,9 @@ _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 @cache
 def host_architecture() -> str:
-    machine = platform.machine().lower()
+    """This process's. On Windows on Arm, `platform` names the hardware even to an emulated Python."""
+    system, _, built_for = sysconfig.get_platform().partition("-")
+    machine = built_for if system == "win" else platform.machine().lower()
     return _ARCHITECTURES.get(machine, machine)
 
 

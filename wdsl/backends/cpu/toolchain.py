@@ -50,7 +50,7 @@ def compiler() -> Compiler:
     if not chosen and (zig := _zig()):
         return zig
     for candidate in [chosen] if chosen else [os.environ.get("CC"), "cc", "gcc", "clang"]:
-        command = tuple(shlex.split(candidate or "", posix=os.name == "posix"))
+        command = _words(candidate or "")
         if command and shutil.which(command[0]):
             reply = subprocess.run([*command, "--version"], capture_output=True, text=True, check=False)
             if reply.returncode == 0:
@@ -106,6 +106,13 @@ def source_sha256(sources: Path | Sequence[Path]) -> str:
             if found and found not in files:
                 files.append(found)
     return digest.hexdigest()
+
+
+def _words(command: str) -> tuple[str, ...]:
+    """A program's path, which may hold spaces, or a command line. On Windows, shlex keeps the quotes."""
+    if shutil.which(command):
+        return (command,)
+    return tuple(word.strip('"') for word in shlex.split(command, posix=os.name == "posix"))
 
 
 def _headers() -> Path:
