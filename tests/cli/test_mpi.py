@@ -70,6 +70,7 @@ def test_the_slow_the_wrong_the_dead_and_the_hung_rank_are_found(wdsl, prefix):
     assert slow["rate"] == pytest.approx((quick["rate"] + late["rate"]) / 2)
     assert slow["expects"][0]["met"] is False
     assert "host" not in late
+    assert "ranks 2, 3" in done.stdout.partition("x/slow, ")[2].partition("x/wrong")[0]
 
     assert (wrong["status"], [group["status"] for group in wrong["groups"]]) == ("wrong", ["wrong", "ok"])
     assert wrong["reason"].startswith("rank 1 ")

@@ -5,6 +5,7 @@ import runpy
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import wdsl
 from scripts import write_schema, write_support_table
@@ -29,6 +30,13 @@ def snippets(language, pages=PAGES):
     ]
 
 
+def miniature(case):
+    case = replace(case, rounds=1, reps=1, inner=1, warmup=1, ranks=1, group=1, cache="warm")
+    if case.kind == "matmul":
+        return replace(case, m=32, n=min(case.n, 16), k=256, batch=1, lda=256, ldb=256, ldc=32)
+    return replace(case, lanes=256, steps=8) if case.kind == "dot4" else case
+
+
 def test_the_table_of_backends_is_that_of_the_manifests():
     assert write_support_table.PATH.read_text("utf-8") == write_support_table.page_text()
 
@@ -38,8 +46,12 @@ def test_the_schema_is_that_of_the_record():
 
 
 @pytest.mark.parametrize("text", snippets("wl"))
-def test_wl_snippets_compile(text):
-    assert wdsl.loads(text).source.files
+def test_wl_snippets_compile_and_their_first_cases_run_in_miniature(text):
+    workload = wdsl.loads(text, directory=ROOT / "workloads" / "own-kernel")
+    entries = tuple(replace(entry, case=miniature(entry.case)) for entry in workload.entries[:2])
+    record = wdsl.run(replace(workload, entries=entries), allow_code=True)
+    assert [result.reason for result in record.results if result.status in ("wrong", "failed")] == []
+    assert len(record.results) >= len(entries)
 
 
 @pytest.mark.parametrize("text", snippets("python", [ROOT / "docs" / "commands.md"]))
