@@ -6,4 +6,5 @@ matmul quickstart {
   a        = [f32, q8_0, q6_K]
   backend  = cpu
   baseline = numpy
+  reps     = until(time = 150ms)
 }
