@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import wdsl as library
+from tests.harness import target_of
 
 SCHEMA = json.loads((Path(library.__file__).parent / "record.schema.json").read_text())
 VERSION_1 = Path(__file__).parent.parent / "records" / "version-1.json"
@@ -56,6 +57,19 @@ def test_embedded_files_stay_inside_a_temporary_directory(wdsl):
         wdsl.write("r.json", json.dumps(record))
         wdsl("reproduce", "r.json", "--allow-code", status=status)
         assert not target.exists()
+
+
+def test_a_software_device_stands_in_for_a_gpu_only_when_asked(wdsl):
+    if target_of("vulkan").type != "software":
+        pytest.skip("this machine has a GPU")
+    record = wdsl.json("run", wdsl.workload("matmul x { shape = 8x8x8; backend = [numpy, vulkan] }"))
+    record["environment"]["devices"][1] |= {"type": "gpu", "name": "Acme 9"}
+    record["results"][1]["plan"] |= {"software": False, "device": "Acme 9"}
+    wdsl.write("r.json", json.dumps(record))
+    printed = " ".join(wdsl("reproduce", "r.json").stdout.split())
+    assert "--device 0 runs on it" in printed
+    assert "hardware differs" in printed
+    assert all(each["speedup"] for each in wdsl.json("reproduce", "r.json", "--device", "0")["results"])
 
 
 def test_compare_exits_1_for_a_slowdown(wdsl):

@@ -43,7 +43,10 @@ def reproduce(record: Record, *, data: Sequence[PathLike] = (), **options: Any) 
         for backend in (each for workload in workloads for each in provenance.backends_of(workload)):
             if backend.lib:
                 moved[backend.lib] = str(Path(os.path.expanduser(backend.lib)).absolute())  # noqa: PTH111
-        return run(workloads, **options)
+        # What a GPU does in seconds would take a software device hours.
+        asked = options.get("device") is not None
+        software = asked or any(target.type == "software" for target in record.environment.devices)
+        return run(workloads, **{"software": software} | options)
 
 
 def _unpack_code(code: dict[str, str], directory: Path, scratch: Path) -> dict[str, str]:

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from wdsl.api import output as record_output
 from wdsl.api import provenance
+from wdsl.case import Backend
 from wdsl.compiler import planning
-from wdsl.errors import InputError
+from wdsl.errors import InputError, UnavailableError
 from wdsl.plan import Row
 from wdsl.record import VERSION, Environment, Provenance, Record
 from wdsl.runner import ceilings, environment, privacy
@@ -22,6 +23,7 @@ from wdsl.runner.journal import Journal
 from wdsl.runner.machine import Machine
 from wdsl.runner.results import results
 from wdsl.runner.rounds import Step, is_finished, run_rounds
+from wdsl.target import Target
 from wdsl.workload import Workload
 
 if TYPE_CHECKING:
@@ -69,11 +71,12 @@ def run(
     on_step: Callable[[Step], None] | None = None,
     on_output: Callable[[str], None] | None = None,
     ranks: "Ranks | None" = None,
+    software: bool = True,
 ) -> Record:
     """Plan, time and verify every case. The arguments are the options of `wdsl run`.
 
     `on_step` hears of each round of each case before it runs, and `on_output` gets what workers print.
-    `ranks` is for a process that is itself MPI's rank 0.
+    `ranks` is for a process that is itself MPI's rank 0. Without `software`, a software device is a skip.
     """
     workloads = admit(workload, device, allow_code)
     path, dump_directory = (None if each is None else Path(each) for each in (output, dump))
@@ -93,7 +96,9 @@ def run(
     with Interrupts() as interrupts, closing(Machine(launcher, ranks, on_output)) as machine:
         interrupted = False
         try:
-            rows = planning.plan_rows(workloads, machine.probe)
+            rows = planning.plan_rows(
+                workloads, machine.probe if software else _without_software(machine.probe)
+            )
             journal = Journal(journal_path, _fingerprint(source, rows), resume)
             run_rounds(rows, machine, journal, dump_directory, on_step or (lambda step: None))
             interrupts.hold()
@@ -123,6 +128,19 @@ def admit(workload: Workload | Sequence[Workload], device: str | None, allow_cod
     if device is None:
         return workloads
     return [replace(each, source=replace(each.source, device=str(device))) for each in workloads]
+
+
+def _without_software(probe: planning.Probe) -> planning.Probe:
+    def hardware(backend: Backend, ranks: int) -> Sequence[Target]:
+        targets = probe(backend, ranks)
+        if found := [target for target in targets if target.type != "software"]:
+            return found
+        name, index = targets[0].name, targets[0].index
+        raise UnavailableError(
+            f"there is no GPU, only the software device {name}; --device {index} runs on it"
+        )
+
+    return hardware
 
 
 def _finished(path: Path, source: Provenance) -> Record | None:
