@@ -68,7 +68,7 @@ def test_a_software_device_stands_in_for_a_gpu_only_when_asked(wdsl):
     wdsl.write("r.json", json.dumps(record))
     printed = " ".join(wdsl("reproduce", "r.json").stdout.split())
     assert "--device 0 runs on it" in printed
-    assert "hardware differs" in printed
+    assert "Acme 9" in printed.partition("What differs")[2]
     assert all(each["speedup"] for each in wdsl.json("reproduce", "r.json", "--device", "0")["results"])
 
 

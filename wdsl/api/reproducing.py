@@ -46,7 +46,8 @@ def reproduce(record: Record, *, data: Sequence[PathLike] = (), **options: Any) 
         # What a GPU does in seconds would take a software device hours.
         asked = options.get("device") is not None
         software = asked or any(target.type == "software" for target in record.environment.devices)
-        return run(workloads, **{"software": software} | options)
+        options.setdefault("software", software)
+        return run(workloads, **options)
 
 
 def _unpack_code(code: dict[str, str], directory: Path, scratch: Path) -> dict[str, str]:

@@ -76,7 +76,7 @@ def run(
     """Plan, time and verify every case. The arguments are the options of `wdsl run`.
 
     `on_step` hears of each round of each case before it runs, and `on_output` gets what workers print.
-    `ranks` is for a process that is itself MPI's rank 0. Without `software`, a software device is a skip.
+    `ranks` is for a process that is itself MPI's rank 0. `software=False` skips software devices.
     """
     workloads = admit(workload, device, allow_code)
     path, dump_directory = (None if each is None else Path(each) for each in (output, dump))
@@ -136,9 +136,7 @@ def _without_software(probe: planning.Probe) -> planning.Probe:
         if found := [target for target in targets if target.type != "software"]:
             return found
         name, index = targets[0].name, targets[0].index
-        raise UnavailableError(
-            f"there is no GPU, only the software device {name}; --device {index} runs on it"
-        )
+        raise UnavailableError(f"no GPU, only the software device {name}; --device {index} runs on it")
 
     return hardware
 
