@@ -85,7 +85,8 @@ def install() -> dict[str, str | None]:
     extend("PATH", BIN)
     conda = conda_tools()
     vulkan = conda or apt("mesa-vulkan-drivers", "libvulkan1", "vulkan-validationlayers")
-    opencl = (LINUX_X86 and pip("--editable", ".[opencl-cpu]")) or apt("pocl-opencl-icd")
+    pocl = Path("/etc/OpenCL/vendors/pocl.icd").exists() or apt("pocl-opencl-icd")
+    opencl = (LINUX_X86 and pip("--editable", ".[opencl-cpu]")) or pocl
     mpi = shutil.which("mpiexec") or pip("mpich")
     qemu = shutil.which("qemu-aarch64") or apt("qemu-user")
     clblast = find_library("clblast") or apt("libclblast1")
@@ -100,6 +101,7 @@ def install() -> dict[str, str | None]:
         "clang": (clang, "install clang"),
         "ggml": (conda, f"{needs_conda}, or set WDSL_GGML_LIB"),
         "opencl": (opencl, "install PoCL"),
+        "pocl": (pocl, "install PoCL"),
         "mpi": (mpi, "install an MPI"),
         "qemu": (qemu, "install qemu-user"),
         "clblast": (clblast and opencl, "install CLBlast"),

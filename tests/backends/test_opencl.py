@@ -13,7 +13,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.cases import matmul
-from tests.harness import assert_correct, job_for, target_of
+from tests.harness import assert_correct, job_for, missing, target_of
 from wdsl import backends, kinds
 from wdsl.backends.opencl import discovery, program, timing
 from wdsl.backends.opencl.device import Device, OperandBuffers
@@ -59,7 +59,7 @@ def device():
 def pocl():
     target_of("opencl")
     found = [target for target in opencl.probe(Backend("opencl")) if "PoCL" in target.versions["opencl"]]
-    return found[0] if found else pytest.skip("PoCL is not installed")
+    return found[0] if found else missing("pocl", "it is not installed")
 
 
 @pytest.mark.parametrize(
