@@ -1,7 +1,6 @@
 """Turns a kernel's file into a built program."""
 
 import hashlib
-import os
 import re
 import warnings
 from collections.abc import Callable, Mapping
@@ -12,6 +11,7 @@ import pyopencl as cl
 
 from wdsl.backends.opencl.device import Device
 from wdsl.errors import InputError
+from wdsl.files import write_atomically
 from wdsl.resources import cache_directory
 
 Defines = Mapping[str, int | str]
@@ -81,9 +81,7 @@ def build(
         binary = edit_binary(binary)
         program = _from_binary(device, binary)
     with suppress(OSError):
-        partial = cached.with_suffix(f".{os.getpid()}")
-        partial.write_bytes(binary)
-        partial.replace(cached)
+        write_atomically(cached, binary)
     return program
 
 
