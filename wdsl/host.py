@@ -10,6 +10,7 @@ import psutil
 
 from wdsl.target import Target
 
+THREADS = Path("/proc/self/task")
 _CPUS = Path("/sys/devices/system/cpu")
 _USUAL_CACHE_BYTES = {1: 32 << 10, 2: 512 << 10}
 _VENDORS = ("nvidia", "amd", "intel", "apple", "qualcomm", "arm", "mesa")
@@ -61,10 +62,23 @@ def _cpu_info() -> dict[str, str]:
 
 def allowed_cores() -> list[set[int]]:
     """The logical CPUs that this thread may run on, by physical core; none where the system does not tell."""
-    cores: dict[str | int, set[int]] = {}
+    cores: dict[str, set[int]] = {}
     for cpu in sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else ():
-        cores.setdefault(read_text(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") or cpu, set()).add(cpu)
+        cores.setdefault(_core_of(cpu), set()).add(cpu)
     return list(cores.values())
+
+
+@cache
+def _core_of(cpu: int) -> str:
+    return read_text(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") or str(cpu)
+
+
+def thread_ids() -> list[int]:
+    """This process's threads; none where the system does not tell."""
+    try:
+        return [int(thread.name) for thread in THREADS.iterdir()]
+    except OSError:
+        return []
 
 
 def usable_cores() -> int:

@@ -5,15 +5,13 @@ import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 import psutil
 
-from wdsl.host import allowed_cores, read_text
+from wdsl.host import THREADS, allowed_cores, read_text, thread_ids
 
 _SETTLE_SECONDS = 5e-3
-_THREADS = Path("/proc/self/task")
 
 
 def calibration_seconds(threads: int) -> float:
@@ -24,7 +22,7 @@ def calibration_seconds(threads: int) -> float:
 
 @cache
 def _cores() -> list[set[int]]:
-    """Asked once: it reads a file for each CPU."""
+    """Asked once, before a library's threads are placed: this thread then has only its own share."""
     return allowed_cores()
 
 
@@ -48,8 +46,8 @@ def settle() -> None:
 
 
 def _other_threads_run() -> bool:
-    if _THREADS.is_dir():
-        states = (read_text(thread / "stat").rpartition(") ")[2][:1] for thread in _THREADS.iterdir())
+    if threads := thread_ids():
+        states = (read_text(THREADS / f"{thread}/stat").rpartition(") ")[2][:1] for thread in threads)
         return list(states).count("R") > 1
     busy_before = time.process_time()
     time.sleep(_SETTLE_SECONDS)

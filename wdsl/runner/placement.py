@@ -5,9 +5,9 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from wdsl.backends.cores import cpu_shares
+from wdsl.host import thread_ids
 from wdsl.operands import Timing
 
 _LEAST_SHARE = 0.1
@@ -56,8 +56,7 @@ class Placement:
 def _thread_seconds() -> dict[int, float]:
     """Each thread's CPU time. /proc counts it in hundredths of a second, so this asks the threads' clocks."""
     seconds = {}
-    with suppress(OSError):
-        for thread in (int(entry.name) for entry in Path("/proc/self/task").iterdir()):
-            with suppress(OSError):
-                seconds[thread] = time.clock_gettime(~thread << 3 | 6)  # as pthread_getcpuclockid makes it
+    for thread in thread_ids():
+        with suppress(OSError):
+            seconds[thread] = time.clock_gettime(~thread << 3 | 6)  # as pthread_getcpuclockid makes it
     return seconds
