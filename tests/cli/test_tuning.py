@@ -14,6 +14,7 @@ import wdsl
 from tests.cases import matmul
 from tests.harness import job_for
 from wdsl import catalog
+from wdsl.api.search import _patience_seconds
 from wdsl.api.tuning import TuningInterrupted
 from wdsl.catalog import Kernel, Manifest, Tuned, Types
 from wdsl.cli.tuning import _as_text, _size_class
@@ -124,6 +125,30 @@ def test_workers_sample_one_at_a_time_after_all_have_verified(tmp_path):
     assert [each.status for each in measured] == ["ok", "wrong", "ok"]
     assert measured[0].exact and measured[0].bounded
     assert log.read_text().endswith(20 * "2" + 20 * "4")
+
+
+def test_workers_that_build_at_once_use_up_their_timeouts_at_once(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import time\n"
+        "def prepare(a, b):\n"
+        "    time.sleep({2: 600, 3: 7}.get(len(a), 0))\n"
+        "    return lambda: a @ b\n"
+    )
+    (tmp_path / "x.wl").write_text(
+        "reps = 1; warmup = 0; timeout = 4s; verify = off\n"
+        'matmul x { shape = [2, 3, 4] x 5 x 6; backend = python(call = "slow.py:prepare") }'
+    )
+    rows = wdsl.plan_rows(wdsl.load(tmp_path / "x.wl"), allow_code=True)
+    with closing(Turns()) as turns:
+        measured = list(turns.measure([Measure(row.job) for row in rows]))
+    assert [each.status for each in measured] == ["failed", "failed", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("default", "budget", "patience"), [(1, 5, 10), (12, 10, 18), (12, 60, 24), (12, 600, 60)]
+)
+def test_a_hung_candidate_costs_less_of_a_small_budget(default, budget, patience):
+    assert _patience_seconds(default, budget) == patience
 
 
 def small_request(threads=1, **options):

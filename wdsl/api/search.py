@@ -69,8 +69,7 @@ class Search:
                 self._on_trial(trial)
             spent_seconds = time.monotonic() - started
             if len(self.trials) == 1:
-                # A candidate that takes many times as long as the default is as good as hung.
-                patience_seconds = max(_SHORTEST_TIMEOUT_SECONDS, 5 * spent_seconds)
+                patience_seconds = _patience_seconds(spent_seconds, budget_seconds)
                 self._timeout_seconds = min(self._timeout_seconds, patience_seconds)
             else:
                 spent_seconds += time.monotonic() - batch_started  # Confirming takes about as long.
@@ -178,6 +177,12 @@ class Search:
             for job, measurement in zip(some, measurements, strict=True):
                 seconds = headline(job.case.stat, measurement.samples) if measurement.status == "ok" else None
                 yield Trial(job.plan.params, seconds, measurement.reason)
+
+
+def _patience_seconds(default_seconds: float, budget_seconds: float) -> float:
+    """A candidate is as good as hung at five times the default's time, or sooner if the budget is small."""
+    affordable_seconds = min(5 * default_seconds, (budget_seconds - default_seconds) / 2)
+    return max(_SHORTEST_TIMEOUT_SECONDS, 1.5 * default_seconds, affordable_seconds)
 
 
 def _seconds(trial: Trial) -> float:

@@ -1,5 +1,6 @@
 """Measures several jobs in little more than the time of one: only their sampling is one after another."""
 
+import time
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -24,7 +25,8 @@ class Turns:
         ]
         for seat, request in seated:
             seat.begin(request)
-        answers = [seat.answer(request) for seat, request in seated]
+        begun = time.monotonic()
+        answers = [seat.answer(request, time.monotonic() - begun) for seat, request in seated]
         device_is_warm = False
         for (seat, request), answer in zip(seated, answers, strict=True):
             if isinstance(answer, Waiting):

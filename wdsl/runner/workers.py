@@ -52,10 +52,11 @@ class Workers:
         self._processes[_identity(request)[0]].send(message)
         return self.answer(request)
 
-    def answer(self, request: Request) -> Message:
+    def answer(self, request: Request, worked_seconds: float = 0.0) -> Message:
+        """The worker may have been at it for `worked_seconds` already, which shortens this wait alone."""
         key, _ = _identity(request)
         process = self._processes[key]
-        answer = process.answer(self._seconds_left)
+        answer = process.answer(self._seconds_left - worked_seconds)
         self._seconds_left -= process.answered_in_seconds
         if printed := process.output():
             self.on_output(printed)
