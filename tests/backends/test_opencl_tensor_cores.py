@@ -50,6 +50,7 @@ each_kernel = pytest.mark.parametrize(
         ("wgmma", matmul(131, 19, 700, "u8", b="i8", layout="nn", backend=tiles(128, 16, fragments=2))),
         ("wgmma", matmul(66, 9, 100, "f32", mul="tf32", batch=2, backend=tiles(128, 16, stages=3))),
         ("wgmma", matmul(70, 37, 125, "i8", pad=19, backend=tiles(64, 16, column_step=2))),
+        ("wgmma", matmul(200, 20, 72, "f16", batch=2, backend=tiles(192, 16, column_step=2, stages=3))),
         ("mma_blocks", matmul(70, 11, 672, "q5_1", backend=tiles(32, 8, fragments=1, prefetch=1))),
         ("wgmma_blocks", matmul(67, 19, 1280, "q6_K", batch=2, backend=tiles(64, 16, split_k=2))),
     ],

@@ -86,6 +86,15 @@ def test_a_small_batch_splits_k_to_fill_the_device():
     assert plan_for(AMD, 4096, 4096, 4096, "q4_K").params["split_k"] == 1
 
 
+@pytest.mark.parametrize(
+    ("m", "n", "tile", "groups"), [(2056, 2040, (192, 176), 132), (2048, 2048, (128, 256), 128)]
+)
+def test_square_tiles_are_taken_only_where_they_save_a_wave(m, n, tile, groups):
+    plan = plan_for(H100, m, n, 4096, "f16")
+    assert (plan.params["tile_m"], plan.params["tile_n"]) == tile
+    assert plan.groups == (groups,)
+
+
 def test_f32_becomes_tf32_only_when_asked():
     assert plan_for(H100, 512, 512, 512, acc="f32").mul == "f32"
     assert plan_for(H100, 512, 512, 512, mul="tf32").path == "wgmma"

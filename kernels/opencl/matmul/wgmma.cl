@@ -21,7 +21,7 @@ INLINE void copy_next(cursor *next, shared_address stages, global const uchar *m
     if (next->number >= WORKS) return;
     const shared_address stage = stages + next->stage * STAGE_BYTES, signal = SIGNAL(stages, next->stage);
     const uint column = next->of.column;
-    const int early = COLUMN_STEP == 1 ? 0 : ((uint)next->of.batch * N + column) * B_ROW_BYTES % 32;
+    const int early = COLUMN_STEP == 1 ? 0 : column * B_ROW_BYTES % 32;
     const int byte = next->of.first_step * 128 - early;
     expect_bytes(signal, STAGE_BYTES);
     copy_box(stage, maps, byte, next->of.row, next->of.batch, signal);
