@@ -1,6 +1,7 @@
 """The `Runnable` of the backends that launch wdsl's kernels on a device with memory of its own."""
 
 import dataclasses
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol, TypeVar
@@ -10,7 +11,7 @@ from wdsl.plan import Plan
 
 
 class Buffers(Protocol):
-    def load(self, operands: Operands) -> None: ...
+    def load(self, operands: Operands, keep_a: bool = False) -> None: ...
 
     def result(self) -> Array: ...
 
@@ -28,7 +29,7 @@ class Owner(Protocol):
 AnyOwner = TypeVar("AnyOwner", bound=Owner)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class OnDevice:
     plan: Plan
     owner: Owner
@@ -36,11 +37,16 @@ class OnDevice:
     timer: Timer
     lay_out_a: Callable[[Array], Array] | None = None
     """Turns `a` into what the kernel reads, where that is not the case's own storage."""
+    _loaded_a: weakref.ref[Array] | None = dataclasses.field(default=None, init=False)
 
     def load(self, operands: Operands) -> None:
-        if self.lay_out_a:
-            operands = dataclasses.replace(operands, a=self.lay_out_a(operands.a))
-        self.buffers.load(operands)
+        """The exact pass may bring dozens of `b` for one read-only `a`, which is laid out and sent once."""
+        a = operands.a
+        keep_a = self._loaded_a is not None and self._loaded_a() is a
+        if self.lay_out_a and not keep_a:
+            operands = dataclasses.replace(operands, a=self.lay_out_a(a))
+        self.buffers.load(operands, keep_a)
+        self._loaded_a = None if a.flags.writeable else weakref.ref(a)
 
     def run(self, calls: int) -> Timing:
         return self.timer.run(calls)

@@ -87,8 +87,9 @@ class OperandBuffers:
         self.c = device.inside_guards(self._guarded)
         self._output_type = np.dtype(np.uint8)
 
-    def load(self, operands: Operands) -> None:
-        for copies, array in ((self.a, operands.a), (self.b, operands.b), ([self._guarded], operands.c)):
+    def load(self, operands: Operands, keep_a: bool = False) -> None:
+        a = [] if keep_a else self.a
+        for copies, array in ((a, operands.a), (self.b, operands.b), ([self._guarded], operands.c)):
             for buffer in copies:
                 self._device.write(buffer, array)
         self._output_type = operands.c.dtype

@@ -123,8 +123,9 @@ class OperandBuffers:
         self.c = self._guarded.after(GUARD_BYTES)
         self._output_type = np.dtype(np.uint8)
 
-    def load(self, operands: Operands) -> None:
-        self._memory.write(self.a, operands.a)
+    def load(self, operands: Operands, keep_a: bool = False) -> None:
+        if not keep_a:
+            self._memory.write(self.a, operands.a)
         self._memory.write(self.b, operands.b)
         self._memory.write([self._guarded], operands.c)
         self._output_type = operands.c.dtype
