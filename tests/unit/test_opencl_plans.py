@@ -86,6 +86,10 @@ def test_a_small_batch_splits_k_to_fill_the_device():
     assert plan_for(AMD, 4096, 4096, 4096, "q4_K").params["split_k"] == 1
 
 
+def test_k_is_split_where_the_last_wave_would_be_nearly_empty():
+    assert [plan_for(H100, m, 2048, 4096, "f32").params["split_k"] for m in (2048, 2056)] == [1, 4]
+
+
 @pytest.mark.parametrize(
     ("m", "n", "tile", "groups"), [(2056, 2040, (192, 176), 132), (2048, 2048, (128, 256), 128)]
 )
