@@ -103,6 +103,16 @@ def test_every_size_is_in_its_own_class_and_no_other():
         assert [each for each in classes if eval(each, {"m": size})] == [_size_class("m", size)]
 
 
+def measured_in_turns(directory, settings, module):
+    """Three cases, whose m is 2, 3 and 4, on the module's `prepare`."""
+    (directory / "x.wl").write_text(
+        f'{settings}\nmatmul x {{ shape = [2, 3, 4] x 5 x 6; backend = python(call = "{module}:prepare") }}'
+    )
+    rows = wdsl.plan_rows(wdsl.load(directory / "x.wl"), allow_code=True)
+    with closing(Turns()) as turns:
+        return list(turns.measure([Measure(row.job) for row in rows]))
+
+
 def test_workers_sample_one_at_a_time_after_all_have_verified(tmp_path):
     log = tmp_path / "calls"
     (tmp_path / "logged.py").write_text(
@@ -115,13 +125,7 @@ def test_workers_sample_one_at_a_time_after_all_have_verified(tmp_path):
         "def prepare(a, b):\n"
         "    return lambda: product(a, b)\n"
     )
-    (tmp_path / "x.wl").write_text(
-        "reps = 20; warmup = 0; inner = 1\n"
-        'matmul x { shape = [2, 3, 4] x 5 x 6; backend = python(call = "logged.py:prepare") }'
-    )
-    rows = wdsl.plan_rows(wdsl.load(tmp_path / "x.wl"), allow_code=True)
-    with closing(Turns()) as turns:
-        measured = list(turns.measure([Measure(row.job) for row in rows]))
+    measured = measured_in_turns(tmp_path, "reps = 20; warmup = 0; inner = 1", "logged.py")
     assert [each.status for each in measured] == ["ok", "wrong", "ok"]
     assert measured[0].exact and measured[0].bounded
     assert log.read_text().endswith(20 * "2" + 20 * "4")
@@ -134,13 +138,7 @@ def test_workers_that_build_at_once_use_up_their_timeouts_at_once(tmp_path):
         "    time.sleep({2: 600, 3: 7}.get(len(a), 0))\n"
         "    return lambda: a @ b\n"
     )
-    (tmp_path / "x.wl").write_text(
-        "reps = 1; warmup = 0; timeout = 4s; verify = off\n"
-        'matmul x { shape = [2, 3, 4] x 5 x 6; backend = python(call = "slow.py:prepare") }'
-    )
-    rows = wdsl.plan_rows(wdsl.load(tmp_path / "x.wl"), allow_code=True)
-    with closing(Turns()) as turns:
-        measured = list(turns.measure([Measure(row.job) for row in rows]))
+    measured = measured_in_turns(tmp_path, "reps = 1; warmup = 0; timeout = 4s; verify = off", "slow.py")
     assert [each.status for each in measured] == ["failed", "failed", "ok"]
 
 
