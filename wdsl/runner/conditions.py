@@ -1,6 +1,5 @@
 """What else the CPU is doing while a case is timed, and how fast it is just then."""
 
-import os
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from functools import cache, partial
 import numpy as np
 import psutil
 
+from wdsl.backends.cores import confined_to
 from wdsl.host import THREADS, allowed_cores, read_text, thread_ids
 
 _SETTLE_SECONDS = 5e-3
@@ -27,14 +27,13 @@ def _cores() -> list[set[int]]:
 
 
 def _calibration_loop(cores: list[set[int]], thread: int) -> float:
-    if cores:
-        os.sched_setaffinity(0, cores[thread % len(cores)])
-    matrix = np.full((96, 96), 1.5, np.float32)
-    laps = []
-    for _ in range(9):
-        start = time.perf_counter()
-        np.einsum("ij,jk->ik", matrix, matrix)
-        laps.append(time.perf_counter() - start)
+    with confined_to(cores[thread % len(cores)] if cores else set()):
+        matrix = np.full((96, 96), 1.5, np.float32)
+        laps = []
+        for _ in range(9):
+            start = time.perf_counter()
+            np.einsum("ij,jk->ik", matrix, matrix)
+            laps.append(time.perf_counter() - start)
     return statistics.median(laps)
 
 
