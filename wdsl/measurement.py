@@ -26,6 +26,10 @@ class Check(Struct, frozen=True, omit_defaults=True):
     """Bounded pass: the norm of the bound over the norm of the reference."""
     error: float | None = None
     """Bounded pass: the norm of the error over the norm of the reference."""
+    calls: int | None = None
+    """Fresh pass: how many calls were checked, each on new values of b."""
+    seed: int | None = None
+    """Fresh pass: the random number that those values follow from."""
 
 
 class GroupMeasurement(Struct, frozen=True):
@@ -50,6 +54,7 @@ class Measurement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Why sampling stopped."""
     exact: Check | None = None
     bounded: Check | None = None
+    fresh: Check | None = None
     quantization_loss: float | None = None
     inputs_sha256: str | None = None
     calibration_seconds: float | None = None

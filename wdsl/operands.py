@@ -98,6 +98,12 @@ class Runnable(Protocol):
     def load(self, operands: Operands) -> None:
         """Untimed: replace a, b (every copy) and the output. Verification calls this several times."""
 
+    def overwrite(self, b: Array, c: Array) -> None:
+        """Untimed: write b (every copy) and the output where they lie, and prepare nothing again."""
+
+    def stored_b(self) -> Array:
+        """A copy of b as it now is, laid out like `Operands.b`. Of several copies, the first."""
+
     def run(self, calls: int) -> Timing:
         """Make so many calls, one after another, and wait for the last."""
 

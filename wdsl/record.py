@@ -70,6 +70,9 @@ class Result(Struct, frozen=True, kw_only=True):
     """A fixed loop's time in each round, which shows a machine's drift."""
     exact: Check | None = None
     bounded: Check | None = None
+    fresh: Check | None = None
+    error: float | None = None
+    """The norm of the timed output's error over the norm of the true result, in the worst round."""
     quantization_loss: float | None = None
     expects: tuple[Outcome, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -48,7 +48,7 @@ class Emulated:
         self._memory.add_scratch(program.call("wdsl_scratch_bytes", problems))
         tasks = phase_tasks(job.kernel_file, lambda phase: program.call("wdsl_tasks", problems, phase))
         self._schedule = program.share(team.Schedule.of(program.addresses["wdsl_task"], problems, 1, tasks))
-        self.load = self._memory.load
+        self.load, self.overwrite = self._memory.load, self._memory.overwrite
 
     def run(self, calls):
         self._schedule.rewind(calls)

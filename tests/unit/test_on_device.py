@@ -5,10 +5,11 @@ from wdsl.operands import Operands
 
 
 class Buffers:
-    def load(self, operands, keep_a=False):
-        self.b = operands.b.copy()
-        if not keep_a:
-            self.a = operands.a.copy()
+    def write_a(self, a):
+        self.a = a.copy()
+
+    def overwrite(self, b, c):
+        self.b = b.copy()
 
 
 def test_only_the_same_read_only_a_stays_on_the_device():

@@ -57,10 +57,19 @@ class Gemm(ABC, Generic[Buffer]):
             raise
 
     def load(self, operands: Operands) -> None:
-        for a, b in self.inputs:
+        for a, _ in self.inputs:
             self._upload(a, operands.a)
-            self._upload(b, operands.b)
-        self._upload(self.c, operands.c)
+        self.overwrite(operands.b, operands.c)
+
+    def overwrite(self, b: Array, c: Array) -> None:
+        for _, copy in self.inputs:
+            self._upload(copy, b)
+        self._upload(self.c, c)
+
+    def stored_b(self) -> Array:
+        stored = np.empty(geometry(self.case)[1].size, numpy_type(self.case.b))
+        self._download(stored, self.inputs[0][1])
+        return stored
 
     def run(self, calls: int) -> Timing:
         return self._time(list(islice(self._rotation, calls)))

@@ -62,7 +62,8 @@ class MklGemm(Gemm[Array]):
         return self.c
 
     def _download(self, data: Array, buffer: Array) -> None:
-        """`data` is the buffer itself."""
+        """numpy copies nothing where `data` is the buffer itself, as the output is."""
+        data.view(np.uint8)[:] = buffer
 
     def _set_up(self) -> None:
         _library().MKL_Set_Dynamic(0)

@@ -40,6 +40,7 @@ class NumpyMatmul:
         self._through = _exact_type(case) if self._integers else job.plan.acc
         self.plan = replace(job.plan, details={"blas": _blas(), "computes_in": self._through})
         self._inputs: list[tuple[Array, Array]] = []
+        self._b_copies: list[Array] = []
         self._output: Array = np.empty(0)
         self._scratch: dict[str, Array] = {}
         self._calls = 0
@@ -49,10 +50,18 @@ class NumpyMatmul:
     def load(self, operands: Operands) -> None:
         a, b, _ = geometry(self._case)
         self._inputs.clear()
-        self._inputs += [
-            (a.view(operands.a.copy()), b.view(operands.b.copy())) for _ in range(self.plan.copies)
-        ]
+        self._b_copies.clear()
+        self._b_copies += [operands.b.copy() for _ in range(self.plan.copies)]
+        self._inputs += [(a.view(operands.a.copy()), b.view(copy)) for copy in self._b_copies]
         self._output = operands.c.copy()
+
+    def overwrite(self, b: Array, c: Array) -> None:
+        for copy in self._b_copies:
+            copy[:] = b
+        self._output[:] = c
+
+    def stored_b(self) -> Array:
+        return self._b_copies[0].copy()
 
     def run(self, calls: int) -> Timing:
         c = geometry(self._case)[2].view(without_guards(self._output))
@@ -70,6 +79,7 @@ class NumpyMatmul:
     def close(self) -> None:
         self._limits.close()
         self._inputs.clear()
+        self._b_copies.clear()
         self._scratch.clear()
 
     def _multiply(self, a: Array, b: Array, c: Array) -> None:

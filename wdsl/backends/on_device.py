@@ -11,7 +11,11 @@ from wdsl.plan import Plan
 
 
 class Buffers(Protocol):
-    def load(self, operands: Operands, keep_a: bool = False) -> None: ...
+    def write_a(self, a: Array) -> None: ...
+
+    def overwrite(self, b: Array, c: Array) -> None: ...
+
+    def stored_b(self) -> Array: ...
 
     def result(self) -> Array: ...
 
@@ -42,11 +46,16 @@ class OnDevice:
     def load(self, operands: Operands) -> None:
         """The exact pass may bring dozens of `b` for one read-only `a`, which is laid out and sent once."""
         a = operands.a
-        keep_a = self._loaded_a is not None and self._loaded_a() is a
-        if self.lay_out_a and not keep_a:
-            operands = dataclasses.replace(operands, a=self.lay_out_a(a))
-        self.buffers.load(operands, keep_a)
+        if self._loaded_a is None or self._loaded_a() is not a:
+            self.buffers.write_a(self.lay_out_a(a) if self.lay_out_a else a)
         self._loaded_a = None if a.flags.writeable else weakref.ref(a)
+        self.overwrite(operands.b, operands.c)
+
+    def overwrite(self, b: Array, c: Array) -> None:
+        self.buffers.overwrite(b, c)
+
+    def stored_b(self) -> Array:
+        return self.buffers.stored_b()
 
     def run(self, calls: int) -> Timing:
         return self.timer.run(calls)

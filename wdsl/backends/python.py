@@ -48,6 +48,8 @@ class PythonMatmul:
             sys.path.remove(self._import_directory)
             raise
         self._products: list[Callable[[], Any]] = []
+        self._given_b: list[Array] = []
+        self._b: Array = np.empty(0)
         self._start: Array = np.empty(0)
         self._returned: Any = None
         self._calls = 0
@@ -55,15 +57,29 @@ class PythonMatmul:
     def load(self, operands: Operands) -> None:
         a, b, _ = geometry(self._case)
         self._products.clear()
-        self._start, self._returned, self._calls = operands.c, None, 0
+        self._given_b.clear()
+        self._b, self._start, self._returned, self._calls = operands.b, operands.c, None, 0
         for _ in range(self.plan.copies):
-            product = self._function(a.for_users(operands.a.copy()), b.for_users(operands.b.copy()))
+            self._given_b.append(b.for_users(operands.b.copy()))
+            # A view, so that ours keeps its shape and stays writable whatever the function does to it.
+            product = self._function(a.for_users(operands.a.copy()), self._given_b[-1].view())
             if not callable(product):
                 raise InputError(
                     f"{self._call} returned {type(product).__name__}; it must return a function of no "
                     "arguments that computes c, such as `lambda: a @ b`"
                 )
             self._products.append(product)
+
+    def overwrite(self, b: Array, c: Array) -> None:
+        """The function owns its output, which `c` therefore cannot reach."""
+        values = geometry(self._case)[1].for_users(b)
+        for given in self._given_b:
+            given[:] = values
+
+    def stored_b(self) -> Array:
+        stored = self._b.copy()
+        geometry(self._case)[1].view(stored)[:] = self._given_b[0]
+        return stored
 
     def run(self, calls: int) -> Timing:
         products, started = self._products, time.perf_counter()
@@ -95,6 +111,7 @@ class PythonMatmul:
 
     def close(self) -> None:
         self._products.clear()
+        self._given_b.clear()
         self._returned = None
         if self._import_directory in sys.path:
             sys.path.remove(self._import_directory)

@@ -45,12 +45,15 @@ def _as_matmul(case: Mmt4d) -> Matmul:
 
 def _packed(case: Mmt4d, operands: Operands) -> Operands:
     """From matmul's storage, in which k runs fastest in A and B and m in C."""
+    m0, _, k0 = case.tile
+    lhs = operands.a.reshape(case.m, m0, case.k, k0).swapaxes(1, 2).flatten()
+    return Operands(lhs, *_packed_b_and_c(case, operands.b, operands.c))
+
+
+def _packed_b_and_c(case: Mmt4d, b: Array, c: Array) -> tuple[Array, Array]:
     m0, n0, k0 = case.tile
-    return Operands(
-        operands.a.reshape(case.m, m0, case.k, k0).swapaxes(1, 2).flatten(),
-        operands.b.reshape(case.n, n0, case.k, k0).swapaxes(1, 2).flatten(),
-        _transposed(operands.c, (case.n, n0, case.m, m0), (2, 0, 3, 1)),
-    )
+    rhs = b.reshape(case.n, n0, case.k, k0).swapaxes(1, 2).flatten()
+    return rhs, _transposed(c, (case.n, n0, case.m, m0), (2, 0, 3, 1))
 
 
 def _transposed(output: Array, shape: tuple[int, ...], axes: tuple[int, ...]) -> Array:
@@ -72,6 +75,13 @@ class _AsMatmul:
 
     def load(self, operands: Operands) -> None:
         self._tiled.load(_packed(self._case, operands))
+
+    def overwrite(self, b: Array, c: Array) -> None:
+        self._tiled.overwrite(*_packed_b_and_c(self._case, b, c))
+
+    def stored_b(self) -> Array:
+        case = self._case
+        return self._tiled.stored_b().reshape(case.n, case.k, *case.tile[1:]).swapaxes(1, 2).flatten()
 
     def run(self, calls: int) -> Timing:
         return self._tiled.run(calls)

@@ -82,7 +82,7 @@ def _measured(result: Result, outcome: Outcome) -> str:
 
 
 def _reason(result: Result) -> str:
-    faults = (check.fault for check in (result.exact, result.bounded) if check and check.fault)
+    faults = (check.fault for check in (result.exact, result.bounded, result.fresh) if check and check.fault)
     return result.reason or next(faults, "no reason was recorded")
 
 
@@ -91,7 +91,7 @@ def _warnings(result: Result) -> list[str]:
     if result.status == "ok":
         if result.case.verify == "off":
             warnings.append("verify = off, so the result was not checked")
-        for name, check in (("exact", result.exact), ("bounded", result.bounded)):
+        for name, check in (("exact", result.exact), ("bounded", result.bounded), ("fresh", result.fresh)):
             if check and check.strength != "full" and check.note:
                 warnings.append(f"{name} check {check.strength}: {check.note}")
     return list(dict.fromkeys(warnings))

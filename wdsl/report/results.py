@@ -11,6 +11,9 @@ from wdsl.report.document import Lines, Part
 from wdsl.report.fitting import Table, fit, fits
 from wdsl.report.grid import WIDTH
 
+_NEGLIGIBLE_ERROR = 1e-5
+"""What f32 sums cost stays below this, in whatever order they are added."""
+
 
 def tables(results: Sequence[Result], width: int = WIDTH) -> list[Part]:
     """A table for each kind, or for each block where one for the kind would be wider than `width`."""
@@ -41,7 +44,7 @@ def check_text(result: Result) -> str:
     """The status; for a good result, with the strength of its weaker pass."""
     if result.status != "ok":
         return "skipped" if result.status == "skipped" else result.status.upper()
-    strengths = {check.strength for check in (result.exact, result.bounded) if check}
+    strengths = {check.strength for check in (result.exact, result.bounded, result.fresh) if check}
     if result.case.verify == "off":
         return "off"
     if strengths <= {"none"}:
@@ -70,7 +73,10 @@ def _shown(results: Sequence[Result]) -> tuple[list[str], list[Case]]:
 
 def _figures(results: Sequence[Result]) -> Table:
     rows = [_row(result) for result in results]
-    return {column: [row[column] for row in rows] for column in rows[0]}
+    figures = {column: [row[column] for row in rows] for column in rows[0]}
+    if len(set(figures["error"]) - {""}) < 2:
+        del figures["error"]
+    return figures
 
 
 def _row(result: Result) -> dict[str, str]:
@@ -86,8 +92,15 @@ def _row(result: Result) -> dict[str, str]:
         "speedup": "base" if result.is_baseline else speedup,
         "peak": "" if result.ceiling_share is None else f"{result.ceiling_share:.0%}",
         "loss": f"{loss * 100:.2g}%" if loss else "",
+        "error": _error(result),
         "check": check_text(result),
     }
+
+
+def _error(result: Result) -> str:
+    if result.error is None or result.status != "ok":
+        return ""
+    return f"{result.error * 100:.2g}%" if result.error >= _NEGLIGIBLE_ERROR else f"<{_NEGLIGIBLE_ERROR:.3%}"
 
 
 def _gigabytes(bytes_per_second: float) -> str:

@@ -21,6 +21,7 @@ _HEADER = (
     *_FIGURES,
     *("expects_met", "expects_missed", "reason", "warnings", "inputs_sha256"),
     *(f"group_{name}" for name in _GROUP),
+    "error",
 )
 
 
@@ -30,7 +31,7 @@ def tidy_csv(records: Sequence[Record], titles: Sequence[str]) -> str:
     for title, record in zip(titles, records, strict=True):
         for result in record.results:
             start = ",".join(map(_cell, (title, record.complete, *_values(result))))
-            lines += (f"{start},{end}" for end in _group_cells(result))
+            lines += (f"{start},{group},{_cell(result.error)}" for group in _group_cells(result))
     return "\n".join(lines)
 
 

@@ -38,6 +38,13 @@ class Counted:
         self.calls = 0
         self._runnable.load(operands)
 
+    def overwrite(self, b: Array, c: Array) -> None:
+        self.calls = 0
+        self._runnable.overwrite(b, c)
+
+    def stored_b(self) -> Array:
+        return self._runnable.stored_b()
+
     def run(self, calls: int) -> Timing:
         self.calls += calls
         return self._runnable.run(calls)

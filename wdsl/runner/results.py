@@ -56,13 +56,16 @@ def _result(row: Row, rounds: Sequence[Measurement], hostnames: bool) -> Result:
     if not rounds:
         return result
     first, last = rounds[0], rounds[-1]
+    bounded = _weakest([each.bounded for each in rounds if each.bounded])
     result = replace(
         result,
         plan=first.plan or result.plan,
         status=last.status,
         reason=last.reason,
         exact=first.exact,
-        bounded=_weakest([each.bounded for each in rounds if each.bounded]),
+        bounded=bounded,
+        fresh=_weakest([each.fresh for each in rounds if each.fresh]),
+        error=bounded.error if bounded else None,
         quantization_loss=first.quantization_loss,
         groups=_groups(case, rounds if last.status == "ok" else [last], hostnames),
         inputs_sha256=first.inputs_sha256,

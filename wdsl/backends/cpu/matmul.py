@@ -72,6 +72,12 @@ class _Calls:
     def load(self, operands: Operands) -> None:
         self._memory.load(operands)
 
+    def overwrite(self, b: Array, c: Array) -> None:
+        self._memory.overwrite(b, c)
+
+    def stored_b(self) -> Array:
+        return self._memory.stored_b()
+
     def run(self, calls: int) -> Timing:
         return Timing(self._team.run(calls))
 

@@ -13,6 +13,7 @@ from wdsl.backends.cpu.rows import required_features
 from wdsl.case import Mmt4d
 from wdsl.errors import InputError
 from wdsl.formats import storage_bytes
+from wdsl.formats.codec import numpy_type
 from wdsl.operands import GUARD_BYTES, Array, Operands, Runnable, Timing
 from wdsl.plan import Job, Plan
 from wdsl.resources import bundled
@@ -57,6 +58,7 @@ class TileMemory:
             allocate(copies * storage_bytes(case.a, rows * case.k * k0)).reshape(copies, -1)
             for rows in (case.m * m0, case.n * n0)
         )
+        self.input_type = numpy_type(case.a)
         output = allocate(case.output_bytes + 2 * GUARD_BYTES)
         self.guarded_output = output.view(np.int32 if case.c == "i32" else np.float32)
         self.arrays = (output[GUARD_BYTES:-GUARD_BYTES], self.lhs, self.rhs)
@@ -71,8 +73,15 @@ class TileCalls:
 
     def load(self, operands: Operands) -> None:
         self._memory.lhs[:] = operands.a.view(np.uint8)
-        self._memory.rhs[:] = operands.b.view(np.uint8)
-        self._memory.guarded_output[:] = operands.c
+        self.overwrite(operands.b, operands.c)
+
+    def overwrite(self, b: Array, c: Array) -> None:
+        self._memory.rhs[:] = b.view(np.uint8)
+        self._memory.guarded_output[:] = c
+
+    def stored_b(self) -> Array:
+        stored: Array = self._memory.rhs[0].copy()
+        return stored.view(self._memory.input_type)
 
     def run(self, calls: int) -> Timing:
         start = time.perf_counter()

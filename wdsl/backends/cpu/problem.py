@@ -88,8 +88,15 @@ class ProblemMemory:
             first[:] = operands.a.view(np.uint8)
         for copy in self._a[1:]:
             copy[:] = first
-        self._b[:] = operands.b.view(np.uint8)
-        self.output[:] = operands.c
+        self.overwrite(operands.b, operands.c)
+
+    def overwrite(self, b: Array, c: Array) -> None:
+        self._b[:] = b.view(np.uint8)
+        self.output[:] = c
+
+    def stored_b(self) -> Array:
+        stored: Array = self._b[0].copy()
+        return stored.view(numpy_type(self._case.b))
 
     def _copies(self, stored: Geometry, type_name: str, copies: int) -> Array:
         """Bytes as [copy, byte], each copy starting on a cache line."""

@@ -42,10 +42,20 @@ class GgmlMatmul:
             self._cleanup = cleanup.pop_all()
 
     def load(self, operands: Operands) -> None:
-        for copy in range(self._copies):
-            self._upload(self._weights[copy], operands.a)
-            self._upload(self._activations[copy], operands.b)
-        self._upload(self._guarded_output, operands.c)
+        for copy in self._weights:
+            self._upload(copy, operands.a)
+        self.overwrite(operands.b, operands.c)
+
+    def overwrite(self, b: Array, c: Array) -> None:
+        for copy in self._activations:
+            self._upload(copy, b)
+        self._upload(self._guarded_output, c)
+
+    def stored_b(self) -> Array:
+        case = self._case
+        return self._download(
+            self._activations[0], np.empty(case.k * case.n * case.batch, numpy_type(case.b))
+        )
 
     def run(self, calls: int) -> Timing:
         seconds = 0.0
@@ -56,10 +66,7 @@ class GgmlMatmul:
         return Timing(seconds)
 
     def result(self) -> Array:
-        self._ggml.ggml_backend_tensor_get(
-            self._guarded_output, self._output.ctypes.data, 0, self._output.nbytes
-        )
-        return self._output
+        return self._download(self._guarded_output, self._output)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -152,6 +159,10 @@ class GgmlMatmul:
 
     def _upload(self, tensor: int, data: Array) -> None:
         self._ggml.ggml_backend_tensor_set(tensor, data.ctypes.data, 0, data.nbytes)
+
+    def _download(self, tensor: int, data: Array) -> Array:
+        self._ggml.ggml_backend_tensor_get(tensor, data.ctypes.data, 0, data.nbytes)
+        return data
 
     def _compute(self, first_product: int, count: int) -> float:
         ggml = self._ggml

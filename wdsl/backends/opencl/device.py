@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from wdsl.backends.opencl.discovery import devices
 from wdsl.errors import UnavailableError
-from wdsl.operands import GUARD_BYTES, Array, Operands
+from wdsl.operands import GUARD_BYTES, Array
 from wdsl.target import Target
 
 
@@ -85,14 +85,20 @@ class OperandBuffers:
         self.b = [device.allocate(b_bytes) for _ in range(copies)]
         self._guarded = device.allocate(c_bytes + 2 * GUARD_BYTES)
         self.c = device.inside_guards(self._guarded)
-        self._output_type = np.dtype(np.uint8)
+        self._b_type = self._output_type = np.dtype(np.uint8)
 
-    def load(self, operands: Operands, keep_a: bool = False) -> None:
-        a = [] if keep_a else self.a
-        for copies, array in ((a, operands.a), (self.b, operands.b), ([self._guarded], operands.c)):
-            for buffer in copies:
-                self._device.write(buffer, array)
-        self._output_type = operands.c.dtype
+    def write_a(self, a: Array) -> None:
+        for copy in self.a:
+            self._device.write(copy, a)
+
+    def overwrite(self, b: Array, c: Array) -> None:
+        for copy in self.b:
+            self._device.write(copy, b)
+        self._device.write(self._guarded, c)
+        self._b_type, self._output_type = b.dtype, c.dtype
+
+    def stored_b(self) -> Array:
+        return self._device.read(self.b[0]).view(self._b_type)
 
     def result(self) -> Array:
         return self._device.read(self._guarded).view(self._output_type)

@@ -9,7 +9,7 @@ from wdsl.backends.sizes import round_up
 from wdsl.backends.vulkan.device import Scope, barrier
 from wdsl.backends.vulkan.loader import checked, vk
 from wdsl.errors import UnavailableError
-from wdsl.operands import GUARD_BYTES, Array, Operands
+from wdsl.operands import GUARD_BYTES, Array
 
 _ALIGNMENT = 256
 """The largest alignment that Vulkan lets a device ask of a buffer's offset."""
@@ -121,14 +121,21 @@ class OperandBuffers:
         self._guarded_bytes = c_bytes + 2 * GUARD_BYTES
         self._guarded = memory.allocate("c", self._guarded_bytes)
         self.c = self._guarded.after(GUARD_BYTES)
-        self._output_type = np.dtype(np.uint8)
+        self._b_bytes = b_bytes
+        self._b_type = self._output_type = np.dtype(np.uint8)
 
-    def load(self, operands: Operands, keep_a: bool = False) -> None:
-        if not keep_a:
-            self._memory.write(self.a, operands.a)
-        self._memory.write(self.b, operands.b)
-        self._memory.write([self._guarded], operands.c)
-        self._output_type = operands.c.dtype
+    def write_a(self, a: Array) -> None:
+        self._memory.write(self.a, a)
+
+    def overwrite(self, b: Array, c: Array) -> None:
+        self._memory.write(self.b, b)
+        self._memory.write([self._guarded], c)
+        self._b_type, self._output_type = b.dtype, c.dtype
+
+    def stored_b(self) -> Array:
+        stored = np.empty(self._b_bytes, np.uint8)
+        self._memory.read(self.b[0], stored)
+        return stored.view(self._b_type)
 
     def result(self) -> Array:
         output = np.empty(self._guarded_bytes, np.uint8)
