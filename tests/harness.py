@@ -1,8 +1,9 @@
-"""Runs a case on a backend in this process, through both verification passes."""
+"""Runs a case on a backend in this process, through its verification passes."""
 
 import os
 from contextlib import closing
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,8 @@ from wdsl.case import Backend
 from wdsl.compiler.lower import lower
 from wdsl.errors import UnavailableError
 from wdsl.plan import Job
+from wdsl.runner.measure import Bench
+from wdsl.runner.messages import Measure
 
 
 def missing(what, reason):
@@ -40,7 +43,8 @@ def target_of(backend):
 def job_for(case, kernel=None, target=None, directory="."):
     """`kernel` names a manifest row to use in place of the fastest. Raises UnavailableError for a skip."""
     target = target or target_of(case.backend)
-    manifest = catalog.manifest(target.backend)
+    own = case.backend.kernel
+    manifest = catalog.read_manifest(Path(directory, own)) if own else catalog.manifest(target.backend)
     if kernel:
         manifest = manifest.only(next(row for row in manifest.kernels if row.name == kernel))
     return Job(case, lower(case, target, manifest), target, str(directory))
@@ -62,3 +66,8 @@ def assert_correct(case, kernel=None, target=None):
     assert exact.fault is None, f"{plan.kernel} {plan.params}: {exact.fault}"
     assert bounded.fault is None, f"{plan.kernel} {plan.params}: {bounded.fault}"
     return plan
+
+
+def measured(case, directory=".", **request):
+    """One whole round, as a worker runs it."""
+    return Bench(None).measure(Measure(job_for(case, directory=directory), **request))

@@ -7,9 +7,9 @@ from tests.harness import checks, job_for
 from wdsl.case import Backend
 
 
-def passes_of(function, shape, a="f32", data=None, **fields):
+def passes_of(function, shape, a="f32", data=None, file="planted_kernels.py", **fields):
     """The exact and the bounded pass."""
-    backend = Backend("python", call=f"planted_kernels.py:{function}")
+    backend = Backend("python", call=f"{file}:{function}")
     both = {"a_data": data, "b_data": data} if data else {}
     case = matmul(*shape, a, backend=backend, **both | fields)
     return checks(job_for(case, directory=Path(__file__).parent), calls=1)[1:]

@@ -98,7 +98,6 @@ def offsets_apart(a, b):
     return raw @ dequantized(b) - planes.dmin @ sums
 
 
-one_scale_a_column = kernel(lambda a, b: weights(a, b) @ dequantized(b, len(b)))
 last_k_dropped = kernel(lambda a, b: weights(a, b)[:, :-1] @ b[:-1].astype(np.float32))
 last_32_dropped = kernel(lambda a, b: weights(a, b)[:, :-32] @ b[:-32].astype(np.float32))
 through_f32 = kernel(lambda a, b: a.astype(np.float32) @ b.astype(np.float32))
@@ -165,3 +164,42 @@ def top_bit_of_min_lost(a, b):
     planes = codec.unpack("q4_K", a)
     planes.mins[:] &= 31
     return codec.values_of("q4_K", planes) @ dequantized(b)
+
+
+@kernel
+def nibbles_swapped(a, b):
+    planes = codec.unpack("q4_1", a)
+    planes.codes[:] = np.roll(planes.codes.reshape(len(a), -1, 32), 16, axis=2).reshape(len(a), -1)
+    return codec.values_of("q4_1", planes) @ b
+
+
+@kernel
+def next_blocks_scale(a, b):
+    planes = codec.unpack("q8_0", a)
+    return codec.values_of("q8_0", Planes(planes.codes, np.roll(planes.d, -1, axis=1))) @ b
+
+
+@kernel
+def unsigned_bytes(a, b):
+    planes = codec.unpack("q8_0", a)
+    return ((planes.codes ^ 128) * np.repeat(planes.d, 32, axis=1)) @ b
+
+
+@kernel
+def one_tile_truncates(a, b):
+    c = a @ b
+    c[200:208, 300:308] = np.trunc(a[200:208]) @ np.trunc(b[:, 300:308])
+    return c
+
+
+@kernel
+def one_element_off_in_the_middle(a, b):
+    """By 1 among integers, and otherwise by half of a typical element."""
+    c = a.astype(np.float64) @ b if a.dtype == np.int8 else product(a, b)
+    c[len(c) // 2 + 1, c.shape[1] // 2 + 1] += 1 if a.dtype == np.int8 else c.std() / 2
+    return c
+
+
+unsigned_integers = kernel(lambda a, b: a.view(np.uint8).astype(np.int64) @ b.astype(np.int64))
+rounded_to_tens = kernel(lambda a, b: np.round(a @ b, -1) + 0.5)
+middle_k_dropped = kernel(lambda a, b: np.delete(a, 100, axis=1) @ np.delete(b, 100, axis=0))

@@ -14,6 +14,7 @@ Array = NDArray[Any]
 
 GUARD_BYTES = 4096
 """On each side of the output. A multiple of every device's alignment for buffer offsets."""
+SHORTEST_SECONDS = 1e-9
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,13 @@ class Timing(NamedTuple):
 
     host_seconds: float
     device_seconds: float | None = None
+    deferred_seconds: float = 0.0
+    """What it took, after the clock had stopped, to turn the last call's result into an array."""
+
+    def seconds(self, clock: str) -> float:
+        """By the `device` clock if that is asked for and there is one, else by the host's. Never zero."""
+        on_device = self.device_seconds if clock == "device" else None
+        return max(self.host_seconds if on_device is None else on_device, SHORTEST_SECONDS)
 
 
 class Runnable(Protocol):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:wdsl_user_plante
 @pytest.mark.parametrize(
     ("function", "a", "fields", "words"),
     [
-        ("tf32", "f32", {}, "narrower than the plan's mul = f32"),
+        ("tf32", "f32", {}, "bits are right, where mul = f32"),
         ("f16_accumulator", "f16", {}, "wide"),
         ("f16_accumulator", "q8_0", {"mul": "f16"}, "wide"),
         ("f16_multiplies", "q6_K", {}, "wide"),
@@ -24,16 +24,16 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:wdsl_user_plante
         ("last_element_off", "bf16", {"c": "bf16"}, "last row"),
         ("last_element_off", "q6_K", I8, "last row"),
         ("last_k_dropped", "f32", {}, "dense set"),
-        ("last_k_dropped", "bf16", {"c": "bf16"}, "a term is missing"),
-        ("last_k_dropped", "q6_K", I8, "a term is missing"),
+        ("last_k_dropped", "bf16", {"c": "bf16"}, "the sums lack the last term along k"),
+        ("last_k_dropped", "q6_K", I8, "the sums lack the last term along k"),
         ("last_k_dropped_once", "f32", {}, "(row 5"),
         ("last_k_dropped_once", "q6_K", I8, "(row 5"),
-        ("last_32_dropped", "q4_K", I8, "dense set"),
+        ("last_32_dropped", "q4_K", I8, "the sums lack the last 32 terms along k"),
         ("one_nan", "f32", {}, "is nan"),
         ("zeros", "q8_0", I8, "all zero"),
         ("saturating_q8_0", "q8_0", I8, "wide b set"),
-        ("lowest_code_misread", "q8_0", I8, "some q8_0 values are misread"),
-        ("top_bit_of_min_lost", "q4_K", I8, "some q4_K values are misread"),
+        ("lowest_code_misread", "q8_0", I8, "small weights were right"),
+        ("top_bit_of_min_lost", "q4_K", I8, "small weights were right"),
     ],
 )
 def test_the_exact_pass_catches(function, a, fields, words, shape):
@@ -48,10 +48,9 @@ def test_the_exact_pass_catches(function, a, fields, words, shape):
         ("tf32", (46, 46, 46), "f32", {}, "bits are right"),
         ("tf32", (2, 2, 65536), "f32", {}, "bits are right"),
         ("last_k_dropped", (2, 2, 65536), "f32", {}, "(everything)"),
-        ("one_scale_a_column", DEEP, "q8_0", I8, "not scaled in blocks of 256"),
         ("one_row_zero", (4096, 1, 256), "q6_K", I8, "(row 1234)"),
         ("saturating_integers", (1, 1, 2), "u8", {"b": "i8"}, "is 32767 for 64770"),
-        ("through_f32", (1, 1, 1041), "i8", {}, "for 16790289; the sums look rounded to floats"),
+        ("through_f32", (1, 1, 1041), "i8", {}, "for 16790289; each is its true value rounded to f32"),
         ("last_column_zero", (40, 300, 33), "f32", {}, "(last column)"),
         (
             "ragged_rows_zero",
@@ -114,3 +113,37 @@ def test_the_bounded_pass_catches(function, shape, a, fields):
 def test_an_overflow_is_named(function, shape, a, fields, words):
     _, bounded = passes_of(function, shape, a, **fields)
     assert words in (bounded.fault or "held")
+
+
+@pytest.mark.parametrize(
+    ("function", "a", "fields"),
+    [
+        ("nibbles_swapped", "q4_1", {}),
+        ("next_blocks_scale", "q8_0", {}),
+        ("next_blocks_scale", "q8_0", I8),
+        ("unsigned_bytes", "q8_0", {}),
+        ("unsigned_integers", "i8", {}),
+        ("rounded_to_tens", "f32", {}),
+        ("middle_k_dropped", "f32", {}),
+    ],
+)
+def test_a_fault_whose_values_tell_nothing_gets_no_hint(function, a, fields):
+    for seed in range(5):
+        exact, _ = passes_of(function, (32, 16, 512), a, seed=seed, **fields)
+        assert "elements wrong" in exact.fault
+        assert ";" not in exact.fault
+
+
+@pytest.mark.parametrize(("a", "fields"), [("f32", {}), ("q8_0", I8), ("q6_K", I8), ("i8", {})])
+@pytest.mark.parametrize("shape", [(1024, 1024, 64 * 4), (70, 2100, 1024)])
+def test_one_bad_element_is_found_where_the_product_is_not_computed_in_full(shape, a, fields):
+    _, bounded = passes_of("one_element_off_in_the_middle", shape, a, **fields)
+    assert "1 of " in bounded.fault
+    assert f"(row {shape[0] // 2 + 1}, column {shape[1] // 2 + 1})" in bounded.fault
+
+
+@pytest.mark.parametrize("shape", [(1024, 1024, 64), (1024, 1024, 512)], ids=["in full", "projected"])
+def test_a_tile_that_is_wrong_only_on_fractions_is_found(shape):
+    exact, bounded = passes_of("one_tile_truncates", shape)
+    assert exact.fault is None
+    assert "(rows 200 to 207, columns 300 to 307)" in bounded.fault

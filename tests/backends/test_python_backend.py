@@ -1,7 +1,8 @@
+import numpy as np
 import pytest
 
 from tests.cases import matmul
-from tests.harness import checks, job_for
+from tests.harness import checks, job_for, measured
 from wdsl.case import Backend
 from wdsl.errors import InputError, UnavailableError
 from wdsl.resources import bundled
@@ -65,3 +66,35 @@ def test_the_bundled_example_is_correct():
     case = matmul(5, 6, 7, backend=Backend("python", call="split_k.py:prepare"))
     _, exact, bounded = checks(job_for(case, directory=bundled("workloads", "own-kernel")))
     assert (exact.fault, bounded.fault) == (None, None)
+
+
+def round_of(directory, product, a, **request):
+    (directory / "mine.py").write_text(f"def prepare(a, b): return lambda: {product}")
+    case = matmul(20, 6, 64, a, backend=Backend("python", call="mine.py:prepare"), reps=1)
+    return measured(case, directory, **request)
+
+
+def test_a_result_that_is_narrower_than_c_is_named_as_the_cause(tmp_path):
+    measurement = round_of(tmp_path, "a @ b", "f16")
+    assert measurement.status == "wrong"
+    assert "the function returned f16 where c is f32" in measurement.reason
+
+
+@pytest.mark.parametrize(
+    ("a", "given"), [("bf16", "a and b as f32"), ("f8_e4m3", "a and b as f32"), ("f32", None)]
+)
+def test_the_plan_states_what_the_function_was_given(tmp_path, a, given):
+    measurement = round_of(tmp_path, "a @ b", a)
+    assert (measurement.status, measurement.plan.details.get("given")) == ("ok", given)
+    assert any("was given a and b as f32" in warning for warning in measurement.warnings) == bool(given)
+
+
+def test_a_dump_of_the_exact_pass_shows_its_fault(tmp_path):
+    """Only large values of a go wrong, which the timed operands do not have."""
+    measurement = round_of(tmp_path, "a.clip(-9, 9) @ b", "f32", dump=str(tmp_path / "case.npz"))
+    assert measurement.reason.startswith("exact pass, wide a set")
+    with np.load(measurement.dump) as dump:
+        a, b = dump["a"].astype(np.float64), dump["b"]
+        assert np.array_equal(dump["expected"], a @ b)
+        assert np.array_equal(dump["c"], a.clip(-9, 9) @ b)
+        assert not np.array_equal(dump["c"], dump["expected"])

@@ -72,8 +72,8 @@ class Simulated:
         return self._storage
 
 
-def three_calls(spoil=lambda storage, before: None, lanes=50_000, seed_step=0x9E3779B9):
-    case = Dot4(variant="emulated", lanes=lanes, steps=3, backend=Backend("opencl"))
+def three_calls(spoil=lambda storage, before: None, lanes=50_000, seed_step=0x9E3779B9, steps=90):
+    case = Dot4(variant="emulated", lanes=lanes, steps=steps, backend=Backend("opencl"))
     verifier = kinds.verifier(Job(case, lower(case, target()), target()))
     runnable = Simulated(case, spoil, seed_step)
     runnable.load(verifier.operands)
@@ -105,6 +105,26 @@ def test_a_flipped_bit_is_found(first, count, words):
         storage[GUARD_BYTES // 4 + first :][:count] ^= 1
 
     assert words in three_calls(flip)[0]
+
+
+def test_every_lane_is_compared_where_that_is_cheap():
+    def flip(storage, before):
+        without_guards(storage)[31_337] ^= 1
+
+    assert "1 of 50,000 checked lanes" in three_calls(flip, steps=3)[0]
+
+
+@pytest.mark.parametrize(("idle_call", "fault"), [(None, None), (2, "fresh pass, call 2: 1 of ")])
+def test_each_fresh_call_must_write_every_lane(idle_call, fault):
+    def forget(storage, before):
+        if len(runnable.seeds) == idle_call:
+            without_guards(storage)[31_337] = without_guards(before)[31_337]
+
+    case = Dot4(variant="emulated", lanes=50_000, steps=90, backend=Backend("opencl"))
+    runnable = Simulated(case, forget, 0x9E3779B9)
+    check = kinds.verifier(Job(case, lower(case, target()), target())).fresh_pass(runnable, 2)
+    assert runnable.seeds[0] == check.seed
+    assert check.fault.startswith(fault) if fault else check.fault is None
 
 
 def test_any_one_unwritten_lane_is_found():

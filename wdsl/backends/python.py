@@ -14,10 +14,14 @@ from msgspec.structs import replace
 
 from wdsl.case import Backend, Matmul
 from wdsl.errors import InputError
+from wdsl.formats import PLAIN_TYPES
+from wdsl.formats.codec import numpy_type
 from wdsl.host import host_target
 from wdsl.operands import Array, Operands, Timing, geometry, without_guards
 from wdsl.plan import Job
 from wdsl.target import Target
+
+_TYPE_NAMES = {plain.numpy_name: name for name, plain in PLAIN_TYPES.items()}
 
 
 def probe(backend: Backend) -> list[Target]:
@@ -40,6 +44,9 @@ class PythonMatmul:
         self.plan = replace(
             job.plan, kernel=self._name, kernel_sha256=hashlib.sha256(path.read_bytes()).hexdigest()
         )
+        types = {"a": job.case.a, "b": job.case.b}
+        if widened := [operand for operand, name in types.items() if numpy_type(name).isbuiltin != 1]:
+            self._note("given", f"{' and '.join(widened)} as f32")
         self._import_directory = str(path.resolve().parent)
         sys.path.insert(0, self._import_directory)
         try:
@@ -85,26 +92,32 @@ class PythonMatmul:
         products, started = self._products, time.perf_counter()
         for call in range(self._calls, self._calls + calls):
             self._returned = products[call % len(products)]()
-        seconds = time.perf_counter() - started
+        on_gpu = _wait_for_gpu(self._returned)
+        stopped = time.perf_counter()
         self._calls += calls
-        return Timing(seconds)
+        if on_gpu or isinstance(self._returned, list | tuple):
+            return Timing(stopped - started)
+        self._returned = _on_host(self._returned)
+        return Timing(stopped - started, deferred_seconds=time.perf_counter() - stopped)
 
     def result(self) -> Array:
-        output = self._start.copy()
         if not self._calls:
-            return output
+            return self._start.copy()
+        # Copied before anything else, so that a thread of the function's has no time to finish it.
+        returned, output = _on_host(self._returned).copy(order="K"), self._start.copy()
         c = geometry(self._case)[2].view(without_guards(output))
         shape = c.shape[self._case.batch == 1 :]
-        returned = _on_host(self._returned)
         if returned.shape != shape or returned.dtype.kind not in "fiuV":
             found = (
                 f"{returned.dtype} {list(returned.shape)}"
                 if returned.shape
-                else type(self._returned).__name__
+                else type(returned.item()).__name__
             )
             raise InputError(
                 f"{self._call}'s callable returned {found}; c is numbers of the shape {list(shape)}"
             )
+        if returned.dtype != c.dtype:
+            self._note("returns", _TYPE_NAMES.get(returned.dtype.name, returned.dtype.name))
         with np.errstate(over="ignore", invalid="ignore"):
             c[:] = returned
         return output
@@ -115,6 +128,9 @@ class PythonMatmul:
         self._returned = None
         if self._import_directory in sys.path:
             sys.path.remove(self._import_directory)
+
+    def _note(self, key: str, text: str) -> None:
+        self.plan = replace(self.plan, details=self.plan.details | {key: text})
 
     def _load_function(self, path: Path) -> Callable[[Array, Array], Any]:
         # Registered like an import, for the sake of dataclasses and JITs, but leaving no bytecode behind.
@@ -127,11 +143,24 @@ class PythonMatmul:
         return function
 
 
+def _wait_for_gpu(returned: Any) -> bool:
+    """PyTorch and CuPy return an array while the GPU is still computing it. Whether this is such an array."""
+    library = type(returned).__module__
+    if library == "cupy":
+        returned.device.synchronize()
+    elif library == "torch" and returned.device.type != "cpu":
+        getattr(sys.modules["torch"], returned.device.type).synchronize()
+    else:
+        return False
+    return True
+
+
 def _on_host(returned: Any) -> Array:
     """PyTorch's and CuPy's arrays do not leave a GPU unasked, and numpy cannot take PyTorch's bfloat16."""
     if hasattr(returned, "detach"):
         returned = returned.detach().cpu()
-        returned = returned.float() if "bfloat16" in str(returned.dtype) else returned
+        if "bfloat16" in str(returned.dtype):
+            return np.asarray(returned.view(sys.modules["torch"].int16)).view(numpy_type("bf16"))
     elif hasattr(returned, "__cuda_array_interface__") and hasattr(returned, "get"):
         returned = returned.get()
     return np.asarray(returned)

@@ -44,6 +44,10 @@ class Mismatches:
             self.expected = np.append(self.expected, expected[first].astype(np.float64))[kept]
             self.poisoned = np.append(self.poisoned, poisoned)[kept]
 
+    def indexes(self) -> tuple[Array, ...]:
+        """`places`, as an index array for each axis."""
+        return np.unravel_index(self.places, self.shape)
+
     def describe(self, cause: str | None = None, checked: int | None = None) -> str | None:
         """None if nothing is wrong. `checked` counts the elements compared, where that is not all of them."""
         if not self.count:
@@ -72,14 +76,6 @@ class Mismatches:
         if self.poisoned.all():
             return "they were never written, or their old contents went into the sum"
         return None if self.got.any() else "they are all zero"
-
-
-def compare(type_name: str, got: Array, expected: Array, axes: Sequence[str]) -> str | None:
-    """The fault, if any, in an output that must equal `expected`, of the same shape."""
-    mismatches = Mismatches(type_name, got.shape, axes)
-    wrong = np.nonzero(got != expected)
-    mismatches.add(wrong, got[wrong], expected[wrong])
-    return mismatches.describe()
 
 
 def _merged(old: Array, new: Array) -> tuple[Array, Array]:

@@ -4,6 +4,7 @@ Faults and dumps speak of the unpacked product: row `i * m0 + i0` and column `j 
 `out[i][j][i0][j0]`.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -16,9 +17,9 @@ from wdsl.operands import Array, Operands, Runnable, Timing, without_guards
 from wdsl.plan import Job, Plan
 
 
-def verifier(job: Job, store: Path | None = None) -> kinds.Verifier:
+def verifier(job: Job, store: Path | None, fresh_seed: int) -> kinds.Verifier:
     assert isinstance(job.case, Mmt4d)
-    return _Verifier(job.case, kinds.verifier(replace(job, case=_as_matmul(job.case)), store))
+    return _Verifier(job.case, kinds.verifier(replace(job, case=_as_matmul(job.case)), store, fresh_seed))
 
 
 def _as_matmul(case: Mmt4d) -> Matmul:
@@ -116,6 +117,12 @@ class _Verifier:
 
     def recheck(self, runnable: Runnable, calls: int) -> str | None:
         return self._matmul.recheck(_AsMatmul(self._case, runnable), calls)
+
+    def fresh_pass(self, runnable: Runnable, calls: int, samples: Sequence[float] = ()) -> Check:
+        return self._matmul.fresh_pass(_AsMatmul(self._case, runnable), calls, samples)
+
+    def cause(self, runnable: Runnable) -> str | None:
+        return self._matmul.cause(_AsMatmul(self._case, runnable))
 
     def dump(self, runnable: Runnable, path: Path) -> None:
         self._matmul.dump(_AsMatmul(self._case, runnable), path)

@@ -19,6 +19,12 @@ def bits_of(values: Array) -> Array:
     return values.view(f"u{values.itemsize}")
 
 
+def same_bits(first: Array, second: Array) -> bool:
+    if first.flags.c_contiguous and first.nbytes % 8 == 0:
+        return np.array_equal(first.reshape(-1).view(np.uint64), second.reshape(-1).view(np.uint64))
+    return np.array_equal(bits_of(first), bits_of(second))
+
+
 def poison(type_name: str) -> Array:
     """One value that no product gives: a NaN with every bit set, or an integer near the type's least."""
     return _repeated(

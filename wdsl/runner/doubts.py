@@ -26,8 +26,10 @@ def warnings(job: Job, samples: Sequence[float], timings: Sequence[Timing], othe
     if plan.backend == "ggml" and "sse3" in target.features and "avx2" not in target.features:
         found.append("this ggml was built without AVX2, far below its best on most CPUs")
     polled = plan.backend == "ggml" and target.family == "vulkan"
-    if polled and timings and statistics.median(host for host, _ in timings) < _SHORTEST_POLLED_SECONDS:
+    if polled and timings and statistics.median(host for host, *_ in timings) < _SHORTEST_POLLED_SECONDS:
         found.append("ggml's wait for the GPU rounds samples this short up by tens of us; raise inner")
+    if given := plan.details.get("given"):
+        found.append(f"the function was given {given}, as numpy lacks the case's type")
     if plan.software:
         found.append("a software device: this times the CPU, not a GPU")
     cores = psutil.cpu_count(logical=False) or 1
@@ -49,5 +51,5 @@ def _clocks_disagree(timings: Sequence[Timing]) -> bool:
     """The host sees all that the device does, plus a launch and a wait; one agreeing sample is enough."""
     return bool(timings) and all(
         device is not None and not 0.5 * host - 2e-3 <= device <= 1.05 * host + 2e-5
-        for host, device in timings
+        for host, device, _ in timings
     )

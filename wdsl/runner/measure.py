@@ -1,4 +1,4 @@
-"""One round of one case, inside a worker: verify exactly, warm up, sample, verify within bounds."""
+"""One round of one case, inside a worker: verify, warm up, sample, and verify again."""
 
 import time
 from collections.abc import Callable
@@ -10,50 +10,17 @@ from msgspec.structs import replace
 
 from wdsl import backends, kinds
 from wdsl.measurement import Measurement
-from wdsl.operands import Array, Operands, Runnable, Timing
-from wdsl.plan import Job, Plan
+from wdsl.operands import SHORTEST_SECONDS, Timing
+from wdsl.plan import Job
 from wdsl.runner import conditions, doubts, sampling
 from wdsl.runner.gpu_watch import GpuWatch
 from wdsl.runner.messages import Measure, Message, Sync, Synced, Turn, Waiting
+from wdsl.runner.passes import Counted, Passes
 from wdsl.runner.placement import Placement
 from wdsl.runner.sampling import IDLE_GPU_WARMUP_SECONDS, Lap
 
 _GPU_STAYS_WARM_SECONDS = 0.1
 _MOST_CALIBRATED_CORES = 4
-_SHORTEST_SECONDS = 1e-9
-
-
-class Counted:
-    """A runnable that knows how many calls it has made since its last `load`."""
-
-    def __init__(self, runnable: Runnable) -> None:
-        self._runnable = runnable
-        self.calls = 0
-
-    @property
-    def plan(self) -> Plan:
-        return self._runnable.plan
-
-    def load(self, operands: Operands) -> None:
-        self.calls = 0
-        self._runnable.load(operands)
-
-    def overwrite(self, b: Array, c: Array) -> None:
-        self.calls = 0
-        self._runnable.overwrite(b, c)
-
-    def stored_b(self) -> Array:
-        return self._runnable.stored_b()
-
-    def run(self, calls: int) -> Timing:
-        self.calls += calls
-        return self._runnable.run(calls)
-
-    def result(self) -> Array:
-        return self._runnable.result()
-
-    def close(self) -> None:
-        self._runnable.close()
 
 
 class Bench:
@@ -81,28 +48,17 @@ class Bench:
     def _verify_and_sample(
         self, request: Measure, verifier: kinds.Verifier, runnable: Counted
     ) -> Measurement:
-        job, verify = request.job, request.job.case.verify
-        exact = bounded = None
-        if request.exact and verify != "off":
-            exact = verifier.exact_pass(runnable)
-            runnable.load(verifier.operands)
-            if exact.fault:
-                return Measurement(status="wrong", reason=exact.fault, exact=exact)
-        bounded_first = verify == "each" or (verify == "once" and request.takes_turns)
-        if bounded_first:
-            runnable.run(1)
-            bounded = verifier.bounded_pass(runnable, runnable.calls)
-            if bounded.fault:
-                return Measurement(status="wrong", reason=bounded.fault, exact=exact, bounded=bounded)
+        job, case = request.job, request.job.case
+        passes = Passes(verifier, runnable, first_round=request.exact)
+        if case.verify != "off" and not passes.before_sampling(case, request.takes_turns):
+            return passes.judged(Measurement(status="wrong"))
         if request.takes_turns:
             self._wait_for_turn()
         with closing(Placement(runnable.run, _library_threads(job))) as placement:
             sampled = self._sample(job, verifier, runnable, placement.run)
-        if verify == "once" and not bounded_first:
-            bounded = verifier.bounded_pass(runnable, runnable.calls)
-            if bounded.fault:
-                sampled = Measurement(status="wrong", reason=bounded.fault)
-        return replace(sampled, exact=exact, bounded=bounded)
+        if case.verify != "off" and sampled.status == "ok" and not request.takes_turns:
+            passes.after_sampling(sampled.samples)
+        return passes.judged(sampled)
 
     def _sample(
         self, job: Job, verifier: kinds.Verifier, runnable: Counted, run: Callable[[int], Timing]
@@ -114,9 +70,8 @@ class Bench:
             if case.ranks > 1:
                 return self._lap_with_ranks(run, calls)
             timings.append(timing := run(calls))
-            on_device = timing.device_seconds if job.plan.clock == "device" else None
-            seconds = max(timing.host_seconds if on_device is None else on_device, _SHORTEST_SECONDS)
-            return Lap(seconds, seconds, max(timing.host_seconds, _SHORTEST_SECONDS))
+            seconds = timing.seconds(job.plan.clock)
+            return Lap(seconds, seconds, max(timing.host_seconds, SHORTEST_SECONDS))
 
         if job.target.type != "gpu":
             conditions.settle()
@@ -144,7 +99,7 @@ class Bench:
             inner=inner,
             stopped=stopped,
             gpu_state=gpu.state(),
-            warnings=tuple(doubts.warnings(job, samples, timings, load.cores())),
+            warnings=tuple(doubts.warnings(replace(job, plan=runnable.plan), samples, timings, load.cores())),
             calibration_seconds=float(f"{(calibration_seconds + calibrate()) / 2:.4g}"),
         )
 
@@ -167,8 +122,8 @@ class Bench:
         host_seconds = run(calls).host_seconds
         end = time.perf_counter()
         synced = self._meet(Sync((end - host_seconds, end)))
-        slowest = max(synced.slowest_seconds, _SHORTEST_SECONDS)
-        return Lap(max(synced.group_seconds, _SHORTEST_SECONDS), slowest, slowest)
+        slowest = max(synced.slowest_seconds, SHORTEST_SECONDS)
+        return Lap(max(synced.group_seconds, SHORTEST_SECONDS), slowest, slowest)
 
 
 def _library_threads(job: Job) -> int:
@@ -178,8 +133,6 @@ def _library_threads(job: Job) -> int:
 
 def _dumped(measurement: Measurement, verifier: kinds.Verifier, runnable: Counted, path: Path) -> Measurement:
     """A full disk costs the dump, not the measurement."""
-    if runnable.calls == 0:
-        runnable.run(1)
     try:
         verifier.dump(runnable, path)
     except OSError as error:

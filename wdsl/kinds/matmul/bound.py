@@ -29,6 +29,8 @@ _F16_SCALE_ERROR = 2.0**-10
 """Two roundings to f16: of an activation block's scale, and of its sum or of the weights' scale."""
 _F8_SUM_ERROR = 2.0**-9
 """Products of f8 are exact, but the units that make them add in only about 13 bits."""
+_MOST_DUMPED_OPERATIONS = 1 << 38
+_DUMPED_VALUES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -62,25 +64,22 @@ class Bound:
             for steps in slices(-(-self.case.k // block), block * lines):
                 along = slice(steps.start * block, min(steps.stop * block, self.case.k))
                 b = self.b[batches, along, columns].astype(np.float64)
-                for name, term in self._terms(*self._weights(batches, rows, along), b).items():
+                for name, term in self._terms(*decoded(self.case.a, self.a, batches, rows, along), b).items():
                     sums[name] = sums[name] + term
             start = self.start[batches][:, rows][:, :, columns] if self.case.beta else np.zeros(1)
             return self._combine(sums, self.case.beta * start.astype(np.float64))
 
-    def _weights(self, batches: slice, rows: Index, along: slice) -> tuple[Array, Array | None]:
-        """Decoded, and their offsets."""
-        name = self.case.a
-        if name not in BLOCK_FORMATS:
-            return self.a[batches, rows, along].astype(np.float64), None
-        data = self.a[batches, rows, storage_bytes(name, along.start) : storage_bytes(name, along.stop)]
-        flat, shape = data.reshape(-1, data.shape[2]), (*data.shape[:2], -1)
-        if not BLOCK_FORMATS[name].coding:
-            return codec.decode(name, flat).reshape(shape), None
-        planes = codec.unpack(name, flat)
-        offsets = codec.offsets_of(name, planes)
-        return codec.values_of(name, planes).reshape(shape), None if offsets is None else offsets.reshape(
-            shape
-        )
+    def whole_product(self) -> Array | None:
+        """The right C as [batch, m, n], without bounds. None where that would take more than seconds."""
+        case = self.case
+        if case.operations > _MOST_DUMPED_OPERATIONS:
+            return None
+        product, b = np.empty((case.batch, case.m, case.n)), self.b.astype(np.float64)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for rows in slices(case.m, case.batch * case.k, _DUMPED_VALUES):
+                weights, _ = decoded(case.a, self.a, slice(None), rows, slice(0, case.k))
+                product[:, rows] = case.alpha * (weights @ b)
+            return product + case.beta * self.start.astype(np.float64) if case.beta else product
 
     def _terms(self, a: Array, offsets: Array | None, b: Array) -> dict[str, Array]:
         terms = {"value": a.astype(np.float64, copy=False) @ b}
@@ -97,8 +96,10 @@ class Bound:
             return terms
         if offsets is not None and not self.symmetric_b:
             terms["offset_size"] = np.abs(offsets).astype(np.float64) @ size
-            if self.arithmetic.activation_block:
-                terms["offset_drift"] = offsets.astype(np.float64) @ self._quantization_error(b, size)
+            if block := self.arithmetic.activation_block:
+                terms["offset_drift"] = offsets.astype(np.float64) @ rounding_error(
+                    b.swapaxes(1, 2), block
+                ).swapaxes(1, 2)
         weight *= weight
         terms["size_squared"] = weight @ np.square(size, out=size)
         squared = error**2 * terms["size_squared"] if isinstance(error, float) else weight @ np.square(error)
@@ -108,8 +109,9 @@ class Bound:
         """For each element of b, what conversions add to a product with a weight of 1; or a share of |b|."""
         mul = self.arithmetic.mul
         error: Array
-        if self.arithmetic.activation_block:
-            error = np.minimum(size, self._block_maxima(size) / 254 + 127 * underflow("f16") / 2)
+        if block := self.arithmetic.activation_block:
+            maxima = _block_maxima(size.swapaxes(1, 2), block).swapaxes(1, 2)
+            error = np.minimum(size, maxima / 254 + 127 * underflow("f16") / 2)
             error += _F16_SCALE_ERROR * size
             return error
         if self.case.a in BLOCK_FORMATS or self._narrows(self.case.a) or self._narrows(self.case.b):
@@ -123,17 +125,6 @@ class Bound:
         if mul.startswith("f8"):
             return not type_name.startswith("f8")
         return precision(type_name) > precision(mul) or (type_name, mul) == ("bf16", "f16")
-
-    def _block_maxima(self, size: Array) -> Array:
-        block, k = self.arithmetic.activation_block or 1, size.shape[1]
-        along = size.swapaxes(1, 2)  # k is contiguous beside a block format
-        maxima = np.maximum.reduceat(along, np.arange(0, k, block), axis=2)
-        return np.repeat(maxima, block, axis=2)[:, :, :k].swapaxes(1, 2)
-
-    def _quantization_error(self, b: Array, size: Array) -> Array:
-        steps = self._block_maxima(size) / 127
-        error: Array = np.rint(np.divide(b, steps, out=np.zeros_like(b), where=steps > 0)) * steps - b
-        return error
 
     def _combine(self, sums: dict[str, Array], added: Array) -> Reference:
         case, arithmetic, k = self.case, self.arithmetic, self.case.k
@@ -163,3 +154,30 @@ class Bound:
             rest += 4 * scaling * (np.abs(product) + np.abs(added)) + worst_growth * unit * np.abs(added)
             rest += is_integer(case.c)
         return Reference(value, abs(case.alpha) * total + rest, abs(case.alpha) * summing + rest)
+
+
+def decoded(name: str, a: Array, batches: slice, rows: Index, along: slice) -> tuple[Array, Array | None]:
+    """Part of A's matrices, which are of the type `name`: its values, and a block format's offsets."""
+    if name not in BLOCK_FORMATS:
+        return a[batches, rows, along].astype(np.float64), None
+    data = a[batches, rows, storage_bytes(name, along.start) : storage_bytes(name, along.stop)]
+    flat, shape = data.reshape(-1, data.shape[2]), (*data.shape[:2], -1)
+    if not BLOCK_FORMATS[name].coding:
+        return codec.decode(name, flat).reshape(shape), None
+    planes = codec.unpack(name, flat)
+    offsets = codec.offsets_of(name, planes)
+    return codec.values_of(name, planes).reshape(shape), None if offsets is None else offsets.reshape(shape)
+
+
+def rounding_error(values: Array, block: int) -> Array:
+    """What rounding to the nearest of 255 levels adds to each value, in blocks along the last axis."""
+    steps = _block_maxima(np.abs(values), block) / 127
+    error: Array = np.rint(np.divide(values, steps, out=np.zeros_like(values), where=steps > 0)) * steps
+    error -= values
+    return error
+
+
+def _block_maxima(sizes: Array, block: int) -> Array:
+    """For each value, the largest in its block along the last axis."""
+    k = sizes.shape[-1]
+    return np.repeat(np.maximum.reduceat(sizes, np.arange(0, k, block), axis=-1), block, axis=-1)[..., :k]

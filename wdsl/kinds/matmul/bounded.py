@@ -1,7 +1,11 @@
-"""The bounded pass: whole rows and columns of the timed output against the reference, and a scan of all."""
+"""The bounded pass: every element of the timed output against the f64 product, within its own bound.
+
+Where that product would take long, some whole rows and columns are compared, and a `Projection` of all the
+elements points out which others to compare.
+"""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +15,9 @@ from wdsl.kinds.blas import quiet_blas
 from wdsl.kinds.matmul import causes
 from wdsl.kinds.matmul.arithmetic import Arithmetic, is_integer
 from wdsl.kinds.matmul.bound import K_STEP, Bound, Index
-from wdsl.kinds.matmul.lines import AXES, lines_of_c, stray_write
+from wdsl.kinds.matmul.failure import Failure
+from wdsl.kinds.matmul.lines import lines_of_c, mismatches, stray_write
+from wdsl.kinds.matmul.projection import Cell, Projection
 from wdsl.kinds.matmul.timed import TimedOperands
 from wdsl.kinds.mismatches import Mismatches
 from wdsl.kinds.output import bits_of, poison
@@ -24,6 +30,13 @@ from wdsl.slices import SLICE_VALUES, in_threads, slices
 SAMPLED_LINES = 16
 WEAK_BOUND = 0.8
 SCAN_VALUES = 1 << 20
+_CHEAP_MULTIPLIES = 1 << 27
+_CHEAP_ELEMENTS = 1 << 20
+_VALUES_AN_ELEMENT = 8
+"""An element's bound takes about as long as making so many values of an operand."""
+_SUSPECTS = 4
+_SUSPECTS_OF_A_FAULT = 64
+"""Once an output is known to be wrong, more of it is compared, so that the message shows the pattern."""
 
 
 @dataclass(frozen=True)
@@ -38,52 +51,71 @@ class Band:
 
 
 class BoundedPass:
-    def __init__(self, case: Matmul, arithmetic: Arithmetic, timed: TimedOperands, store: Store) -> None:
-        self.case, self.arithmetic, self._start = case, arithmetic, timed.operands.c
+    def __init__(
+        self, case: Matmul, arithmetic: Arithmetic, timed: TimedOperands, projection: Projection, store: Store
+    ) -> None:
+        self.case, self.arithmetic = case, arithmetic
+        self._timed, self._projection, self._store = timed, projection, store
         self._bound = Bound(case, arithmetic, timed.operands)
-        self.bands = []
-        for rows, columns in _sampled(case):
-            key = ("reference", timed.key, case.problem(), case.seed, arithmetic, len(rows), len(columns))
-            arrays = store.arrays(key, timed.values, partial(self._band, rows, columns))
-            self.bands.append(Band(rows, columns, **arrays))
 
-    def check(self, result: Array) -> Check:
+    @cached_property
+    def bands(self) -> list[Band]:
+        case, timed, bands = self.case, self._timed, []
+        for rows, columns in _sampled(case):
+            key = (
+                "reference",
+                timed.key,
+                case.problem(),
+                case.seed,
+                self.arithmetic,
+                len(rows),
+                len(columns),
+            )
+            values = timed.values + _VALUES_AN_ELEMENT * case.batch * len(rows) * len(columns)
+            arrays = self._store.arrays(key, values, partial(self._band, rows, columns))
+            bands.append(Band(rows, columns, **arrays))
+        return bands
+
+    def check(self, result: Array) -> Check | Failure:
         case = self.case
-        if fault := stray_write(case, result, self._start) or self._unusable_values(result):
-            return Check("full", f"bounded pass: {fault}")
-        output, found = geometry(case)[2].view(without_guards(result)), self.mismatches()
+        if fault := stray_write(case, result, self._timed.operands.c) or self._unusable_values(result):
+            return self.failure(f"bounded pass: {fault}", result)
+        output, found = geometry(case)[2].view(without_guards(result)), mismatches(case)
         errors = []
         for band in self.bands:
-            got = output[:, band.rows[:, None], band.columns]
+            got = output[:, _as_index(band.rows)][:, :, _as_index(band.columns)]
             errors.append(np.abs(got.astype(np.float64) - band.value))
             batches, rows, columns = wrong = np.nonzero(~(errors[-1] <= band.tolerance))
             found.add((batches, band.rows[rows], band.columns[columns]), got[wrong], band.value[wrong])
-        fault = found.describe(self._cause(found), checked_elements(case)) if found.count else None
+        compared = None if _is_cheap(case) else checked_elements(case)
+        if compared and not found.count:
+            cells = self._projection.suspects(self._timed.operands.b, result, _SUSPECTS_OF_A_FAULT)
+            found, compared = compare_cells(self._bound, result, cells[:_SUSPECTS])
+            if found.count:
+                found, compared = compare_cells(self._bound, result, cells)
+        if found.count:
+            return self.failure(f"bounded pass: {found.describe(self._cause(found), compared)}", result)
 
         values = [band.value for band in self.bands]
-        bound = _relative_norm([band.tolerance for band in self.bands], values)
+        bound = relative_norm([band.tolerance for band in self.bands], values)
         weak = bound is not None and bound >= WEAK_BOUND
-        return Check(
-            "weak" if weak else "full",
-            fault and f"bounded pass: {fault}",
-            "bound too weak: it is about as large as the result" if weak else None,
-            bound=bound,
-            error=_relative_norm(errors, values),
-        )
+        note = "bound too weak: it is about as large as the result" if weak else None
+        return Check("weak" if weak else "full", note=note, bound=bound, error=relative_norm(errors, values))
 
-    def mismatches(self) -> Mismatches:
-        return Mismatches(self.case.c, (self.case.batch, self.case.m, self.case.n), AXES)
+    def failure(self, message: str, result: Array) -> Failure:
+        return Failure(message, self._timed.operands, result.copy(), self._bound.whole_product)
 
     def _band(self, rows: Array, columns: Array) -> Arrays:
         case = self.case
         shape = (case.batch, len(rows), len(columns))
         arrays = {name: np.empty(shape) for name in ("value", "tolerance", "reordering")}
         depth = min(case.k, K_STEP)
-        most_lines = SLICE_VALUES // max(depth, SAMPLED_LINES)
-        lines = min(len(rows), most_lines) + min(len(columns), most_lines)
+        most_lines = SLICE_VALUES // max(depth, min(len(rows), len(columns), K_STEP), SAMPLED_LINES)
+        piece_rows, piece_columns = min(len(rows), most_lines), min(len(columns), most_lines)
+        lines = piece_rows + piece_columns
         pieces = [
             (batches, row_part, column_part)
-            for batches in slices(case.batch, lines * depth)
+            for batches in slices(case.batch, max(lines * depth, piece_rows * piece_columns))
             for row_part in slices(len(rows), values=most_lines)
             for column_part in slices(len(columns), values=most_lines)
         ]
@@ -102,7 +134,7 @@ class BoundedPass:
 
     def _unusable_values(self, result: Array) -> str | None:
         """NaN, infinity or poison anywhere."""
-        case, lines, found = self.case, lines_of_c(self.case), self.mismatches()
+        case, lines, found = self.case, lines_of_c(self.case), mismatches(self.case)
         output = lines.view(without_guards(result))
 
         def scan(part: slice) -> None:
@@ -121,18 +153,54 @@ class BoundedPass:
         return found.describe(self._cause(found))
 
     def _cause(self, found: Mismatches) -> str | None:
-        return causes.of_error(self.case, self.arithmetic, found)
+        return causes.of_error(self.case, self.arithmetic, found, self._bound.b)
+
+
+def compare_cells(bound: Bound, result: Array, cells: list[Cell]) -> tuple[Mismatches, int]:
+    """The elements of these cells that are beyond their bounds, and how many elements there were."""
+    output, found = geometry(bound.case)[2].view(without_guards(result)), mismatches(bound.case)
+
+    def compare(cell: Cell) -> int:
+        got = output[cell]
+        reference = bound.reference(*cell, got.size + 1)
+        with np.errstate(invalid="ignore"):
+            wrong = np.nonzero(~(np.abs(got.astype(np.float64) - reference.value) <= reference.tolerance))
+        places = [indexes + part.start for indexes, part in zip(wrong, cell, strict=True)]
+        found.add(places, got[wrong], reference.value[wrong])
+        return int(got.size)
+
+    with quiet_blas():
+        return found, sum(in_threads(compare, cells))
 
 
 def checked_elements(case: Matmul) -> int:
-    whole = min(case.m, case.n) <= 2 * SAMPLED_LINES
-    return case.batch * (case.m * case.n if whole else SAMPLED_LINES * (case.m + case.n))
+    """How many elements have a reference before the output is seen."""
+    return case.batch * (case.m * case.n if _is_cheap(case) else SAMPLED_LINES * (case.m + case.n))
+
+
+def relative_norm(tops: list[Array], bottoms: list[Array]) -> float | None:
+    """None where the result is zero throughout, or beyond f64."""
+    scale = max(float(np.abs(part).max()) for part in bottoms)
+    if not 0 < scale < np.inf:
+        return None
+    with np.errstate(over="ignore"):
+        top, bottom = (
+            sum(float(np.square(part / scale).sum()) for part in parts) for parts in (tops, bottoms)
+        )
+    return float(np.sqrt(top / bottom)) if np.isfinite(top) else None
+
+
+def _is_cheap(case: Matmul) -> bool:
+    """Whether the whole f64 product costs little, or little more than its sampled lines would."""
+    elements = case.batch * case.m * case.n
+    small = elements <= _CHEAP_ELEMENTS and elements * case.k <= _CHEAP_MULTIPLIES
+    return small or min(case.m, case.n) <= 2 * SAMPLED_LINES
 
 
 def _sampled(case: Matmul) -> list[tuple[Array, Array]]:
-    """Some whole columns and the rest of some whole rows, so that every row and column is touched."""
+    """All rows in all columns where that is cheap; else some whole columns, and some whole rows."""
     rows, columns = np.arange(case.m), np.arange(case.n)
-    if checked_elements(case) == case.batch * case.m * case.n:
+    if _is_cheap(case):
         return [(rows, columns)]
     some_rows, some_columns = (_spread(Stream(case.seed, "sampled"), size) for size in (case.m, case.n))
     return [(rows, some_columns), (some_rows, columns)]
@@ -157,15 +225,3 @@ def _is_unusable(type_name: str, values: Array) -> Array:
         return np.asarray(values == poison(type_name)[0])
     exponent = bits_of(np.array([np.inf], numpy_type(type_name)))[0]
     return np.asarray(bits_of(values) & exponent == exponent)
-
-
-def _relative_norm(tops: list[Array], bottoms: list[Array]) -> float | None:
-    """None where the result is zero throughout, or beyond f64."""
-    scale = max(float(np.abs(part).max()) for part in bottoms)
-    if not 0 < scale < np.inf:
-        return None
-    with np.errstate(over="ignore"):
-        top, bottom = (
-            sum(float(np.square(part / scale).sum()) for part in parts) for parts in (tops, bottoms)
-        )
-    return float(np.sqrt(top / bottom)) if np.isfinite(top) else None

@@ -1,49 +1,31 @@
-"""The exact pass: operands whose product is the same in any order of summation, compared everywhere.
-
-A and B repeat a few hundred rows and columns, so one small product gives every element of C.
-"""
+"""The exact pass: operands whose product is the same in any order of summation, compared everywhere."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from wdsl.case import Matmul
 from wdsl.formats import codec
-from wdsl.formats.planes import Planes
 from wdsl.kinds.blas import quiet_blas
-from wdsl.kinds.matmul import causes
+from wdsl.kinds.matmul import causes, cycles, quantizer
 from wdsl.kinds.matmul.arithmetic import (
     Arithmetic,
     is_integer,
     is_power_of_two,
     precision,
-    roundoff,
     scaling_roundoff,
 )
-from wdsl.kinds.matmul.lines import (
-    AXES,
-    Lines,
-    lines_of_a,
-    lines_of_b,
-    lines_of_c,
-    starting_output,
-    stray_write,
-)
-from wdsl.kinds.matmul.patterns import COLUMN_PERIOD, GROUP, ROW_PERIOD, Pattern, Weights, fits, patterns
+from wdsl.kinds.matmul.failure import Failure
+from wdsl.kinds.matmul.launch import launch, stored_a
+from wdsl.kinds.matmul.lines import starting_output
+from wdsl.kinds.matmul.patterns import GROUP, Pattern, PatternMaker, fits
 from wdsl.kinds.matmul.thinning import Thinning, thinned, thinning
-from wdsl.kinds.mismatches import Mismatches
-from wdsl.kinds.output import bits_of
 from wdsl.kinds.streams import Stream
 from wdsl.measurement import Check
-from wdsl.operands import Array, Operands, Runnable, without_guards
-from wdsl.slices import in_threads
+from wdsl.operands import Array, Runnable
 
 _LARGEST_F16_SUM = 2.0**15
 _LARGEST_START = 4
-_COPY_VALUES = 1 << 19
 
 
 class ExactPass:
@@ -51,17 +33,21 @@ class ExactPass:
         self.case, self.arithmetic = case, arithmetic
         self.poisoned = None if case.beta else timed_start
         # Sums of more bits could not be scaled into an f16 output from weights that are still normal.
-        self.sum_bits = min(precision(arithmetic.acc), precision("f32" if case.c == "f16" else "f64"))
-        self.limit = 2.0**self.sum_bits
+        sum_bits = min(precision(arithmetic.acc), precision("f32" if case.c == "f16" else "f64"))
+        self.maker = PatternMaker(case, arithmetic, sum_bits)
+        self.limit = 2.0**sum_bits
         if is_integer(case.c):
             room = np.iinfo(np.int32).max - _LARGEST_START * abs(case.beta)
             self.limit = min(self.limit, room / max(1.0, abs(case.alpha)))
         self.notes: list[str] = []
+        self.near_miss: Failure | None = None
+        """The first output that was not exact, but so near that the way of quantizing b may be the cause."""
+        self.near_miss_has_cause = False
 
-    def check(self, runnable: Runnable) -> Check:
+    def check(self, runnable: Runnable) -> Check | Failure:
         case = self.case
         coverages: list[float] = []
-        for pattern in patterns(case, self.arithmetic, self.sum_bits):
+        for pattern in self.maker.patterns():
             plan = self._thinning(pattern)
             if plan is None:
                 types = (
@@ -69,17 +55,31 @@ class ExactPass:
                 )
                 self.notes.append(f"the {pattern.name} set is not exact with {types}")
                 continue
-            if fault := self._launch(runnable, pattern, plan, first=not coverages):
-                return Check("full", f"exact pass, {pattern.name} set: {fault}")
+            if failure := self._launch(runnable, pattern, plan, first=not coverages):
+                return self._most_telling(failure)
             coverages.append(plan.coverage if pattern.covers_k else 1.0)
             if coverages[-1] < 1:
                 self.notes.append(f"the {pattern.name} set covered {plan.coverage:.1%} of k")
             if pattern.a.foreign:
                 self.notes.append(f"wdsl cannot encode {case.a}, so only the wide a set ran")
+        if self.arithmetic.activation_block and (failure := self._judge_quantizer(runnable)):
+            return failure
         note = "; ".join(dict.fromkeys(self.notes)) or None
         if not coverages:
             return Check("none", note=note)
         return Check("partial" if note else "full", note=note, coverage=min(coverages))
+
+    def _judge_quantizer(self, runnable: Runnable) -> Failure | None:
+        sets = quantizer.QuantizerSets(self.case, self.arithmetic, self.maker, self._start(first=False)[1])
+        if self.near_miss:
+            self.notes.append("b is not scaled by max / 127, so outputs were compared within their rounding")
+            if failure := sets.two_level_failure(runnable):
+                return self._most_telling(failure)
+        return sets.coarseness_failure(runnable)
+
+    def _most_telling(self, failure: Failure) -> Failure:
+        """The kernel is wrong after all, and its first miss may already have shown why."""
+        return self.near_miss if self.near_miss and self.near_miss_has_cause else failure
 
     def _thinning(self, pattern: Pattern) -> Thinning | None:
         """None where these types cannot multiply the set exactly."""
@@ -100,34 +100,44 @@ class ExactPass:
             return 1.0
         return 2.0 ** -math.ceil(math.log2(largest / _LARGEST_F16_SUM))
 
-    def _launch(self, runnable: Runnable, pattern: Pattern, plan: Thinning, first: bool) -> str | None:
+    def _launch(self, runnable: Runnable, pattern: Pattern, plan: Thinning, first: bool) -> Failure | None:
         case, scale = self.case, self._scale(plan)
-        rows, weights = _stored_rows(case.a, pattern.a, scale)
-        a = _repeated(lines_of_a(case), rows, case.m, ROW_PERIOD)
-        start, c = self._start(pattern, first)
+        a, weights = stored_a(case, pattern.a, scale)
+        start, c = self._start(first)
+        slack = self._slack(plan, scale, start)
         for columns in thinned(pattern.b, plan, Stream(case.seed, f"exact {pattern.name} runs")):
-            b = _repeated(lines_of_b(case), columns.astype(codec.numpy_type(case.b)), case.n, COLUMN_PERIOD)
-            runnable.load(Operands(a, b, c))
-            runnable.run(1)
-            result = runnable.result()
+            call = launch(case, runnable, a, columns, c)
             with quiet_blas():
-                sums = columns.astype(np.float64) @ weights.T
-            expected = case.alpha * sums + case.beta * start
-            slack = self._slack(plan, scale, start)
-            if fault := stray_write(case, result, c) or self._compare(result, expected, slack, pattern):
-                return fault
+                expected = case.alpha * (columns.astype(np.float64) @ weights.T) + case.beta * start
+            if fault := call.stray_write():
+                return call.failure(pattern.name, fault, expected)
+            found = call.mismatches(expected, slack)
+            if not found.count:
+                continue
+            rounding = abs(case.alpha) * quantizer.largest_error(pattern.a, scale, columns)
+            is_near = (
+                self.arithmetic.activation_block and not call.mismatches(expected, slack + rounding).count
+            )
+            if is_near and self.near_miss:
+                continue
+            terms = causes.Terms(weights, columns, slack)
+            cause = causes.of_inexact(case, self.arithmetic, pattern.name, found, terms)
+            failure = call.failure(pattern.name, found.describe(cause) or "", expected)
+            if not is_near:
+                return failure
+            self.near_miss, self.near_miss_has_cause = failure, cause is not None
         return None
 
-    def _start(self, pattern: Pattern, first: bool) -> tuple[Array, Array]:
+    def _start(self, first: bool) -> tuple[Array, Array]:
         """C's first values as [columns, rows], and its storage. Later sets' sums leave no room for any."""
         case = self.case
-        start = np.zeros((len(pattern.b), len(pattern.a.values)))
+        start = np.zeros((self.maker.b_shape[0], self.maker.a_shape[0]))
         if self.poisoned is not None:
             return start, self.poisoned
         if first:
             start += Stream(case.seed, "exact c").words(start.size, 1).reshape(start.shape)
             start = start % (2 * _LARGEST_START + 1) - _LARGEST_START
-        return start, starting_output(case, self._columns(start.astype(codec.numpy_type(case.c))))
+        return start, starting_output(case, cycles.columns_of_c(case, start.astype(codec.numpy_type(case.c))))
 
     def _slack(self, plan: Thinning, scale: float, start: Array) -> float:
         """What alpha and beta may add by rounding; 0 where they cannot."""
@@ -142,90 +152,3 @@ class ExactPass:
             return 0.0
         self.notes.append("alpha or beta rounds, so the last bits were left to the bounded pass")
         return (4 + math.sqrt(min(plan.run, case.k))) * unit * largest + (not whole or is_integer(case.c))
-
-    def _compare(self, result: Array, expected: Array, slack: float, pattern: Pattern) -> str | None:
-        case, lines = self.case, lines_of_c(self.case)
-        with np.errstate(over="ignore"):
-            nearest = expected.astype(codec.numpy_type(case.c))
-        # Where c cannot hold a value either neighbour will do, and the farther is under a step away.
-        steps = np.ldexp(2 * roundoff(case.c), np.frexp(expected)[1] - 1)
-        allowed = slack + np.where((nearest.astype(np.float64) == expected) & (slack == 0), 0, steps)
-        found = Mismatches(case.c, (case.batch, case.m, case.n), AXES)
-        output, wanted = lines.view(without_guards(result)), self._columns(nearest)
-
-        def compare_part(part: slice) -> None:
-            differs = bits_of(output[part]) != bits_of(wanted(part))
-            if not differs.any():
-                return
-            line, rows = np.nonzero(differs)
-            batches, columns = (along[line] for along in lines.locate(part))
-            places = (
-                _cycled(batches, columns, case.n, COLUMN_PERIOD),
-                _cycled(batches, rows, case.m, ROW_PERIOD),
-            )
-            got = output[part][line, rows]
-            with np.errstate(invalid="ignore"):
-                wrong = ~(np.abs(got.astype(np.float64) - expected[places]) <= allowed[places])
-            found.add((batches[wrong], rows[wrong], columns[wrong]), got[wrong], expected[places][wrong])
-
-        in_threads(compare_part, lines.slices(_COPY_VALUES))
-        return (
-            found.describe(causes.of_inexact(case, self.arithmetic, pattern.name, found))
-            if found.count
-            else None
-        )
-
-    def _columns(self, small: Array) -> Callable[[slice], Array]:
-        """Columns of C from their [columns, rows] pattern."""
-        case, lines = self.case, lines_of_c(self.case)
-
-        def columns(part: slice) -> Array:
-            batches, indexes = lines.locate(part)
-            chosen = small[_cycled(batches, indexes, case.n, COLUMN_PERIOD)]
-            return _stretched(chosen, _cycled(batches, 0, case.m, ROW_PERIOD), case.m)
-
-        return columns
-
-
-def _stored_rows(type_name: str, weights: Weights, scale: float) -> tuple[Array, Array]:
-    """The scaled rows as they are stored, and the f64 values that this storage really holds."""
-    stored = weights.stored
-    if isinstance(stored, np.ndarray):
-        return stored, weights.values.astype(np.float64)
-    if isinstance(stored, Planes):
-        factor = np.float32(scale)
-        planes = replace(
-            stored, d=stored.d * factor, dmin=None if stored.dmin is None else stored.dmin * factor
-        )
-        return codec.pack(type_name, planes), np.multiply(weights.values, scale, dtype=np.float64)
-    rows = (weights.values * scale).astype(codec.numpy_type(type_name))
-    return rows, rows.astype(np.float64)
-
-
-def _cycled(batches: Array, indexes: Array | int, size: int, period: int) -> Array:
-    """Which of the pattern's lines a row or column holds. No two neighbouring batches start alike."""
-    stride = size + (size % period == 0)
-    cycled: Array = (batches * stride + indexes) % period
-    return cycled
-
-
-def _repeated(lines: Lines, pattern: Array, size: int, period: int) -> Array:
-    """An input's storage, whose `size` rows of A or columns of B cycle through the pattern's [lines, k]."""
-    if lines.along_k:
-        return lines.filled(lambda part: pattern[_cycled(*lines.locate(part), size, period)], _COPY_VALUES)
-    across = np.ascontiguousarray(pattern.T)
-
-    def make(part: slice) -> Array:
-        batches, places = lines.locate(part)
-        return _stretched(across[places], _cycled(batches, 0, size, period), size)
-
-    return lines.filled(make, _COPY_VALUES)
-
-
-def _stretched(lines: Array, firsts: Array, length: int) -> Array:
-    """Each line repeated to this length, from its own first place on."""
-    repeated = np.tile(bits_of(lines), -(-(int(firsts.max()) + length) // lines.shape[1]))
-    if not firsts.any():
-        return repeated[:, :length].view(lines.dtype)
-    windows: Array = sliding_window_view(repeated, length, axis=1)[np.arange(len(lines)), firsts]
-    return windows.view(lines.dtype)

@@ -9,10 +9,9 @@ from wdsl.case import Matmul
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
 from wdsl.formats.codec import numpy_type
 from wdsl.kinds import output
+from wdsl.kinds.mismatches import Mismatches
 from wdsl.operands import Array, without_guards
 from wdsl.slices import SLICE_VALUES, in_threads, slices
-
-AXES = ("batch", "row", "column")
 
 
 @dataclass(frozen=True)
@@ -88,6 +87,11 @@ def starting_output(case: Matmul, make: Callable[[slice], Array] | None = None) 
         lines.fill(without_guards(storage), make)
     storage.flags.writeable = False
     return storage
+
+
+def mismatches(case: Matmul) -> Mismatches:
+    """An empty collection of C's wrong elements."""
+    return Mismatches(case.c, (case.batch, case.m, case.n), ("batch", "row", "column"))
 
 
 def stray_write(case: Matmul, result: Array, start: Array) -> str | None:

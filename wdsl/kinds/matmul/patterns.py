@@ -10,18 +10,18 @@ from wdsl.formats import BLOCK_FORMATS, codec, foreign, storage_bytes
 from wdsl.formats.planes import Planes
 from wdsl.formats.quantize import levels
 from wdsl.kinds.matmul.arithmetic import Arithmetic, is_integer, precision
+from wdsl.kinds.matmul.cycles import COLUMN_PERIOD, ROW_PERIOD
 from wdsl.kinds.streams import Stream
 from wdsl.operands import Array
 
-ROW_PERIOD = 251
-COLUMN_PERIOD = 257
-"""Primes, so that no tile's size makes a misplaced row or column look like the right one."""
 GROUP = 32
 """Values of b that every i8 quantizer keeps together."""
 _LARGEST_I8 = 127
 _LARGEST_GROUP_SUM = 2048
 """Some quantizers keep a group's sum in f16."""
 _PLANTED = 32767
+_TWO_LEVELS = np.array([1.0] * 10 + [-1.0] * 6)
+"""Their sum is not zero, or the weights' offsets would drop out of the product."""
 
 
 @dataclass(frozen=True)
@@ -48,20 +48,6 @@ class Pattern:
     """Where b must be thinned, launches repeat until all of k has been used."""
 
 
-def patterns(case: Matmul, arithmetic: Arithmetic, sum_bits: int) -> Iterator[Pattern]:
-    """`sum_bits` is the precision that sums may use."""
-    maker = _Maker(case, arithmetic, sum_bits)
-    if is_integer(case.a) and is_integer(case.b):
-        yield maker.full_range()
-    elif case.a in BLOCK_FORMATS and not BLOCK_FORMATS[case.a].coding:
-        yield Pattern("wide a", maker.foreign_blocks(), maker.narrow_b("wide a"), covers_k=True)
-    else:
-        narrow = maker.narrow_a()
-        yield Pattern("dense", narrow, maker.narrow_b("dense"), covers_k=True)
-        yield Pattern("wide a", maker.wide_a(), maker.narrow_b("wide a"), covers_k=case.a in BLOCK_FORMATS)
-        yield maker.wide_b(narrow)
-
-
 def fits(values: Array, bits: int) -> Array:
     """Which of these integers a significand of so many bits holds."""
     mantissas = np.frexp(values)[0] * 2.0**bits
@@ -69,12 +55,48 @@ def fits(values: Array, bits: int) -> Array:
     return held
 
 
-class _Maker:
+class PatternMaker:
     def __init__(self, case: Matmul, arithmetic: Arithmetic, sum_bits: int) -> None:
+        """`sum_bits` is the precision that sums may use."""
         self.case, self.arithmetic, self.sum_bits = case, arithmetic, sum_bits
         self.a_shape = (min(case.batch * case.m, ROW_PERIOD), case.k)
         self.b_shape = (min(case.batch * case.n, COLUMN_PERIOD), case.k)
         self.bits = sum_bits if arithmetic.activation_block else min(sum_bits, precision(arithmetic.mul))
+
+    def patterns(self) -> Iterator[Pattern]:
+        case = self.case
+        if is_integer(case.a) and is_integer(case.b):
+            yield self.full_range()
+        elif self._is_foreign:
+            yield Pattern("wide a", self.foreign_blocks(), self.narrow_b("wide a"), covers_k=True)
+        else:
+            narrow = self.narrow_a()
+            yield Pattern("dense", narrow, self.narrow_b("dense"), covers_k=True)
+            yield Pattern("wide a", self.wide_a(), self.narrow_b("wide a"), covers_k=case.a in BLOCK_FORMATS)
+            yield self.wide_b(narrow)
+
+    def weight_sets(self) -> Iterator[tuple[str, Weights]]:
+        """A block format's weights in the sets of these names."""
+        if not self._is_foreign:
+            yield "dense", self.narrow_a()
+        yield "wide a", self.foreign_blocks() if self._is_foreign else self.wide_a()
+
+    def even_a(self) -> Weights:
+        """A block format's weights near 1 with random signs, whose offset is the same throughout."""
+        return self.foreign_blocks(whole=False) if self._is_foreign else self.narrow_a(even=True)
+
+    def two_level_b(self, name: str) -> Array:
+        """Every 16 values are ten of +x and six of -x. From the last block back, x is 2, 1, 2 and so on."""
+        columns, k = self.b_shape
+        order = self._words(f"two levels {name}", (columns, k // _TWO_LEVELS.size, _TWO_LEVELS.size), 4)
+        blocks = np.arange(k) // (self.arithmetic.activation_block or k)
+        values: Array = _TWO_LEVELS[order.argsort(axis=2)].reshape(columns, k)
+        values *= 2 - (blocks[-1] - blocks) % 2
+        return values
+
+    @property
+    def _is_foreign(self) -> bool:
+        return self.case.a in BLOCK_FORMATS and not BLOCK_FORMATS[self.case.a].coding
 
     def full_range(self) -> Pattern:
         """A run of the largest values shows saturation and sums that pass through floats."""
@@ -85,7 +107,7 @@ class _Maker:
             operands.append(values.astype(np.float32))
         return Pattern("full range", _plain(operands[0]), operands[1], covers_k=True)
 
-    def narrow_a(self) -> Weights:
+    def narrow_a(self, even: bool = False) -> Weights:
         if self.case.a not in BLOCK_FORMATS:
             return _plain(self._integers("dense a", self.a_shape, 1, self.case.a))
         coding = codec.coding_of(self.case.a)
@@ -93,6 +115,8 @@ class _Maker:
         above, below = (np.where(side > 0, side, np.inf).argmin() for side in (centred, -centred))
         codes = np.array([above, below], np.uint8).take(self._words("dense codes", self.a_shape, 1) & 1)
         planes = self._planes("dense", codes, (1, 1), doubled=self.arithmetic.acc != "f16")
+        if even:
+            planes = replace(planes, d=np.ones_like(planes.d))
         if planes.dmin is not None:
             planes = replace(
                 planes, dmin=planes.d, mins=None if planes.mins is None else np.ones_like(planes.mins)
@@ -114,9 +138,9 @@ class _Maker:
             codes[~held] = np.abs(levels(coding)).argmin()
         return self._coded(planes)
 
-    def foreign_blocks(self) -> Weights:
+    def foreign_blocks(self, whole: bool = True) -> Weights:
         noise = self._words("blocks", (self.a_shape[0], storage_bytes(self.case.a, self.case.k)), 1)
-        data = foreign.blocks_from_noise(self.case.a, noise, whole=True)
+        data = foreign.blocks_from_noise(self.case.a, noise, whole=whole)
         values = codec.decode(self.case.a, data)
         # A kernel may add an offset apart, which is no larger than the largest value.
         return Weights(values, np.full_like(values, 2 * np.abs(values).max()), data)

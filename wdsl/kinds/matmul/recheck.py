@@ -4,8 +4,9 @@ import numpy as np
 
 from wdsl.kinds.matmul.arithmetic import roundoff
 from wdsl.kinds.matmul.bounded import SCAN_VALUES, BoundedPass
-from wdsl.kinds.matmul.lines import lines_of_c, stray_write
-from wdsl.kinds.output import FILL_VALUES, bits_of
+from wdsl.kinds.matmul.failure import Failure
+from wdsl.kinds.matmul.lines import lines_of_c, mismatches, stray_write
+from wdsl.kinds.output import FILL_VALUES, same_bits
 from wdsl.operands import Array, without_guards
 from wdsl.slices import in_threads, slices
 
@@ -25,15 +26,19 @@ class VerifiedOutput:
             if len(band.columns) == case.n:
                 self._by_column = band.reordering.max(axis=1)
 
-    def fault(self, result: Array) -> str | None:
-        case, found = self._bounded.case, self._bounded.mismatches()
+    def failure(self, result: Array) -> Failure | None:
+        fault = self._fault(result)
+        return self._bounded.failure(fault, result) if fault else None
+
+    def _fault(self, result: Array) -> str | None:
+        case, found = self._bounded.case, mismatches(self._bounded.case)
         if fault := stray_write(case, result, self._storage):
             return fault
         lines = lines_of_c(case)
         output, verified = (lines.view(without_guards(storage)) for storage in (result, self._storage))
 
         def compare(part: slice) -> None:
-            if _same_bits(output[part], verified[part]):
+            if same_bits(output[part], verified[part]):
                 return
             batches, columns = lines.locate(part)
             with np.errstate(invalid="ignore"):
@@ -45,9 +50,3 @@ class VerifiedOutput:
 
         in_threads(compare, lines.slices(SCAN_VALUES))
         return found.describe("an earlier call on the same operands was right")
-
-
-def _same_bits(first: Array, second: Array) -> bool:
-    if first.flags.c_contiguous and first.nbytes % 8 == 0:
-        return np.array_equal(first.reshape(-1).view(np.uint64), second.reshape(-1).view(np.uint64))
-    return np.array_equal(bits_of(first), bits_of(second))

@@ -29,11 +29,11 @@ class TimedOperands:
         """All that the operands' bytes depend on."""
         case = self._case
         start = lines_of_c(case) if case.beta else None
-        return (
-            self._key("a", lines_of_a(case), case.a_data),
-            self._key("b", lines_of_b(case), case.b_data),
-            start,
-        )
+        return self.a_key, self._key("b", lines_of_b(case), case.b_data), start
+
+    @cached_property
+    def a_key(self) -> object:
+        return self._key("a", lines_of_a(self._case), self._case.a_data)
 
     @cached_property
     def operands(self) -> Operands:
@@ -65,7 +65,7 @@ class TimedOperands:
     def _a(self) -> Arrays:
         case, lines = self._case, lines_of_a(self._case)
         make = self._blocks if case.a in BLOCK_FORMATS else lambda: self._plain("a", lines, case.a_data)
-        return self._store.arrays(self._key("a", lines, case.a_data), case.batch * case.m * case.k, make)
+        return self._store.arrays(self.a_key, case.batch * case.m * case.k, make)
 
     @property
     def _b(self) -> Array:
