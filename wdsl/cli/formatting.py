@@ -1,5 +1,6 @@
 """`wdsl fmt`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -39,6 +40,8 @@ def _format(name: str, check: bool) -> bool:
     formatted = format_text(read_text(path, name), name).encode()
     changed = formatted != path.read_bytes()
     if changed and not check and path == Path(name):
+        if not os.access(path, os.W_OK):
+            raise InputError(f"cannot write {name}: it is read-only")
         try:
             write_atomically(path, formatted)
         except OSError as error:
