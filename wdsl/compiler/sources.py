@@ -66,6 +66,9 @@ class Sources:
             # Opening a pipe or a terminal would wait for ever.
             if path.exists() and not path.is_file() and not path.is_dir():
                 raise InputError(f"cannot read {name}: it is not a regular file")
+            if path.is_file() and (target := path.resolve()).suffix.lower() != ".wl":
+                what = f"leads to {target.name}" if path.is_symlink() else "is not one"
+                raise InputError(f"`use` takes only .wl files, as a record embeds them, and {name} {what}")
             return read_text(path, name)
         except OSError as error:
             raise InputError(f"cannot read {name}: {error.strerror}") from None
