@@ -4,6 +4,7 @@ import ctypes
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -50,6 +51,40 @@ def test_the_cache_is_keyed_on_macros_and_on_included_files(source):
     source.with_name("base.h").write_text("#define BASE 50\n")
     assert built(source).answer() == 52
     assert built(source).source_sha256 != first_sha256
+
+
+@pytest.mark.parametrize("command", ["", "gcc"])
+def test_the_cache_sees_a_header_that_is_the_systems_or_that_appears(
+    source, choose_compiler, monkeypatch, command
+):
+    if command and not shutil.which(command):
+        pytest.skip("there is no gcc")
+    choose_compiler(command)
+    system = source.with_name("a #1 system")
+    system.mkdir()
+    monkeypatch.setenv("C_INCLUDE_PATH", str(system))
+    source.with_name("base.h").write_text(
+        '#if __has_include("new $ one.h")\n#include "new $ one.h"\n#else\n#include <mine.h>\n#endif\n'
+    )
+    for base, header in enumerate([system / "mine.h", system / "mine.h", source.with_name("new $ one.h")]):
+        header.write_text(f"#define BASE {base}\n")
+        assert built(source).answer() == base + 2
+
+
+def test_for_windows_zig_builds_no_c_library(source, monkeypatch):
+    zig = toolchain.compiler()
+    if not zig.is_zig or features.host_architecture() != "x86_64":
+        pytest.skip("this needs ziglang on x86-64")
+    for_windows = zig._replace(command=(*zig.command, "-target", "x86_64-windows-gnu"))
+    monkeypatch.setattr(toolchain, "compiler", lambda: for_windows)
+    monkeypatch.setattr(toolchain, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(toolchain, "Library", lambda path: SimpleNamespace(path=Path(path)))
+    source.write_text(
+        '#include <math.h>\n#include <stdlib.h>\n#include <string.h>\n#include "export.h"\n'
+        "WDSL_EXPORT float f(int n) { float big[9000]; memcpy(big, malloc(n), n); return tanhf(big[n]); }"
+    )
+    assert toolchain.load_library(source, ["avx2"]).path.read_bytes().startswith(b"MZ")
+    assert sum(path.suffix in (".o", ".obj") for path in (source.parent / "cache").rglob("*")) < 10
 
 
 def test_a_damaged_library_is_rebuilt(source):

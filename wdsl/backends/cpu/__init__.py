@@ -6,7 +6,7 @@ from functools import cache
 from wdsl.backends import prepare_by_kind
 from wdsl.backends.cpu import features, toolchain
 from wdsl.case import Backend
-from wdsl.errors import UnavailableError
+from wdsl.errors import InputError, UnavailableError
 from wdsl.host import host_target
 from wdsl.operands import Runnable
 from wdsl.plan import Job
@@ -33,7 +33,7 @@ def _extensions(architecture: str) -> set[str]:
         return set()
     try:
         library = toolchain.load_library(bundled("kernels", "cpu", "cpuid.c"))
-    except (toolchain.CompileError, OSError) as error:
+    except (InputError, OSError) as error:
         raise UnavailableError(f"{toolchain.compiler().version} builds no usable library: {error}") from None
     registers = (ctypes.c_uint32 * 5)()
     library.wdsl_cpuid(registers)

@@ -9,17 +9,19 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+from wdsl.backends import code_files
 from wdsl.backends.cpu.features import extensions_of, host_architecture
 from wdsl.errors import InputError, UnavailableError
 from wdsl.resources import bundled, cache_directory
 
 Defines = Mapping[str, int | str]
+_Reply = subprocess.CompletedProcess[bytes]
 
 _FLAGS = (
     "-std=gnu11",
@@ -31,7 +33,7 @@ _FLAGS = (
     "-fno-strict-aliasing",
 )
 _HEADERS = bundled("kernels", "cpu")
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
+_ASSEMBLER_INCLUDE = re.compile(rb'\.(incbin|include)\s+\\?"')
 
 
 class CompileError(InputError):
@@ -46,7 +48,7 @@ class Compiler(NamedTuple):
 
 class Library(ctypes.CDLL):
     source_sha256: str
-    """Of its sources and of every `#include "..."` that they reach."""
+    """Of its sources and of all that they include, but for the system's headers."""
 
 
 @cache
@@ -72,11 +74,15 @@ def load_library(
     """A shared library for this machine. `features` are a manifest row's `requires`."""
     tool = compiler()
     flags = ["-shared", *_target_flags(tool, host_architecture(), features)]
+    files = _listed(sources)
     if sys.platform == "linux":
         # Any memcpy that the compiler calls for is found in the process. zig takes 9 s to build a libc.
         flags += ["-fPIC", "-nostdlib"] if tool.is_zig else ["-fPIC"]
+    elif sys.platform == "win32" and tool.is_zig:
+        flags += _windows_flags(tool)
+        files.append(_HEADERS / "windows.c")
     suffix = ".dll" if sys.platform == "win32" else ".so"
-    path, source_sha256 = _build(tool, sources, flags, defines, suffix)
+    path, source_sha256 = _build(tool, files, flags, defines, suffix)
     library = Library(str(path))
     library.source_sha256 = source_sha256
     return library
@@ -96,26 +102,16 @@ def cross_compile(
         "-nostdlib",
         *_target_flags(zig, "aarch64", features),
     ]
-    return _build(zig, sources, flags, defines, ".elf")[0]
+    return _build(zig, _listed(sources), flags, defines, ".elf")[0]
 
 
-def _source_sha256(sources: Path | Sequence[Path]) -> str:
-    digest = hashlib.sha256()
-    files, searched = _listed(sources), set()
-    for file in files:
-        try:
-            text = file.read_bytes()
-        except OSError as error:
-            raise InputError(f"cannot read the kernel {file}: {error.strerror}") from None
-        digest.update(hashlib.sha256(text).digest())
-        for name in _INCLUDE.findall(text):
-            if (file.parent, name) not in searched:
-                searched.add((file.parent, name))
-                places = (directory / os.fsdecode(name) for directory in (file.parent, _HEADERS))
-                found = next((place.resolve() for place in places if place.is_file()), None)
-                if found and found not in files:
-                    files.append(found)
-    return digest.hexdigest()
+def _windows_flags(zig: Compiler) -> list[str]:
+    """Windows' own C library, in place of MinGW's, of which zig builds 400 objects a set of features."""
+    headers = Path(zig.command[0]).parent / "lib" / "libc" / "include" / "any-windows-any"
+    libraries = (
+        f"-lapi-ms-win-crt-{part}-l1-1-0" for part in ("heap", "math", "private", "runtime", "string")
+    )
+    return ["-nostdlib", "-rtlib=compiler-rt", "-idirafter", str(headers), *libraries]
 
 
 def _words(command: str) -> tuple[str, ...]:
@@ -153,37 +149,75 @@ def _target_flags(tool: Compiler, architecture: str, features: Iterable[str]) ->
 
 
 def _build(
-    tool: Compiler, sources: Path | Sequence[Path], flags: list[str], defines: Defines | None, suffix: str
+    tool: Compiler, sources: list[Path], flags: list[str], defines: Defines | None, suffix: str
 ) -> tuple[Path, str]:
     """The built file, and the hash of its sources.
 
+    The cache goes by what the preprocessor makes of the sources today, so no change to a header escapes it.
     Files appear whole, under names that end in their own hash: runs need no lock, and damage shows.
     """
-    source_sha256 = _source_sha256(sources)
-    flags = [*_FLAGS, *flags, *(f"-D{name}={value}" for name, value in (defines or {}).items())]
-    key = _short_hash(repr((source_sha256, flags, tool.version, host_architecture())).encode())
+    macros = (f"-D{name}={value}" for name, value in (defines or {}).items())
+    command = [*tool.command, *_FLAGS, *flags, *macros, f"-I{_HEADERS}"]
     directory = cache_directory("cpu")
-    for cached in directory.glob(f"{key}-*{suffix}"):
-        if _is_intact(cached):
-            return cached, source_sha256
     with tempfile.TemporaryDirectory(dir=directory, prefix="build-", ignore_cleanup_errors=True) as scratch:
+        # zig's own cache would be a second one to damage, and it has nothing to add without a runtime.
+        builds_runtime = "-nostdlib" not in flags or "-rtlib=compiler-rt" in flags
+        run = partial(_run, command, str(directory / "zig") if builds_runtime else scratch)
+        files, text = _preprocess(run, sources, Path(scratch, "kernel.d"))
+        source_sha256 = _sha256(files)
+        key = _short_hash(repr((source_sha256, command, tool.version, host_architecture())).encode() + text)
+        for cached in directory.glob(f"{key}-*{suffix}"):
+            if _is_intact(cached):
+                return cached, source_sha256
         output = Path(scratch, f"kernel{suffix}")
-        # zig's own cache would be a second one to damage, and it has nothing to add without a libc.
-        zig_cache = scratch if "-nostdlib" in flags else str(directory / "zig")
-        reply = subprocess.run(
-            [*tool.command, *flags, f"-I{_HEADERS}", *_listed(sources), "-o", output],
-            env=os.environ | {"ZIG_GLOBAL_CACHE_DIR": zig_cache, "ZIG_LOCAL_CACHE_DIR": zig_cache},
-            capture_output=True,
-            text=True,
-            errors="replace",
-            check=False,
-        )
-        if reply.returncode:
-            raise CompileError(reply.stderr.strip() or f"{tool.version} ended with status {reply.returncode}")
+        if (reply := run(*sources, "-o", output)).returncode:
+            raise CompileError(_complaint(reply))
+        if _sha256(files) != source_sha256:
+            raise CompileError(f"{sources[0].name} or a file that it includes changed while it was compiled")
         built = directory / f"{key}-{_short_hash(output.read_bytes())}{suffix}"
         if not _is_intact(built):
             output.replace(built)
     return built, source_sha256
+
+
+def _preprocess(run: Callable[..., _Reply], sources: list[Path], rule: Path) -> tuple[list[Path], bytes]:
+    """The files that the compiler reads, but for the system's, and the text that it makes of them all."""
+    read, text = [], b""
+    for source in sources:
+        if not source.is_file():
+            raise InputError(f"cannot read the kernel {source}: there is no such file")
+        reply = run("-E", "-P", "-MMD", "-MF", rule, source)
+        # A failure leaves no dependency file. With -MG the compiler goes on past a missing header.
+        written = run("-MM", "-MG", source).stdout if reply.returncode else rule.read_bytes()
+        files = code_files.dependencies(os.fsdecode(written))
+        for file in filter(Path.is_file, files):
+            code_files.note(file)
+        if reply.returncode:
+            error = CompileError if all(map(Path.is_file, files)) else code_files.MissingFileError
+            raise error(_complaint(reply))
+        if found := _ASSEMBLER_INCLUDE.search(reply.stdout):
+            raise CompileError(
+                f"{source.name} has the assembler's .{found[1].decode()}, whose file neither the cache nor "
+                "the record can follow; use #include"
+            )
+        read += files
+        text += reply.stdout
+    return read, text
+
+
+def _sha256(files: list[Path]) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files)).hexdigest()
+
+
+def _run(command: list[str], zig_cache: str, *arguments: str | Path) -> _Reply:
+    environment = os.environ | {"ZIG_GLOBAL_CACHE_DIR": zig_cache, "ZIG_LOCAL_CACHE_DIR": zig_cache}
+    return subprocess.run([*command, *arguments], env=environment, capture_output=True, check=False)
+
+
+def _complaint(reply: _Reply) -> str:
+    return (
+        reply.stderr.decode(errors="replace").strip() or f"the compiler ended with status {reply.returncode}"
+    )
 
 
 def _is_intact(path: Path) -> bool:

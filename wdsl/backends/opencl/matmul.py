@@ -21,9 +21,8 @@ from wdsl.plan import Job
 
 
 def prepare(job: Job) -> Runnable:
-    case, source = job.case, read_source(job.kernel_file)
+    case, plan = job.case, job.plan
     assert isinstance(case, Matmul)
-    plan = replace(job.plan, kernel_sha256=source_sha256(source))
     a_bytes, b_bytes, c_bytes = operand_bytes(case)
     if repacks := case.a in BLOCK_FORMATS and not case.backend.kernel:
         a_bytes = repacked_bytes(case.a, case.batch * case.m * case.k)
@@ -34,12 +33,14 @@ def prepare(job: Job) -> Runnable:
     with closed_on_error(Device(job.target)) as device:
         buffers = OperandBuffers(device, a_bytes, b_bytes, c_bytes, plan.copies)
         if case.backend.kernel:
-            program = own_kernel.build_checked(device, source, case, plan)
+            program, sha256 = own_kernel.build_checked(device, job.kernel_file, case, plan)
             launches = [
                 Launch(program, ENTRY, plan.groups, plan.group_size, [buffers.a, buffers.b, buffers.c])
             ]
         else:
-            launches = _bundled_launches(device, source, case, job, buffers)
+            source = read_source(job.kernel_file)
+            launches, sha256 = _bundled_launches(device, source, case, job, buffers), source_sha256(source)
+        plan = replace(plan, kernel_sha256=sha256)
         timer = Timer(device, Chain(device, launches), plan.clock)
         return OnDevice(plan, device, buffers, timer, repacked if repacks else None)
 

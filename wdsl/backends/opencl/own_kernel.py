@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import pyopencl as cl
 
 from wdsl.backends.opencl.defines import matmul_defines
 from wdsl.backends.opencl.device import Device
-from wdsl.backends.opencl.program import BuildError, build
+from wdsl.backends.opencl.includes import own_source
+from wdsl.backends.opencl.program import BuildError, build, source_sha256
 from wdsl.backends.sizes import require_within
 from wdsl.case import Matmul
 from wdsl.errors import InputError, UnavailableError
@@ -16,15 +18,18 @@ from wdsl.plan import Plan
 ENTRY = "matmul"
 
 
-def build_checked(device: Device, source: str, case: Matmul, plan: Plan) -> cl.Program:
+def build_checked(device: Device, path: Path, case: Matmul, plan: Plan) -> tuple[cl.Program, str]:
+    """The program, and the hash of its source."""
     sizes = (*plan.groups, *plan.group_size)
     if not (1 <= len(plan.groups) == len(plan.group_size) <= 3 and min(sizes) > 0):
         raise InputError(
             f"{case.backend.kernel}: kernel {plan.kernel} needs `groups` and `group_size`, "
             "two lists of the same length with one to three positive sizes"
         )
+    defines = matmul_defines(case, plan, device.target)
     try:
-        program = build(device, source, matmul_defines(case, plan, device.target))
+        source = own_source(device, path, defines)
+        program = build(device, source, defines)
     except BuildError as error:
         raise InputError(f"{plan.source} does not compile: {error}") from None
     if ENTRY not in program.kernel_names.split(";") or cl.Kernel(program, ENTRY).num_args != 3:
@@ -32,7 +37,7 @@ def build_checked(device: Device, source: str, case: Matmul, plan: Plan) -> cl.P
             f"{plan.source} must define `kernel void {ENTRY}(a, b, c)`, with three global pointers"
         )
     _require_room(device, cl.Kernel(program, ENTRY), plan.group_size)
-    return program
+    return program, source_sha256(source)
 
 
 def _require_room(device: Device, kernel: cl.Kernel, group_size: Sequence[int]) -> None:

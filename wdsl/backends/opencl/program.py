@@ -1,9 +1,10 @@
 """Turns a kernel's file into a built program."""
 
 import hashlib
+import os
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,22 +35,34 @@ class BuildError(Exception):
 
 
 def read_source(path: Path, depth: int = 0) -> str:
-    """The file with its `#include "..."`s in place, marked so that errors name the right file and line."""
+    """A bundled file with its `#include "..."`s in place."""
     if depth > _DEEPEST_INCLUDE:
         raise InputError(f"{path.name} includes itself")
+    lines = read_text(path).split("\n")
+    included = {
+        number: read_source(path.parent / found[1], depth + 1)
+        for number, line in enumerate(lines, 1)
+        if (found := _INCLUDE.match(line))
+    }
+    return with_includes(path.name, lines, included)
+
+
+def read_text(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        return path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise InputError(f"cannot read the kernel {path}: {error.strerror}") from None
-    lines = [f'#line 1 "{path.name}"']
-    for number, line in enumerate(text.split("\n"), 1):
-        if included := _INCLUDE.match(line):
-            line = read_source(path.parent / included[1], depth + 1)
-        lines.append(line)
+
+
+def with_includes(name: str, lines: Sequence[str], included: Mapping[int, str]) -> str:
+    """The lines with some replaced, by number, and marked so that errors name the right file and line."""
+    marked = [f'#line 1 "{name}"']
+    for number, line in enumerate(lines, 1):
+        marked.append(included.get(number, line))
         # The mark that follows an include is lost where a condition leaves the include out.
-        if included or _BRANCH_END.fullmatch(line):
-            lines.append(f'#line {number + 1} "{path.name}"')
-    return "\n".join(lines)
+        if number in included or _BRANCH_END.fullmatch(line):
+            marked.append(f'#line {number + 1} "{name}"')
+    return "\n".join(marked)
 
 
 def source_sha256(source: str) -> str:
@@ -72,7 +85,8 @@ def build(
     if "PoCL" in device.handle.version and not edit_binary:
         return _from_source(device, text)
 
-    key = source_sha256(f"{device.target.name} {device.target.driver} {device.target.features} {text}")
+    target, options = device.target, os.environ.get("PYOPENCL_BUILD_OPTIONS", "")
+    key = source_sha256(f"{target.name} {target.driver} {target.features} {options} {text}")
     cached = cache_directory("opencl") / f"{key}.bin"
     with suppress(OSError, cl.Error, BuildError):
         return _from_binary(device, cached.read_bytes())

@@ -1,12 +1,15 @@
 """The user's own kernel, under the contract in `kernels/vulkan/README.md`."""
 
 import math
+import os
+import re
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from wdsl.backends import code_files
 from wdsl.backends.sizes import require_within
 from wdsl.backends.vulkan import spirv
 from wdsl.backends.vulkan.discovery import Adapter
@@ -17,6 +20,7 @@ from wdsl.errors import InputError, UnavailableError
 from wdsl.plan import Job
 
 _COMPILERS = ("glslang", "glslangValidator")
+_NAMED_FILE = re.compile(r'^(?:#line \d+ "(.+)"|ERROR: (.+?):\d+: )', re.MULTILINE)
 
 
 def load(job: Job) -> spirv.Module:
@@ -25,6 +29,7 @@ def load(job: Job) -> spirv.Module:
         code = source.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read the kernel {source}: {error.strerror}") from None
+    code_files.note(source)
     try:
         module = spirv.parse(
             code if code.startswith(spirv.MAGIC) or source.suffix == ".spv" else _compile(source)
@@ -103,26 +108,30 @@ def _compile(source: Path) -> bytes:
             f"{source.name} is GLSL, which needs glslang on PATH (conda-forge's glslang, Debian's "
             "glslang-tools or the Vulkan SDK); a kernel in SPIR-V needs nothing"
         )
+    source = source.absolute()
     with tempfile.TemporaryDirectory() as directory:
-        binary = Path(directory) / "kernel.spv"
-        command = [
-            compiler,
-            "--quiet",
-            "--target-env",
-            "vulkan1.2",
-            "-S",
-            "comp",
-            "-o",
-            str(binary),
-            str(source.absolute()),
-        ]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-        if done.returncode != 0:
-            lines = [
-                line.removeprefix("ERROR: ").strip() for line in (done.stdout + done.stderr).splitlines()
-            ]
-            located = [line for line in lines if ": '" in line and "compilation terminated" not in line]
-            raise InputError(
-                "\n".join([f"{source.name} does not compile:", *(located or filter(None, lines))])
-            )
-        return binary.read_bytes()
+        binary, rule = Path(directory, "kernel.spv"), Path(directory, "kernel.d")
+        done = _run(compiler, source, "--target-env", "vulkan1.2", "--depfile", str(rule), "-o", str(binary))
+        if done.returncode == 0:
+            for path in code_files.dependencies(os.fsdecode(rule.read_bytes())):
+                code_files.note(path)
+            return binary.read_bytes()
+    # A failure leaves no dependency file, but the preprocessor's marks and the errors name what was read.
+    for marked, blamed in _NAMED_FILE.findall(done.stdout + _run(compiler, source, "-E").stdout):
+        if (path := Path(marked or blamed)).is_relative_to(source.parent) and path.is_file():
+            code_files.note(path)
+    lines = [line.removeprefix("ERROR: ").strip() for line in done.stdout.splitlines()]
+    located = [line for line in lines if ": '" in line and "compilation terminated" not in line]
+    error = code_files.MissingFileError if "Could not process include" in done.stdout else InputError
+    raise error("\n".join([f"{source.name} does not compile:", *(located or filter(None, lines))]))
+
+
+def _run(compiler: str, source: Path, *options: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [compiler, "--quiet", "-S", "comp", *options, source],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        check=False,
+    )
