@@ -63,6 +63,8 @@ class Measurement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     warnings: tuple[str, ...] = ()
     groups: tuple[GroupMeasurement, ...] | None = None
     dump: str | None = None
+    code: dict[str, str] = {}
+    """The user's files that the worker read, as the record holds them."""
 
 
 def headline(stat: str, samples: Sequence[float]) -> float:

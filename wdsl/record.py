@@ -91,11 +91,13 @@ class Provenance(Struct, frozen=True):
 
     workloads: tuple[Source, ...] = ()
     code: dict[str, str] = {}
-    """The text of the user's kernels and Python files, by the path that the workload names."""
+    """The text of the user's kernels and of the files that those read, by their paths from the workload."""
     data: dict[str, str] = {}
     """The SHA-256 of each data file, likewise."""
     git_commit: str | None = None
     git_dirty: bool | None = None
+    stand_ins: dict[str, tuple[tuple[int, str], ...]] = {}
+    """For files of `code`: each stand-in for the user, the host or the home, after its offset in bytes."""
 
 
 class Environment(Struct, frozen=True):

@@ -144,10 +144,10 @@ def test_resume_refuses_once_the_users_code_has_changed(measured, monkeypatch, t
 
 def test_a_record_is_never_rewritten_in_place(measured, tmp_path):
     path = tmp_path / "r.json"
-    path.write_text("old")
+    path.touch()
     with path.open() as reader:
         wdsl.run(THREE, output=path)
-        assert reader.read() == "old"
+        assert reader.read() == ""
     assert wdsl.read_record(path).complete
 
 
@@ -231,17 +231,6 @@ def python_workload(directory, text):
     directory.mkdir(exist_ok=True)
     (directory / "mine.py").write_text(text)
     return wdsl.loads('matmul x { shape = 2x2x2; backend = python(call = "mine.py:f") }', directory=directory)
-
-
-def test_a_record_holds_what_the_users_python_imports_from_beside_it(tmp_path):
-    (tmp_path / "package").mkdir()
-    for name in ("helper.py", "deeper.py", "unused.py", "package/__init__.py", "package/part.py"):
-        (tmp_path / name).write_text("import deeper" * (name == "helper.py"))
-    workload = python_workload(
-        tmp_path, "import os, helper as h\ndef f(a, b):\n    from package.part import g"
-    )
-    held = {"mine.py", "helper.py", "deeper.py", "package/__init__.py", "package/part.py"}
-    assert provenance.describe([workload]).code.keys() == held
 
 
 def test_two_files_under_one_path_are_refused(tmp_path):

@@ -104,6 +104,18 @@ def test_a_kernel_may_start_an_mpi_of_its_own(wdsl):
     assert wdsl.results(wdsl.workload(text), "--allow-code")[0]["status"] == "ok"
 
 
+def test_the_record_holds_what_any_rank_imported(wdsl):
+    wdsl.write("each.py", "import os\nproduct = __import__('for_' + os.environ['WDSL_RANK']).product")
+    for rank in range(3):
+        wdsl.write(f"for_{rank}.py", "def product(a, b):\n    return lambda: a @ b")
+    file = wdsl.workload('matmul x { shape = 8x8x8; ranks = 2; backend = python(call = "each.py:product") }')
+    assert wdsl.json("run", file, "--allow-code")["source"]["code"].keys() == {
+        "each.py",
+        "for_0.py",
+        "for_1.py",
+    }
+
+
 def hanging_run(wdsl, ranks, *arguments, **options):
     """A run whose every rank has a worker that has begun x/hangs, and all the processes that it started."""
     arguments += ("--allow-code", "--only", "x/hangs", "--set", "timeout=5min", "--set", f"ranks={ranks}")

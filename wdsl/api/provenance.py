@@ -1,21 +1,18 @@
 """The record's account of what was run: workloads, the user's code, the hashes of data, the commit."""
 
-import base64
 import hashlib
 import posixpath
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from wdsl import catalog
 from wdsl.api import git
+from wdsl.backends import code_files
 from wdsl.case import Backend, File, Matmul
 from wdsl.errors import InputError
-from wdsl.record import BINARY_PREFIX, Provenance
+from wdsl.record import Provenance
+from wdsl.runner.own_code import beside
 from wdsl.workload import Workload
-
-_INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
-_IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
 
 
 def describe(workloads: Sequence[Workload]) -> Provenance:
@@ -26,6 +23,12 @@ def describe(workloads: Sequence[Workload]) -> Provenance:
         _merge(data, {path: sha256(workload.locate(path)) for path in data_paths(workload)}, workload)
     sources = tuple(workload.source for workload in workloads)
     return Provenance(sources, code, data, *git.state(workloads[0].directory))
+
+
+def reread(workloads: Sequence[Workload], paths: Iterable[str]) -> dict[str, str]:
+    """The present text of the files that an earlier run read, but for those that have gone."""
+    found = {written: next(filter(Path.is_file, _places(workloads, written)), None) for written in paths}
+    return {written: code_files.read(path) for written, path in found.items() if path}
 
 
 def backends_of(workload: Workload) -> Iterator[Backend]:
@@ -59,24 +62,13 @@ def _merge(files: dict[str, str], more: dict[str, str], workload: Workload) -> N
 
 
 def _code_of(workload: Workload) -> dict[str, str]:
-    """The files that the backends name, and those beside them that they include or import."""
+    """The files that the backends name. Workers report what those include or import."""
     code: dict[str, str] = {}
     for backend in backends_of(workload):
-        pending = list(_named_files(workload, backend))
-        while pending:
-            written, path = pending.pop(0)
-            if written in code:
-                continue
-            try:
-                code[written] = text = _as_text(path.read_bytes())
-            except OSError as error:
-                raise InputError(f"{backend}: cannot read {path}: {error.strerror}") from None
-            names = _imported(text, path.parent) if path.suffix == ".py" else _INCLUDE.findall(text)
-            pending += [
-                (_beside(written, name), path.parent / name)
-                for name in names
-                if (path.parent / name).is_file()
-            ]
+        try:
+            code |= {written: code_files.read(path) for written, path in _named_files(workload, backend)}
+        except InputError as error:
+            raise InputError(f"{backend}: {error}") from None
     return code
 
 
@@ -90,26 +82,13 @@ def _named_files(workload: Workload, backend: Backend) -> Iterator[tuple[str, Pa
         for kernel in catalog.read_manifest(manifest).kernels:
             if not kernel.source:
                 raise InputError(f"{manifest}: kernel {kernel.name} needs a `source`")
-            yield _beside(backend.kernel, kernel.source), manifest.parent / kernel.source
+            yield beside(backend.kernel, kernel.source), manifest.parent / kernel.source
 
 
-def _imported(text: str, directory: Path) -> Iterator[str]:
-    """The files of this directory that a module's imports may mean. A package counts whole."""
-    for found in _IMPORT.finditer(text):
-        for clause in (found[1] or found[2]).split(","):
-            for name in re.findall(r"\w+", clause)[:1]:
-                yield f"{name}.py"
-                if (directory / name / "__init__.py").is_file():
-                    modules = sorted((directory / name).rglob("*.py"))
-                    yield from (module.relative_to(directory).as_posix() for module in modules)
-
-
-def _beside(written: str, name: str) -> str:
-    return posixpath.normpath(posixpath.join(posixpath.dirname(written), name))
-
-
-def _as_text(content: bytes) -> str:
-    try:
-        return content.decode()
-    except UnicodeError:
-        return BINARY_PREFIX + base64.b64encode(content).decode()
+def _places(workloads: Sequence[Workload], written: str) -> Iterator[Path]:
+    for workload in workloads:
+        for call in (backend.call for backend in backends_of(workload) if backend.call):
+            # Python imports from beside the file that a link leads to.
+            if (main := workload.locate(named := call.rpartition(":")[0])).is_symlink():
+                yield main.resolve().parent / posixpath.relpath(written, beside(named, "."))
+        yield workload.locate(written)

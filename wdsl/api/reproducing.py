@@ -1,6 +1,5 @@
 """Runs a record's workloads again, from the record alone."""
 
-import base64
 import os
 import posixpath
 import tempfile
@@ -15,7 +14,9 @@ from wdsl.api import provenance
 from wdsl.api.running import PathLike, run
 from wdsl.compiler.load import from_source
 from wdsl.errors import InputError
-from wdsl.record import BINARY_PREFIX, Record
+from wdsl.record import Provenance, Record
+from wdsl.runner import privacy
+from wdsl.workload import locate
 
 _MOST_FILES_SEARCHED = 100_000
 _DEEPEST_PARENTS = 16
@@ -34,7 +35,7 @@ def reproduce(record: Record, *, data: Sequence[PathLike] = (), **options: Any) 
         directory = Path(scratch, *["up"] * _DEEPEST_PARENTS)
         directory.mkdir(parents=True)
         if options.get("allow_code"):
-            moved |= _unpack_code(record.source.code, directory, Path(scratch))
+            moved |= _unpack_code(record.source, directory, Path(scratch))
         workloads = [
             replace(from_source(source, str(directory), moved), source=source, moved=moved)
             for source in record.source.workloads
@@ -42,7 +43,7 @@ def reproduce(record: Record, *, data: Sequence[PathLike] = (), **options: Any) 
         # A build of ggml is a directory on this machine, which no record holds.
         for backend in (each for workload in workloads for each in provenance.backends_of(workload)):
             if backend.lib:
-                moved[backend.lib] = str(Path(os.path.expanduser(backend.lib)).absolute())  # noqa: PTH111
+                moved[backend.lib] = str(locate(privacy.local_path(backend.lib), ".", {}).absolute())
         # What a GPU does in seconds would take a software device hours.
         asked = options.get("device") is not None
         software = asked or any(target.type == "software" for target in record.environment.devices)
@@ -50,23 +51,30 @@ def reproduce(record: Record, *, data: Sequence[PathLike] = (), **options: Any) 
         return run(workloads, **options)
 
 
-def _unpack_code(code: dict[str, str], directory: Path, scratch: Path) -> dict[str, str]:
-    """Write the user's files, each as far from the others as it was, and all inside `scratch`."""
+def _unpack_code(source: Provenance, directory: Path, scratch: Path) -> dict[str, str]:
+    """Write the user's files with this machine's names in them, each as far from the others as it was."""
     moved = {}
-    for written, text in code.items():
-        path = PureWindowsPath(written)
-        parts = path.parts[1:] if path.anchor else path.parts
-        target = Path(posixpath.normpath(posixpath.join(directory.as_posix(), *parts)))
+    for written, text in source.code.items():
         try:
-            if not target.resolve().is_relative_to(scratch.resolve()):
-                raise InputError(f"the record's file {written!r} would lie outside the temporary directory")
-            binary = text.startswith(BINARY_PREFIX)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(base64.b64decode(text.partition(":")[2]) if binary else text.encode())
+            content = privacy.restored(text, source.stand_ins.get(written, ()))
+            # The code may spell a directory that has the user's name either way.
+            for spelling in (written, privacy.local_path(written)):
+                target = _place(spelling, directory, scratch)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(content)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot unpack the record's file {written!r}: {error}") from None
         moved[written] = str(target)
     return moved
+
+
+def _place(written: str, directory: Path, scratch: Path) -> Path:
+    path = PureWindowsPath(written)
+    parts = path.parts[1:] if path.anchor else path.parts
+    target = Path(posixpath.normpath(posixpath.join(directory.as_posix(), *parts)))
+    if not target.resolve().is_relative_to(scratch.resolve()):
+        raise InputError(f"the record's file {written!r} would lie outside the temporary directory")
+    return target
 
 
 def _find(written: str, digest: str, places: Sequence[Path]) -> Path:
@@ -88,7 +96,7 @@ def _candidates(written: str, places: Sequence[Path]) -> Iterator[Path]:
     """The likeliest first, as hashing a model takes seconds."""
     name = PureWindowsPath(written)
     for place in (*places, Path()):
-        yield place / os.path.expanduser(written.replace("\0", ""))  # noqa: PTH111
+        yield locate(privacy.local_path(written.replace("\0", "")), str(place), {})
         yield place / name.name
     for place in (*places, Path()):
         found = [

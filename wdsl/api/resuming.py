@@ -7,26 +7,33 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from wdsl.api import provenance
 from wdsl.api.output import existing_record
 from wdsl.errors import InputError
 from wdsl.plan import Row
 from wdsl.record import Provenance, Record
 from wdsl.runner import privacy
+from wdsl.workload import Workload
 
 
-def finished_record(path: Path, source: Provenance) -> Record | None:
+def finished_record(path: Path, source: Provenance, workloads: Sequence[Workload]) -> Record | None:
     """A complete record of these very workloads leaves nothing to resume."""
     existing = existing_record(path)
     if existing is None:
         return None
-    published = privacy.scrub(replace(existing, source=source, results=())).source
+    code = provenance.reread(workloads, map(privacy.local_path, existing.source.code)) | source.code
+    published = privacy.scrub(replace(existing, source=replace(source, code=code), results=())).source
     if _content(existing.source) != _content(published):
-        raise InputError(f"cannot resume: the workload has changed since {path} was made")
+        raise InputError(f"cannot resume: the workload or its files have changed since {path} was made")
     return existing if existing.complete else None
 
 
+def is_unchanged(workloads: Sequence[Workload], code: dict[str, str]) -> bool:
+    return provenance.reread(workloads, code) == code
+
+
 def _content(source: Provenance) -> Provenance:
-    return replace(source, git_commit=None, git_dirty=None)
+    return replace(source, git_commit=None, git_dirty=None, stand_ins={})
 
 
 def fingerprint(source: Provenance, rows: Sequence[Row]) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,9 +16,10 @@ from wdsl.compiler import planning
 from wdsl.errors import InputError, UnavailableError
 from wdsl.plan import Row
 from wdsl.record import Record
+from wdsl.report.escape import for_terminal
 from wdsl.runner import environment
 from wdsl.runner.interrupts import Interrupts
-from wdsl.runner.journal import Journal
+from wdsl.runner.journal import Journal, unfinished
 from wdsl.runner.machine import Machine
 from wdsl.runner.recording import record_of
 from wdsl.runner.rounds import Step, run_rounds
@@ -70,42 +72,52 @@ def run(
     on_output: Callable[[str], None] | None = None,
     ranks: "Ranks | None" = None,
     software: bool = True,
+    on_notice: Callable[[str], None] | None = None,
 ) -> Record:
     """Plan, time and verify every case. The arguments are the options of `wdsl run`.
 
     `on_step` hears of each round of each case before it runs, and `on_output` gets what workers print.
+    `on_notice` is told which files the record embeds, and what became of an earlier record or journal.
     `ranks` is for a process that is itself MPI's rank 0. `software=False` skips software devices.
     """
     workloads = admit(workload, device, allow_code)
     path, dump_directory = (None if each is None else Path(each) for each in (output, dump))
     if resume and path is None:
         raise InputError("--resume needs the record's path: add -o RECORD")
-    if path:
-        record_output.check_writable(path)
-    if dump_directory:
-        record_output.make_directory(dump_directory)
-    source, setting = provenance.describe(workloads), environment.describe()
-    journal_path = path and record_output.journal_path(path)
-    has_journal = journal_path and journal_path.exists()
-    if path and resume and not has_journal and (done := resuming.finished_record(path, source)):
-        return done
+    notify = on_notice or (lambda text: None)
+    with record_output.reserved(path):
+        if dump_directory:
+            record_output.make_directory(dump_directory)
+        source, setting = provenance.describe(workloads), environment.describe()
+        journal_path = path and record_output.journal_path(path)
+        lacks_journal = resume and not (journal_path and unfinished(journal_path))
+        if path and lacks_journal and (done := resuming.finished_record(path, source, workloads)):
+            return done
 
-    rows: list[Row] | None = None
-    journal = Journal(None, "", resume=False)
-    with Interrupts() as interrupts, closing(Machine(launcher, ranks, on_output)) as machine:
-        interrupted = False
-        try:
-            rows = planning.plan_rows(
-                workloads, machine.probe if software else _without_software(machine.probe)
-            )
-            journal = Journal(journal_path, resuming.fingerprint(source, rows), resume)
-            run_rounds(rows, machine, journal, dump_directory, on_step or (lambda step: None))
-            interrupts.hold()
-        except KeyboardInterrupt:
-            interrupted = True
-        record = record_of(rows or (), journal, source, setting, hostnames)
-        record = replace(record, complete=record.complete and rows is not None)
-        saved = path and _save(record, path, journal)
+        rows: list[Row] | None = None
+        journal = Journal(None, "", resume=False)
+        with Interrupts() as interrupts, closing(Machine(launcher, ranks, on_output)) as machine:
+            interrupted = False
+            try:
+                rows = planning.plan_rows(
+                    workloads, machine.probe if software else _without_software(machine.probe)
+                )
+                is_unchanged = partial(resuming.is_unchanged, workloads)
+                journal = Journal(journal_path, resuming.fingerprint(source, rows), resume, is_unchanged)
+                journal.code |= source.code
+                if journal.notice:
+                    notify(journal.notice)
+                run_rounds(rows, machine, journal, dump_directory, on_step or (lambda step: None))
+                interrupts.hold()
+            except KeyboardInterrupt:
+                interrupted = True
+            record = record_of(rows or (), journal, source, setting, hostnames)
+            record = replace(record, complete=record.complete and rows is not None)
+            saved = path and _save(record, path, journal)
+    if path and not saved:
+        notify(f"{path} is kept as it was, since every case was skipped")
+    elif embedded := _embedded_files(record):
+        notify(f"the record embeds {', '.join(embedded)}")
     if interrupted or interrupts.seen:
         raise Interrupted(record, saved)
     return record
@@ -140,7 +152,13 @@ def _without_software(probe: planning.Probe) -> planning.Probe:
     return hardware
 
 
-def _save(record: Record, path: Path, journal: Journal) -> Path:
+def _embedded_files(record: Record) -> list[str]:
+    """Those that the command did not name."""
+    used = (name for source in record.source.workloads for name in source.files if name != source.main)
+    return [for_terminal(name) for name in dict.fromkeys([*used, *record.source.code])]
+
+
+def _save(record: Record, path: Path, journal: Journal) -> Path | None:
     try:
         saved = record_output.save(record, path, journal.resumed)
     except OSError as error:

@@ -22,17 +22,32 @@ class RankReport(NamedTuple):
     reason: str
     """Empty for a rank that was only stopped because another could not go on."""
     seconds: float | None
+    code: dict[str, str]
+    """The user's files that this rank read, but for those that rank 0 read too."""
 
 
 def report(
     case: Case, measurement: Measurement, rank: int, leader: int, device: str, host: str
 ) -> RankReport:
     seconds = headline(case.stat, measurement.samples) if measurement.samples else None
-    return RankReport(rank, leader, device, host, measurement.status, measurement.reason or "", seconds)
+    return RankReport(
+        rank, leader, device, host, measurement.status, measurement.reason or "", seconds, measurement.code
+    )
 
 
 def combine(first: Measurement, reports: list[RankReport]) -> Measurement:
-    """Rank 0's measurement, with every group's time and the worst status of any rank."""
+    """Rank 0's measurement, with every group's time, every rank's files and the worst status of any."""
+    code: dict[str, str] = {}
+    for each in reports:
+        for path, text in each.code.items():
+            if code.setdefault(path, text) != text:
+                return Measurement(
+                    status="failed", reason=f"rank {each.rank} read another {path} than the rest"
+                )
+    return replace(_with_groups(first, reports), code=code)
+
+
+def _with_groups(first: Measurement, reports: list[RankReport]) -> Measurement:
     members = defaultdict(list)
     for each in reports:
         members[each.leader].append(each)

@@ -1,15 +1,20 @@
 """Each finished round of each case, appended to a file beside the record, for `--resume`."""
 
+import glob
 import os
 import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wdsl.errors import InputError
 from wdsl.measurement import Measurement
+from wdsl.record_file import read_record
 
 _SYNC_SECONDS = 1.0
 """A sync takes as long as a small case. Only a crash of the whole machine loses what came since the last."""
@@ -28,27 +33,38 @@ class _Line(Struct):
 class Journal:
     """`rounds[row]` is what has been measured. With no path, or a full disk, it is only in memory."""
 
-    def __init__(self, path: Path | None, fingerprint: str, resume: bool) -> None:
+    def __init__(
+        self,
+        path: Path | None,
+        fingerprint: str,
+        resume: bool,
+        is_unchanged: Callable[[dict[str, str]], bool] = lambda code: True,
+    ) -> None:
+        """`is_unchanged` says whether the user's files are still as an earlier run read them."""
+        self._is_unchanged = is_unchanged
         self.rounds: dict[int, list[Measurement]] = {}
+        self.code: dict[str, str] = {}
+        """The user's files that those rounds read. Each is kept with the first round that did."""
         self.trouble: str | None = None
         self.resumed = False
+        self.notice: str | None = None
+        """What became of an earlier run's journal."""
         self._path = path
         self._synced_at = -float("inf")
         if path is None:
             return
         try:
-            self.resumed = resume and path.exists() and self._read(path, fingerprint)
-            if path.exists() and not self.resumed:
-                path.replace(path.with_name(path.name + ".old"))
+            self._begin(path, fingerprint, resume)
         except OSError as error:
             raise InputError(f"cannot use the journal {path}: {error.strerror}") from None
         # The bare newline ends a torn line.
         self._append(b"\n" if self.resumed else msgspec.json.encode(_Header(fingerprint)) + b"\n")
 
     def add(self, row: int, measurement: Measurement) -> None:
-        rounds = self.rounds.setdefault(row, [])
-        rounds.append(measurement)
-        self._append(msgspec.json.encode(_Line(row, len(rounds) - 1, measurement)) + b"\n")
+        new_code = {path: text for path, text in measurement.code.items() if path not in self.code}
+        line = _Line(row, len(self.rounds.get(row, ())), replace(measurement, code=new_code))
+        self._keep(line)
+        self._append(msgspec.json.encode(line) + b"\n")
 
     def discard(self) -> None:
         if self._path:
@@ -67,24 +83,74 @@ class Journal:
         except OSError as error:
             self.trouble = f"cannot write the journal {self._path}: {error.strerror}"
 
-    def _read(self, path: Path, fingerprint: str) -> bool:
-        with path.open("rb") as file:
-            try:
-                header = msgspec.json.decode(file.readline(), type=_Header)
-            except (msgspec.DecodeError, UnicodeError):
-                return False
-            if header.fingerprint != fingerprint:
-                raise InputError(
-                    f"cannot resume: the workload, its files, the options or the devices have changed since "
-                    f"{path} was begun. Run without --resume to start again."
-                )
-            for text in file:
-                with suppress(msgspec.DecodeError, UnicodeError):
-                    line = msgspec.json.decode(text, type=_Line)
-                    rounds = self.rounds.setdefault(line.row, [])
-                    if line.round == len(rounds) and _is_whole(line.measurement):
-                        rounds.append(line.measurement)
-        return True
+    def _begin(self, path: Path, fingerprint: str, resume: bool) -> None:
+        """Take up the journal of this work that got furthest, or else put the last one out of harm's way."""
+        earlier = {each: _read(each) for each in unfinished(path)}
+        resumable = {
+            each: lines
+            for each, (begun, lines) in earlier.items()
+            if begun == fingerprint and all(self._is_unchanged(line.measurement.code) for line in lines)
+        }
+        furthest = max(resumable, key=lambda each: len(resumable[each]), default=None)
+        begun, lines = earlier.get(path, (None, []))
+        if resume and begun and not furthest:
+            raise InputError(
+                f"cannot resume: the workload, its files, the options or the devices have changed since "
+                f"{path} was begun. Run without --resume to start again."
+            )
+        if path.exists() and not (resume and furthest == path):
+            if begun and not lines:
+                path.unlink()
+            else:
+                aside = next(each for each in _names_aside(path) if not os.path.lexists(each))
+                path.rename(aside)
+                self.notice = f"the journal of an earlier run is kept as {aside}"
+        if resume and furthest:
+            furthest.rename(path)
+            self.resumed = True
+            for line in resumable[furthest]:
+                self._keep(line)
+        elif furthest and resumable[furthest]:
+            self.notice = (
+                f"an earlier run of this stopped after {len(resumable[furthest])} of its rounds, which are "
+                f"kept in {path}.old*. To go on from there, stop this run and add --resume"
+            )
+
+    def _keep(self, line: _Line) -> None:
+        self.code |= line.measurement.code
+        rounds = self.rounds.setdefault(line.row, [])
+        if line.round == len(rounds):
+            rounds.append(line.measurement)
+
+
+def _names_aside(path: Path) -> Iterator[Path]:
+    yield path.with_name(f"{path.name}.old")
+    for number in count(2):
+        yield path.with_name(f"{path.name}.old{number}")
+
+
+def unfinished(path: Path) -> list[Path]:
+    """The journal if there is one, and those that were set aside and are newer than any whole record."""
+    record = path.with_suffix("")
+    aside = sorted(filter(Path.is_file, path.parent.glob(f"{glob.escape(path.name)}.old*")))
+    with suppress(InputError):
+        if aside and read_record(record).complete:
+            aside = [each for each in aside if each.stat().st_mtime > record.stat().st_mtime]
+    return [path, *aside] if path.exists() else aside
+
+
+def _read(path: Path) -> tuple[str | None, list[_Line]]:
+    """The fingerprint, if this is a journal, and the lines that are whole."""
+    lines = []
+    with path.open("rb") as file:
+        try:
+            header = msgspec.json.decode(file.readline(), type=_Header)
+        except (msgspec.DecodeError, UnicodeError):
+            return None, []
+        for text in file:
+            with suppress(msgspec.DecodeError, UnicodeError):
+                lines.append(msgspec.json.decode(text, type=_Line))
+    return header.fingerprint, [line for line in lines if _is_whole(line.measurement)]
 
 
 def _is_whole(measurement: Measurement) -> bool:

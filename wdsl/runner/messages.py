@@ -66,6 +66,15 @@ class Refused(Struct, frozen=True, tag=True):
 
     reason: str
     skip: bool = False
+    code: dict[str, str] = {}
+    """As in `Measurement`."""
+
+
+class CodeRead(Struct, frozen=True, tag=True):
+    """A worker has read a file of the user's. This needs no reply, and comes before the request's answer."""
+
+    path: str
+    text: str
 
 
 class Sync(Struct, frozen=True, tag=True):
@@ -81,7 +90,20 @@ class Synced(Struct, frozen=True, tag=True):
 
 
 Request = Probe | Measure | Peak
-Message = Request | Settle | Ready | Probed | Measured | Peaked | Refused | Sync | Synced | Waiting | Turn
+Message = (
+    Request
+    | Settle
+    | Ready
+    | Probed
+    | Measured
+    | Peaked
+    | Refused
+    | CodeRead
+    | Sync
+    | Synced
+    | Waiting
+    | Turn
+)
 
 _MARK = b"\x1ewdsl "
 """Starts each line. A launcher shares the pipe, and may put its own lines or prefixes there."""

@@ -4,26 +4,68 @@ import getpass
 import os
 import re
 import socket
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from wdsl.record import BINARY_PREFIX, Record
+from wdsl.backends import code_files
+from wdsl.record import Record
 
 _FREE_TEXT = frozenset({"reason", "warnings", "fault", "note", "details", "variables", "versions", "system"})
 """Keys whose strings come from outside. Only there are names replaced: a host may be called `cpu`."""
-_SOURCE_TEXT = frozenset({"files", "code"})
 _UNTOUCHED = frozenset({"host", "samples"})
-_COMMENT = re.compile(r'^((?:[^"#\n]|"[^"\n]*")*)(#(?!\s*(?:include|define|if|el)).*)$', re.MULTILINE)
-_C_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|(//[^\n]*|/\*[\s\S]*?(?:\*/|\Z))')
-_C_SUFFIXES = (".c", ".h", ".cl", ".comp", ".glsl", ".inc")
+
+_DOUBLE, _SINGLE = r'"(?:[^"\\\n]|\\.)*"', r"'(?:[^'\\\n]|\\.)*'"
+_TRIPLE = "|".join(rf"{quotes}(?:[^\\]|\\[\s\S])*?{quotes}" for quotes in ('"""', "'''"))
+_C_TEXT = re.compile(rf"(?P<prose>//.*|/\*[\s\S]*?(?:\*/|\Z))|(?P<string>{_DOUBLE})|'\\?.'")
+_PYTHON_TEXT = re.compile(
+    rf"(?P<prose>#.*|{_TRIPLE}|(?<=__ = )(?:{_DOUBLE}|{_SINGLE}))|(?P<string>{_DOUBLE}|{_SINGLE})"
+)
+_OTHER_TEXT = re.compile(r'(?P<prose>#.*)|"[^"\n]*"')
+_SHORTEST_NAME_IN_STRINGS = 3
+"""A shorter name is likelier to be an escape or a subscript of einsum."""
+_SPIRV_MAGIC = b"\x03\x02\x23\x07"
+
+
+class _Private(NamedTuple):
+    """A part of a text that must not be published."""
+
+    start: int
+    end: int
+    stand_in: str
 
 
 def scrub(record: Record) -> Record:
-    scrubbed: Record = msgspec.convert(_Scrubber().value(msgspec.to_builtins(record), None), Record)
-    return scrubbed
+    scrubber, code, stand_ins = _Scrubber(), {}, {}
+    for written, text in record.source.code.items():
+        path = scrubber.text(written, None)
+        code[path], places = scrubber.code(written, text)
+        if places:
+            stand_ins[path] = places
+    rest = replace(record, source=replace(record.source, code={}))
+    scrubbed: Record = msgspec.convert(scrubber.value(msgspec.to_builtins(rest), None), Record)
+    return replace(scrubbed, source=replace(scrubbed.source, code=code, stand_ins=stand_ins))
+
+
+def restored(text: str, stand_ins: Iterable[tuple[int, str]]) -> bytes:
+    """A record's file with this machine's names for its stand-ins: where it was made, the file that ran."""
+    user, host = _user(), socket.gethostname()
+    names = {"~": Path(_home() or "~").as_posix(), "USER": user, "<user>": user, "<host>": host}
+    names["<User>"] = user.capitalize()
+    content = code_files.as_bytes(text)
+    for offset, stand_in in sorted(stand_ins, reverse=True):
+        if content.startswith(stand_in.encode(), offset) and names.get(stand_in):
+            content = content[:offset] + os.fsencode(names[stand_in]) + content[offset + len(stand_in) :]
+    return content
+
+
+def local_path(written: str) -> str:
+    """A record's path with this user's name for the directory `USER`."""
+    return re.sub(r"(?<=[/\\])USER(?![^/\\])", lambda found: _user() or found[0], written)
 
 
 def scrub_message(text: str) -> str:
@@ -48,25 +90,25 @@ def _home() -> str:
     return ""
 
 
+def _user() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return ""
+
+
 class _Scrubber:
     def __init__(self) -> None:
-        users = set()
-        with suppress(KeyError, OSError):
-            users.add(getpass.getuser())
-        hosts = {socket.gethostname(), socket.gethostname().partition(".")[0]}
-        self._words = [
-            (re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"), stand_in)
-            for names, stand_in in ((hosts, "<host>"), (users, "<user>"))
-            for name in sorted(filter(None, names), key=len, reverse=True)
-        ]
+        user, home, host = _user(), _home(), socket.gethostname()
+        names = {user: "<user>", host.partition(".")[0]: "<host>", host: "<host>"}
+        self._words = _as_words(names)
+        self._source_words = _as_words({user.capitalize(): "<User>"} | names)
+        self._paths = [(re.compile(rf"(?<![\w.-])({re.escape(home)})(?![\w.-])"), "~")] if home else []
         # A directory of that name; at a path's end too, where a case's name or a division cannot be meant.
-        self._paths = [
-            (re.compile(pattern.format(re.escape(user))), r"\1USER")
-            for user in users
-            for pattern in (r"([/\\]){}(?=[/\\])", r"""((?:^|["'\s=])/(?:[\w.-]+/)+){}(?![\w.-])""")
+        self._paths += [
+            (re.compile(pattern.format(re.escape(user))), "USER")
+            for pattern in (r"[/\\]({})(?=[/\\])", r"""(?:^|["'\s=])/(?:[\w.-]+/)+({})(?![\w.-])""")
+            if user
         ]
-        if home := _home():
-            self._paths.insert(0, (re.compile(rf"(?<![\w.-]){re.escape(home)}(?![\w.-])"), "~"))
 
     def value(self, value: Any, mode: str | None) -> Any:
         if isinstance(value, str):
@@ -76,7 +118,7 @@ class _Scrubber:
         if not isinstance(value, dict):
             return value
         if mode == "source":
-            return {self.text(name, None): self._source(name, text) for name, text in value.items()}
+            return {self.text(name, None): self._source(".wl", text)[0] for name, text in value.items()}
         if mode:
             return {self.text(key, None): self.value(item, mode) for key, item in value.items()}
         return {
@@ -85,23 +127,70 @@ class _Scrubber:
         }
 
     def text(self, text: str, mode: str | None) -> str:
-        if "/" in text or "\\" in text:
-            for pattern, stand_in in self._paths:
-                text = pattern.sub(stand_in, text)
+        found = [*_find(self._paths, text)] if "/" in text or "\\" in text else []
         if mode == "free":
-            for pattern, stand_in in self._words:
-                text = pattern.sub(stand_in, text)
-        return text
+            found += _find(self._words, text)
+        return _replaced(text, found)[0] if found else text
 
-    def _source(self, name: str, text: str) -> str:
-        """Names are replaced only in comments, so that the file keeps its meaning."""
-        if text.startswith(BINARY_PREFIX):
-            return text
-        comment = _C_COMMENT if name.endswith(_C_SUFFIXES) else _COMMENT
-        return comment.sub(
-            lambda found: (found[1] or "") + self.text(found[2] or "", "free"), self.text(text, None)
+    def code(self, name: str, text: str) -> tuple[str, tuple[tuple[int, str], ...]]:
+        """The file, and where its stand-ins are."""
+        content = code_files.as_bytes(text)
+        text = content.decode(errors="surrogateescape")
+        if content.startswith(_SPIRV_MAGIC):
+            # Its debugging information may hold paths, whose lengths must not change.
+            for start, end, _ in _find(self._paths, text):
+                offset, size = len(_encoded(text[:start])), len(_encoded(text[start:end]))
+                content = content[:offset] + b"_" * size + content[offset + size :]
+            return code_files.as_text(content), ()
+        text, places = self._source(Path(name).suffix.lower(), text)
+        return code_files.as_text(_encoded(text)), places
+
+    def _source(self, suffix: str, text: str) -> tuple[str, tuple[tuple[int, str], ...]]:
+        """Names go from comments, docstrings and code's strings, but identifiers and names of files stay."""
+        syntax = (
+            _C_TEXT if suffix in code_files.C_SUFFIXES else _PYTHON_TEXT if suffix == ".py" else _OTHER_TEXT
         )
+        found = [*_find(self._paths, text)]
+        for part in syntax.finditer(text):
+            names = _find(self._source_words, text, *part.span())
+            if part.lastgroup == "prose":
+                found += names
+            elif part.lastgroup == "string" and not part[0][:-1].endswith(code_files.SUFFIXES):
+                found += (name for name in names if name.end - name.start >= _SHORTEST_NAME_IN_STRINGS)
+        return _replaced(text, found)
+
+
+def _as_words(stand_ins: dict[str, str]) -> list[tuple[re.Pattern[str], str]]:
+    return [
+        (re.compile(rf"(?:(?<![^\W_])|(?<=\\[nt]))({re.escape(name)})(?![^\W_])"), stand_in)
+        for name, stand_in in stand_ins.items()
+        if name
+    ]
+
+
+def _find(
+    patterns: list[tuple[re.Pattern[str], str]], text: str, start: int = 0, end: int | None = None
+) -> Iterator[_Private]:
+    for pattern, stand_in in patterns:
+        for found in pattern.finditer(text, start, len(text) if end is None else end):
+            yield _Private(*found.span(1), stand_in)
+
+
+def _replaced(text: str, found: list[_Private]) -> tuple[str, tuple[tuple[int, str], ...]]:
+    """The text with its stand-ins, and their offsets in bytes. Of overlapping parts, the first counts."""
+    pieces, places, done, offset = [], [], 0, 0
+    for start, end, stand_in in sorted(found, key=lambda each: (each.start, -each.end)):
+        if start >= done:
+            offset += len(_encoded(text[done:start]))
+            places.append((offset, stand_in))
+            pieces += [text[done:start], stand_in]
+            done, offset = end, offset + len(stand_in)
+    return "".join([*pieces, text[done:]]), tuple(places)
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 def _mode(key: str) -> str | None:
-    return "free" if key in _FREE_TEXT else "source" if key in _SOURCE_TEXT else None
+    return "free" if key in _FREE_TEXT else "source" if key == "files" else None

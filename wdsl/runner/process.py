@@ -11,8 +11,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import psutil
+from msgspec.structs import replace
 
-from wdsl.runner.messages import Channel, Message, Refused
+from wdsl.runner.messages import Channel, CodeRead, Measured, Message, Refused
 
 START_TIMEOUT_SECONDS = 300.0
 _LOG_TAIL_BYTES = 1 << 16
@@ -45,6 +46,7 @@ class Process:
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (closed by `close`)
         self._shown_bytes = 0
         self._greeting: Message | None = None
+        self._code: dict[str, str] = {}
         self.answered_in_seconds = 0.0
         self._child = subprocess.Popen(
             command,
@@ -76,11 +78,18 @@ class Process:
                 self._channel.send(message)
 
     def answer(self, timeout_seconds: float) -> Message:
+        """A last answer carries the user's files that the child read on its way there."""
         if isinstance(self._greeting, Refused):
             return self._greeting
         asked = time.monotonic()
-        answer = self._receive(timeout_seconds)
+        while isinstance(answer := self._receive(asked + timeout_seconds - time.monotonic()), CodeRead):
+            self._code[answer.path] = answer.text
         self.answered_in_seconds = time.monotonic() - asked
+        if self._code and isinstance(answer, Measured | Refused):
+            code, self._code = self._code, {}
+            if isinstance(answer, Refused):
+                return replace(answer, code=code)
+            return Measured(replace(answer.measurement, code=code))
         return answer
 
     def output(self) -> str:

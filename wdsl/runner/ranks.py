@@ -131,6 +131,9 @@ class Ranks:
         measurement = as_measurement(answer)
         if measurement.reason:  # Only this rank knows the name of its host.
             measurement = replace(measurement, reason=privacy.scrub_message(measurement.reason))
+        first_code = self._world.bcast(measurement.code)
+        if self.rank:
+            measurement = replace(measurement, code=dict(measurement.code.items() - first_code.items()))
         report = groups.report(
             case, measurement, self.rank, group.bcast(self.rank), job.target.name, socket.gethostname()
         )

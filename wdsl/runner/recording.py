@@ -29,7 +29,7 @@ def record_of(
         Record(
             version=VERSION,
             complete=all(is_finished(row, journal.rounds.get(index, ())) for index, row in enumerate(rows)),
-            source=source,
+            source=replace(source, code=source.code | journal.code),
             environment=replace(
                 setting, devices=tuple(targets.values()), gpu_state=gpu_state, ceilings=peaks
             ),

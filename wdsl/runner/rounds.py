@@ -1,7 +1,7 @@
 """The order of work: block by block, each block's cases in turn, round after round."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -42,13 +42,25 @@ def run_rounds(
                     if len(measured) == round_index and not is_finished(row, measured):
                         on_step(Step(row, round_index, done, total))
                         path = str(_dump_path(dump, index, row)) if dump else None
-                        journal.add(index, machine.measure(Measure(job, round_index == 0, store, path)))
+                        measurement = machine.measure(Measure(job, round_index == 0, store, path))
+                        journal.add(index, _of_same_code(measurement, journal.code))
                     done += round_index < job.case.rounds
                 machine.end_round()
 
 
 def is_finished(row: Row, measured: Sequence[Measurement]) -> bool:
     return not row.job or len(measured) >= row.entry.case.rounds or any(m.status != "ok" for m in measured)
+
+
+def _of_same_code(measurement: Measurement, code: Mapping[str, str]) -> Measurement:
+    """A record holds one text under each path, so it can hold no result of another."""
+    for path, text in measurement.code.items():
+        if code.get(path, text) != text:
+            reason = (
+                f"{path} has changed since the run began, or an earlier workload has another of that name"
+            )
+            return Measurement(status="failed", reason=reason)
+    return measurement
 
 
 def _dump_path(directory: Path, index: int, row: Row) -> Path:

@@ -2,13 +2,15 @@
 
 import os
 import traceback
+from functools import partial
 from importlib import import_module
 
 from wdsl import backends
 from wdsl.errors import InputError, UnavailableError
-from wdsl.runner import child, conditions
+from wdsl.runner import child, conditions, own_code
 from wdsl.runner.measure import Bench
 from wdsl.runner.messages import (
+    Channel,
     Measure,
     Measured,
     Message,
@@ -34,12 +36,12 @@ def main() -> None:
     channel.send(Ready())
     while True:
         try:
-            channel.send(_answer(channel.receive(), bench))
+            channel.send(_answer(channel.receive(), bench, channel))
         except EOFError:
             os._exit(0)
 
 
-def _answer(request: Message, bench: Bench) -> Message:
+def _answer(request: Message, bench: Bench, channel: Channel) -> Message:
     try:
         if isinstance(request, Settle):
             conditions.settle()
@@ -49,7 +51,7 @@ def _answer(request: Message, bench: Bench) -> Message:
         if isinstance(request, Peak):
             return Peaked(import_module(f"wdsl.backends.{request.target.backend}.peak").peak(request.target))
         assert isinstance(request, Measure)
-        return Measured(bench.measure(request))
+        return Measured(own_code.watched(request.job, partial(bench.measure, request), channel.send))
     except UnavailableError as error:
         return Refused(str(error), skip=True)
     except InputError as error:
