@@ -122,7 +122,7 @@ def _watch(start: "Callable[..., Record]", format: Format, verbose: bool) -> "Re
                 where = f"round {step.round + 1} of {entry.case.rounds}"
                 update(f"{where}: {describe(entry.name, entry.case)}", step.done, step.total)
 
-            return start(on_step=on_step, on_output=console.say if verbose else None)
+            return start(on_step=on_step, on_output=console.say if verbose else None, on_notice=console.say)
     except Interrupted as interrupted:
         records.show_records([interrupted.record], format)
         saved = f"; {interrupted.path} holds what had finished" if interrupted.path else ""

@@ -21,8 +21,13 @@ def warn_of_unused_lets(context: Context) -> None:
 
 def check_unreached(context: Context) -> None:
     """Reports what is wrong with them whatever the case: a typo, a cycle, a number beyond the limits."""
-    for scope in context.outline.scopes:
-        if unreached := [binding for binding in scope.bindings() if binding not in context.reached]:
+    used = context.outline.used_scopes
+    # A used file's `let`s may name what only its user defines.
+    exempt = {let for scope in used if not scope.parent for let in scope.lets.values()}
+    for scope in (*context.outline.scopes, *used):
+        if unreached := [
+            each for each in scope.bindings() if each not in context.reached and each not in exempt
+        ]:
             resolver, blame = Resolver(context, scope, {}, is_case=False), Blame(scope, context.problems)
             for binding in unreached:
                 column = resolver.column((binding, False))

@@ -63,6 +63,7 @@ class Outline:
         self.documents: dict[Document, int] = {}
         """Numbered so that a used file comes before its user."""
         self.scopes: list[Scope] = []
+        self.used_scopes: list[Scope] = []
         document, statements = sources.open(sources.main)
         self._fill(Scope(Span(document, 0, 0)), statements)
         self.documents[document] = len(self.documents)
@@ -202,11 +203,11 @@ class Outline:
             return None
         scope = Scope(Span(document, 0, 0))
         self._using.append(key)
-        for statement in statements:
-            if isinstance(statement, tree.Use):
-                self._use(scope, statement)
-            elif isinstance(statement, tree.Assignment) and statement.is_let:
-                self._let(scope, statement)
+        # Only its `let`s are taken, but a record embeds the whole file, so the rest is checked too.
+        own_scopes = len(self.scopes)
+        self._fill(scope, statements)
+        self.used_scopes += self.scopes[own_scopes:]
+        del self.scopes[own_scopes:]
         self._using.pop()
         self.documents[document] = len(self.documents)
         return None if scope.lacks_lets else scope.used | scope.lets

@@ -93,7 +93,9 @@ def as_measurement(answer: Message) -> Measurement:
     if isinstance(answer, Measured):
         return answer.measurement
     if isinstance(answer, Refused):
-        return Measurement(status="skipped" if answer.skip else "failed", reason=answer.reason)
+        return Measurement(
+            status="skipped" if answer.skip else "failed", reason=answer.reason, code=answer.code
+        )
     return Measurement(status="failed", reason=f"the worker answered {type(answer).__name__}")
 
 

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from wdsl.backends.on_device import OnDevice, closed_on_error
 from wdsl.backends.opencl.device import Device, OperandBuffers
 from wdsl.backends.opencl.discovery import DOT_EXTENSION
+from wdsl.backends.opencl.includes import own_source
 from wdsl.backends.opencl.launch import Chain, Launch
-from wdsl.backends.opencl.program import BuildError, build, read_source, source_sha256
+from wdsl.backends.opencl.program import BuildError, build, source_sha256
 from wdsl.backends.opencl.timing import Timer
 from wdsl.backends.sizes import ceil_div
 from wdsl.case import Dot4
@@ -21,17 +22,19 @@ _GROUP_LANES = 256
 
 
 def prepare(job: Job) -> Runnable:
-    case, source = job.case, read_source(job.kernel_file)
+    case = job.case
     assert isinstance(case, Dot4)
     details = {DOT_EXTENSION: "listed" if DOT_EXTENSION in job.target.features else "not listed"}
-    plan = replace(job.plan, kernel_sha256=source_sha256(source), details=details)
+    defines = {f"VARIANT_{case.variant.upper()}": 1}
     group_lanes = min(_GROUP_LANES, job.target.limits["invocations"])
     groups = ceil_div(case.lanes, group_lanes)
     with closed_on_error(Device(job.target)) as device:
         try:
-            program = build(device, source, {f"VARIANT_{case.variant.upper()}": 1})
+            source = own_source(device, job.kernel_file, defines)
+            program = build(device, source, defines)
         except BuildError as error:
             raise UnavailableError(f"it does not build: {error}") from None
+        plan = replace(job.plan, kernel_sha256=source_sha256(source), details=details)
         # `a` has a seed for each work-group.
         buffers = OperandBuffers(device, 4 * groups, 0, case.output_bytes)
         arguments = (buffers.a[0], buffers.c, np.uint32(case.lanes), np.uint32(case.steps))
