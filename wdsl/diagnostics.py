@@ -12,6 +12,7 @@ _MOST_WARNINGS = 20
 _EXCERPT_WIDTH = 100
 _LONGEST_WORD = 60
 _LONGEST_LINE = 600
+_LOOKALIKES = str.maketrans("ol", "01", "_")
 
 
 class Document(Struct, frozen=True, eq=False):
@@ -139,7 +140,7 @@ def nearest(word: str, candidates: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     def bare(text: str) -> str:
-        return text[:_LONGEST_WORD].lower().replace("_", "")
+        return text[:_LONGEST_WORD].lower().translate(_LOOKALIKES)
 
     spellings = {bare(candidate): candidate for candidate in reversed(list(candidates)) if candidate != word}
     swapped = (other for other in spellings if len(other) > 2 and sorted(other) == sorted(bare(word)))

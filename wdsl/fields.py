@@ -18,6 +18,8 @@ class Domain(Struct, frozen=True, kw_only=True):
     number: bool = False
     boolean: bool = False
     text: bool = False
+    path: bool = False
+    """The text starts with the path of a file or directory."""
     shape: bool = False
     dimension: str | None = None
     """Positive quantities of this dimension, and zero with `from_zero`."""
@@ -64,6 +66,7 @@ class Kind(Struct, frozen=True, eq=False):
 COUNT = Domain(least=1)
 NUMBER = Domain(number=True)
 TEXT = Domain(text=True)
+PATH = Domain(text=True, path=True)
 SHAPE = Domain(shape=True)
 DURATION = Domain(dimension="duration")
 PERCENTAGE = Domain(dimension="percentage", from_zero=True)
@@ -80,7 +83,7 @@ _DATA = Domain(
         Function("normal", Normal),
         Function("uniform", Uniform, {"lo": NUMBER, "hi": NUMBER}, required=2),
         Function("constant", Constant, {"value": NUMBER}, required=1),
-        Function("file", File, {"path": TEXT, "tensor": TEXT}, required=1),
+        Function("file", File, {"path": PATH, "tensor": TEXT}, required=1),
     )
 )
 _REPS = Domain(
@@ -183,5 +186,7 @@ SUBJECTS = {
     "time": DURATION,
     "bandwidth": Domain(dimension="bandwidth"),
     "speedup": NUMBER,
+    "error": PERCENTAGE,
+    "loss": PERCENTAGE,
 }
 """What an `expect` can be about, and what it is compared with."""

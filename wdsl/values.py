@@ -47,6 +47,8 @@ class Quantity(Struct, frozen=True):
 
 class Text(Struct, frozen=True):
     text: str
+    directory: str = ""
+    """Where it starts if it is a relative path, as seen from the main file's directory."""
 
 
 class Shape(Struct, frozen=True):

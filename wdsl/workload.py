@@ -12,10 +12,10 @@ from wdsl.case import Case
 class Expectation(Struct, frozen=True):
     """An `expect` whose `where` holds for its case."""
 
-    subject: Literal["rate", "time", "bandwidth", "speedup"]
+    subject: Literal["rate", "time", "bandwidth", "speedup", "error", "loss"]
     operator: Literal["<", "<=", "==", ">=", ">"]
     limit: float
-    """In operations a second, seconds, bytes a second, or a plain ratio."""
+    """In operations a second, seconds, bytes a second, or a plain ratio: 1% is 0.01."""
     within: float = 0.0
     """A share of the limit."""
     on: str | None = None
@@ -32,6 +32,9 @@ class Entry(Struct, frozen=True, gc=False):
     total: str = ""
     """Which of its block's `calls`-weighted totals this case counts in: the values of the axes at the
     block's level or above, as in `a = q4_K, tokens = 8`."""
+    total_calls: int | None = None
+    """The calls that the file gives that total on this backend, before `where` and `--only` leave cases out.
+    None in a block that states no `calls`."""
 
     @property
     def block(self) -> str:
@@ -49,6 +52,8 @@ class Source(Struct, frozen=True):
     """`NAME=VALUE`, as given to `--set`."""
     only: tuple[str, ...] = ()
     device: str | None = None
+    overrides_directory: str = ""
+    """Where relative paths in `overrides` start, as seen from the main file's directory."""
 
 
 class Workload(Struct, frozen=True):
@@ -59,6 +64,8 @@ class Workload(Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     moved: dict[str, str] = {}
     """Where data and code files now are, by the paths that the text gives, if it is rerun from a record."""
+    unused_expects: int = 0
+    """How many `expect`s apply to no case. `warnings` names them."""
 
     def locate(self, path: str) -> Path:
         return locate(path, self.directory, self.moved)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 from wdsl.cli import console, options
 from wdsl.cli.options import Format
@@ -21,6 +21,7 @@ def check(
     settings: options.Set = None,
     backend: options.BackendText = None,
     device: options.Device = None,
+    strict: Annotated[bool, Option("--strict", help="Fail on an expect that applies to no case.")] = False,
 ) -> None:
     """Show a workload's errors, or its cases. Touches no device and runs no code."""
     workloads = options.load_workloads(files, only, settings, backend)
@@ -29,6 +30,8 @@ def check(
         console.show_json({"cases": [_named(entry) for entry in entries]})
     else:
         _show_entries(entries, {}, format)
+    if strict:
+        options.enforce_strict(workloads)
 
 
 def plan(

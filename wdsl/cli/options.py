@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from wdsl.cli import console
 from wdsl.errors import InputError
@@ -48,13 +48,13 @@ def load_workloads(
     files: Sequence[str], only: Sequence[str] | None, settings: Sequence[str] | None, backend: str | None
 ) -> "list[Workload]":
     """Show every file's warnings, and raise every file's errors together."""
-    from wdsl.compiler.load import load, select
+    from wdsl.compiler.load import compile_file, select
 
     overrides = (*(settings or ()), *([] if backend is None else [f"backend={backend}"]))
     workloads, errors = [], []
     for file in files:
         try:
-            workloads.append(load(file, overrides))
+            workloads.append(compile_file(file, overrides, only or ()))
         except InputError as error:
             errors.append(str(error))
     for warning in (warning for workload in workloads for warning in workload.warnings):
@@ -62,6 +62,18 @@ def load_workloads(
     if errors:
         raise InputError("\n\n".join(errors))
     return select(workloads, only or ())
+
+
+def enforce_strict(workloads: "Sequence[Workload]", shortfalls: Sequence[str] = ()) -> None:
+    """Exit if there is a shortfall, or an `expect` that applies to no case."""
+    unmet = [
+        f"an expect of {each.source.main} applies to no case" for each in workloads if each.unused_expects
+    ]
+    unmet += shortfalls
+    for line in unmet:
+        console.say(f"--strict: {line}")
+    if unmet:
+        raise Exit(console.NOTHING_RAN)
 
 
 def share(text: str) -> float:

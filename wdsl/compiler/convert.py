@@ -7,8 +7,9 @@ from typing import Any
 from wdsl import catalog, vocabulary
 from wdsl.case import ALL, Backend, Duration
 from wdsl.compiler.arithmetic import MOST_INTEGER
+from wdsl.compiler.paths import joined
 from wdsl.diagnostics import clip, did_you_mean, series
-from wdsl.fields import COUNT, TEXT, Domain, Function
+from wdsl.fields import COUNT, PATH, Domain, Function
 from wdsl.values import UNITS, BadValueError, Call, Quantity, Shape, Text, Value, is_number, mention, show
 
 _QUANTITIES = {
@@ -54,7 +55,7 @@ def convert(name: str, domain: Domain, value: Any) -> Any:
     elif isinstance(value, Text) and domain.text:
         if not value.text.strip():
             raise BadValueError(f"`{name}` cannot be empty", culprit=value)
-        return value.text
+        return joined(value.directory, value.text) if domain.path else value.text
     elif isinstance(value, bool) and domain.boolean:
         return value
     message = f"`{name}` takes {_describe(domain)}, not {mention(value)}"
@@ -133,7 +134,7 @@ def _option_domains(backend: str) -> dict[str, Domain]:
         "path": Domain(words=(*info.paths, ALL)),
         "coop": Domain(shape=True, words=(ALL,)),
     }
-    return {option: domains.get(option, TEXT) for option in info.options}
+    return {option: domains.get(option, PATH) for option in info.options}
 
 
 def _backend(call: Call) -> Backend:

@@ -1,12 +1,14 @@
 """Expands a sweep's columns into entries, and checks each case as a whole."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
+from wdsl.case import Backend
 from wdsl.compiler.bindings import Claim
 from wdsl.compiler.blame import Blame
-from wdsl.compiler.columns import Fault, count, spread
+from wdsl.compiler.columns import Fault, constant, count, spread
 from wdsl.compiler.convert import convert
 from wdsl.compiler.rules import RULES, Rule, fill_integer_data
 from wdsl.compiler.sweep import Sweep
@@ -20,7 +22,19 @@ Values = dict[str, Any]
 """By field. One whose value is at fault is missing."""
 
 
-def entries_of(sweep: Sweep, tensors: Tensors, problems: Problems) -> Iterator[Entry]:
+class Tally:
+    """What expanding a workload's sweeps finds out besides their entries."""
+
+    def __init__(self) -> None:
+        self.applied_claims: set[Claim] = set()
+        """The `expect`s that apply to some case."""
+        self.weighted_blocks: set[str] = set()
+        """Those that state `calls`."""
+        self.dropped_calls: Counter[tuple[str, str, Backend]] = Counter()
+        """Of the cases that `where` dropped, by block, total and backend."""
+
+
+def entries_of(sweep: Sweep, tensors: Tensors, problems: Problems, tally: Tally) -> Iterator[Entry]:
     """In order, duplicates included. A case with a fault is reported and left out."""
     axes, kind, blame = sweep.axes, sweep.scope.kind, Blame(sweep.scope, problems)
     assert kind
@@ -36,7 +50,12 @@ def entries_of(sweep: Sweep, tensors: Tensors, problems: Problems) -> Iterator[E
             doubtful.append(name)
     claims = [(claim, spread(when, axes), spread(what, axes)) for claim, when, what in sweep.claims]
     totals = spread(sweep.totals, axes)
-    for index in _kept(sweep, blame) if sweep.wheres else range(len(totals)):
+    kept = _kept(sweep, blame) if sweep.wheres else range(len(totals))
+    if "calls" in sweep.fields:
+        tally.weighted_blocks.add(sweep.scope.block)
+    if len(kept) < len(totals):
+        _count_dropped(sweep, defaults, totals, set(kept), tally)
+    for index in kept:
         if blame.has_seen_enough:
             return
         values, is_whole = fixed.copy(), True
@@ -54,7 +73,10 @@ def entries_of(sweep: Sweep, tensors: Tensors, problems: Problems) -> Iterator[E
                 _check_rule(rule, sweep, values, blame)
         if sweep.may_read_files:
             _check_tensors(tensors, sweep, values, blame)
-        expects = tuple(_expects(claims, index, values, blame)) if claims else ()
+        expects: tuple[Expectation, ...] = ()
+        if claims:
+            needs_baseline = values.get("baseline", True) is None and not sweep.is_baseline_overridden
+            expects = tuple(_expects(claims, index, needs_baseline, blame, tally))
         if type(totals[index]) is Fault:
             blame.report(totals[index])
         elif is_whole:
@@ -89,6 +111,19 @@ def _kept(sweep: Sweep, blame: Blame) -> Sequence[int]:
     return kept
 
 
+def _count_dropped(
+    sweep: Sweep, defaults: Values, totals: Sequence[Any], kept: set[int], tally: Tally
+) -> None:
+    backends, calls = (
+        spread(sweep.fields.get(name) or constant(defaults[name]), sweep.axes)
+        for name in ("backend", "calls")
+    )
+    block = sweep.scope.block
+    for index, total in enumerate(totals):
+        if index not in kept and type(calls[index]) is int:
+            tally.dropped_calls[block, total, backends[index]] += calls[index]
+
+
 def _check_rule(rule: Rule, sweep: Sweep, values: Values, blame: Blame) -> None:
     try:
         rule.check(*rule.take(values))
@@ -107,14 +142,19 @@ def _check_tensors(tensors: Tensors, sweep: Sweep, values: Values, blame: Blame)
 
 
 def _expects(
-    claims: list[tuple[Claim, Sequence[Any], Sequence[Any]]], index: int, values: Values, blame: Blame
+    claims: list[tuple[Claim, Sequence[Any], Sequence[Any]]],
+    index: int,
+    needs_baseline: bool,
+    blame: Blame,
+    tally: Tally,
 ) -> Iterator[Expectation]:
     for claim, conditions, expected in claims:
         outcome = conditions[index] and (expected if conditions[index] is True else conditions)[index]
         if isinstance(outcome, Fault):
             blame.report(outcome)
-        elif outcome and outcome.subject == "speedup" and values.get("baseline", True) is None:
+        elif outcome and outcome.subject == "speedup" and needs_baseline:
             error = BadValueError("`speedup` needs a `baseline`", "add one, as in `baseline = numpy`")
             blame.report(Fault(claim.limit, claim.subject, error))
         elif outcome:
+            tally.applied_claims.add(claim)
             yield outcome

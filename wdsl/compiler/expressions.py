@@ -25,6 +25,8 @@ class Names(Protocol):
 
     def is_field(self, name: str) -> bool: ...
 
+    def directory_of(self, binding: Binding) -> str: ...
+
     def report_unknown(self, binding: Binding, node: tree.Name, words: Sequence[str]) -> None: ...
 
 
@@ -35,6 +37,8 @@ class Position(Struct, frozen=True):
     tied: frozenset[Axis] = frozenset()
     """Axes that an enclosing item of a list names too, so that they keep one value within it."""
     option: str | None = None
+    compared_words: tuple[str, ...] = ()
+    """The words of the field or option that this is compared with."""
 
 
 class Translator:
@@ -66,7 +70,9 @@ class Translator:
             function = operators.invert if node.operator == "not" else arithmetic.negate
             return self._apply(function, [self.column(node.operands[0], position)], node)
         assert not isinstance(node, tree.Group)
-        return constant(node.value if isinstance(node, tree.Boolean) else Text(node.text))
+        if isinstance(node, tree.Boolean):
+            return constant(node.value)
+        return constant(Text(node.text, self._names.directory_of(self._binding)))
 
     def _apply(
         self, function: Callable[..., object], inputs: Sequence[Column], node: tree.Expression
@@ -81,8 +87,10 @@ class Translator:
         column = self._names.lookup(node.text.lower(), position.reach is Reach.MEMBERS)
         if column is None:
             option, name = position.option, self._binding.name
-            expected = vocabulary.option_words(option) if option else vocabulary.field_words(name)
-            self._names.report_unknown(self._binding, node, expected)
+            words = position.compared_words or vocabulary.field_words(name)
+            self._names.report_unknown(
+                self._binding, node, vocabulary.option_words(option) if option else words
+            )
             return REPORTED
         if not node.options:
             return column
@@ -98,10 +106,14 @@ class Translator:
         return self._apply(partial(operators.option_of, path=path), [column], node)
 
     def _chain(self, node: tree.Chain, position: Position) -> Column:
+        is_comparison = node.operators[0] in ("==", "!=", "in", "not in")
+        if is_comparison:
+            words = self._words_of(node.operands[0]) or self._words_of(node.operands[1])
+            position = replace(position, compared_words=words)
         result = first = self.column(node.operands[0], position)
         for operator, operand in zip(node.operators, node.operands[1:], strict=True):
             if is_membership(node):
-                listed = self.column(operand, Position(Reach.MEMBERS))
+                listed = self.column(operand, Position(Reach.MEMBERS, compared_words=position.compared_words))
                 right = self._names.program.gather(operators.Members, listed, self._binding, operand)
             else:
                 right = self.column(operand, position)
@@ -111,9 +123,18 @@ class Translator:
                 result = self._names.program.apply(function, sides, self._binding, node, sees_faults=True)
             else:
                 result = self._apply(operators.BINARY[operator], [result, right], node)
-        if node.operators[0] in ("==", "!=", "in", "not in") and first is not REPORTED:
+        if is_comparison and first is not REPORTED:
             self._check_comparison(node, is_membership(node) or position.reach is Reach.MEMBERS)
         return result
+
+    def _words_of(self, node: tree.Expression) -> tuple[str, ...]:
+        """Those that the field or option takes, if the expression names one."""
+        node = ungrouped(node)
+        if not isinstance(node, tree.Name) or not self._names.is_field(node.text.lower()):
+            return ()
+        if node.options:
+            return vocabulary.option_words(node.options[0].text.lower())
+        return vocabulary.field_words(node.text.lower())
 
     def _check_comparison(self, node: tree.Chain, as_members: bool) -> None:
         """A field that is compared with what it can never be would drop cases in silence."""
@@ -122,7 +143,7 @@ class Translator:
             return
         name, options = subject.text.lower(), subject.options
         is_backend = name in ("backend", "baseline") and not options
-        words = vocabulary.option_words(options[0].text.lower()) if options else vocabulary.field_words(name)
+        words = self._words_of(subject)
         for candidate in other.operands if isinstance(other, tree.Items) else (other,):
             if isinstance(candidate, tree.Call) and candidate.operands and is_backend:
                 fix = f"write `{name} == {clip(candidate.function.text)} and {name}.OPTION == ...`"

@@ -1,9 +1,13 @@
-"""Statements that no case came to: a `let` that nothing uses, a field that every case sets again."""
+"""Statements that no case came to: a `let` that nothing uses, an `expect` that applies to none."""
 
+from collections.abc import Collection, Iterable
+
+from wdsl.compiler.bindings import Claim
 from wdsl.compiler.blame import Blame
 from wdsl.compiler.columns import Fault
 from wdsl.compiler.resolve import Context, Resolver
-from wdsl.diagnostics import clip
+from wdsl.compiler.scopes import Scope
+from wdsl.diagnostics import Problems, clip
 from wdsl.fields import FIELD_NAMES
 
 
@@ -17,6 +21,18 @@ def warn_of_unused_lets(context: Context) -> None:
         if let.name not in named and let not in context.found_lets:
             fix = f"to set the field `{let.name}`, leave out `let`" if let.name in FIELD_NAMES else None
             context.problems.warn(let.place, f"`let {clip(let.place.text)}` is never used", fix)
+
+
+def warn_of_unused_expects(leaves: Iterable[Scope], applied: Collection[Claim], problems: Problems) -> int:
+    """Of those in and around these innermost cases. Gives their number."""
+    scopes = {scope: None for leaf in leaves for scope in leaf.outwards()}
+    unused = [claim for scope in scopes for claim in scope.claims if claim not in applied]
+    for claim in unused:
+        if where := claim.clauses.get("where"):
+            problems.warn(where.span(), "no case meets this `where`, so the `expect` is never tested")
+        else:
+            problems.warn(claim.limit.place, "this `expect` applies to no case, so it is never tested")
+    return len(unused)
 
 
 def check_unreached(context: Context) -> None:

@@ -1,23 +1,25 @@
 """A `.wl` file to a workload. Whatever is wrong is an `InputError` whose text is the whole message."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
 from wdsl.case import Case
+from wdsl.compiler import paths
 from wdsl.compiler.arithmetic import MOST_INTEGER
-from wdsl.compiler.entries import entries_of
-from wdsl.compiler.leftovers import check_unreached, warn_of_unused_lets
+from wdsl.compiler.entries import Tally, entries_of
+from wdsl.compiler.leftovers import check_unreached, warn_of_unused_expects, warn_of_unused_lets
 from wdsl.compiler.overrides import Overrides
 from wdsl.compiler.resolve import Context
 from wdsl.compiler.scopes import Outline, Scope
 from wdsl.compiler.sources import Sources, locate
 from wdsl.compiler.sweep import Sweep, SweepMaker
 from wdsl.compiler.tensors import Tensors
-from wdsl.diagnostics import Problems, clip, series
+from wdsl.diagnostics import Problems, SourceError, clip, series
 from wdsl.errors import InputError
 from wdsl.syntax.parser import without_cycle_collection
 from wdsl.syntax.text import read_text
@@ -28,10 +30,16 @@ _MOST_LISTED_NAMES = 30
 
 def load(path: str | os.PathLike[str], overrides: Iterable[str] = (), only: Iterable[str] = ()) -> Workload:
     """`path` may be `example:NAME`. `overrides` are `NAME=VALUE`, and `only` globs for the names of cases."""
+    globs = tuple(only)
+    return select([compile_file(path, tuple(overrides), globs)], globs)[0]
+
+
+def compile_file(path: str | os.PathLike[str], overrides: tuple[str, ...], only: Sequence[str]) -> Workload:
+    """Has yet to go through `select`. It is no error if a case that `only` leaves out is at fault."""
     name = os.fspath(path)
     file = locate(name)
     sources = Sources(file.name, name, {file.name: read_text(file, name)}, file.parent)
-    return _compile(sources, file.parent, tuple(overrides), tuple(only), {})
+    return _compile(sources, file.parent, overrides, paths.current_directory(file.parent), only, {})
 
 
 def loads(
@@ -44,7 +52,8 @@ def loads(
     """As `load`, for a file called `name` in `directory` that held this text."""
     main = PurePath(name).name or name
     sources = Sources(main, name, {main: text}, Path(directory))
-    return _compile(sources, Path(directory), tuple(overrides), tuple(only), {})
+    start, globs = paths.current_directory(Path(directory)), tuple(only)
+    return select([_compile(sources, Path(directory), tuple(overrides), start, globs, {})], globs)[0]
 
 
 def from_source(
@@ -52,56 +61,102 @@ def from_source(
 ) -> Workload:
     """Reads no `.wl` file. `data_paths` says where data files now are, by their paths as written."""
     sources = Sources(source.main, source.main, source.files, None)
-    workload = _compile(sources, Path(directory), source.overrides, source.only, data_paths or {})
-    return replace(workload, source=source, moved=data_paths or {})
+    moved = data_paths or {}
+    workload = _compile(
+        sources, Path(directory), source.overrides, source.overrides_directory, source.only, moved
+    )
+    return replace(select([workload], source.only)[0], source=source, moved=moved)
 
 
 def _compile(
     sources: Sources,
     directory: Path,
     overrides: tuple[str, ...],
-    only: tuple[str, ...],
+    overrides_directory: str,
+    only: Sequence[str],
     data_paths: dict[str, str],
 ) -> Workload:
-    problems = Problems()
+    problems, tally = Problems(), Tally()
     with without_cycle_collection():
-        entries = _expand(Outline(sources, overrides, problems), Tensors(directory, data_paths), problems)
+        context = Context(Outline(sources, overrides, problems), problems, overrides_directory)
+        leaves = [scope for scope in context.outline.scopes if scope.is_leaf]
+        chosen = {
+            leaf: None for leaf in leaves if not only or any(_matches(leaf.name, glob) for glob in only)
+        }
+        entries = _with_total_calls(_expand(context, chosen, Tensors(directory, data_paths), tally), tally)
+        _warn_of_empty_blocks(context.outline, chosen, entries, problems)
+        warn_of_unused_lets(context)
+        check_unreached(context)
+        unused_expects = warn_of_unused_expects(chosen, tally.applied_claims, problems)
     problems.raise_any()
-    workload = Workload(
+    # A record is made to be published, so it names the directory only where a path depends on it.
+    is_needed = overrides and any(path.startswith(f"{overrides_directory}/") for path in paths.named(entries))
+    return Workload(
         tuple(entries),
-        Source(sources.main, sources.read, overrides),
+        Source(
+            sources.main,
+            sources.read,
+            overrides,
+            overrides_directory=overrides_directory if is_needed else "",
+        ),
         str(directory.absolute()),
         tuple(map(str, problems.warnings())),
+        unused_expects=unused_expects,
     )
-    return select([workload], only)[0]
 
 
-def _expand(outline: Outline, tensors: Tensors, problems: Problems) -> list[Entry]:
-    context, overrides = Context(outline, problems), Overrides(outline, problems)
+def _expand(context: Context, chosen: Collection[Scope], tensors: Tensors, tally: Tally) -> list[Entry]:
+    outline, problems = context.outline, context.problems
+    overrides = Overrides(outline, problems)
+
+    def expanded(sweep: Sweep) -> Iterator[Entry]:
+        if sweep.scope in chosen:
+            yield from entries_of(sweep, tensors, problems, tally)
+        else:  # These will not run, and only tell how much of a total is left out.
+            with suppress(SourceError):
+                yield from entries_of(sweep, tensors, Problems(), tally)
+
     # All sweeps are counted before any is expanded. A single case is done at once, to let its columns go.
     pending: list[tuple[Scope, Sweep | tuple[Entry, ...]]] = []
     for scope in outline.scopes:
         if scope.is_leaf:
             sweep = SweepMaker(context, scope, overrides, tensors).sweep()
-            pending.append((scope, sweep if sweep.axes else tuple(entries_of(sweep, tensors, problems))))
+            pending.append((scope, sweep if sweep.axes else tuple(expanded(sweep))))
     overrides.report_untaken()
 
     merged: dict[tuple[str, Case], Entry] = {}
     pending.reverse()
     while pending:
         scope, work = pending.pop()
-        entries = entries_of(work, tensors, problems) if isinstance(work, Sweep) else work
-        _merge(scope, entries, merged, problems)
+        _merge(scope, expanded(work) if isinstance(work, Sweep) else work, merged, problems)
+    return list(merged.values())
+
+
+def _with_total_calls(entries: list[Entry], tally: Tally) -> list[Entry]:
+    calls = tally.dropped_calls.copy()
+    weighted = {
+        place: (entry.block, entry.total, entry.case.backend)
+        for place, entry in enumerate(entries)
+        if entry.block in tally.weighted_blocks
+    }
+    for place, total in weighted.items():
+        calls[total] += entries[place].case.calls
+    return [
+        replace(entry, total_calls=calls[weighted[place]]) if place in weighted else entry
+        for place, entry in enumerate(entries)
+    ]
+
+
+def _warn_of_empty_blocks(
+    outline: Outline, chosen: Iterable[Scope], entries: list[Entry], problems: Problems
+) -> None:
     top, *blocks = outline.scopes
     if not blocks and not top.lets and not top.used:
         problems.warn(top.header, "this file holds no block", "write `matmul NAME { shape = MxNxK }`")
-    filled = {entry.block for entry in merged.values()}
+    empty = {scope.block for scope in chosen} - {entry.block for entry in entries}
     for scope in blocks:
-        if scope.level == 1 and scope.name not in filled:
+        if scope.level == 1 and scope.name in empty:
             problems.warn(scope.header, "`where` leaves this block no case")
-    warn_of_unused_lets(context)
-    check_unreached(context)
-    return list(merged.values())
 
 
 def _merge(

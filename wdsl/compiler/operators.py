@@ -60,6 +60,8 @@ def _key(value: Value) -> object:
     """Equal for 1s and 1000ms, and not for true and 1."""
     if isinstance(value, Quantity):
         return value.dimension, value.amount
+    if isinstance(value, Text):
+        return Text(value.text)
     return (value,) if isinstance(value, bool) else value
 
 

@@ -26,8 +26,8 @@ _MOST_SUGGESTIONS = 2000
 class Context:
     """What all the cases of a workload share while they are resolved."""
 
-    def __init__(self, outline: Outline, problems: Problems) -> None:
-        self.outline, self.problems = outline, problems
+    def __init__(self, outline: Outline, problems: Problems, overrides_directory: str) -> None:
+        self.outline, self.problems, self.overrides_directory = outline, problems, overrides_directory
         self.budget = Budget(problems, sum(scope.is_leaf for scope in outline.scopes))
         inner = {id(lets): lets for scope in outline.scopes[1:] for lets in (scope.lets, scope.used) if lets}
         self.inner_lets = {name for lets in inner.values() for name in lets}
@@ -79,6 +79,15 @@ class Resolver:
     def fields_named(self, roots: Iterable[Binding]) -> Iterator[str]:
         """The fields that these bindings name, themselves or through `let`s."""
         return (name for name in self._follow(roots, tuple(Reach)) if self.is_field(name))
+
+    def is_overridden(self, binding: Binding) -> bool:
+        """Whether `--set` gave it, or gave a `let` that it names."""
+        named = (name for name in self._follow([binding], tuple(Reach)) if self.let(name))
+        return binding.level == OVERRIDE_LEVEL or any(name in self._overrides for name in named)
+
+    def directory_of(self, binding: Binding) -> str:
+        """Where the relative paths in it start, as seen from the main file's directory."""
+        return self._context.overrides_directory if binding.level == OVERRIDE_LEVEL else ""
 
     def activate(self, roots: Iterable[Binding]) -> None:
         """Finds the `let`s whose lists are axes: those that the case's statements name outside any list."""
@@ -134,12 +143,13 @@ class Resolver:
             return f"a `let {clip(name)}` in another block does not reach {self._scope.name}"
         if re.search(r"x\d|\dx|x$", name) and any(self.let(part) for part in name.split("x")[:8]):
             return "`x` needs spaces beside a name, as in hidden x 1 x ffn"
-        known = [*words, *nearby] if binding.role == "field" else [*nearby, *vocabulary.words().values()]
+        takes_words = binding.role == "field" or (binding.role == "condition" and bool(words))
+        known = [*words, *nearby] if takes_words else [*nearby, *vocabulary.words().values()]
         if fix := vocabulary.WORD_HINTS.get(name) or did_you_mean(node.text, known):
             return fix
         if re.search(r"\b(?:(?:device|gpu|lib|kernel|call)\s*=|on|file\()\s*$", line, re.IGNORECASE):
             return f'text goes in double quotes: "{clip(binding.span(node).text)}"'
-        if words and binding.role == "field":
+        if words and takes_words:
             return f"the words that fit here are {series(vocabulary.abridged(words), 'and')}"
         return f"define it with `let {clip(node.text)} = ...`"
 

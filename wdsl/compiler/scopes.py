@@ -37,6 +37,10 @@ class Scope:
         self.misspelt: tuple[str, ...] = parent.misspelt if parent else ()
         """Likewise the names that refused statements were meant to set."""
 
+    @property
+    def block(self) -> str:
+        return self.name.partition("/")[0]
+
     def outwards(self) -> Iterator["Scope"]:
         scope: Scope | None = self
         while scope:

@@ -47,6 +47,8 @@ class Sweep(Struct, frozen=True):
     """Each with where it holds, and what it expects there."""
     totals: Column
     may_read_files: bool
+    is_baseline_overridden: bool
+    """`--set` may take the baseline away from an `expect speedup`, which the file itself may not."""
 
 
 class SweepMaker:
@@ -79,7 +81,10 @@ class SweepMaker:
             budget.spend(size, claim.limit, None)
         totals = self._totals(axes, fields) if axes else _NO_TOTAL
         program, may_read_files = resolver.program, bool(resolver.defaults)
-        return Sweep(self._scope, settings, program, axes, fields, wheres, claims, totals, may_read_files)
+        overridden = "baseline" in settings and resolver.is_overridden(settings["baseline"].binding)
+        return Sweep(
+            self._scope, settings, program, axes, fields, wheres, claims, totals, may_read_files, overridden
+        )
 
     def _inherit(self, overrides: Overrides) -> tuple[dict[str, Setting], list[Binding], list[Claim]]:
         top, *scopes = reversed([*self._scope.outwards()])

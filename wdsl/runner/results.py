@@ -52,6 +52,7 @@ def _result(row: Row, rounds: Sequence[Measurement], hostnames: bool) -> Result:
         is_baseline=row.is_baseline,
         baseline_index=row.baseline_index,
         total=row.entry.total,
+        total_calls=row.entry.total_calls,
     )
     if not rounds:
         return result
@@ -111,9 +112,8 @@ def _groups(case: Case, rounds: Sequence[Measurement], hostnames: bool) -> tuple
         times = [each.seconds for each in measured if each.seconds]
         seconds, last = headline(case.stat, times) if times else None, measured[-1]
         rate = _figure("rate", case, seconds) if seconds else None
-        groups.append(
-            Group(last.ranks, last.device, seconds, rate, last.status, last.host if hostnames else None)
-        )
+        host, round_seconds = last.host if hostnames else None, tuple(times) if len(times) > 1 else ()
+        groups.append(Group(last.ranks, last.device, seconds, rate, last.status, host, round_seconds))
     return tuple(groups)
 
 
@@ -127,10 +127,16 @@ def _figure(subject: str, case: Case, seconds: float, baseline_seconds: float = 
 
 
 def _outcome(expect: Expectation, result: Result, baseline_seconds: float | None) -> Outcome:
-    if not (result.seconds and result.plan) or (expect.subject == "speedup" and not baseline_seconds):
+    # dot4 has no norm of an error: its output is right to the bit, or wrong.
+    error = 0.0 if result.kind == "dot4" and result.bounded else result.error
+    accuracy = {"error": error, "loss": result.quantization_loss}
+    needs = {**accuracy, "speedup": baseline_seconds}
+    if not (result.seconds and result.plan) or needs.get(expect.subject, result.seconds) is None:
         return Outcome(expect, binds=False, met=None, measured=None)
 
     def figure(seconds: float) -> float:
+        if (share := accuracy.get(expect.subject)) is not None:
+            return share
         return _figure(expect.subject, result.case, seconds, baseline_seconds or 0.0)
 
     timed = [(group.device, group.seconds) for group in result.groups or () if group.seconds]

@@ -1,5 +1,6 @@
 # Our packed-tile micro-kernels against IREE's ukernels, on one thread. Needs the `iree` extra.
-# Rows that this CPU cannot run are skipped.
+# Rows that this CPU cannot run are skipped, and their untested claims make the run exit 3.
+# Without AVX-512, add --only same_tile/avx2.
 wdsl 1
 
 # A sample of a few milliseconds hides the 7 us that IREE's runtime takes to start one.
@@ -13,11 +14,16 @@ mmt4d same_tile {
   # In floats both sides can sit at the limit of the multiply units, where only noise parts them.
   expect speedup >= 1 within 3% where a != i8
 
-  case { a = f32;  tile = 8x8x1;   let feature = avx2 }
-  case { a = i8;   tile = 8x8x2;   let feature = avx2 }
-  case { a = f32;  tile = 16x16x1; let feature = avx512 }
-  case { a = i8;   tile = 16x16x2; let feature = [avx512, avx512_vnni] }
-  case { a = bf16; tile = 16x16x2; let feature = avx512_bf16 }
+  case avx2 {
+    let feature = avx2
+    case { a = f32; tile = 8x8x1 }
+    case { a = i8;  tile = 8x8x2 }
+  }
+  case avx512 {
+    case { a = f32; tile = 16x16x1; let feature = avx512 }
+    case { a = i8;  tile = 16x16x2; let feature = [avx512, avx512_vnni] }
+  }
+  case avx512_bf16 { a = bf16; tile = 16x16x2; let feature = avx512_bf16 }
 }
 
 # IREE has no 16x16x4 tile for i8, and a baseline runs the same tile. So divide this row's rate by that of
