@@ -3,14 +3,16 @@ import io
 import json
 import math
 import random
+import statistics
 
 import pytest
 from msgspec.structs import replace
 
 from tests.cases import matmul
-from tests.records import record, result, untimed
+from tests.records import over_groups, record, result, untimed
 from wdsl.case import Backend
 from wdsl.errors import InputError
+from wdsl.record import Provenance
 from wdsl.report import inference
 from wdsl.report.compare import compare
 from wdsl.report.comparison import render_comparison
@@ -18,6 +20,7 @@ from wdsl.report.pairing import pair
 from wdsl.target import Target
 
 STEADY = (1.0, 1.002, 0.998)
+BUSY = "other processes kept the machine busy"
 
 
 def timed(scale=1.0, rounds=STEADY, name="block", case=None, **fields):
@@ -102,7 +105,7 @@ def test_one_disturbed_round_of_five_is_set_aside():
     assert change(timed(rounds=(*STEADY, 1.0, 3.0)), timed(rounds=(*STEADY, 1.0, 1.001))).verdict == "same"
 
 
-def test_one_round_a_side_never_proves_a_change():
+def test_one_round_a_side_does_not_prove_a_change_that_drift_could_explain():
     slow = change(timed(rounds=[1]), timed(2, [1]))
     assert (slow.verdict, slow.interval, slow.rounds_needed) == ("inconclusive", None, 3)
     assert change(timed(rounds=[1]), timed(1.02, [1])).verdict == "same"
@@ -175,6 +178,122 @@ def test_speedups_against_different_baselines_are_not_compared():
     assert compare(record(peer, own), record(other, own)).results[1].basis == "time"
 
 
+@pytest.mark.parametrize("rounds", [[1], (0.6, 1, 1.7), (0.3, 3)])
+def test_a_change_beyond_any_drift_needs_no_rounds(rounds):
+    old, new = timed(rounds=rounds), timed(4, rounds)
+    assert (change(old, new).verdict, change(new, old).verdict) == ("slower", "faster")
+    assert change(old, new, tolerance=9).verdict != "slower"
+
+
+@pytest.mark.parametrize(
+    ("scale", "fields", "verdict"),
+    [
+        (5, {"calibration_seconds": (2,)}, "inconclusive"),
+        (7, {"calibration_seconds": (2,)}, "slower"),
+        (2, {"calibration_seconds": (0.5,)}, "inconclusive"),
+        (9, {"samples": ((1.1e-3, 9e-3, 9e-3),)}, "inconclusive"),
+        (5, {"warnings": (BUSY,)}, "inconclusive"),
+        (10, {"warnings": (BUSY,)}, "slower"),
+        (10, {"warnings": (BUSY,), "plan": {"threads": 2}}, "inconclusive"),
+        (30, {"warnings": (BUSY,), "plan": {"threads": 2}}, "slower"),
+    ],
+)
+def test_what_a_noisy_machine_can_explain_in_one_round(scale, fields, verdict):
+    assert change(timed(rounds=[1], calibration_seconds=(1,)), timed(scale, [1], **fields)).verdict == verdict
+
+
+def test_a_baseline_does_not_excuse_a_factor_of_three_that_the_calibration_loop_did_not_see():
+    def run(machine, own=1, loop=1, cpu="A"):
+        results = with_baseline(machine, own).results
+        return record(*(replace(each, calibration_seconds=(loop,)) for each in results), cpu={"name": cpu})
+
+    def verdict(new):
+        own = compare(run(1), new).results[1]
+        return own.verdict, own.basis
+
+    assert verdict(run(3.5)) == verdict(run(2.95, 1.04)) == ("slower", "time")
+    assert compare(run(1), run(10)).geometric_mean == pytest.approx(0.1)
+    assert verdict(run(2.5)) == verdict(run(4, loop=2)) == verdict(run(10, cpu="B")) == ("same", "baseline")
+    assert verdict(run(10, 0.1)) == ("same", "time")
+
+
+def test_a_baseline_that_nothing_is_measured_against_is_judged():
+    assert change(timed(is_baseline=True), timed(1.5, is_baseline=True)).verdict == "slower"
+
+
+def test_the_figures_in_a_row_agree_and_say_what_they_are():
+    text = " ".join(render_comparison(compare(with_baseline(1, 1), with_baseline(2, 0.4))).split())
+    assert "cpu 1.00 ms 800 us 1.25x 2.50x 2.50 to 2.50 faster" in text
+    assert "ratio: the old time over the new vs base: the new speedup over the old" in text
+    scattered = change(timed(), timed(rounds=(1, 1, 2.5)))
+    assert scattered.speedup == pytest.approx(scattered.old_seconds / scattered.new_seconds)
+
+
+def test_too_little_to_judge_exits_3():
+    whole, skipped = record(timed()), record(untimed("skipped", "why"))
+    cut_short, peer = record(timed(), complete=False), with_baseline(1, 1).results[0]
+    only_the_baseline = record(peer, untimed("skipped", "why", baseline_index=0))
+    for old, new in (
+        (skipped, skipped),
+        (whole, skipped),
+        (whole, record(timed(name="renamed"))),
+        (whole, cut_short),
+        (only_the_baseline, only_the_baseline),
+    ):
+        assert [compare(old, new).exit_status(strict) for strict in (False, True)] == [3, 3]
+    assert [compare(cut_short, whole).exit_status(strict) for strict in (False, True)] == [0, 3]
+    assert compare(whole, record(timed(2), complete=False)).exit_status() == 1
+
+
+def ranks(*times, rounds=()):
+    """A rank for each time. `samples` are the first one's, as in a real record."""
+    found = over_groups([1e9 / time for time in times], size=1)
+    groups = found.groups
+    if rounds:
+        groups = [replace(each, round_seconds=[each.seconds * share for share in rounds]) for each in groups]
+    samples = tuple((times[0] * share,) for share in rounds or [1])
+    return replace(found, groups=groups, samples=samples, seconds=statistics.median(times))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rounds", "verdict", "named"),
+    [
+        ((1, 1, 1, 1), (1, 1, 2, 1), (), "slower", "rank 2 ("),
+        ((1, 1), (2, 1), (), "slower", "rank 0 ("),
+        ((1, 1, 3, 1), (1, 2, 3, 1), (), "slower", "rank 1 ("),
+        ((1, 1, 1, 1), (1, 2, 1, 2.1), (), "slower", "rank 3 (GPU 3 on node0); rank 1 ("),
+        ((1, 1, 1, 1), (1, 1, 1.2, 1), STEADY, "slower", "rank 2 ("),
+        ((1, 1, 1, 1), (1, 1, 1.2, 1), (), "inconclusive", "rank 2 ("),
+        ((1, 1, 1, 1), (1, 1, 1.6, 1), (0.5, 1, 2), "inconclusive", "rank 2 ("),
+        ((1, 1, 1, 1), (1, 2, 2, 2), STEADY, "slower", ""),
+        ((1, 1, 1, 1), (2, 2, 2, 2), (), "inconclusive", "one round"),
+        ((1, 2, 1, 1), (1, 1, 2, 1), STEADY, "same", ""),
+        ((1, 1, 1, 1), (1, 1.03, 1, 0.5), STEADY, "same", ""),
+    ],
+)
+def test_a_rank_that_falls_behind_is_named(old, new, rounds, verdict, named):
+    found = change(ranks(*old, rounds=rounds), ranks(*new, rounds=rounds))
+    assert found.verdict == verdict
+    assert named in (found.note or "")
+    assert found.speedup == pytest.approx(found.old_seconds / found.new_seconds)
+
+
+def test_any_other_build_of_a_library_or_of_the_users_code_is_a_difference():
+    def run(*hashes, code="pass"):
+        builds = (
+            Target(backend="ggml", name="CPU", type="cpu", versions={"libggml": each}) for each in hashes
+        )
+        return record(timed(), devices=tuple(builds), source=Provenance(code={"k.py": code}))
+
+    def differing(old, new):
+        return [(each.what, each.old, each.new) for each in compare(old, new).environment]
+
+    assert differing(run("aa"), run("bb")) == [("library libggml", "aa", "bb")]
+    assert differing(run("aa", "bb"), run("bb")) == [("library libggml", "aa, bb", "bb")]
+    assert differing(run("aa", "bb"), run("bb", "aa")) == []
+    assert differing(run("aa"), run("aa", code="import os"))[0][0] == "source code k.py"
+
+
 def test_pairing():
     assert pair(on("cpu", "numpy"), on("numpy", "cpu")) == [(1, 0), (0, 1)]
     assert pair(on("cpu"), on("vulkan")) == [(0, 0)]
@@ -201,10 +320,11 @@ def test_pairing():
 )
 def test_cases_without_a_time(old, new, verdict, statuses):
     def one(status):
-        return record() if status is None else record(timed() if status == "ok" else untimed(status, "why"))
+        results = [] if status is None else [timed() if status == "ok" else untimed(status, "why")]
+        return record(*results, timed(name="steady"))
 
     comparison = compare(one(old), one(new))
-    assert [each.verdict for each in comparison.results] == [verdict]
+    assert {each.name: each.verdict for each in comparison.results} == {"block": verdict, "steady": "same"}
     assert (comparison.exit_status(), comparison.exit_status(strict=True)) == statuses
     assert verdict in render_comparison(comparison)
 

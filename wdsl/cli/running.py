@@ -1,7 +1,7 @@
 """`wdsl run` and `wdsl reproduce`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from wdsl.errors import InputError
 
 if TYPE_CHECKING:
     from wdsl.record import Record
+    from wdsl.workload import Workload
 
 
 def run(
@@ -29,7 +30,7 @@ def run(
     allow_code: options.AllowCode = False,
     resume: Annotated[bool, Option("--resume", help="Run only what the record's journal lacks.")] = False,
     strict: Annotated[
-        bool, Option("--strict", help="Fail on a skip, and on a block none of whose expects binds.")
+        bool, Option("--strict", help="Fail on a skip, an untested expect, or a block where none binds.")
     ] = False,
     dump: Annotated[Path | None, Option(metavar="DIR", help="Write each case's a, b and c here.")] = None,
     launcher: options.Launcher = None,
@@ -56,7 +57,7 @@ def run(
         )
         record = _watch(start, format, verbose)
     records.show_records([record], format)
-    raise Exit(_exit_status(record, strict))
+    raise Exit(_exit_status(record, workloads, strict))
 
 
 def reproduce(
@@ -91,8 +92,7 @@ def reproduce(
             ranks=ranks,
         )
         new = _watch(start, format, verbose)
-    status = records.show_comparison(old, new, share, format, strict, reproducing=True)
-    raise Exit(status or (console.NOTHING_RAN if _nothing_ran(new) else 0))
+    raise Exit(records.show_comparison(old, new, share, format, strict, reproducing=True))
 
 
 def _refuse_standard_output(output: Path | None) -> None:
@@ -133,27 +133,40 @@ def _watch(start: "Callable[..., Record]", format: Format, verbose: bool) -> "Re
         raise
 
 
-def _nothing_ran(record: "Record") -> bool:
-    return all(result.status == "skipped" for result in record.results)
+def _exit_status(record: "Record", workloads: "Sequence[Workload]", strict: bool) -> int:
+    from wdsl.report.expectations import claims_of, claims_status
 
-
-def _exit_status(record: "Record", strict: bool) -> int:
     results = record.results
-    missed = any(outcome.met is False for result in results for outcome in result.expects)
-    if missed or any(result.status in ("wrong", "failed") for result in results):
+    status = claims_status(claim for result in results for claim in claims_of(result))
+    if status == console.FAILED or any(result.status in ("wrong", "failed") for result in results):
         return console.FAILED
-    if _nothing_ran(record):
+    if all(result.status == "skipped" for result in results):
         console.say("nothing could run; `wdsl devices` shows what this machine has")
         return console.NOTHING_RAN
-    if not strict:
-        return 0
+    if status:
+        console.say('an `expect` could not be tested; limit it with `on "DEVICE"` or `where`, or use --only')
+    if strict:
+        options.enforce_strict(workloads, _shortfalls(record))
+    return status
+
+
+def _shortfalls(record: "Record") -> list[str]:
+    """What only `--strict` holds against a run."""
+    from wdsl.report.expectations import claims_of
+
+    results = record.results
     bound = {result.block for result in results if any(outcome.binds for outcome in result.expects)}
-    unbound = dict.fromkeys(
-        result.block for result in results if result.expects and result.block not in bound
-    )
-    unmet = [f"no expect of {block!r} binds here" for block in unbound]
+    found = [
+        f"no expect of {result.block!r} binds here"
+        for result in results
+        if result.expects and result.block not in bound
+    ]
+    found += [
+        f"{claim.expect.text!r} is untested: {claim.reason}"
+        for result in results
+        for claim in claims_of(result)
+        if claim.outcome == "untested"
+    ]
     if skipped := sum(result.status == "skipped" for result in results):
-        unmet.append(f"{skipped} of {len(results)} cases were skipped")
-    for line in unmet:
-        console.say(f"--strict: {line}")
-    return console.NOTHING_RAN if unmet else 0
+        found.append(f"{skipped} of {len(results)} cases were skipped")
+    return list(dict.fromkeys(found))

@@ -8,13 +8,13 @@ from msgspec import Struct
 
 from wdsl.errors import InputError
 from wdsl.record import Record, Result
-from wdsl.report import verdict
 from wdsl.report.differences import Difference, differences, host_differs
+from wdsl.report.expectations import claims_status
 from wdsl.report.pairing import pair
 from wdsl.report.remarks import same_kernel
 from wdsl.report.results import labels
 from wdsl.report.totals import totals
-from wdsl.report.verdict import Change
+from wdsl.report.verdict import Change, Judge, unmeasured
 
 
 class TotalChange(Struct, frozen=True):
@@ -28,6 +28,8 @@ class TotalChange(Struct, frozen=True):
     speedup: float
     left_out: int
     """Cases that lack a time in either record."""
+    partial: bool = False
+    """Whether it holds fewer calls than the file gives it."""
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -39,22 +41,29 @@ class Comparison(Struct, frozen=True, kw_only=True):
     totals: tuple[TotalChange, ...]
     hardware_differs: bool
     warnings: tuple[str, ...]
+    incomplete: tuple[str, ...] = ()
+    """Which of the records, `old` and `new`, come from a run that stopped early."""
 
     def exit_status(self, strict: bool = False, reproducing: bool = False) -> int:
-        """1 for a slowdown or a fault, else 0.
+        """1 for a slowdown or a fault, 3 if there was too little to judge, else 0.
 
         `strict` adds inconclusive and removed cases; a baseline that moved is not held against a run.
-        When `reproducing` on other hardware, only a fault counts.
+        When `reproducing`, the `expect`s count as in a run, and on other hardware no change of speed does.
         """
-        failing = {"failed"}
-        if not (reproducing and self.hardware_differs):
-            failing |= {"slower", "inconclusive", "removed"} if strict else {"slower"}
-        return int(
-            any(
-                change.verdict in failing and not (change.is_baseline and change.verdict == "inconclusive")
-                for change in self.results
-            )
-        )
+        verdicts = {
+            change.verdict
+            for change in self.results
+            if not (change.is_baseline and change.verdict == "inconclusive")
+        }
+        if reproducing and self.hardware_differs:
+            verdicts &= {"failed"}
+        claims = claims_status(claim for change in self.results for claim in change.expects if reproducing)
+        if claims == 1 or verdicts & {"failed", "slower"}:
+            return 1
+        too_little = self.geometric_mean is None or "new" in self.incomplete or (strict and self.incomplete)
+        if claims or too_little:
+            return 3
+        return int(strict and bool(verdicts & {"inconclusive", "removed"}))
 
 
 def compare(old: Record, new: Record, tolerance: float = 0.05) -> Comparison:
@@ -66,12 +75,11 @@ def compare(old: Record, new: Record, tolerance: float = 0.05) -> Comparison:
         for before, after in pair(old.results, new.results)
     ]
     timed = [(before, after) for before, after in pairs if before and after and _timed(before, after)]
-    same_host = not host_differs(old.environment, new.environment)
-    drifts = verdict.host_drifts(old, new) if same_host else {}
+    judge = Judge(old, new, tolerance, len(timed))
     changes = tuple(
-        verdict.measured((old, new), before, after, tolerance, len(timed), drifts.get(after.block))
+        judge.change(before, after)
         if before and after and _timed(before, after)
-        else verdict.unmeasured(before, after)
+        else unmeasured(before, after)
         for before, after in pairs
     )
     ratios = [change.speedup for change in changes if change.speedup and not change.is_baseline]
@@ -83,8 +91,10 @@ def compare(old: Record, new: Record, tolerance: float = 0.05) -> Comparison:
         tolerance=tolerance,
         geometric_mean=statistics.geometric_mean(ratios) if ratios else None,
         totals=tuple(_totals(new, timed)),
-        hardware_differs=not same_host or any(difference.what == "device" for difference in found),
+        hardware_differs=host_differs(old.environment, new.environment)
+        or any(difference.what == "device" for difference in found),
         warnings=(*_warnings("old", old), *_warnings("new", new)),
+        incomplete=tuple(side for side, record in (("old", old), ("new", new)) if not record.complete),
     )
 
 
@@ -102,9 +112,9 @@ def _totals(new: Record, timed: Sequence[tuple[Result, Result]]) -> list[TotalCh
                 sum(result.case.calls * seconds[id(result)][side] for result in counted) for side in (0, 1)
             )
             left_out = total.cases - len(counted)
-            changes.append(
-                TotalChange(total.block, total.axes, total.backend, before, after, before / after, left_out)
-            )
+            partial = total.is_partial or left_out > 0
+            names = total.block, total.axes, total.backend
+            changes.append(TotalChange(*names, before, after, before / after, left_out, partial))
     return changes
 
 

@@ -8,11 +8,16 @@ from wdsl.errors import InputError
 from wdsl.report import columns, units
 from wdsl.report.compare import Comparison
 from wdsl.report.document import Bullets, Grid, Lines, Part, as_json, grouped, write
+from wdsl.report.expectations import expectations_table
 from wdsl.report.fitting import fit
 from wdsl.report.grid import render_grid
 from wdsl.report.verdict import Change
 
 _LOUD = ("slower", "failed")
+_RATIOS = {
+    "ratio": "ratio: the old time over the new",
+    "vs base": "vs base: the new speedup over the old; the row's interval and verdict are on this",
+}
 _CSV_FIGURES = ("verdict", "speedup", "basis", "old_seconds", "new_seconds", "drift", "rounds_needed", "note")
 
 
@@ -36,12 +41,17 @@ def _outcome(comparison: Comparison) -> Lines:
     lines = [
         f"{units.count(len(changes), 'case')}, {comparison.tolerance * 100:g}% tolerance: {counts or 'none'}"
     ]
+    has_baseline = any(change.basis == "baseline" for change in changes)
     if comparison.geometric_mean:
-        lines.append(f"Geometric mean: {units.ratio(comparison.geometric_mean)} (above 1 is faster)")
+        of = ', of "vs base" where a case has it' if has_baseline else ""
+        lines.append(f"Geometric mean: {units.ratio(comparison.geometric_mean)} (above 1 is faster){of}")
     else:
-        lines.append("No case has a time in both records")
-    if any(change.basis == "baseline" for change in changes):
-        lines.append("Where a case has a baseline, its ratio is of speedups, not of times")
+        aside = ", baselines aside" if any(change.speedup for change in changes) else ""
+        lines.append(f"No case has a time in both records{aside}, so nothing was judged")
+    if "new" in comparison.incomplete:
+        lines.append("INCOMPLETE: the new run stopped early, so cases or rounds are missing")
+    if missed := sum(claim.outcome == "missed" for change in changes for claim in change.expects):
+        lines.append(f"The new run missed {units.count(missed, 'expectation')}")
     if any(change.speedup and change.verdict == "same" and not change.interval for change in changes):
         lines.append("A ratio without an interval rests on one round a side, or on the very same samples")
     if comparison.hardware_differs:
@@ -59,12 +69,14 @@ def _details(comparison: Comparison) -> list[Part]:
     legend, grid = fit(names, cases, figures)
     labelled = list(zip(columns.labels(names, cases), changes, strict=True))
     inputs = ((label, "the operands are not the same") for label, change in labelled if change.inputs_differ)
+    legend += [meaning for column, meaning in _RATIOS.items() if any(figures[column])]
     parts = [
         Lines([f"In common: {columns.stated(columns.constant(cases)) or 'nothing'}", *legend]),
         grid,
         *_totals(comparison),
         *grouped("Notes", ((label, change.note) for label, change in labelled if change.note)),
         *grouped("The inputs differ", inputs),
+        *expectations_table((label, change.case, change.expects) for label, change in labelled),
     ]
     if comparison.warnings:
         parts.append(Bullets("Warnings", comparison.warnings))
@@ -72,11 +84,13 @@ def _details(comparison: Comparison) -> list[Part]:
 
 
 def _row(change: Change, tolerance: float) -> dict[str, str]:
+    old, new = change.old_seconds, change.new_seconds
     drifted = change.drift and max(change.drift, 1 / change.drift) > 1 + tolerance
     return {
-        "old": units.duration(change.old_seconds) if change.old_seconds else "",
-        "new": units.duration(change.new_seconds) if change.new_seconds else "",
-        "ratio": units.ratio(change.speedup) if change.speedup else "",
+        "old": units.duration(old) if old else "",
+        "new": units.duration(new) if new else "",
+        "ratio": units.ratio(old / new) if old and new and change.speedup else "",
+        "vs base": units.ratio(change.speedup) if change.speedup and change.basis == "baseline" else "",
         "95% interval": " to ".join(units.ratio(end)[:-1] for end in change.interval or ()),
         "drift": units.ratio(change.drift) if change.drift and drifted else "",
         "verdict": (change.verdict.upper() if change.verdict in _LOUD else change.verdict)
@@ -94,6 +108,7 @@ def _totals(comparison: Comparison) -> list[Part]:
         "new": [units.duration(total.new_seconds) for total in totals],
         "ratio": [units.ratio(total.speedup) for total in totals],
         "left out": [units.count(total.left_out, "case") if total.left_out else "" for total in totals],
+        "note": ["partial" if total.partial else "" for total in totals],
     }
     return [Grid.of(table, "Totals, weighted by calls")] if totals else []
 
@@ -113,6 +128,7 @@ def _environment(comparison: Comparison) -> list[Part]:
 
 def _csv(changes: tuple[Change, ...]) -> str:
     header = ("name", *columns.FIELDS, *_CSV_FIGURES, "interval_low", "interval_high", "inputs_differ")
+    header += ("expects_missed",)
     rows = (
         (
             change.name,
@@ -120,6 +136,7 @@ def _csv(changes: tuple[Change, ...]) -> str:
             *(getattr(change, figure) for figure in _CSV_FIGURES),
             *(change.interval or (None, None)),
             columns.data_text(change.inputs_differ),
+            sum(claim.outcome == "missed" for claim in change.expects),
         )
         for change in changes
     )

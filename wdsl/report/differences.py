@@ -1,5 +1,6 @@
 """How two runs differ in anything but their results, the likeliest causes of a change first."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
@@ -8,6 +9,7 @@ from msgspec import Struct
 
 from wdsl.record import Environment, Record, Result
 from wdsl.report.columns import field_text
+from wdsl.target import Target
 
 _CAUSES = (
     *(
@@ -97,7 +99,9 @@ def _run_facts(record: Record) -> _Facts:
     source = record.source
     commit = source.git_commit and source.git_commit[:12] + (" with changes" if source.git_dirty else "")
     hashes = {path: digest[:12] for path, digest in source.data.items()}
-    return environment_facts(record.environment) | {"source commit": commit} | _named("source data", hashes)
+    code = {path: hashlib.sha256(text.encode()).hexdigest()[:12] for path, text in source.code.items()}
+    facts = environment_facts(record.environment) | {"source commit": commit}
+    return facts | _named("source code", code) | _named("source data", hashes)
 
 
 def _result_facts(result: Result) -> _Facts:
@@ -131,13 +135,21 @@ def _devices(old: Environment, new: Environment) -> Iterator[tuple[str, str, str
     for target in new.devices:
         before = earlier_by_name.get((target.backend, target.name))
         if before := before or earlier.get((target.backend, target.family, target.type)):
-            driver = f"driver of {target.backend}"
-            yield from _changes(
-                *({driver: side.driver} | _named("library", side.versions) for side in (before, target))
-            )
+            yield from _changes(_software(old, before), _software(new, target))
     for name in old.gpu_state:
         if name in new.gpu_state:
             yield from _changes(*(_named(f"clocks of {name}:", side.gpu_state[name]) for side in (old, new)))
+
+
+def _software(environment: Environment, device: Target) -> _Facts:
+    """Its driver and libraries. One run may have used several builds of a library on it."""
+    found: dict[str, set[str]] = {}
+    for target in environment.devices:
+        if (target.backend, target.name) == (device.backend, device.name):
+            facts = {f"driver of {target.backend}": target.driver} | _named("library", target.versions)
+            for what, value in facts.items():
+                found.setdefault(what, set()).add(value)
+    return {what: sorted(values) for what, values in found.items()}
 
 
 def _changes(old: _Facts, new: _Facts) -> Iterator[tuple[str, str, str]]:

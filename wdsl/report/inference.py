@@ -37,6 +37,17 @@ class Estimate(Struct, frozen=True):
         return self.error * student_quantile(ERROR_RATE / cases, self.freedom) if self.freedom else math.inf
 
 
+def logarithms(seconds: Sequence[float]) -> list[float]:
+    return [math.log(min(max(each, 1e-15), 1e15)) for each in seconds]
+
+
+def centered(rounds: Sequence[float], seconds: float) -> list[float]:
+    """The logarithms of the rounds' times, moved together so that they stand around `seconds`."""
+    center, *logs = logarithms([seconds, *rounds])
+    shift = center - trimmed_mean(logs)
+    return [each + shift for each in logs]
+
+
 def trimmed_mean(values: Sequence[float]) -> float:
     return statistics.fmean(_trimmed(values))
 

@@ -1,15 +1,13 @@
-"""What a table's cells cannot hold: faults, skips, warnings and expectations."""
+"""What a table's cells cannot hold: faults, skips and warnings."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msgspec import json
 from msgspec.structs import replace
 
 from wdsl.case import Backend
-from wdsl.record import Outcome, Result
-from wdsl.report import units
-from wdsl.report.document import Grid, Part, grouped, some
+from wdsl.record import Result
+from wdsl.report.document import Part, grouped
 
 _CHOICES = ("backend", "baseline", "mul", "acc")
 """The fields by which a file asks for one kernel or another."""
@@ -43,42 +41,6 @@ def same_kernel(results: Sequence[Result], labels: Sequence[str]) -> Iterator[tu
         if len(places) > 1 and plan_of_all:
             warning = f"ran the same kernel ({plan_of_all.kernel}), so any difference between them is noise"
             yield " and ".join(labels[place] for place in places), warning
-
-
-def expectations(results: Sequence[Result], labels: Sequence[str]) -> list[Part]:
-    """Each miss on a row of its own; the others gathered under their `expect`."""
-    rows = []
-    gathered: dict[tuple[str, str], list[tuple[str, Result, Outcome]]] = {}
-    for label, result in zip(labels, results, strict=True):
-        for outcome in result.expects:
-            if outcome.is_missed:
-                rows.append(["MISSED", outcome.expect.text, _measured(result, outcome), label])
-            else:
-                key = ("met" if outcome.binds else "reported", outcome.expect.text)
-                gathered.setdefault(key, []).append((label, result, outcome))
-    counts = Counter({"missed": len(rows)})
-    for (verdict, text), cases in sorted(gathered.items(), key=lambda item: item[0][0]):
-        counts[verdict] += len(cases)
-        measured = sorted(
-            (outcome.measured, _measured(result, outcome))
-            for _, result, outcome in cases
-            if outcome.measured is not None
-        )
-        ends = dict.fromkeys(figure for _, figure in measured[:1] + measured[-1:])
-        rows.append([verdict, text, " to ".join(ends), some([label for label, _, _ in cases])])
-    title = f"Expectations ({counts['met']:,} met, {counts['missed']:,} missed"
-    if counts["reported"]:
-        title += f", {counts['reported']:,} only reported"
-    return [Grid(("outcome", "expect", "measured", "case"), rows, title + ")")] if rows else []
-
-
-def _measured(result: Result, outcome: Outcome) -> str:
-    if outcome.measured is None:
-        return ""
-    if outcome.expect.subject == "rate":
-        return units.rate(outcome.measured, result.case)
-    as_text = {"time": units.duration, "bandwidth": units.bandwidth, "speedup": units.ratio}
-    return as_text[outcome.expect.subject](outcome.measured)
 
 
 def _reason(result: Result) -> str:

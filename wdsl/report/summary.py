@@ -5,8 +5,9 @@ from collections import Counter
 from wdsl.record import Record
 from wdsl.report import units
 from wdsl.report.document import Lines, Part
+from wdsl.report.expectations import claims_of, expectations_table
 from wdsl.report.groups import group_parts
-from wdsl.report.remarks import expectations, remarks
+from wdsl.report.remarks import remarks
 from wdsl.report.results import labels, tables
 from wdsl.report.totals import totals_table
 
@@ -22,7 +23,9 @@ def findings(record: Record) -> list[Part]:
         *totals_table(results),
         *group_parts(results, named),
         *remarks(results, named),
-        *expectations(results, named),
+        *expectations_table(
+            (label, each.case, claims_of(each)) for label, each in zip(named, results, strict=True)
+        ),
     ]
 
 
@@ -30,9 +33,10 @@ def tally(record: Record) -> Lines:
     statuses = Counter(result.status for result in record.results)
     counts = ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
     lines = [units.count(len(record.results), "case") + (f": {counts}" if counts else "")]
-    outcomes = (outcome for result in record.results for outcome in result.expects)
-    if missed := sum(outcome.is_missed for outcome in outcomes):
-        lines[0] += f"; {units.count(missed, 'expectation')} missed"
+    outcomes = Counter(claim.outcome for result in record.results for claim in claims_of(result))
+    for outcome in ("missed", "untested"):
+        if outcomes[outcome]:
+            lines[0] += f"; {units.count(outcomes[outcome], 'expectation')} {outcome}"
     if not record.complete:
         lines.append(
             "INCOMPLETE: the run stopped early, so cases or rounds are missing; --resume finishes it"

@@ -1,6 +1,7 @@
 """The verdict on one case, from its results in two records."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from typing import Literal
 
@@ -9,9 +10,15 @@ from msgspec.structs import replace
 
 from wdsl.case import Case
 from wdsl.measurement import headline
-from wdsl.record import Record, Result
+from wdsl.record import Group, Record, Result
 from wdsl.report import inference, units
+from wdsl.report.differences import host_differs
+from wdsl.report.document import some
+from wdsl.report.drift import MOST_DRIFT, host_drifts, is_beyond_drift
+from wdsl.report.expectations import Claim, claims_of
+from wdsl.report.groups import group_name
 from wdsl.report.inference import Estimate
+from wdsl.report.stragglers import Straggler, find_straggler
 
 Verdict = Literal["same", "faster", "slower", "inconclusive", "failed", "added", "removed"]
 
@@ -23,7 +30,7 @@ class Change(Struct, frozen=True, kw_only=True):
     case: Case
     verdict: Verdict
     speedup: float | None = None
-    """What was judged: the old time over the new, or the new speedup over the old. Above 1 is faster."""
+    """By `basis`, the old time over the new, or the new speedup over the old. Above 1 is faster."""
     interval: tuple[float, float] | None = None
     """Around `speedup`. All the intervals of a comparison hold together with 95% confidence."""
     basis: Literal["time", "baseline"] | None = None
@@ -37,6 +44,8 @@ class Change(Struct, frozen=True, kw_only=True):
     inputs_differ: bool = False
     note: str | None = None
     """Why there is no ratio, or what would settle the verdict."""
+    expects: tuple[Claim, ...] = ()
+    """How the case's `expect`s fared in the new record."""
 
 
 def unmeasured(old: Result | None, new: Result | None) -> Change:
@@ -60,65 +69,133 @@ def unmeasured(old: Result | None, new: Result | None) -> Change:
     return replace(_start(known, old, new), verdict=verdict, note=note)
 
 
-def measured(
-    records: tuple[Record, Record],
-    old: Result,
-    new: Result,
-    tolerance: float,
-    cases: int,
-    drift: float | None,
-) -> Change:
-    """For a case with a time in both. `cases` is how many such there are; `drift` is from `host_drifts`."""
-    times = _round_logs(old, new.case.stat), _round_logs(new, new.case.stat)
-    relative = _against_baselines(records, old, new, times)
-    found = inference.estimate(*(relative or times))
-    margin = found.margin(cases)
-    if relative or _on_gpu(records[0], old) or _on_gpu(records[1], new):
-        drift = None
-    change = replace(
-        _start(new, old, new),
-        speedup=_ratio(found.gain),
-        interval=(_ratio(found.gain - margin), _ratio(found.gain + margin)) if found.freedom else None,
-        basis="baseline" if relative else "time",
-        drift=None if drift is None else _ratio(drift),
-        inputs_differ=len({old.inputs_sha256, new.inputs_sha256} - {None}) > 1,
-    )
-    if old.samples == new.samples and found.gain == 0:  # One measurement, read twice.
-        return replace(change, verdict="same", interval=None)
-    verdict = inference.judge(found, tolerance, cases)
-    if old.is_baseline and new.is_baseline and verdict != "same":
-        note = "a baseline, so its own change is put down to the machine; if it changed, so did the yardstick"
-        return replace(change, note=note)
-    steady = replace(found, gain=found.gain - (drift or 0))
-    if verdict == inference.judge(steady, tolerance, cases) != "inconclusive":
-        return replace(change, verdict=verdict)
-    return _unsettled(change, found, steady, tolerance, cases)
+class Judge:
+    """Gives the verdicts on the cases that have a time in both of two records."""
+
+    def __init__(self, old: Record, new: Record, tolerance: float, cases: int) -> None:
+        """`cases` is how many such there are."""
+        self._records, self._tolerance, self._cases = (old, new), tolerance, cases
+        self._same_host = not host_differs(old.environment, new.environment)
+        self._drifts = host_drifts(old, new) if self._same_host else {}
+        self._in_use = {id(_baseline(new, result)) for result in new.results}
+
+    def change(self, old: Result, new: Result) -> Change:
+        change = self._of_whole_case(old, new)
+        straggler = find_straggler(old, new, self._tolerance, self._cases)
+        return self._with_straggler(change, straggler) if straggler and not change.is_baseline else change
+
+    def _of_whole_case(self, old: Result, new: Result) -> Change:
+        tolerance, cases, stat = self._tolerance, self._cases, new.case.stat
+        change = replace(
+            _start(new, old, new),
+            # A baseline that nothing is measured against is a case like any other.
+            is_baseline=id(new) in self._in_use,
+            inputs_differ=len({old.inputs_sha256, new.inputs_sha256} - {None}) > 1,
+        )
+        rounds, ratio = [_round_logs(old, stat), _round_logs(new, stat)], _time_ratio(old, new)
+        drift, baselines = self._drift(old, new), self._baselines(old, new)
+        if baselines and self._too_far_apart(old, new):
+            baselines = None
+        if baselines and self._too_far_apart(*baselines):
+            note = (
+                f"its baseline changed by a factor of {MOST_DRIFT} or more, so the verdict is on its own time"
+            )
+            change, baselines = replace(change, note=note), None
+        if baselines:
+            rounds = [
+                _minus(own, _round_logs(peer, stat)) for own, peer in zip(rounds, baselines, strict=True)
+            ]
+            ratio, drift = ratio / _time_ratio(*baselines), None
+        found = inference.estimate(*rounds)
+        change = replace(
+            change,
+            speedup=ratio,
+            interval=self._interval(found, ratio),
+            basis="baseline" if baselines else "time",
+            drift=None if drift is None else _ratio(drift),
+        )
+        if old.samples == new.samples and found.gain == 0:  # One measurement, read twice.
+            return replace(change, verdict="same", interval=None)
+        if not baselines and is_beyond_drift(old, new, drift, tolerance):
+            note = f"a factor of {MOST_DRIFT} or more that the calibration loop did not see is no drift"
+            return replace(change, verdict="faster" if ratio > 1 else "slower", note=change.note or note)
+        verdict = inference.judge(found, tolerance, cases)
+        if old.is_baseline and change.is_baseline and verdict != "same":
+            note = "a baseline, so its change is put down to the machine; if it changed, so did the yardstick"
+            return replace(change, note=note)
+        steady = replace(found, gain=found.gain - (drift or 0))
+        if verdict == inference.judge(steady, tolerance, cases) != "inconclusive":
+            return replace(change, verdict=verdict)
+        return _unsettled(change, found, steady, tolerance, cases)
+
+    def _with_straggler(self, change: Change, straggler: Straggler) -> Change:
+        """The row becomes that group's, unless it says more as it is."""
+        names = some([group_name(group) for group in (straggler.new, *straggler.others)])
+        if not straggler.is_slower and change.verdict in ("slower", "inconclusive"):
+            return replace(change, note="; ".join(filter(None, (change.note, f"{names} lost the most"))))
+        ratio = _time_ratio(straggler.old, straggler.new)
+        note = f"{names} fell behind the other ranks; the row has the times of the group that lost the most"
+        return replace(
+            change,
+            verdict="slower" if straggler.is_slower else "inconclusive",
+            speedup=ratio,
+            interval=self._interval(straggler.estimate, ratio),
+            basis="time",
+            old_seconds=straggler.old.seconds,
+            new_seconds=straggler.new.seconds,
+            rounds_needed=None,
+            note=note if straggler.is_slower else f"{note}, and more rounds would tell whether that is noise",
+        )
+
+    def _interval(self, found: Estimate, ratio: float) -> tuple[float, float] | None:
+        """Widened to hold `ratio`, which pools all samples where `found` goes by rounds."""
+        if not found.freedom:
+            return None
+        margin = found.margin(self._cases)
+        return min(_ratio(found.gain - margin), ratio), max(_ratio(found.gain + margin), ratio)
+
+    def _drift(self, old: Result, new: Result) -> float | None:
+        """The calibration loop's gain, where it bears on the case."""
+        return None if any(map(_on_gpu, self._records, (old, new))) else self._drifts.get(new.block)
+
+    def _baselines(self, old: Result, new: Result) -> tuple[Result, Result] | None:
+        """If both results were timed against the same one."""
+        before, after = map(_baseline, self._records, (old, new))
+        if not (before and after and before.status == after.status == "ok"):
+            return None
+        backends = {replace(each.case.backend, device=None, gpu=None) for each in (before, after)}
+        return (before, after) if len(backends) == 1 else None
+
+    def _too_far_apart(self, old: Result, new: Result) -> bool:
+        """For a baseline to excuse. Other hardware may be any number of times as fast."""
+        old_device, new_device = (each.plan and each.plan.device for each in (old, new))
+        same_hardware = self._same_host and old_device == new_device
+        return same_hardware and is_beyond_drift(old, new, self._drift(old, new), self._tolerance)
 
 
-def host_drifts(old: Record, new: Record) -> dict[str, float]:
-    """The calibration loop's gain, by block.
-
-    One reading is as noisy as a case is, and a block's cases take turns, so its readings are pooled.
-    """
-    before, after = map(_calibrations, (old, new))
-    return {block: before[block] - after[block] for block in before.keys() & after.keys()}
-
-
-def _calibrations(record: Record) -> dict[str, float]:
-    readings: dict[str, list[float]] = {}
-    for result in record.results:
-        readings.setdefault(result.block, []).extend(result.calibration_seconds)
-    return {block: inference.trimmed_mean(_logs(seconds)) for block, seconds in readings.items() if seconds}
+def _baseline(record: Record, result: Result) -> Result | None:
+    index = result.baseline_index
+    return None if index is None or result.is_baseline else record.results[index]
 
 
 def _round_logs(result: Result, stat: str) -> list[float]:
-    """The logarithm of each round's time."""
+    """The logarithm of each round's time; under MPI, of the median group's."""
     rounds = [headline(stat, samples) for samples in result.samples if samples] or [result.seconds or 0]
-    return _logs(rounds)
+    if not result.groups:
+        return inference.logarithms(rounds)
+    medians = list(
+        map(statistics.median, zip(*(group.round_seconds for group in result.groups), strict=False))
+    )
+    return inference.centered(medians or rounds, result.seconds or 0)
 
 
-def _logs(seconds: Sequence[float]) -> list[float]:
-    return [math.log(min(max(each, 1e-15), 1e15)) for each in seconds]
+def _minus(own: Sequence[float], baseline: Sequence[float]) -> list[float]:
+    return [mine - theirs for mine, theirs in zip(own, baseline, strict=False)]
+
+
+def _time_ratio(old: Result | Group, new: Result | Group) -> float:
+    before, after = inference.logarithms([old.seconds or 0, new.seconds or 0])
+    return _ratio(before - after)
 
 
 def _ratio(logarithm: float) -> float:
@@ -133,24 +210,8 @@ def _start(known: Result, old: Result | None, new: Result | None) -> Change:
         old_seconds=old.seconds if old else None,
         new_seconds=new.seconds if new else None,
         is_baseline=known.is_baseline,
+        expects=claims_of(new) if new else (),
     )
-
-
-def _against_baselines(
-    records: tuple[Record, Record], old: Result, new: Result, times: tuple[list[float], list[float]]
-) -> list[list[float]] | None:
-    """Each round's time over the baseline's in that round, if both results have the same baseline."""
-    relative, backends = [], set()
-    for record, result, own in zip(records, (old, new), times, strict=True):
-        if result.baseline_index not in range(len(record.results)) or result.is_baseline:
-            return None
-        baseline = record.results[result.baseline_index or 0]
-        theirs = _round_logs(baseline, new.case.stat)
-        if baseline.status != "ok":
-            return None
-        relative.append([mine - other for mine, other in zip(own, theirs, strict=False)])
-        backends.add(replace(baseline.case.backend, device=None, gpu=None))
-    return relative if len(backends) == 1 else None
 
 
 def _on_gpu(record: Record, result: Result) -> bool:
