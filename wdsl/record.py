@@ -25,6 +25,8 @@ class Group(Struct, frozen=True, omit_defaults=True):
     """Of all the group's ranks together."""
     status: Status
     host: str | None = None
+    round_seconds: tuple[float, ...] = ()
+    """A call in each round, where there were several."""
 
 
 class Outcome(Struct, frozen=True):
@@ -77,6 +79,8 @@ class Result(Struct, frozen=True, kw_only=True):
     expects: tuple[Outcome, ...] = ()
     warnings: tuple[str, ...] = ()
     total: str = ""
+    total_calls: int | None = None
+    """As in `Entry`."""
     groups: tuple[Group, ...] | None = None
     inputs_sha256: str | None = None
     dump: str | None = None

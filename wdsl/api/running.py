@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from wdsl.api import output as record_output
 from wdsl.api import provenance, resuming
 from wdsl.case import Backend
-from wdsl.compiler import planning
+from wdsl.compiler import paths, planning
 from wdsl.errors import InputError, UnavailableError
 from wdsl.plan import Row
 from wdsl.record import Record
@@ -124,6 +124,7 @@ def admit(workload: Workload | Sequence[Workload], device: str | None, allow_cod
                 f"{each.source.main} names code to load ({', '.join(map(repr, dict.fromkeys(code)))}). "
                 "If you trust it, add --allow-code."
             )
+        paths.check_code_exists(each)
     if device is None:
         return workloads
     return [replace(each, source=replace(each.source, device=str(device))) for each in workloads]
