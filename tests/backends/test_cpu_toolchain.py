@@ -176,3 +176,14 @@ def test_on_arm_kernels_are_built_for_the_python_that_loads_them(monkeypatch, py
     monkeypatch.setattr(features.platform, "machine", lambda: "ARM64")
     monkeypatch.setattr(features.sysconfig, "get_platform", lambda: python)
     assert features.host_architecture.__wrapped__() == expected
+
+
+def test_the_cache_sees_a_change_to_a_bundled_header(tmp_path, monkeypatch):
+    monkeypatch.setattr(toolchain, "_HEADERS", tmp_path)
+    (tmp_path / "k.c").write_text('#include "answer.h"\nint answer(void) { return ANSWER; }')
+    libraries = []
+    for answer in (1, 1, 2):
+        (tmp_path / "answer.h").write_text(f"#define ANSWER {answer}")
+        libraries.append(toolchain.load_library(tmp_path / "k.c"))
+    assert [library.answer() for library in libraries] == [1, 1, 2]
+    assert libraries[0].source_sha256 == libraries[1].source_sha256 != libraries[2].source_sha256

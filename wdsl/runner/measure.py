@@ -21,6 +21,7 @@ from wdsl.runner.sampling import IDLE_GPU_WARMUP_SECONDS, Lap
 
 _GPU_STAYS_WARM_SECONDS = 0.1
 _MOST_CALIBRATED_CORES = 4
+_WRONG = Measurement(status="wrong")
 
 
 class Bench:
@@ -48,21 +49,18 @@ class Bench:
     def _verify_and_sample(
         self, request: Measure, verifier: kinds.Verifier, runnable: Counted
     ) -> Measurement:
-        job, case = request.job, request.job.case
-        passes = Passes(verifier, runnable, first_round=request.exact)
-        if case.verify != "off" and not passes.before_sampling(case, request.takes_turns):
-            return passes.judged(Measurement(status="wrong"))
+        passes = Passes(request, verifier, runnable)
+        if not passes.at_first():
+            return passes.judged(_WRONG)
         if request.takes_turns:
             self._wait_for_turn()
-        with closing(Placement(runnable.run, _library_threads(job))) as placement:
-            sampled = self._sample(job, verifier, runnable, placement.run)
-        if case.verify != "off" and sampled.status == "ok" and not request.takes_turns:
-            passes.after_sampling(sampled.samples)
+        with closing(Placement(runnable.run, _library_threads(request.job))) as placement:
+            sampled = self._sample(replace(request.job, plan=runnable.plan), passes, placement.run)
+        if sampled.status == "ok":
+            passes.after_samples(sampled.samples)
         return passes.judged(sampled)
 
-    def _sample(
-        self, job: Job, verifier: kinds.Verifier, runnable: Counted, run: Callable[[int], Timing]
-    ) -> Measurement:
+    def _sample(self, job: Job, passes: Passes, run: Callable[[int], Timing]) -> Measurement:
         case = job.case
         timings: list[Timing] = []
 
@@ -80,6 +78,8 @@ class Bench:
             conditions.calibration_seconds, min(job.plan.threads or 1, _MOST_CALIBRATED_CORES)
         )
         calibration_seconds = calibrate()
+        if not passes.before_warm_up():
+            return _WRONG
         idle = case.ranks > 1 or time.monotonic() - self._last_sampled > _GPU_STAYS_WARM_SECONDS
         inner = sampling.warm_up(timer, case, IDLE_GPU_WARMUP_SECONDS * (job.target.type == "gpu" and idle))
         timings.clear()
@@ -87,8 +87,8 @@ class Bench:
         stopped = None
         while not stopped:
             laps.append(timer(inner))
-            if case.verify == "each" and (fault := verifier.recheck(runnable, runnable.calls)):
-                return Measurement(status="wrong", reason=f"in sample {len(laps)}: {fault}")
+            if not passes.after_a_sample(len(laps)):
+                return _WRONG
             stopped = sampling.stop_reason(case.reps, laps)
         self._last_sampled = time.monotonic()
 
@@ -99,7 +99,7 @@ class Bench:
             inner=inner,
             stopped=stopped,
             gpu_state=gpu.state(),
-            warnings=tuple(doubts.warnings(replace(job, plan=runnable.plan), samples, timings, load.cores())),
+            warnings=tuple(doubts.warnings(job, samples, timings, load.cores())),
             calibration_seconds=float(f"{(calibration_seconds + calibrate()) / 2:.4g}"),
         )
 

@@ -10,14 +10,18 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from wdsl.backends import code_files
 from wdsl.backends.cpu.features import extensions_of, host_architecture
 from wdsl.errors import InputError, UnavailableError
+from wdsl.files import write_atomically
 from wdsl.resources import bundled, cache_directory
 
 Defines = Mapping[str, int | str]
@@ -154,6 +158,7 @@ def _build(
     """The built file, and the hash of its sources.
 
     The cache goes by what the preprocessor makes of the sources today, so no change to a header escapes it.
+    That takes a tenth of a second, so the bundled kernels go by the contents of their whole directory.
     Files appear whole, under names that end in their own hash: runs need no lock, and damage shows.
     """
     macros = (f"-D{name}={value}" for name, value in (defines or {}).items())
@@ -163,9 +168,15 @@ def _build(
         # zig's own cache would be a second one to damage, and it has nothing to add without a runtime.
         builds_runtime = "-nostdlib" not in flags or "-rtlib=compiler-rt" in flags
         run = partial(_run, command, str(directory / "zig") if builds_runtime else scratch)
-        files, text = _preprocess(run, sources, Path(scratch, "kernel.d"))
+        preprocess = partial(_preprocess, run, sources, Path(scratch, "kernel.d"))
+        build = repr((command, tool.version, host_architecture())).encode()
+        if all(source.is_relative_to(_HEADERS) for source in sources):
+            text = build + repr(sources).encode() + _sha256(sorted(_HEADERS.rglob("*.[ch]"))).encode()
+            files = _remembered_files(directory / f"{_short_hash(text)}.files", preprocess)
+        else:
+            files, text = preprocess()
         source_sha256 = _sha256(files)
-        key = _short_hash(repr((source_sha256, command, tool.version, host_architecture())).encode() + text)
+        key = _short_hash(source_sha256.encode() + build + text)
         for cached in directory.glob(f"{key}-*{suffix}"):
             if _is_intact(cached):
                 return cached, source_sha256
@@ -178,6 +189,18 @@ def _build(
         if not _is_intact(built):
             output.replace(built)
     return built, source_sha256
+
+
+def _remembered_files(listing: Path, preprocess: Callable[[], tuple[list[Path], bytes]]) -> list[Path]:
+    """The files that the preprocessor read when it was first asked."""
+    with suppress(OSError, msgspec.DecodeError):
+        files = [Path(name) for name in msgspec.json.decode(listing.read_bytes(), type=list[str])]
+        for file in files:
+            code_files.note(file)
+        return files
+    files, _ = preprocess()
+    write_atomically(listing, msgspec.json.encode(list(map(str, files))))
+    return files
 
 
 def _preprocess(run: Callable[..., _Reply], sources: list[Path], rule: Path) -> tuple[list[Path], bytes]:
