@@ -1,6 +1,7 @@
 """The search, on made-up times, and the workers that take turns."""
 
 import math
+import random
 import time
 from contextlib import closing
 
@@ -32,7 +33,7 @@ from wdsl.runner.workers import Workers
 def tuned_for(monkeypatch):
     """Tunes a CPU case whose time is a function of its parameters."""
 
-    def tune(seconds_of, text="matmul x { shape = 500x100x512 }"):
+    def tune(seconds_of, text="matmul x { shape = 500x100x512 }", budget_seconds=0.5):
         def measure(self, requests):
             return (
                 Measurement(status="ok", samples=(seconds_of(each.job.plan.params),)) for each in requests
@@ -40,7 +41,7 @@ def tuned_for(monkeypatch):
 
         monkeypatch.setattr(Machine, "probe", lambda self, backend, ranks=1: (host_target("cpu"),))
         monkeypatch.setattr(Turns, "measure", measure)
-        return wdsl.tune(wdsl.loads(text), budget_seconds=0.5)[0]
+        return wdsl.tune(wdsl.loads(text), budget_seconds=budget_seconds)[0]
 
     return tune
 
@@ -95,6 +96,82 @@ def test_a_lucky_time_does_not_unseat_the_default(tuned_for):
     tuning = tuned_for(lambda params: next(times, 1.0))
     assert tuning.best == tuning.trials[0]
     assert tomli.loads(_as_text(tuning, toml=True)) == {}
+
+
+@pytest.fixture
+def scripted(tuned_for, monkeypatch):
+    """Tunes a kernel of one parameter, whose default is 1, on four cores."""
+    kernel = Kernel(name="mine", types=(Types("f32", "f32"),), params={"tile": (1, 2, 3, 4, 5, 6)})
+    monkeypatch.setattr(catalog, "manifest", lambda name: Manifest((kernel,)))
+    monkeypatch.setattr(wdsl.host, "usable_cores", lambda: 4)
+    workload = "matmul x { shape = 8x8x8 }"
+    return lambda seconds_of: tuned_for(lambda params: 1e-3 * seconds_of(params["tile"]), workload, 600)
+
+
+def steady_noise(rng):
+    while True:
+        yield rng.lognormvariate(0, 0.1)
+
+
+def neighbours_now_and_then(rng):
+    while True:
+        yield rng.choice([1, 1.9]) * rng.lognormvariate(0, 0.005)
+
+
+def neighbours_in_spells(rng):
+    while True:
+        slowdown = rng.choice([1, 2, 3])
+        yield from (slowdown * rng.lognormvariate(0, 0.02) for _ in range(rng.randint(1, 8)))
+
+
+def warming_up(rng):
+    return (0.97**count for count in range(1000))
+
+
+@pytest.mark.parametrize("noise", [steady_noise, neighbours_now_and_then, neighbours_in_spells, warming_up])
+def test_a_parameter_that_does_nothing_keeps_its_default(scripted, noise):
+    for seed in range(25):
+        times = noise(random.Random(seed))
+        tuning = scripted(lambda tile, times=times: next(times))
+        assert tuning.best == tuning.trials[0], seed
+        assert "the default: no gain was confirmed" in _as_text(tuning, toml=False)
+
+
+def test_a_gain_of_a_few_percent_on_a_quiet_device_is_found_in_few_timings(scripted):
+    for seed in range(25):
+        rng, timed = random.Random(seed), []
+
+        def seconds(tile, rng=rng, timed=timed):
+            timed.append(tile)
+            return (0.96 if tile == 4 else 1) * rng.lognormvariate(0, 0.004)
+
+        tuning = scripted(seconds)
+        assert tuning.best.params == {"tile": 4}
+        assert tuning.best.seconds / tuning.trials[0].seconds == pytest.approx(0.96, abs=0.01)
+        assert len(timed) == 6 + 2 + 14
+
+
+def test_one_disturbed_time_does_not_cost_a_real_gain(scripted):
+    winners_times = iter([0.96, 0.96, 0.96, 3.0])
+    assert scripted(lambda tile: next(winners_times, 0.96) if tile == 4 else 1).best.params == {"tile": 4}
+
+
+def test_a_challenger_that_fails_when_it_is_timed_again_does_not_win(scripted):
+    winners_times = iter([0.5, 0.5, 0.5, 0.5, 0])
+    assert scripted(lambda tile: next(winners_times, 0.5) if tile == 4 else 1).best.params == {"tile": 1}
+
+
+def test_ctrl_c_reports_no_gain_that_was_timed_only_once(scripted):
+    def seconds(tile):
+        if tile == 6:
+            raise KeyboardInterrupt
+        return 1 / tile
+
+    with pytest.raises(TuningInterrupted) as caught:
+        scripted(seconds)
+    (tuning,) = caught.value.tunings
+    assert tuning.best.params == {"tile": 1}
+    assert len(tuning.trials) > 1
 
 
 def test_every_size_is_in_its_own_class_and_no_other():

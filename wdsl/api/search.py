@@ -1,6 +1,7 @@
 """The search for one case's fastest parameters."""
 
 import math
+import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wdsl import host
+from wdsl.api.duel import FEWEST_PAIRS, REAL_GAIN, challenger_wins
 from wdsl.case import Case, Duration, Until
 from wdsl.catalog import Manifest, Tuned
 from wdsl.compiler.lower import lower
@@ -17,14 +19,15 @@ from wdsl.errors import UnavailableError
 from wdsl.measurement import headline
 from wdsl.plan import Job
 from wdsl.runner.messages import Measure
-from wdsl.runner.sampling import IDLE_GPU_WARMUP_SECONDS
 from wdsl.runner.turns import Turns
 
 Params = dict[str, int]
 
 _QUICK = Until(noise=0.01, min=5, time=0.05)
-_CAREFUL = Until(noise=0.01, min=15, time=0.2)
-_REAL_GAIN = 0.98
+_CAREFUL = Until(noise=0.0, min=3, time=0.1)
+_GPU_WARMUP_SECONDS = 0.2
+_CAREFUL_OVERHEAD_SECONDS = 0.1
+"""To load a built kernel and its operands again."""
 _FINALISTS = 3
 _FARTHEST_IN_A_PAIR = 2
 """Places in a parameter's list, where two parameters change at once."""
@@ -55,6 +58,7 @@ class Search:
         self.trials: list[Trial] = []
         """The first is the default plan."""
         self.best: Trial | None = None
+        """The default, if it runs, until another has beaten it beyond the noise."""
 
     def run(self, budget_seconds: float) -> None:
         started = time.monotonic()
@@ -64,7 +68,7 @@ class Search:
             batch_started = time.monotonic()
             for trial in self._try(jobs):
                 self.trials.append(trial)
-                self.best = _fastest(self.trials)
+                self.best = self.trials[0] if self.trials[0].seconds else _fastest(self.trials)
                 frontier.append((_seconds(trial), self._neighbours(trial.params)))
                 self._on_trial(trial)
             spent_seconds = time.monotonic() - started
@@ -72,11 +76,12 @@ class Search:
                 patience_seconds = _patience_seconds(spent_seconds, budget_seconds)
                 self._timeout_seconds = min(self._timeout_seconds, patience_seconds)
             else:
-                spent_seconds += time.monotonic() - batch_started  # Confirming takes about as long.
+                spent_seconds += time.monotonic() - batch_started  # The finalists take about as long.
+                spent_seconds += min(self._duel_seconds(), budget_seconds / 3)
             frontier.sort(key=lambda pair: pair[0])
             untried = (job for _, neighbours in frontier for job in neighbours)
             jobs = list(islice(untried, self._at_once() if spent_seconds < budget_seconds else 0))
-        self._confirm()
+        self._confirm(started + budget_seconds)
 
     def changes(self) -> Params:
         """Enough of the best parameters that the defaults give the rest, which can then follow the shape."""
@@ -97,22 +102,46 @@ class Search:
             return lower(self._case_with({}), self._job.target, manifest).params
         return {}
 
-    def _confirm(self) -> None:
+    def _confirm(self, end: float) -> None:
         """Time the default and the fastest again, side by side: the least of many noisy times flatters."""
         default = self.trials[0]
-        if default.seconds is None:
+        finalists = sorted(_beating(default, self.trials), key=_seconds)[:_FINALISTS]
+        if not finalists:
             return
-        finalists = sorted(self._beating_default(self.trials), key=_seconds)[:_FINALISTS]
-        if finalists:
-            again: list[Trial] = []
-            for trial in self._try([self._finalist(each.params) for each in (default, *finalists)]):
-                again.append(trial)
-                self._on_trial(trial)
-            self.trials[0], *finalists = again
-        self.best = _fastest([self.trials[0], *self._beating_default(finalists)])
+        jobs = [self._finalist(each.params) for each in (default, *finalists)]
+        default, *finalists = map(self._told, self._try(jobs))
+        self.trials[0] = default
+        self.best = default if default.seconds else _fastest(finalists)
+        if challenger := _fastest(_beating(default, finalists)):
+            self._duel(default, challenger, end)
 
-    def _beating_default(self, trials: Sequence[Trial]) -> list[Trial]:
-        return [trial for trial in trials if _seconds(trial) < _REAL_GAIN * _seconds(self.trials[0])]
+    def _duel(self, default: Trial, challenger: Trial, end: float) -> None:
+        """Time the two in turn until it is settled. The times that chose the challenger are no evidence."""
+        jobs = [self._finalist(each.params) for each in (default, challenger)]
+        jobs = [replace(job, case=replace(job.case, verify="off")) for job in jobs]
+        times: tuple[list[float], list[float]] = ([], [])
+        won = None
+        while won is None and (len(times[0]) < FEWEST_PAIRS or time.monotonic() < end):
+            # They swap places, as one worker, or going first, can be worth a few percent.
+            order = (1, 0) if len(times[0]) % 2 else (0, 1)
+            for side, trial in zip(order, self._try([jobs[side] for side in order]), strict=True):
+                times[side].append(_seconds(self._told(trial)))
+            if math.inf in times[0] + times[1]:
+                return
+            won = challenger_wins(*times)
+        self.trials[0] = replace(default, seconds=statistics.median(times[0]))
+        self.best = replace(challenger, seconds=statistics.median(times[1])) if won else self.trials[0]
+
+    def _duel_seconds(self) -> float:
+        """About what the shortest duel that can be won would take; nothing while there is no challenger."""
+        if not _beating(self.trials[0], self.trials):
+            return 0.0
+        sampling_seconds = max(_CAREFUL.time, _CAREFUL.min * _seconds(self.trials[0]))
+        return 2 * FEWEST_PAIRS * (_CAREFUL_OVERHEAD_SECONDS + _GPU_WARMUP_SECONDS + sampling_seconds)
+
+    def _told(self, trial: Trial) -> Trial:
+        self._on_trial(trial)
+        return trial
 
     def _at_once(self) -> int:
         """As many candidates as have a core each, in half of the host's memory and of the device's."""
@@ -153,7 +182,7 @@ class Search:
         """Each warms up for as long: under a lasting load a GPU lowers its clocks."""
         job = self._job_with(params)
         long_warmup = job.target.type == "gpu" and job.case.warmup == "auto"
-        warmup = Duration(IDLE_GPU_WARMUP_SECONDS) if long_warmup else job.case.warmup
+        warmup = Duration(_GPU_WARMUP_SECONDS) if long_warmup else job.case.warmup
         return replace(job, case=replace(job.case, reps=_CAREFUL, warmup=warmup))
 
     def _job_with(self, params: Params) -> Job:
@@ -187,6 +216,10 @@ def _patience_seconds(default_seconds: float, budget_seconds: float) -> float:
 
 def _seconds(trial: Trial) -> float:
     return trial.seconds or math.inf
+
+
+def _beating(default: Trial, trials: Sequence[Trial]) -> list[Trial]:
+    return [trial for trial in trials if default.seconds and _seconds(trial) < REAL_GAIN * default.seconds]
 
 
 def _fastest(trials: Sequence[Trial]) -> Trial | None:

@@ -33,7 +33,7 @@ class Tuning(Struct, frozen=True):
 
 
 class TuningInterrupted(KeyboardInterrupt):
-    """Ctrl-C during `tune`. The last of `tunings` may have been cut short, with its best timed only once."""
+    """Ctrl-C during `tune`. The last of `tunings` may have been cut short, before any gain was confirmed."""
 
     def __init__(self, tunings: list[Tuning]) -> None:
         super().__init__()

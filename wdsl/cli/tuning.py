@@ -96,11 +96,12 @@ def _as_text(tuning: "Tuning", toml: bool) -> str:
     if not (job and best and best.seconds):
         return f"{title}\n# not tuned: {for_terminal(tuning.reason or '')}"
     default, rejected = tuning.trials[0], sum(trial.seconds is None for trial in tuning.trials)
-    gain = (
-        f"{default.seconds / best.seconds:.2f} times the default's speed"
-        if default.seconds
-        else "the default fails"
-    )
+    if not default.seconds:
+        gain = "the default fails"
+    elif best == default:
+        gain = "the default: no gain was confirmed"
+    else:
+        gain = f"{default.seconds / best.seconds:.2f} times the default's speed"
     verdict = f"# {best.seconds * 1e6:.1f} us, {gain}; {len(tuning.trials)} tried, {rejected} rejected"
     if toml:
         return "\n".join([title, verdict, *([_tuned_row(job, tuning.changes)] if tuning.changes else [])])
