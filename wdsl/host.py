@@ -2,7 +2,9 @@
 
 import os
 import platform
+import re
 import subprocess
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from wdsl.target import Target
 
 THREADS = Path("/proc/self/task")
 _CPUS = Path("/sys/devices/system/cpu")
+_CGROUP_MOUNT = re.compile(r"^\S+ \S+ \S+ (\S+) (\S+) .* - (cgroup2?) \S+ (\S+)$", re.MULTILINE)
 _USUAL_CACHE_BYTES = {1: 32 << 10, 2: 512 << 10}
 _VENDORS = ("nvidia", "amd", "intel", "apple", "qualcomm", "arm", "mesa")
 
@@ -82,22 +85,41 @@ def thread_ids() -> list[int]:
 
 
 def usable_cores() -> int:
-    """The physical cores that this process may use, within its container's quota."""
+    """The physical cores that this process may use, within its container's or its job's quota."""
     cores = len(allowed_cores()) or psutil.cpu_count(logical=False) or os.cpu_count() or 1
-    quota, _, period = read_text(Path("/sys/fs/cgroup/cpu.max")).partition(" ")
-    return max(1, min(cores, int(quota) // int(period))) if quota.isdigit() else cores
+    for group in _cgroups("cpu"):
+        version_1 = (read_text(group / f"cpu.cfs_{name}_us") for name in ("quota", "period"))
+        quota, period = read_text(group / "cpu.max").split() or version_1
+        if quota.isdigit():
+            cores = min(cores, int(quota) // int(period))
+    return max(1, cores)
 
 
 def memory_bytes() -> int:
-    limit = read_text(Path("/sys/fs/cgroup/memory.max"))
-    total = int(psutil.virtual_memory().total)
-    return min(total, int(limit)) if limit.isdigit() else total
+    """Within the container's or the job's limit."""
+    names = ("memory.max", "memory.limit_in_bytes")
+    limits = (read_text(group / name) for group in _cgroups("memory") for name in names)
+    return min([int(psutil.virtual_memory().total), *map(int, filter(str.isdigit, limits))])
+
+
+def _cgroups(controller: str) -> Iterator[Path]:
+    """This process's control groups of either version, and those above them, whose limits bind it too."""
+    own = {}
+    for line in read_text(Path("/proc/self/cgroup")).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own["cgroup" if controllers else "cgroup2"] = Path(path)
+    for root, mount, kind, options in _CGROUP_MOUNT.findall(read_text(Path("/proc/self/mountinfo"))):
+        if kind in own and (kind == "cgroup2" or controller in options.split(",")):
+            # A container may have only its own part of the tree mounted.
+            below = own[kind].relative_to(root) if own[kind].is_relative_to(root) else Path()
+            yield from (mount / group for group in (below, *below.parents))
 
 
 def read_text(path: Path) -> str:
     """A system file's text, or nothing where this system has no such file."""
     try:
-        return path.read_text().strip()
+        return path.read_text(errors="replace").strip()
     except OSError:
         return ""
 

@@ -15,21 +15,10 @@ if TYPE_CHECKING:
 @contextmanager
 def among_ranks() -> "Iterator[Ranks | None]":
     """Under `mpiexec` or `srun`, only rank 0 goes on; the others serve it until it has finished."""
-    from wdsl.runner.machine import started_as_a_rank
-
-    if not started_as_a_rank():
+    ranks = _join_ranks()
+    if ranks is None:
         yield None
         return
-    from wdsl.runner.ranks import Ranks
-
-    try:
-        ranks = Ranks()
-    except UnavailableError as error:
-        raise InputError(str(error)) from None
-    if ranks.size == 1:
-        raise InputError(
-            "a launcher started several processes, but MPI sees one: is mpi4py using another MPI?"
-        )
     if ranks.rank:
         ranks.follow()
         raise Exit
@@ -37,6 +26,28 @@ def among_ranks() -> "Iterator[Ranks | None]":
         yield ranks
     finally:
         ranks.finish()
+
+
+def _join_ranks() -> "Ranks | None":
+    """None where this process is alone."""
+    from wdsl.runner import launched
+
+    several = launched.among_several()
+    if not (several or launched.only_mpi_can_tell()):
+        return None
+    from wdsl.runner.ranks import Ranks
+
+    try:
+        ranks = Ranks()
+    except UnavailableError as error:
+        if several:
+            raise InputError(str(error)) from None
+        return None
+    if several and ranks.size == 1:
+        raise InputError(
+            "a launcher started several processes, but MPI sees one: is mpi4py using another MPI?"
+        )
+    return ranks if ranks.size > 1 else None
 
 
 def with_ranks(settings: list[str], ranks: "Ranks | None") -> list[str]:

@@ -21,15 +21,8 @@ from wdsl.target import Target
 if TYPE_CHECKING:
     from wdsl.runner.ranks import Ranks
 
-_SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "PALS_LOCAL_SIZE")
 _RANKS_GRACE_SECONDS = 60.0
 """The ranks keep the timeout themselves; this is for when they cannot."""
-
-
-def started_as_a_rank() -> bool:
-    """Whether this process is one of several that `mpiexec` or `srun` started."""
-    sizes = (os.environ.get(name, "") for name in _SIZE_VARIABLES)
-    return any(size.isdecimal() and int(size) > 1 for size in sizes) or "PALS_RANKID" in os.environ
 
 
 class Machine:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 
 HOLDING_BACK = {
     "numpy": ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "NPY_DISABLE_CPU_FEATURES"),
@@ -16,31 +17,47 @@ _TUNING = (
     *("MKL_NUM_THREADS", "MKL_THREADING_LAYER", "MKL_BLAS_COMPUTE_MODE"),
     *("CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION", "CUBLAS_EMULATION_STRATEGY"),
     *("ZE_FLAT_DEVICE_HIERARCHY", "RADV_PERFTEST", "LP_NUM_THREADS", "LP_NATIVE_VECTOR_WIDTH"),
-    *("GGML_VK_DISABLE_COOPMAT", "GGML_VK_DISABLE_COOPMAT2", "GGML_VK_DISABLE_INTEGER_DOT_PRODUCT"),
-    *("GGML_VK_DISABLE_F16", "GGML_VK_DISABLE_BFLOAT16", "GGML_VK_DISABLE_MMVQ", "GGML_VK_FORCE_MMVQ"),
     *(name for names in HOLDING_BACK.values() for name in names),
 )
 _PLACING = (
     *("OMP_PROC_BIND", "OMP_PLACES", "KMP_AFFINITY"),
-    *("CUDA_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "ONEAPI_DEVICE_SELECTOR", "GGML_VK_VISIBLE_DEVICES"),
+    *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "ZE_AFFINITY_MASK", "ONEAPI_DEVICE_SELECTOR"),
+    *("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"),
+    *("GGML_VK_VISIBLE_DEVICES", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"),
 )
 """Those that say where one process runs, which is a launcher's business."""
+_GGML_SWITCH = re.compile(r"GGML_VK_(?!VISIBLE_DEVICES$)")
+"""Each release of ggml brings new ones."""
+_MACOS_LIBRARIES = ("/usr/local/lib", "/opt/homebrew/lib", "/usr/lib")
 _LINK_TO_LAUNCHER = re.compile(r"PMI_(FD|PORT)$|PMIX_(?!RANK$|MCA_)|OMPI_MCA_(ess|orte_|pmix)")
 
 
 def recorded() -> dict[str, str]:
     """No other variable is ever recorded."""
-    return _those_set(*_TUNING, *_PLACING)
+    return _tuning() | _those_set(*_PLACING)
 
 
 def for_ranks() -> list[str]:
     """As NAME=VALUE, those that must hold on every node. Open MPI, for one, sends none to other nodes."""
-    return [f"{name}={value}" for name, value in _those_set(*_TUNING, "WDSL_CACHE", "WDSL_GGML_LIB").items()]
+    passed_on = _tuning() | _those_set("WDSL_CACHE", "WDSL_GGML_LIB")
+    return [f"{name}={value}" for name, value in passed_on.items()]
 
 
 def outside_mpi() -> dict[str, str]:
     """For a worker. If a library there starts MPI, it must not pass for the rank that started the worker."""
     return {name: value for name, value in os.environ.items() if not _LINK_TO_LAUNCHER.match(name)}
+
+
+def library_search() -> dict[str, str]:
+    """For a worker. The Vulkan binding loads a bare name, which macOS seeks in no installer's directory."""
+    if sys.platform != "darwin":
+        return {}
+    name, sdk = "DYLD_FALLBACK_LIBRARY_PATH", os.environ.get("VULKAN_SDK")
+    return {name: ":".join(filter(None, (os.environ.get(name), sdk and f"{sdk}/lib", *_MACOS_LIBRARIES)))}
+
+
+def _tuning() -> dict[str, str]:
+    return _those_set(*_TUNING, *sorted(filter(_GGML_SWITCH.match, os.environ)))
 
 
 def _those_set(*names: str) -> dict[str, str]:

@@ -32,7 +32,8 @@ class Workers:
     def __init__(self, more_variables: Mapping[str, str] | None = None, most_workers: int = 8) -> None:
         # Where the user's cache cannot be written, workers share this process's stand-in for it.
         cache = {"WDSL_CACHE": str(cache_directory(""))}
-        self._environment = {**variables.outside_mpi(), **cache, **(more_variables or {})}
+        self._environment = variables.outside_mpi() | variables.library_search() | cache
+        self._environment |= more_variables or {}
         self._processes: dict[Hashable, Process] = {}
         self._most_workers = most_workers
         self._seconds_left = 0.0

@@ -23,8 +23,8 @@ try:
     import vulkan as vk
 except OSError:
     raise UnavailableError(
-        "no Vulkan loader was found; install Debian's libvulkan1, conda-forge's libvulkan-loader or the "
-        f"Vulkan SDK, and {_HOW_TO_GET_A_DRIVER}"
+        "no Vulkan loader was found; install Debian's libvulkan1, conda-forge's libvulkan-loader, "
+        f"Homebrew's vulkan-loader or the Vulkan SDK, and {_HOW_TO_GET_A_DRIVER}"
     ) from None
 
 __all__ = ["VulkanError", "checked", "instance", "instance_function", "no_driver", "vk"]
