@@ -22,6 +22,13 @@ WEIGHTS = np.random.default_rng(1).normal(size=(6, 64)).astype(np.float32)
 BLOCKS = gguf.quantize(WEIGHTS, gguf.GGMLQuantizationType.Q4_1)
 
 
+def finish(writer):
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
 @pytest.fixture
 def files(tmp_path):
     np.save(tmp_path / "w.npy", WEIGHTS)
@@ -34,10 +41,7 @@ def files(tmp_path):
     writer.add_tensor("half", WEIGHTS.astype(np.float16))
     writer.add_tensor("experts", WEIGHTS.reshape(2, 3, 64))
     writer.add_tensor("blk.0.weight", BLOCKS, raw_dtype=gguf.GGMLQuantizationType.Q4_1)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
 
     entry = {"dtype": "BF16", "shape": [6, 64], "data_offsets": [0, 768]}
     header = json.dumps({"__metadata__": {"format": "pt"}, "w": entry}).encode()
@@ -92,6 +96,46 @@ def test_every_form_of_npy_reads_alike(tmp_path, array, version):
     assert (tensors.read(tmp_path / "w.npy", None).values() == WEIGHTS).all()
 
 
+def test_a_big_endian_gguf_gives_its_plain_tensors_and_says_how_to_convert_its_blocks(tmp_path):
+    writer = gguf.GGUFWriter(tmp_path / "w.gguf", "llama", endianess=gguf.GGUFEndian.BIG)
+    writer.add_token_list(["a", "bc"])
+    writer.add_tensor("plain", WEIGHTS.copy())
+    writer.add_tensor("blocks", BLOCKS, raw_dtype=gguf.GGMLQuantizationType.Q4_1)
+    finish(writer)
+    assert (tensors.read(tmp_path / "w.gguf", "plain").values() == WEIGHTS).all()
+    with pytest.raises(InputError, match=r"big-endian q4_1 blocks.*gguf-convert-endian"):
+        describe(tmp_path / "w.gguf", "blocks")
+
+
+def test_a_safetensors_header_may_be_long(tmp_path):
+    entry = {"dtype": "F32", "shape": [6, 64], "data_offsets": [0, WEIGHTS.nbytes]}
+    header = json.dumps({"w": entry}).encode().ljust(9 << 20)
+    (tmp_path / "w").write_bytes(struct.pack("<Q", len(header)) + header + WEIGHTS.tobytes())
+    assert (tensors.read(tmp_path / "w", "w").values() == WEIGHTS).all()
+
+
+@pytest.fixture
+def split_model(tmp_path):
+    """Three parts, with the tensors `w0`, `w1` and `w2`."""
+    writer = gguf.GGUFWriter(tmp_path / "m.gguf", "llama", split_max_tensors=1)
+    for number in range(3):
+        writer.add_tensor(f"w{number}", WEIGHTS + number)
+    finish(writer)
+    return sorted(tmp_path.glob("m-*.gguf"))
+
+
+def test_any_part_of_a_split_model_gives_every_tensor(split_model):
+    first, second, last = split_model
+    assert (tensors.read(first, "w2").values() == WEIGHTS + 2).all()
+    assert (tensors.read(last, "w0").values() == WEIGHTS).all()
+    with pytest.raises(InputError, match="did you mean 'w2'"):
+        describe(first, "w22")
+    second.unlink()
+    assert describe(first, "w2") == ((6, 64), "f32")
+    with pytest.raises(InputError, match=f"may be in {second.name}, which is missing"):
+        describe(first, "w1")
+
+
 @pytest.mark.parametrize(
     ("name", "tensor", "words"),
     [
@@ -132,7 +176,7 @@ def test_unusable_values_are_explained(tmp_path, array, a, words):
         (b"version https://git-lfs.example/spec/v1\n", "git lfs pull"),
         (b"GGUF" + struct.pack("<IQQ", 3, 2**60, 0), "it claims"),
         (b"GGUF" + struct.pack("<IQQQcIIQ", 3, 0, 1, 1, b"k", 9, 8, 2**40), "it claims .* strings"),
-        (b"GGUF" + struct.pack(">IQQ", 3, 0, 0), "little-endian"),
+        (b"GGUF" + struct.pack("<IQQ", 4, 0, 0), "^cannot read .* its version is 4"),
         (struct.pack("<Q", 2**62) + b"{}", "cut short or too long"),
         (struct.pack("<Q", 100_005) + b'{"w":' + b"[" * 100_000, "does not parse"),
         (b"\x93NUMPY\x01\x00\x00\x20" + b"(" * 0x2000, "does not parse"),

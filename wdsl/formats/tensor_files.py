@@ -3,19 +3,21 @@
 import difflib
 import math
 import mmap
+import re
 import stat
 from functools import lru_cache
 from pathlib import Path
 
 from wdsl.errors import InputError
 from wdsl.formats.headers import gguf, npy, safetensors
-from wdsl.formats.headers.entry import DamagedError, Entry
+from wdsl.formats.headers.entry import DamagedError, Entry, UnsupportedError
 from wdsl.formats.table import BLOCK_FORMATS, PLAIN_TYPES, storage_bytes
 
 Identity = tuple[str, int, int]
 
 _LONGEST_HEADER = 128 << 20
 _MOST_NAMES_SEARCHED = 2000
+_PART = re.compile(r"(.*)-[0-9]{5}(-of-([0-9]{5})\.\w+)", re.DOTALL)
 _OTHER_FILES = {
     b"PK\x03\x04": "a zip archive, as .npz and PyTorch files are",
     b"\x80": "perhaps a pickle, which wdsl never loads",
@@ -25,7 +27,7 @@ _OTHER_FILES = {
 
 def describe(path: Path, tensor: str | None = None) -> tuple[tuple[int, ...], str]:
     """A matrix's shape, [rows, columns] or [batch, rows, columns], and its type. Raises `InputError`."""
-    entry = find(path, tensor)
+    _, entry = find(path, tensor)
     return entry.shape, entry.type_name
 
 
@@ -47,14 +49,25 @@ def identity(path: Path) -> Identity:
     return str(path.resolve()), status.st_size, status.st_mtime_ns
 
 
-def find(path: Path, tensor: str | None) -> Entry:
-    """The entry of a matrix that wdsl can use, all of whose bytes are in the file."""
-    entry = _choose(path, entries(path), tensor)
+def parts(path: Path) -> list[Path]:
+    """All the files of a split model, if this is named as one of them: `model-00001-of-00003.gguf`."""
+    named = _PART.fullmatch(path.name)
+    numbers = range(1, int(named[3]) + 1) if named else ()
+    return [path.with_name(f"{named[1]}-{number:05}{named[2]}") for number in numbers if named]
+
+
+def find(path: Path, tensor: str | None) -> tuple[Path, Entry]:
+    """A matrix that wdsl can use: the file that holds all its bytes, and its entry there."""
+    path, entry = _among_parts(path, tensor)
     what = f"{tensor!r} in {path}" if tensor else str(path)
     block = BLOCK_FORMATS.get(entry.type_name)
     if not block and entry.type_name not in PLAIN_TYPES:
         raise InputError(
             f"{what} holds {entry.type_name}; wdsl reads {', '.join(PLAIN_TYPES)} and block formats"
+        )
+    if block and entry.big_endian:
+        raise InputError(
+            f"{what} holds big-endian {block.name} blocks; `gguf-convert-endian FILE little` converts them"
         )
     if len(entry.shape) not in (2, 3) or 0 in entry.shape:
         raise InputError(f"{what} has the shape {list(entry.shape)}, not that of a matrix or a batch of them")
@@ -65,7 +78,23 @@ def find(path: Path, tensor: str | None) -> Entry:
     end, (_, size, _) = entry.offset + storage_bytes(entry.type_name, math.prod(entry.shape)), identity(path)
     if end > size:
         raise InputError(f"{path} is cut short: it has {size:,} bytes, and the tensor ends at {end:,}")
-    return entry
+    return path, entry
+
+
+def _among_parts(path: Path, tensor: str | None) -> tuple[Path, Entry]:
+    """A part that is missing matters only if no other has the tensor."""
+    found = dict(entries(path))
+    for part in parts(path) if tensor and tensor not in found else ():
+        if part.exists():
+            found |= entries(part)
+            if tensor in found:
+                return part, found[tensor]
+    missing = next((part for part in parts(path) if not part.exists()), None)
+    if missing and tensor and tensor not in found:
+        raise InputError(
+            f"{path} is part of a split model; {tensor!r} may be in {missing.name}, which is missing"
+        )
+    return path, _choose(path, found, tensor)
 
 
 def _choose(path: Path, found: dict[str, Entry], tensor: str | None) -> Entry:
@@ -84,7 +113,7 @@ def _choose(path: Path, found: dict[str, Entry], tensor: str | None) -> Entry:
     raise InputError(f"{path} has no tensor {tensor!r}{hint}")
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=256)
 def _entries(path: Path, known_as: Identity) -> dict[str, Entry]:
     length = min(known_as[1], _LONGEST_HEADER)
     try:
@@ -99,5 +128,7 @@ def _entries(path: Path, known_as: Identity) -> dict[str, Entry]:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except DamagedError as error:
         raise InputError(f"{path} is damaged: {error}") from None
+    except UnsupportedError as error:
+        raise InputError(f"cannot read {path}: {error}") from None
     other = next((f"; it is {kind}" for magic, kind in _OTHER_FILES.items() if start.startswith(magic)), "")
     raise InputError(f"{path} is not an npy, GGUF or safetensors file{other}")

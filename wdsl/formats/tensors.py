@@ -50,7 +50,7 @@ class Tensor:
 
 
 def read(path: Path, tensor: str | None) -> Tensor:
-    entry = tensor_files.find(path, tensor)
+    path, entry = tensor_files.find(path, tensor)
     dtype = codec.numpy_type(entry.type_name)
     shape = (*entry.shape[:-1], storage_bytes(entry.type_name, entry.shape[-1]) // dtype.itemsize)
     dtype = dtype.newbyteorder(">") if entry.big_endian else dtype

@@ -5,7 +5,8 @@ from typing import BinaryIO
 
 from wdsl.errors import InputError
 from wdsl.formats.headers import gguf
-from wdsl.formats.headers.entry import DamagedError, Entry
+from wdsl.formats.headers.entry import DamagedError, Entry, UnsupportedError
+from wdsl.formats.tensor_files import parts
 from wdsl.importers.problem import LeftOutError, Product, product, routed
 from wdsl.importers.source import Source
 from wdsl.importers.tally import Options, Tally
@@ -17,7 +18,6 @@ SOURCE = Source(name="gguf", title="a GGUF model", block="model", is_model=True)
 _LONGEST_HEADER = 128 << 20
 _EMBEDDINGS = "token_embd.weight"
 _NO_PRODUCT = re.compile(r"embd|embed|token_types|norm|conv|rel_b|ssm_[ad]\b|lerp|time_mix_first")
-_SHARD = re.compile(r"(.*)-[0-9]{5}-of-([0-9]{5})\.gguf", re.DOTALL)
 
 
 def read(start: bytes, rest: BinaryIO, tally: Tally, options: Options) -> None:
@@ -57,6 +57,8 @@ def _header(data: bytes, rest: BinaryIO) -> gguf.Header:
     while True:
         try:
             return gguf.header(data)
+        except UnsupportedError as error:
+            raise InputError(str(error)) from None
         except DamagedError as error:
             if not (more := rest.read(min(3 * len(data), _LONGEST_HEADER - len(data)))):
                 raise InputError(f"it is damaged: {error}") from None
@@ -64,13 +66,12 @@ def _header(data: bytes, rest: BinaryIO) -> gguf.Header:
 
 
 def _all_shards(options: Options) -> gguf.Header:
-    named = options.path and _SHARD.fullmatch(options.path.name)
-    if not options.path or not named:
+    paths = parts(options.path) if options.path else []
+    if not paths:
         raise InputError("it is one part of a split model; give its path, as NAME-00001-of-0000N.gguf")
     numbers: dict[str, float | None] = {}
     entries: dict[str, Entry] = {}
-    for number in range(1, int(named[2]) + 1):
-        path = options.path.with_name(f"{named[1]}-{number:05}-of-{named[2]}.gguf")
+    for path in paths:
         if not path.is_file():
             raise InputError(f"it is one part of a split model, and {path.name} is missing")
         with path.open("rb") as stream:

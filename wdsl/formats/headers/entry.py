@@ -17,6 +17,10 @@ class DamagedError(Exception):
     """The header cannot be right. The text says why, without the file's name."""
 
 
+class UnsupportedError(Exception):
+    """The file may be sound, but wdsl does not read its kind. The text is as for `DamagedError`."""
+
+
 def checked_shape(shape: object) -> tuple[int, ...]:
     if not isinstance(shape, list | tuple) or len(shape) > 8:
         raise DamagedError("a shape is not a short list of sizes")

@@ -1,4 +1,4 @@
-"""GGUF, versions 2 and 3.
+"""GGUF, versions 2 and 3, in either byte order.
 
 The `gguf` package's reader makes an array of every token in a vocabulary, which takes seconds on a real
 model and has no limit on a damaged one.
@@ -9,7 +9,7 @@ from mmap import mmap
 
 from msgspec.structs import replace
 
-from wdsl.formats.headers.entry import DamagedError, Entry, checked_shape
+from wdsl.formats.headers.entry import DamagedError, Entry, UnsupportedError, checked_shape
 from wdsl.formats.table import BLOCK_FORMATS, PLAIN_TYPES
 
 MAGIC = b"GGUF"
@@ -20,7 +20,6 @@ _MOST_ENTRIES = 1 << 16
 _MOST_STRINGS = 1 << 21
 _LONGEST_NAME = 1024
 _USUAL_ALIGNMENT = 32
-_LENGTH = struct.Struct("<Q")
 
 Header = tuple[dict[str, float | None], dict[str, Entry]]
 """Each key's value if it is a number, and the tensors."""
@@ -40,11 +39,13 @@ def header(file: mmap | bytes) -> Header:
 class _Reader:
     def __init__(self, file: mmap | bytes) -> None:
         self.file, self.place, self.strings = file, len(MAGIC), 0
+        # Nothing names the byte order, but the version is a small number.
+        self.order = ">" if file[self.place : self.place + 2] == b"\0\0" else "<"
 
     def header(self) -> Header:
         version, tensors, keys = self.number("I"), self.number("Q"), self.number("Q")
         if version not in (2, 3):
-            raise DamagedError(f"its version is {version}, and wdsl reads little-endian GGUF 2 and 3")
+            raise UnsupportedError(f"its version is {version}, and wdsl reads GGUF 2 and 3")
         if max(tensors, keys) > _MOST_ENTRIES:
             raise DamagedError(f"it claims {tensors:,} tensors and {keys:,} keys")
         numbers = {self.name(): self.value(self.number("I")) for _ in range(keys)}
@@ -59,10 +60,12 @@ class _Reader:
         axes = self.number("I")
         shape = checked_shape([self.number("Q") for _ in range(min(axes, 9))][::-1])
         type_id = self.number("I")
-        return Entry(shape, _TYPES.get(type_id, f"ggml's type {type_id}"), self.number("Q"))
+        return Entry(
+            shape, _TYPES.get(type_id, f"ggml's type {type_id}"), self.number("Q"), self.order == ">"
+        )
 
     def number(self, code: str) -> int:
-        value: int = struct.unpack_from(f"<{code}", self.file, self.place)[0]
+        value: int = struct.unpack_from(self.order + code, self.file, self.place)[0]
         self.place += struct.calcsize(code)
         return value
 
@@ -90,7 +93,7 @@ class _Reader:
         self.strings += count
         if self.strings > _MOST_STRINGS:
             raise DamagedError(f"it claims {self.strings:,} strings")
-        file, place = self.file, self.place
+        file, place, length = self.file, self.place, struct.Struct(f"{self.order}Q")
         for _ in range(count):
-            place += _LENGTH.size + _LENGTH.unpack_from(file, place)[0]
+            place += length.size + length.unpack_from(file, place)[0]
         self.place = place

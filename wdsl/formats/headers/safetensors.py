@@ -8,7 +8,8 @@ import msgspec
 from wdsl.formats.headers.entry import DamagedError, Entry, checked_shape
 from wdsl.formats.table import PLAIN_TYPES, storage_bytes
 
-_LONGEST_HEADER = 8 << 20
+_LONGEST_HEADER = 8 + 100_000_000
+"""The format's own limit, after the eight bytes that give the length."""
 
 
 class _Tensor(msgspec.Struct):
