@@ -14,6 +14,7 @@ from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.record import VERSION, Record
 
 _COUNTS = ("m", "n", "k", "batch", "lda", "ldb", "ldc", "lanes", "steps", "calls", "ranks", "group")
+_UPGRADE = "if a newer wdsl wrote it, upgrade wdsl"
 _LIST_OF_NUMBERS = re.compile(rb"\[\n[-+.,\de\s]+\]")
 
 
@@ -41,13 +42,27 @@ def read_record(path: str | os.PathLike[str]) -> Record:
             raise InputError(
                 f"{path} is a version {version} record, and this wdsl reads up to {VERSION}: upgrade wdsl"
             )
-        record = msgspec.json.decode(text, type=Record)
+        record = _decode(path, text)
     except msgspec.ValidationError as error:
-        raise InputError(f"{path} is not a wdsl record, or is damaged: {error}") from None
+        raise InputError(f"{path} is not a wdsl record: {error}") from None
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{path} is not a wdsl record, or is cut short: {error}") from None
     if damage := _damage(record):
         raise InputError(f"{path} is damaged: {damage}")
+    return record
+
+
+def _decode(path: str | os.PathLike[str], text: str) -> Record:
+    """A later wdsl may add types, kinds of block and other words without changing the record's version."""
+    try:
+        record = msgspec.json.decode(text, type=Record)
+    except msgspec.ValidationError as error:
+        raise InputError(f"this wdsl cannot read {path}: {error}; {_UPGRADE}") from None
+    types = {getattr(result.case, operand, "f32") for result in record.results for operand in "abc"}
+    if unknown := types - PLAIN_TYPES.keys() - BLOCK_FORMATS.keys():
+        raise InputError(
+            f"{path} has the type {min(unknown)[:40]!r}, which this wdsl does not know; {_UPGRADE}"
+        )
     return record
 
 
@@ -95,5 +110,4 @@ def _impossible_field(case: Case) -> str | None:
     for field, count in [*counts, *(("params", abs(value) or 1) for value in case.backend.params.values())]:
         if not 0 < count <= 2**63:
             return field
-    known = PLAIN_TYPES.keys() | BLOCK_FORMATS.keys()
-    return next((field for field in "abc" if getattr(case, field, "f32") not in known), None)
+    return None

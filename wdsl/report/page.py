@@ -25,7 +25,9 @@ _ALARMS = ("WRONG", "FAILED", "MISSED", "off")
 
 def page(records: Sequence[Record], titles: Sequence[str]) -> str:
     own = resources.files(__package__)
-    script = vl_convert.javascript_bundle() + "\n" + (own / "page.js").read_text("utf-8")  # type: ignore[call-arg]
+    # Given no snippet, vl-convert starts V8, which reserves 32 GiB of addresses and dies under `ulimit -v`.
+    libraries = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
+    script = libraries + "\n" + (own / "page.js").read_text("utf-8")
     # Only this script may run, and nothing may be fetched, whatever a record holds.
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
