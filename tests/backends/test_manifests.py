@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
 from wdsl import catalog
+from wdsl.backends.cpu.features import FEATURES as CPU_FEATURES
 from wdsl.case import Backend
 from wdsl.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
@@ -38,6 +39,49 @@ def kernel_for(case, kernel=None):
     return None
 
 
+def known_features(backend):
+    """All that a backend's probe can report, on any device."""
+    if backend in ("cpu", "iree"):
+        return set(CPU_FEATURES)
+    if backend in ("vulkan", "ggml"):
+        target_of("vulkan")
+        from wdsl.backends.vulkan import discovery, extensions
+
+        named = {*discovery._CORE_FEATURES, *discovery._FEATURES_1_1, *discovery._FEATURES_1_2}
+        named |= {name for layout in extensions.FEATURE_LAYOUTS for name in layout.members}
+        more = {"whole_coopmat2", "fp16_va"} if backend == "ggml" else {"known_fragments"}
+        return named | more | {"vulkan_1_2", "vulkan_1_3"}
+    opencl = {"fp16", "fp64", "int_dot", "ptx", "mma", "wgmma"}
+    return {"opencl": opencl, "clblast": opencl, "sycl": {"fp64", "gpu"}}.get(backend, set())
+
+
+def what_the_device_lacks(target, kernel, types, case):
+    """The only excuses for a row that fits no case: a real feature, or a cooperative matrix of its types."""
+    required = {*kernel.requires, *types.requires}
+    assert required <= known_features(target.backend)
+    if lacking := required.difference(target.features):
+        return f"{target.name} lacks {', '.join(sorted(lacking))}"
+    with pytest.raises(UnavailableError, match=r"lists no .*cooperative matrix") as refusal:
+        job_for(case, kernel.name)
+    return str(refusal.value)
+
+
+@pytest.mark.parametrize("backend", catalog.backends())
+def test_every_required_feature_is_one_that_a_device_can_have(backend):
+    rows = [row for kernel in catalog.manifest(backend).kernels for row in (kernel, *kernel.types)]
+    assert {feature for row in rows for feature in row.requires} <= known_features(backend)
+
+
+@pytest.mark.parametrize("fault", [{"requires": ("avx22",)}, {"when": ("m < 0",)}])
+def test_a_row_that_no_device_could_run_fails_and_is_not_skipped(monkeypatch, fault):
+    types = catalog.Types("f32", "f32", a="f32")
+    kernel = catalog.Kernel(name="faulty", path="generic", types=(types,), **fault)
+    monkeypatch.setattr(catalog, "manifest", lambda backend: catalog.Manifest((kernel,)))
+    with pytest.raises((AssertionError, pytest.skip.Exception)) as outcome:
+        test_every_row_is_right("cpu", kernel, types, "f32", "f32")
+    assert outcome.type is AssertionError
+
+
 @pytest.mark.parametrize(("backend", "kernel", "types", "a", "mul"), list(rows()))
 def test_every_row_is_right(backend, kernel, types, a, mul):
     """In each regime where its path would choose it; a row that others always beat, wherever it fits."""
@@ -55,9 +99,7 @@ def test_every_row_is_right(backend, kernel, types, a, mul):
             if kernel_for(case := matmul(m, n, 256, a, **fields), kernel.name)
         ]
     if not fitting:
-        with pytest.raises(UnavailableError) as refusal:
-            job_for(cases[-1], kernel.name)
-        pytest.skip(str(refusal.value))
+        pytest.skip(what_the_device_lacks(target_of(backend), kernel, types, cases[-1]))
     for case in [case for case in fitting if kernel_for(case) == kernel.name] or fitting[-1:]:
         try:
             plan = assert_correct(case, kernel.name)
