@@ -1,7 +1,9 @@
 """What a backend found out about one device, as data: planning needs nothing else from the machine."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
+from uuid import UUID
 
 from msgspec import Struct
 
@@ -38,6 +40,10 @@ class Target(Struct, frozen=True, kw_only=True):
     vendor: str = ""
     """One lower-case word: nvidia, amd, intel, apple, arm, qualcomm, mesa."""
     driver: str = ""
+    integrated: bool = False
+    """A GPU that shares the host's memory."""
+    uuid: str = ""
+    """By which a GPU is known across interfaces. It identifies the machine, so records leave it empty."""
     features: tuple[str, ...] = ()
     """What the manifests' `requires` can name."""
     limits: dict[str, int] = {}
@@ -51,6 +57,24 @@ class Target(Struct, frozen=True, kw_only=True):
     flexible_coop: tuple[FlexibleCoopConfiguration, ...] = ()
     versions: dict[str, str] = {}
     """Of the libraries and compilers behind this target."""
+
+
+def uuid_text(uuid: bytes) -> str:
+    """A driver's 16 bytes as a target's `uuid`. A driver that has none leaves them zero."""
+    return str(UUID(bytes=uuid)) if any(uuid) else ""
+
+
+def one_for_each_card(targets: Sequence[Target]) -> list[Target]:
+    """Without those that an earlier one serves through another driver.
+
+    One driver never lists a card twice, but MoltenVK gives cards of one model one UUID.
+    """
+    drivers: dict[str, str] = {}
+    return [
+        target
+        for target in targets
+        if not target.uuid or drivers.setdefault(target.uuid, target.driver) == target.driver
+    ]
 
 
 def holds_words(name: str, words: str) -> bool:

@@ -1,5 +1,6 @@
 """Which of a library's versions is loaded, and whether the driver can run it."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -47,8 +48,9 @@ def cuda_12_driver(monkeypatch):
     monkeypatch.setattr(cublas.driver, "_query", lambda _, function, *rest: answers.get(function, 0))
     monkeypatch.setattr(cublas.driver, "_call", lambda *_: None)
 
-    def probe_with(version):
-        library = SimpleNamespace(cublasLtGetVersion=lambda: version)
+    def probe_with(version, **changes):
+        answers.update(changes)
+        library = SimpleNamespace(cublasLtGetVersion=lambda: version, file=Path(__file__))
         monkeypatch.setattr(cublas.library, "load", lambda: library)
         return cublas.probe(Backend("cublas"))
 
@@ -57,9 +59,18 @@ def cuda_12_driver(monkeypatch):
 
 def test_cublas_may_be_newer_than_the_driver_within_one_major_version(cuda_12_driver):
     (target,) = cuda_12_driver(120901)
-    assert (target.driver, target.versions) == ("CUDA 12.8", {"cublas": "12.9.1"})
+    assert (target.driver, target.versions["cublas"]) == ("CUDA 12.8", "12.9.1")
+    assert target.versions["cublasLt sha256"]
 
 
 def test_cublas_for_a_later_cuda_is_a_skip_that_names_the_package(cuda_12_driver):
     with pytest.raises(UnavailableError, match=r"needs a driver for CUDA 13.*nvidia-cublas-cu12"):
         cuda_12_driver(130100)
+
+
+def test_cublas_13_on_a_gpu_before_turing_is_a_skip_that_names_the_package(cuda_12_driver):
+    """Every attribute has the one answer, so the compute capabilities are 6.6 and 7.7."""
+    with pytest.raises(UnavailableError, match=r"dropped the GPUs before Turing.*nvidia-cublas-cu12"):
+        cuda_12_driver(130100, cuDriverGetVersion=13000, cuDeviceGetAttribute=6)
+    assert cuda_12_driver(120901)
+    assert cuda_12_driver(130100, cuDeviceGetAttribute=7)

@@ -9,6 +9,7 @@ import pyopencl as cl
 from msgspec.structs import replace
 
 from wdsl.backends.gemm import COLUMN_MAJOR, TRANSPOSES, Gemm, scalar_arguments
+from wdsl.backends.library_hashes import library_hashes
 from wdsl.backends.opencl.device import Device
 from wdsl.backends.opencl.discovery import targets
 from wdsl.backends.opencl.timing import Timer, between_markers
@@ -35,7 +36,8 @@ _REFUSALS = {
 def probe(backend: Backend) -> list[Target]:
     # CLBlast has no function that gives its version; its file's name does.
     version = str(_library().location).partition(".so.")[2] or "unknown"
-    return [replace(each, versions=each.versions | {"clblast": version}) for each in targets("clblast")]
+    versions = {"clblast": version} | library_hashes({"clblast": _library().file})
+    return [replace(each, versions=each.versions | versions) for each in targets("clblast")]
 
 
 def prepare(job: Job) -> Runnable:

@@ -10,10 +10,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from wdsl.backends.gemm import COLUMN_MAJOR, TRANSPOSES, Gemm, scalar_arguments
+from wdsl.backends.library_hashes import library_hashes
 from wdsl.backends.shared_library import (
     SharedLibrary,
     Signatures,
     directories_in,
+    library_files,
     load_library,
     usual_directories,
 )
@@ -39,7 +41,11 @@ def probe(backend: Backend) -> list[Target]:
     text = create_string_buffer(256)
     _library().MKL_Get_Version_String(text, len(text))
     version = re.search(r"Version ([\d.]+)", text.value.decode())
-    return [host_target("mkl", versions={"mkl": version[1] if version else "unknown"})]
+    # The library that is loaded only passes calls on to the core beside it.
+    dispatcher = _library().file
+    cores = library_files("mkl_core", [dispatcher.parent] if dispatcher else [])
+    hashes = library_hashes({"mkl_rt": dispatcher, "mkl_core": next(iter(cores), None)})
+    return [host_target("mkl", versions={"mkl": version[1] if version else "unknown"} | hashes)]
 
 
 def prepare(job: Job) -> Runnable:

@@ -11,6 +11,8 @@ from ctypes.util import find_library
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from wdsl.errors import UnavailableError
 
 Signatures = Mapping[str, tuple[Any, ...]]
@@ -27,6 +29,14 @@ class SharedLibrary:
             self._handle = ctypes.CDLL(str(location))
         except OSError as error:
             raise UnavailableError(f"cannot load {Path(location).name}: {error}") from None
+
+    @property
+    def file(self) -> Path | None:
+        """Where the system's loader was given a bare name, the file that it took."""
+        if (location := Path(self.location)).parent != Path():
+            return location
+        mapped = (Path(region.path) for region in psutil.Process().memory_maps())
+        return next((path for path in mapped if path.name.startswith(location.name)), None)
 
     def address(self, symbol: str) -> int | None:
         """None where this version of the library lacks the symbol."""

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from wdsl.backends.gemm import Gemm, scalar_arguments
+from wdsl.backends.library_hashes import library_hashes
 from wdsl.backends.shared_library import SharedLibrary, directories_in, load_library, usual_directories
 from wdsl.case import Backend
 from wdsl.errors import UnavailableError
@@ -154,7 +155,8 @@ def _describe(index: int, device: Any) -> Target:
         limits={"cores": device.max_compute_units},
         memory_bytes=device.global_mem_size,
         cache_bytes=device.global_mem_cache_size if device.is_gpu else host_target("sycl").cache_bytes,
-        versions={"dpctl": _dpctl().__version__, "mkl": _blas_version()},
+        versions={"dpctl": _dpctl().__version__, "mkl": _blas_version()}
+        | library_hashes({"mkl_sycl_blas": _blas().file}),
     )
 
 

@@ -51,8 +51,12 @@ def _details(target: "Target") -> str:
         k.path for k in kernels if k.family in (None, target.family) and {*k.requires} <= {*target.features}
     }
     paths = " ".join(path for path in catalog.backends()[target.backend].paths if path in usable)
-    versions = (f"{name} {version}" for name, version in target.versions.items())
-    return "; ".join(filter(None, (paths and f"paths: {paths}", target.driver, *versions)))
+    versions = (f"{name} {version}" for name, version in target.versions.items() if "sha256" not in name)
+    card = (
+        "integrated" * target.integrated,
+        f"UUID {target.uuid}" * bool(target.uuid and target.type == "gpu"),
+    )
+    return "; ".join(filter(None, (paths and f"paths: {paths}", target.driver, *versions, *card)))
 
 
 def _show_coopmat(format: Format) -> None:

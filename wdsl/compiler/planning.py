@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from wdsl import catalog
 from wdsl.case import ALL, Backend, Case
 from wdsl.catalog import Manifest
+from wdsl.compiler.cards import gpus, same_card
 from wdsl.compiler.lower import coop_shapes, lower
 from wdsl.errors import UnavailableError
 from wdsl.plan import Job, Row
-from wdsl.target import Target, holds_words
+from wdsl.target import Target, holds_words, one_for_each_card
 from wdsl.workload import Entry, Workload
 
 Probe = Callable[[Backend, int], Sequence[Target]]
@@ -38,10 +39,11 @@ def probe_options(backend: Backend, locate: Callable[[str], Path]) -> Backend:
 
 
 def choose_target(backend: Backend, targets: Sequence[Target], local_rank: int = 0) -> Target:
-    """The device that the options name; by default a hardware GPU, dealt out to ranks in turn."""
+    """The device that the options name; by default a GPU, discrete if any is, dealt out to ranks in turn."""
     wanted = getattr(backend, _device_option(backend))
     if wanted is None:
-        preferred = [target for target in targets if target.type == "gpu"] or targets[:1]
+        cards = gpus(targets)
+        preferred = [card for card in cards if not card.integrated] or cards or targets[:1]
         return preferred[local_rank % len(preferred)]
     for target in targets:
         if target.index == wanted or (isinstance(wanted, str) and holds_words(target.name, wanted)):
@@ -75,6 +77,38 @@ class Planner:
             return Row(entry, self.job(entry.case))
         except UnavailableError as error:
             return Row(entry, None, str(error))
+
+    def baseline_row(self, row: Row, baseline: Backend) -> Row:
+        """On the row's own threads and GPU, unless the baseline states others."""
+        entry = row.entry
+        case = self.on_chosen_device(
+            replace(entry.case, backend=_on_same_threads(baseline, entry.case.backend))
+        )
+        peer = Entry(entry.name, case, total=entry.total)
+        try:
+            if row.job and getattr(baseline, _device_option(baseline)) is None:
+                peer = replace(peer, case=self._on_same_card(case, row.job))
+        except UnavailableError as error:
+            return Row(peer, None, str(error))
+        return self.row(peer)
+
+    def _on_same_card(self, baseline: Case, job: Job) -> Case:
+        targets, option = self.targets(baseline), _device_option(baseline.backend)
+        dealt_to_ranks = (
+            job.case.ranks > 1 and getattr(job.case.backend, _device_option(job.case.backend)) is None
+        )
+        if job.target.type != "gpu" or dealt_to_ranks or not gpus(targets):
+            return baseline
+        card = same_card(job.target, self.targets(job.case), targets)
+        if card is None:
+            raise UnavailableError(
+                f"no device of {baseline.backend.name} is known to be the case's {job.target.name}; "
+                f"state the baseline's `{option}`"
+            )
+        with suppress(UnavailableError):
+            if job.case.ranks == 1 and self._target(baseline) == card:
+                return baseline
+        return replace(baseline, backend=replace(baseline.backend, **{option: card.index}))
 
     def entries(self) -> list[Entry]:
         """With `all` expanded. Cases that this, or `--device`, makes equal run once."""
@@ -125,7 +159,7 @@ class Planner:
             return coop_shapes(case, self._target(case))
         if option == "device" and info.families:
             return info.families
-        return [target.index for target in self.targets(case)]
+        return [target.index for target in one_for_each_card(self.targets(case))]
 
     def _target(self, case: Case) -> Target:
         return choose_target(case.backend, self.targets(case))
@@ -166,8 +200,8 @@ def _append(
     if case.baseline is None:
         rows.append(row)
         return
-    peer_case = planner.on_chosen_device(replace(case, backend=_on_same_threads(case.baseline, case.backend)))
-    peer = replace(planner.row(Entry(entry.name, peer_case, total=entry.total)), is_baseline=True)
+    peer = replace(planner.baseline_row(row, case.baseline), is_baseline=True)
+    peer_case = peer.entry.case
     if row.job and peer.job and row.job.plan.clock != peer.job.plan.clock:
         row, peer = _on_host_clock(row), _on_host_clock(peer)
     key = (entry.name, peer_case, peer.job.plan.clock if peer.job else None)

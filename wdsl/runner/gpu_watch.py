@@ -20,17 +20,15 @@ class GpuWatch:
 
     def __init__(self, target: Target) -> None:
         nvidia = target.type == "gpu" and target.vendor == "nvidia"
-        self._handles = _nvidia_handles(target.name) if nvidia else []
+        self._handle = _nvidia_handle(target.uuid) if nvidia else None
 
     def state(self) -> dict[str, Any] | None:
-        if not self._handles:
+        if (handle := self._handle) is None:
             return None
         import pynvml
 
         try:
-            # Each API numbers the GPUs in its own way; of several alike, ours is the one at work.
-            handle = max(self._handles, key=lambda each: pynvml.nvmlDeviceGetUtilizationRates(each).gpu)
-            throttled = pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(handle)
+            throttled = pynvml.nvmlDeviceGetCurrentClocksEventReasons(handle)
             return {
                 "clock_mhz": pynvml.nvmlDeviceGetClockInfo(handle, pynvml.NVML_CLOCK_SM),
                 "max_clock_mhz": pynvml.nvmlDeviceGetMaxClockInfo(handle, pynvml.NVML_CLOCK_SM),
@@ -42,12 +40,11 @@ class GpuWatch:
 
 
 @cache
-def _nvidia_handles(name: str) -> list[Any]:
+def _nvidia_handle(uuid: str) -> Any:
     with suppress(ImportError):
         import pynvml
 
         with suppress(pynvml.NVMLError):
             pynvml.nvmlInit()
-            handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-            return [handle for handle in handles if pynvml.nvmlDeviceGetName(handle) == name]
-    return []
+            return pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid}")
+    return None

@@ -27,7 +27,7 @@ import numpy as np
 from wdsl.backends.shared_library import SharedLibrary, Signatures
 from wdsl.errors import UnavailableError
 from wdsl.operands import Array, Timing
-from wdsl.target import Target
+from wdsl.target import Target, uuid_text
 
 _SIGNATURES: Signatures = {
     "cuInit": (c_int, c_uint),
@@ -36,6 +36,7 @@ _SIGNATURES: Signatures = {
     "cuDeviceGetCount": (c_int, c_void_p),
     "cuDeviceGet": (c_int, c_void_p, c_int),
     "cuDeviceGetName": (c_int, c_void_p, c_int, c_int),
+    "cuDeviceGetUuid_v2": (c_int, c_void_p, c_int),
     "cuDeviceGetAttribute": (c_int, c_void_p, c_int, c_int),
     "cuDeviceTotalMem_v2": (c_int, c_void_p, c_int),
     "cuDevicePrimaryCtxRetain": (c_int, c_void_p, c_int),
@@ -53,7 +54,7 @@ _SIGNATURES: Signatures = {
     "cuEventSynchronize": (c_int, c_void_p),
     "cuEventElapsedTime": (c_int, c_void_p, c_void_p, c_void_p),
 }
-_OUT_OF_MEMORY = 2
+_OUT_OF_MEMORY, _NO_DEVICE = 2, 100
 _L2_CACHE_SIZE, _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 38, 75, 76
 
 
@@ -82,6 +83,7 @@ def targets() -> list[Target]:
                 type="gpu",
                 vendor="nvidia",
                 driver=f"CUDA {version}",
+                uuid=_uuid(index),
                 limits={"compute_capability": 10 * major + minor},
                 memory_bytes=_query(c_size_t, "cuDeviceTotalMem_v2", device),
                 cache_bytes=cache_bytes,
@@ -89,6 +91,13 @@ def targets() -> list[Target]:
             )
         )
     return found
+
+
+def visible_uuids() -> list[str]:
+    """Of the GPUs that CUDA_VISIBLE_DEVICES leaves, in CUDA's order."""
+    if _library().cuInit(0) == _NO_DEVICE:
+        return []
+    return [_uuid(index) for index in range(_query(c_int, "cuDeviceGetCount"))]
 
 
 def make_current(index: int) -> None:
@@ -137,12 +146,23 @@ class Stopwatch:
         return Timing(host_seconds, milliseconds.value / 1000)
 
 
+def _uuid(index: int) -> str:
+    uuid = create_string_buffer(16)
+    _call("cuDeviceGetUuid_v2", uuid, _query(c_int, "cuDeviceGet", index))
+    return uuid_text(uuid.raw)
+
+
 @cache
-def _driver() -> SharedLibrary:
+def _library() -> SharedLibrary:
     try:
-        driver = SharedLibrary("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1", _SIGNATURES)
+        return SharedLibrary("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1", _SIGNATURES)
     except UnavailableError:
         raise UnavailableError("there is no CUDA driver; cublas needs an NVIDIA GPU and its driver") from None
+
+
+@cache
+def _driver() -> SharedLibrary:
+    driver = _library()
     if status := driver.cuInit(0):
         raise UnavailableError(f"CUDA did not start: {_describe(driver, status)}")
     return driver

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from wdsl.backends.ggml import api
+from wdsl.backends.library_hashes import library_hashes
 from wdsl.backends.shared_library import SharedLibrary, library_files, usual_directories
 from wdsl.errors import UnavailableError
 
@@ -26,11 +27,11 @@ class Build:
         self._log_callback = api.LogCallback(self._keep)
         self.base.ggml_log_set(self._log_callback, None)
 
-    @property
-    def versions(self) -> dict[str, str]:
+    def versions(self, family: str, module_file: Path | None) -> dict[str, str]:
+        hashes = library_hashes({"ggml-base": self.base.file, f"ggml-{family}": module_file})
         if not self.base.address("ggml_version"):
-            return {}
-        return {"ggml": f"{self.base.ggml_version().decode()} ({self.base.ggml_commit().decode()})"}
+            return hashes
+        return {"ggml": f"{self.base.ggml_version().decode()} ({self.base.ggml_commit().decode()})"} | hashes
 
     def module_files(self, family: str) -> list[Path]:
         """A backend's library, or each of its variants: `ggml-cpu-haswell`, `ggml-cpu-zen4`."""

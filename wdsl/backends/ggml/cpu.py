@@ -18,8 +18,9 @@ _THREADPOOL_PARAMS_BYTES = 8192
 
 
 def probe(build: Build) -> list[Target]:
-    features = _features(build, build.load_module("cpu").ggml_backend_cpu_reg())
-    return [replace(host_target("ggml", features, build.versions), family="cpu")]
+    module = build.load_module("cpu")
+    features = _features(build, module.ggml_backend_cpu_reg())
+    return [replace(host_target("ggml", features, build.versions("cpu", module.file)), family="cpu")]
 
 
 class CpuDevice:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from wdsl.backends.ggml.arithmetic import Arithmetic
 from wdsl.backends.ggml.build import Build
 from wdsl.backends.ggml.shaders import Abilities, shader_for
+from wdsl.backends.vulkan.visibility import LOADER_NUMBERS
 from wdsl.case import Matmul
 from wdsl.errors import UnavailableError
 from wdsl.plan import Job, Plan
@@ -25,7 +26,6 @@ _PATH_VARIABLES = (
     "GGML_VK_FORCE_MMVQ",
 )
 """Each acts by being set, even to nothing."""
-_VISIBLE_DEVICES = "GGML_VK_VISIBLE_DEVICES"
 _NO_NARROW_TILES = "GGML_VK_DISABLE_NARROW_MUL_MAT"
 _DEVICE_LINE = re.compile(r"ggml_vulkan: 0 = (?P<device>.*?) \| (?P<facts>.*)")
 _COOPMAT2_FEATURES = {
@@ -48,7 +48,7 @@ def probe(build: Build) -> list[Target]:
 
     ggml's reads its variables once, as it starts, and some versions abort where there is no driver.
     """
-    build.module_files("vulkan")
+    versions = build.versions("vulkan", build.module_files("vulkan")[0])
     from wdsl.backends.vulkan.discovery import adapters
 
     return [
@@ -58,7 +58,7 @@ def probe(build: Build) -> list[Target]:
             family="vulkan",
             features=target.features + ("whole_coopmat2",) * (set(target.features) >= _COOPMAT2_FEATURES),
             device_clock=False,
-            versions=target.versions | build.versions,
+            versions=target.versions | versions,
         )
         for target in (adapter.target for adapter in adapters())
     ]
@@ -66,14 +66,16 @@ def probe(build: Build) -> list[Target]:
 
 class VulkanDevice:
     def __init__(self, build: Build, job: Job) -> None:
+        from wdsl.backends.vulkan.discovery import adapters
+
         self._build = build
         self._case = cast(Matmul, job.case)
         if job.plan.path:
             for name in _PATH_VARIABLES:
                 os.environ.pop(name, None)
             os.environ.update(job.plan.environment)
-        # The index is the loader's. Naming it also brings back the software devices that ggml hides.
-        os.environ[_VISIBLE_DEVICES] = str(job.target.index)
+        # This narrows the user's list to one device. It also brings back a software one, which ggml hides.
+        os.environ[LOADER_NUMBERS] = str(adapters()[job.target.index].loader_index)
         self._started = _start(build)
         if not self._started.device.startswith(job.target.name):
             raise UnavailableError(f"ggml opened {self._started.device}, not {job.target.name}")
@@ -134,7 +136,7 @@ def _start(build: Build) -> _Started:
     if not registry or not line:
         raise UnavailableError("ggml's Vulkan backend did not start; it needs a driver for Vulkan 1.2")
     facts = dict(fact.partition(": ")[::2] for fact in line["facts"].split(" | "))
-    names = sorted(name for name in os.environ if name.startswith("GGML_VK_") and name != _VISIBLE_DEVICES)
+    names = sorted(name for name in os.environ if name.startswith("GGML_VK_") and name != LOADER_NUMBERS)
     narrow_tiles = _NO_NARROW_TILES not in names and _reads_variable(Path(module.location), _NO_NARROW_TILES)
     return _Started(registry, line["device"], facts, names, narrow_tiles)
 

@@ -10,14 +10,16 @@ from pathlib import Path
 import pyopencl as cl
 
 from wdsl import host
+from wdsl.backends.device_order import best_first
 from wdsl.backends.opencl.loader import loader
 from wdsl.errors import UnavailableError
-from wdsl.target import Target
+from wdsl.target import Target, uuid_text
 
 DOT_EXTENSION = "cl_khr_integer_dot_product"
 _INTEL_RUNTIMES = ("lib/libintelocl.so", "Library/bin/intelocl64.dll")
 _FEATURE_EXTENSIONS = {"fp64": "cl_khr_fp64", "fp16": "cl_khr_fp16", "int_dot": DOT_EXTENSION}
 _PACKED_DOT_ACCELERATION = 0x1075
+_DEVICE_UUID = 0x106A
 _FIRST_WITH_DP4A = 61
 _TOO_OLD = ("OpenCL 1.0 ", "OpenCL 1.1 ")
 """Such as Mesa's Clover, which would else be listed beside a GPU's working driver and might be chosen."""
@@ -25,7 +27,7 @@ _TOO_OLD = ("OpenCL 1.0 ", "OpenCL 1.1 ")
 
 @cache
 def devices() -> list[cl.Device]:
-    """Every device that can run the kernels, hardware first. A target's `index` is its place here."""
+    """Every device that can run the kernels, best first. A target's `index` is its place here."""
     register_intel_runtime()
     try:
         platforms = cl.get_platforms()
@@ -37,7 +39,8 @@ def devices() -> list[cl.Device]:
             "no OpenCL device: install your GPU's driver for OpenCL 1.2 or later, or to run on the CPU "
             "wdsl's `opencl-cpu` extra (x86-64) or PoCL (Debian's pocl-opencl-icd)"
         )
-    return sorted(found, key=lambda device: (_is_software(device), -len(_features(device))))
+    described = [_describe("opencl", index, device) for index, device in enumerate(found)]
+    return [found[target.index] for target in best_first(described)]
 
 
 def targets(backend: str = "opencl") -> list[Target]:
@@ -93,11 +96,21 @@ def _features(device: cl.Device) -> tuple[str, ...]:
 
 def _emulates_dot(device: cl.Device) -> bool:
     """Of the six flags, the first is for signed bytes. The extension's first version refuses to tell."""
-    accelerated = (ctypes.c_uint32 * 6)()
-    size = ctypes.c_size_t(ctypes.sizeof(accelerated))
+    accelerated = _info(device, _PACKED_DOT_ACCELERATION, 6 * 4)
+    return accelerated is not None and not any(accelerated[:4])
+
+
+def _uuid(device: cl.Device) -> str:
+    has_one = "cl_khr_device_uuid" in device.extensions.split()
+    return uuid_text(_info(device, _DEVICE_UUID, 16) or b"") if has_one else ""
+
+
+def _info(device: cl.Device, name: int, size_bytes: int) -> bytes | None:
+    """What pyopencl has no attribute for; None if the driver refuses."""
+    value = ctypes.create_string_buffer(size_bytes)
     handle = ctypes.c_void_p(device.int_ptr)
-    refused = loader().clGetDeviceInfo(handle, _PACKED_DOT_ACCELERATION, size, accelerated, None)
-    return not (refused or accelerated[0])
+    refused = loader().clGetDeviceInfo(handle, name, ctypes.c_size_t(size_bytes), value, None)
+    return None if refused else value.raw
 
 
 def _describe(backend: str, index: int, device: cl.Device) -> Target:
@@ -111,6 +124,8 @@ def _describe(backend: str, index: int, device: cl.Device) -> Target:
         type="software" if software else "gpu",
         vendor=host.vendor_word(device.vendor),
         driver=device.driver_version.strip(),
+        integrated=not software and bool(device.host_unified_memory),
+        uuid=_uuid(device),
         features=_features(device),
         limits={
             "shared_bytes": device.local_mem_size,

@@ -18,7 +18,7 @@ from wdsl.operands import GUARD_BYTES, Operands, without_guards
 from wdsl.plan import Job, Plan
 from wdsl.target import Target
 
-_SHARED_KIB = {80: 163, 87: 163, 90: 227, 100: 227}
+_SHARED_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 101: 227, 103: 227, 110: 227}
 """What one work-group may have, by compute capability."""
 _LEAST_SHARED_KIB = 99
 _TILE = 64

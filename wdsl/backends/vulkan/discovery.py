@@ -1,12 +1,16 @@
 """Describes each physical device as a target, and keeps what opening it will need."""
 
-from dataclasses import dataclass
+import dataclasses
 from functools import cache
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
+from wdsl.backends.device_order import best_first
 from wdsl.backends.vulkan import extensions
 from wdsl.backends.vulkan.loader import checked, instance, no_driver, vk
-from wdsl.target import Target
+from wdsl.backends.vulkan.visibility import visible
+from wdsl.target import Target, uuid_text
 
 _VENDORS = {
     0x1002: "amd",
@@ -54,9 +58,10 @@ class MemoryType(NamedTuple):
     heap_bytes: int
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Adapter:
     handle: Any
+    loader_index: int
     target: Target
     listed_extensions: frozenset[str]
     extensions: frozenset[str]
@@ -92,7 +97,7 @@ class FeatureChain:
 
 @cache
 def adapters() -> tuple[Adapter, ...]:
-    """In the loader's order."""
+    """Those that this job may use, best first. A target's `index` is its place here."""
     try:
         handles = list(vk.vkEnumeratePhysicalDevices(instance()))
     except vk.VkErrorInitializationFailed:
@@ -100,7 +105,11 @@ def adapters() -> tuple[Adapter, ...]:
     if not handles:
         raise no_driver()
     with checked():
-        return tuple(_describe(index, handle) for index, handle in enumerate(handles))
+        found = [_describe(index, handle) for index, handle in enumerate(handles)]
+    return tuple(
+        dataclasses.replace(found[target.index], target=replace(target, index=place))
+        for place, target in enumerate(best_first(visible([adapter.target for adapter in found])))
+    )
 
 
 def _describe(index: int, handle: Any) -> Adapter:
@@ -131,6 +140,8 @@ def _describe(index: int, handle: Any) -> Adapter:
         type="software" if basic.deviceType == vk.VK_PHYSICAL_DEVICE_TYPE_CPU else "gpu",
         vendor=_VENDORS.get(basic.vendorID, ""),
         driver=f"{_text(driver.driverName)} {_text(driver.driverInfo)}".strip(),
+        integrated=basic.deviceType == vk.VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU,
+        uuid=uuid_text(bytes(general.deviceUUID)),
         features=tuple(names),
         limits={
             "shared_bytes": limits.maxComputeSharedMemorySize,
@@ -150,6 +161,7 @@ def _describe(index: int, handle: Any) -> Adapter:
     )
     return Adapter(
         handle=handle,
+        loader_index=index,
         target=target,
         listed_extensions=listed,
         extensions=offered,

@@ -67,6 +67,11 @@ _COMPONENT_TYPES = dict(enumerate(_CORE_TYPES)) | {
     1000141000: "bf16",
     1000491002: "f8_e4m3",
     1000491003: "f8_e5m2",
+    1000672000: "f6_e2m3",
+    1000672001: "f6_e3m2",
+    1000672002: "f4_e2m1",
+    1000672003: "e8m0",
+    1000672004: "mxint8",
 }
 _SCOPES = {1: "device", 2: "workgroup", 3: "subgroup", 5: "queue_family"}
 
