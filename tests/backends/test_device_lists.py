@@ -62,3 +62,9 @@ def test_ggml_is_given_the_loaders_number_of_a_renumbered_device(monkeypatch):
     job = SimpleNamespace(case=None, plan=SimpleNamespace(path=None), target=replace(target, index=0))
     with pytest.raises(LookupError, match="3"):
         ggml.VulkanDevice(None, job)
+
+
+def test_a_record_does_not_hold_a_devices_uuid():
+    assert target_of("vulkan").uuid
+    record = wdsl.run(wdsl.loads("matmul x { shape = 8x8x8; rounds = 1; reps = 1; backend = vulkan }"))
+    assert [device.uuid for device in record.environment.devices] == [""]

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import threadpoolctl
 
 import wdsl
 from tests.harness import missing, target_of
@@ -51,6 +52,19 @@ def run_on(*builds):
     libs = ", ".join(f'"{build}"' for build in builds)
     text = f"matmul x {{ shape = 8x8x32; rounds = 1; reps = 1; backend = ggml(lib = [{libs}]) }}"
     return wdsl.run(wdsl.loads(text), allow_code=True)
+
+
+def test_a_record_of_two_builds_has_the_hash_of_each(two_builds):
+    hashes = [device.versions["ggml-cpu sha256"] for device in run_on(*two_builds).environment.devices]
+    assert hashes == [sha256(cpu_module(build)) for build in two_builds]
+
+
+def test_numpy_has_the_hash_of_its_blas():
+    hashes = target_of("numpy").versions.values()
+    blas = threadpoolctl.ThreadpoolController().select(user_api="blas").info()
+    if not blas:
+        pytest.skip("this numpy's BLAS is the system's own")
+    assert any(sha256(Path(each["filepath"])) in hashes for each in blas)
 
 
 def test_clblast_has_its_hash():

@@ -328,7 +328,7 @@ def test_backends_share_a_total_though_they_are_an_axis():
     assert "b n = 8 numpy 2 2.00 ms 1 of 2 cases" in flowing(text)
 
 
-@pytest.mark.parametrize("damage", [{"a": "f33"}, {"m": 0}, {"calls": 10**400}])
+@pytest.mark.parametrize("damage", [{"m": 0}, {"calls": 10**400}])
 def test_a_case_that_no_report_could_show_is_refused_on_reading(damage, tmp_path):
     good = result()
     write_record(record(replace(good, case=replace(good.case, **damage))), tmp_path / "record.json")

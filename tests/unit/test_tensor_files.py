@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+import wdsl
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for
 from wdsl import kinds
@@ -134,6 +135,16 @@ def test_any_part_of_a_split_model_gives_every_tensor(split_model):
     assert describe(first, "w2") == ((6, 64), "f32")
     with pytest.raises(InputError, match=f"may be in {second.name}, which is missing"):
         describe(first, "w1")
+
+
+def test_a_record_hashes_the_part_that_holds_the_tensor_and_reproduces(split_model, tmp_path):
+    first, _, last = split_model
+    (tmp_path / "x.wl").write_text(
+        f'matmul x {{ a_data = file("{first.name}", "w2"); n = 2; rounds = 1; reps = 1; backend = numpy }}'
+    )
+    record = wdsl.run(wdsl.load(tmp_path / "x.wl"))
+    assert list(record.source.data) == [first.name, last.name]
+    assert wdsl.reproduce(record, data=[tmp_path]).results[0].status == "ok"
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from wdsl import catalog
 from wdsl.api import git
 from wdsl.case import Backend, File, Matmul
 from wdsl.errors import InputError
+from wdsl.formats import tensor_files
 from wdsl.record import BINARY_PREFIX, Provenance
 from wdsl.workload import Workload
 
@@ -36,7 +37,13 @@ def backends_of(workload: Workload) -> Iterator[Backend]:
 def data_paths(workload: Workload) -> list[str]:
     cases = (entry.case for entry in workload.entries if isinstance(entry.case, Matmul))
     data = (each for case in cases for each in (case.a_data, case.b_data))
-    return list(dict.fromkeys(each.path for each in data if isinstance(each, File)))
+    paths = []
+    for file in dict.fromkeys(each for each in data if isinstance(each, File)):
+        paths.append(file.path)
+        named = workload.locate(file.path)
+        if tensor_files.parts(named) and (part := tensor_files.find(named, file.tensor)[0]) != named:
+            paths.append(_beside(file.path, part.name))
+    return list(dict.fromkeys(paths))
 
 
 def sha256(path: Path) -> str:

@@ -31,5 +31,5 @@ def _content(source: Provenance) -> Provenance:
 
 def fingerprint(source: Provenance, rows: Sequence[Row]) -> str:
     """What a journal must begin with."""
-    planned = [(row.entry, row.job and row.job.plan) for row in rows]
+    planned = [(row.entry, row.job and (row.job.plan, row.job.target.versions)) for row in rows]
     return hashlib.sha256(msgspec.json.encode((_content(source), planned))).hexdigest()

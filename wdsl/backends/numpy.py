@@ -7,12 +7,14 @@ operands to f32 or f64 first, and is timed with that.
 import time
 from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import threadpoolctl
 from msgspec.structs import replace
 
+from wdsl.backends.library_hashes import library_hashes
 from wdsl.case import Backend, Matmul
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, codec
 from wdsl.host import host_target
@@ -25,7 +27,8 @@ _CONVERTED_VALUES = 1 << 18
 
 
 def probe(backend: Backend) -> list[Target]:
-    return [host_target("numpy", versions={"numpy": np.__version__, "blas": _blas()})]
+    files = {info["internal_api"]: Path(info["filepath"]) for info in _libraries().info()}
+    return [host_target("numpy", versions={"numpy": np.__version__, "blas": _blas()} | library_hashes(files))]
 
 
 def prepare(job: Job) -> "NumpyMatmul":

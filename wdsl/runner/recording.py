@@ -16,7 +16,8 @@ from wdsl.runner.rounds import is_finished
 def record_of(
     rows: Sequence[Row], journal: Journal, source: Provenance, setting: Environment, hostnames: bool
 ) -> Record:
-    targets = {(t.backend, t.family, t.index, t.name): t for row in rows if (t := row.job and row.job.target)}
+    used = (replace(row.job.target, uuid="") for row in rows if row.job)
+    targets = {(t.backend, t.family, t.index, t.name, *t.versions.values()): t for t in used}
     peaks = ceilings.load(targets.values())
     finished = []
     for row, result in zip(rows, results(rows, journal.rounds, hostnames), strict=True):
