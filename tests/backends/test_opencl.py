@@ -135,7 +135,7 @@ def test_device_time_covers_the_whole_chain(device):
     )
     timer.run(1)
     # A busy host can only add to its own clock, so the closest of several runs is the one to judge.
-    shares = [device_seconds / host_seconds for host_seconds, device_seconds in map(timer.run, [1] * 10)]
+    shares = [each.device_seconds / each.host_seconds for each in map(timer.run, [1] * 10)]
     assert 0.5 < max(shares) < 1.05
 
 
@@ -161,7 +161,7 @@ def test_a_slow_host_gets_a_head_start_only_under_the_device_clock(device):
             timings = [timer.run(20) for _ in range(6)]
             assert bool(leads) == (clock == "device")
     assert min(leads) > 5e-5
-    assert all(0 < device_seconds <= 1.05 * host_seconds for host_seconds, device_seconds in timings)
+    assert all(0 < each.device_seconds <= 1.05 * each.host_seconds for each in timings)
 
 
 def test_calls_take_the_copies_in_turn_across_batches(device):

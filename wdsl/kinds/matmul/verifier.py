@@ -99,7 +99,7 @@ class MatmulVerifier:
         if failure := self._failure:
             write_dump(self._case, failure.operands, failure.result, failure.expected(), path)
         else:
-            write_dump(self._case, self.operands, self._output_of_one_call(runnable, None), None, path)
+            write_dump(self._case, self.operands, self._output_of_one_call(runnable, 0), None, path)
 
     @cached_property
     def _projection(self) -> Projection:
@@ -125,8 +125,8 @@ class MatmulVerifier:
         self._failure = outcome
         return Check("full", outcome.message)
 
-    def _output_of_one_call(self, runnable: Runnable, calls: int | None) -> Array:
-        """`calls` have been made since the operands were written; None if that is not known."""
+    def _output_of_one_call(self, runnable: Runnable, calls: int) -> Array:
+        """`calls` have been made since the operands were written. With 0, they are written again first."""
         if calls == 0 or (self._case.beta and calls != 1):
             runnable.overwrite(self.operands.b, self.operands.c)
             runnable.run(1)
