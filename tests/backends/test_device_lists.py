@@ -19,8 +19,9 @@ def test_opencl_ranks_a_discrete_gpu_above_an_integrated_one_with_more_extension
         Altered(real, type=cl.device_type.GPU, host_unified_memory=unified, extensions=extensions)
         for unified, extensions in [(1, "cl_khr_fp16 cl_khr_fp64"), (0, "cl_khr_fp64")]
     )
+    software = Altered(real, type=cl.device_type.CPU)
     monkeypatch.setattr(cl, "get_platforms", lambda: ["a platform"])
-    monkeypatch.setattr(discovery, "_usable_devices", lambda platform: [real, integrated, discrete])
+    monkeypatch.setattr(discovery, "_usable_devices", lambda platform: [software, integrated, discrete])
     assert discovery.devices.__wrapped__()[0] is discrete
 
 
