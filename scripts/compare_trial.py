@@ -16,8 +16,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 import wdsl
-from wdsl.record import Record
-from wdsl.report.verdict import Change
+from wdsl.model.record import Record
+from wdsl.report.compare.verdict import Change
 
 BATCH, SLOW_BATCH = 4, 5
 FIRST_ROUNDS = 3

@@ -21,8 +21,8 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 from tests import damaged_records, importing, programs  # noqa: E402
-from wdsl.errors import InputError  # noqa: E402
-from wdsl.syntax.text import read_text  # noqa: E402
+from wdsl.base.errors import InputError  # noqa: E402
+from wdsl.language.syntax.text import read_text  # noqa: E402
 
 SLOW_SECONDS = 10
 HUNG_SECONDS = 600

@@ -8,8 +8,8 @@ import sys
 from collections import defaultdict
 
 import wdsl
-from wdsl.record import Result
-from wdsl.report.grid import render_grid
+from wdsl.model.record import Result
+from wdsl.report.text.grid import render_grid
 
 
 def summary(name: str, results: list[Result]) -> tuple[object, ...]:

@@ -10,8 +10,8 @@ from fnmatch import fnmatchcase
 import vl_convert
 
 import wdsl
-from wdsl.report.charts import rate_charts
-from wdsl.report.vega import CONFIG, Colours
+from wdsl.report.html.charts import rate_charts
+from wdsl.report.html.vega import CONFIG, Colours
 
 
 def main() -> None:

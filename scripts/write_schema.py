@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from wdsl.record import VERSION, Record
+from wdsl.model.record import VERSION, Record
 
 PATH = Path(__file__).resolve().parent.parent / "wdsl" / "record.schema.json"
 

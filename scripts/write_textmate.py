@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from wdsl import vocabulary
-from wdsl.fields import FIELD_NAMES, KINDS, SUBJECTS
-from wdsl.values import UNIT_SPELLINGS
+from wdsl.language import vocabulary
+from wdsl.model.fields import FIELD_NAMES, KINDS, SUBJECTS
+from wdsl.model.values import UNIT_SPELLINGS
 
 PATH = Path(__file__).resolve().parent.parent / "grammar" / "wdsl.tmLanguage.json"
 

@@ -1,7 +1,7 @@
 """Cases for tests that do not go through the language."""
 
-from wdsl.case import Backend, Matmul, Normal, Uniform
 from wdsl.formats import BLOCK_FORMATS
+from wdsl.model.case import Backend, Matmul, Normal, Uniform
 
 FULL_RANGE = {"i8": Uniform(-128, 127), "u8": Uniform(0, 255)}
 

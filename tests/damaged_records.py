@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 import wdsl
 from tests import records
-from wdsl.record_file import record_json
+from wdsl.model.record_file import record_json
 from wdsl.report import render
-from wdsl.report.comparison import render_comparison
+from wdsl.report.compare.text import render_comparison
 
 _WORKLOAD = """
 rounds = 2; reps = 3; inner = 1; warmup = 1; backend = numpy

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from wdsl import backends, catalog, kinds
-from wdsl.case import Backend
-from wdsl.compiler.lower import lower
-from wdsl.errors import UnavailableError
-from wdsl.plan import Job
-from wdsl.runner.measure import Bench
-from wdsl.runner.messages import Measure
+from wdsl import backends, catalog, verify
+from wdsl.base.errors import UnavailableError
+from wdsl.model.case import Backend
+from wdsl.model.plan import Job
+from wdsl.planning.lower import lower
+from wdsl.runner.workers.measure import Bench
+from wdsl.runner.workers.messages import Measure
 
 
 def missing(what, reason):
@@ -52,7 +52,7 @@ def job_for(case, kernel=None, target=None, directory="."):
 
 def checks(job, calls=2):
     """The plan that ran, and its exact and bounded passes."""
-    verifier = kinds.verifier(job)
+    verifier = verify.verifier(job)
     with closing(backends.module(job.plan.backend).prepare(job)) as runnable:
         runnable.load(verifier.operands)
         exact = verifier.exact_pass(runnable)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import wdsl
 from wdsl.importers import import_file
-from wdsl.syntax.format import format_text
+from wdsl.language.syntax.format import format_text
 
 SAMPLES = Path(__file__).parent / "imports"
 SAMPLES_BY_SOURCE = {

@@ -2,11 +2,11 @@
 
 import re
 
-from wdsl import vocabulary
-from wdsl.compiler.load import loads
-from wdsl.errors import InputError
-from wdsl.fields import FIELD_NAMES, KINDS, SUBJECTS
-from wdsl.syntax.format import format_text
+from wdsl.base.errors import InputError
+from wdsl.language import vocabulary
+from wdsl.language.load import loads
+from wdsl.language.syntax.format import format_text
+from wdsl.model.fields import FIELD_NAMES, KINDS, SUBJECTS
 
 LETS = ("p", "Q", "step", "x", "half", "in", "on")
 COMMENT = re.compile(r'"[^"\n]*"|(#[^\n]*)')

@@ -5,9 +5,9 @@ import statistics
 from msgspec.structs import replace
 
 from tests.cases import matmul
-from wdsl.measurement import Check
-from wdsl.plan import Plan
-from wdsl.record import VERSION, Environment, Group, Provenance, Record, Result
+from wdsl.model.measurement import Check
+from wdsl.model.plan import Plan
+from wdsl.model.record import VERSION, Environment, Group, Provenance, Record, Result
 
 
 def result(name="block", case=None, rounds=(1e-3, 1e-3, 1e-3), *, plan=(), **fields):

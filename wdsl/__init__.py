@@ -6,17 +6,17 @@ The functions load on first use, so that importing this needs no numpy, driver o
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from wdsl.errors import InputError
-from wdsl.version import __version__
+from wdsl.base.errors import InputError
+from wdsl.base.version import __version__
 
 if TYPE_CHECKING:
     from wdsl.api.devices import devices
     from wdsl.api.reproducing import reproduce
     from wdsl.api.running import plan_rows, run
     from wdsl.api.tuning import tune
-    from wdsl.compiler.load import load, loads
-    from wdsl.record_file import read_record, write_record
-    from wdsl.report.compare import compare
+    from wdsl.language.load import load, loads
+    from wdsl.model.record_file import read_record, write_record
+    from wdsl.report.compare.records import compare
 
 __all__ = [
     "InputError",
@@ -34,16 +34,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "compare": "report.compare",
+    "compare": "report.compare.records",
     "devices": "api.devices",
-    "load": "compiler.load",
-    "loads": "compiler.load",
+    "load": "language.load",
+    "loads": "language.load",
     "plan_rows": "api.running",
-    "read_record": "record_file",
+    "read_record": "model.record_file",
     "reproduce": "api.reproducing",
     "run": "api.running",
     "tune": "api.tuning",
-    "write_record": "record_file",
+    "write_record": "model.record_file",
 }
 
 

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
 from wdsl import backends
-from wdsl.backends.clblast import ClblastGemm
-from wdsl.case import Backend
-from wdsl.errors import UnavailableError
+from wdsl.backends.peers.clblast import ClblastGemm
+from wdsl.base.errors import UnavailableError
+from wdsl.model.case import Backend
 
 
 @pytest.mark.parametrize("layout", ["nn", "nt", "tn", "tt"])

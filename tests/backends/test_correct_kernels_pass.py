@@ -3,7 +3,7 @@
 import pytest
 
 from tests.planted import passes_of
-from wdsl.case import Constant, Normal, Uniform
+from wdsl.model.case import Constant, Normal, Uniform
 
 DATA = [
     (Normal(), Normal()),

@@ -7,13 +7,13 @@ import pytest
 from tests import arm
 from tests.cases import matmul
 from tests.harness import job_for
-from wdsl import kinds
-from wdsl.backends.cpu import team
+from wdsl import verify
 from wdsl.backends.cpu.matmul import phase_tasks
 from wdsl.backends.cpu.problem import ProblemMemory, defines
-from wdsl.case import Backend
+from wdsl.devices.cpu import team
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.operands import Timing
+from wdsl.model.case import Backend
+from wdsl.model.operands import Timing
 
 CPUS = {"neon": "cortex-a53", "dotprod": "cortex-a76", "i8mm": "max"}
 """The first two lack the next path's instructions."""
@@ -68,7 +68,7 @@ def assert_correct_on_arm(path, a, n, k, **fields):
     functions += ["wdsl_strip_rows"] * (a in BLOCK_FORMATS)
     macros = defines(job.case, job.plan)
     with arm.program([job.kernel_file, team.SOURCE], functions, [path], macros, CPUS[path]) as program:
-        runnable, verifier = Emulated(job, program), kinds.verifier(job)
+        runnable, verifier = Emulated(job, program), verify.verifier(job)
         exact = verifier.exact_pass(runnable)
         runnable.load(verifier.operands)
         runnable.run(1)

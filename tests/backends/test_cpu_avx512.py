@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import assert_correct, target_of
-from wdsl.backends.cpu import toolchain
-from wdsl.case import Backend
+from wdsl.devices.cpu import toolchain
 from wdsl.formats import BLOCK_FORMATS
+from wdsl.model.case import Backend
 
 STAND_INS = Path(__file__).with_name("avx512_stand_ins.h")
 

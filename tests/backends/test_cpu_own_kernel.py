@@ -10,16 +10,16 @@ from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import checks, target_of
-from wdsl import kinds
+from wdsl import verify
 from wdsl.backends import cpu
-from wdsl.case import Backend
+from wdsl.base.errors import InputError
+from wdsl.base.host import allowed_cores
+from wdsl.base.resources import bundled
 from wdsl.catalog import read_manifest
-from wdsl.compiler.lower import lower
-from wdsl.errors import InputError
-from wdsl.host import allowed_cores
-from wdsl.operands import without_guards
-from wdsl.plan import Job
-from wdsl.resources import bundled
+from wdsl.model.case import Backend
+from wdsl.model.operands import without_guards
+from wdsl.model.plan import Job
+from wdsl.planning.lower import lower
 
 EXAMPLE = bundled("workloads", "own-kernel", "cpu.c").read_text()
 
@@ -96,7 +96,7 @@ def test_a_mistake_is_named(tmp_path, old, new, message):
 
 def test_phases_keep_their_order_and_copies_rotate_with_far_more_threads_than_cores(tmp_path):
     job = job_of(tmp_path, WITNESS, threads=32)
-    operands = kinds.verifier(job).operands
+    operands = verify.verifier(job).operands
     with closing(cpu.prepare(replace(job, plan=replace(job.plan, copies=3)))) as runnable:
         runnable.load(with_zero_output(operands))
         for calls in (1, 4, 300):
@@ -111,7 +111,7 @@ def test_phases_keep_their_order_and_copies_rotate_with_far_more_threads_than_co
 def test_threads_have_different_cores_while_they_run(tmp_path):
     job, allowed = job_of(tmp_path, NEIGHBOURS, threads=2), os.sched_getaffinity(0)
     with closing(cpu.prepare(job)) as runnable:
-        runnable.load(with_zero_output(kinds.verifier(job).operands))
+        runnable.load(with_zero_output(verify.verifier(job).operands))
         runnable.run(1)
         masks = np.unpackbits(without_guards(runnable.result()).view(np.uint8)[:2048], bitorder="little")
     first, second = (set(np.flatnonzero(mask)) for mask in masks.reshape(2, -1))
@@ -126,7 +126,7 @@ def with_zero_output(operands):
 def test_threads_sleep_between_runs(tmp_path):
     job = job_of(tmp_path, EXAMPLE, threads=4)
     with closing(cpu.prepare(job)) as runnable:
-        runnable.load(kinds.verifier(job).operands)
+        runnable.load(verify.verifier(job).operands)
         runnable.run(1)
         # Long enough for the threads of numpy's BLAS to stop spinning.
         time.sleep(0.3)

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, missing, target_of
-from wdsl.backends.cpu import features, problem, rows, toolchain
-from wdsl.case import Backend
-from wdsl.errors import UnavailableError
-from wdsl.host import read_text
+from wdsl.backends.cpu import problem, rows
+from wdsl.base.errors import UnavailableError
+from wdsl.base.host import read_text
+from wdsl.devices.cpu import features, toolchain
+from wdsl.model.case import Backend
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
-from wdsl import backends, kinds
-from wdsl.errors import UnavailableError
+from wdsl import backends, verify
+from wdsl.base.errors import UnavailableError
 
 
 @pytest.fixture(autouse=True)
@@ -77,6 +77,6 @@ def test_no_algorithm_is_a_skip():
 def test_the_device_clock_lies_within_the_hosts():
     job = job_for(case(512, 512, 512))
     with closing(backends.module("cublas").prepare(job)) as runnable:
-        runnable.load(kinds.verifier(job).operands)
+        runnable.load(verify.verifier(job).operands)
         timing = runnable.run(20)
     assert 0 < timing.device_seconds <= timing.host_seconds

@@ -2,8 +2,8 @@ import pytest
 from msgspec.structs import replace
 
 from tests.harness import assert_correct, checks, job_for, target_of
-from wdsl.case import Backend, Dot4
-from wdsl.errors import UnavailableError
+from wdsl.base.errors import UnavailableError
+from wdsl.model.case import Backend, Dot4
 
 
 @pytest.mark.parametrize("variant", ["alu", "emulated", "khr", "amd", "nvidia"])

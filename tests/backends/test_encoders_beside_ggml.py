@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from tests.harness import missing
-from wdsl.case import Normal, Uniform
 from wdsl.formats import BLOCK_FORMATS, codec
-from wdsl.kinds.streams import Stream
+from wdsl.model.case import Normal, Uniform
+from wdsl.verify.streams import Stream
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ import wdsl
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
 from wdsl import backends
-from wdsl.case import Backend
-from wdsl.errors import UnavailableError
+from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS
+from wdsl.model.case import Backend
 
 VULKAN = Backend("ggml", device="vulkan")
 

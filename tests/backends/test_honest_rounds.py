@@ -4,7 +4,7 @@ import pytest
 
 from tests.cases import matmul
 from tests.harness import measured
-from wdsl.case import Backend, Constant, Dot4, Mmt4d, Uniform
+from wdsl.model.case import Backend, Constant, Dot4, Mmt4d, Uniform
 
 QUICK = {"reps": 2, "warmup": 1, "inner": 1}
 

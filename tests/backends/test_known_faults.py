@@ -11,8 +11,8 @@ import pytest
 from tests.cases import matmul
 from tests.harness import assert_correct, checks, job_for
 from wdsl import catalog
-from wdsl.case import Backend, Constant
-from wdsl.errors import UnavailableError
+from wdsl.base.errors import UnavailableError
+from wdsl.model.case import Backend, Constant
 
 GPU_BACKENDS = ["vulkan", "opencl"]
 

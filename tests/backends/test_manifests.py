@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
 from wdsl import catalog
-from wdsl.backends.cpu.features import FEATURES as CPU_FEATURES
-from wdsl.case import Backend
-from wdsl.errors import UnavailableError
+from wdsl.base.errors import UnavailableError
+from wdsl.devices.cpu.features import FEATURES as CPU_FEATURES
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.model.case import Backend
 
 OURS = [name for name, info in catalog.backends().items() if not info.peer]
 CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
@@ -45,7 +45,7 @@ def known_features(backend):
         return set(CPU_FEATURES)
     if backend in ("vulkan", "ggml"):
         target_of("vulkan")
-        from wdsl.backends.vulkan import discovery, extensions
+        from wdsl.devices.vulkan import discovery, extensions
 
         named = {*discovery._CORE_FEATURES, *discovery._FEATURES_1_1, *discovery._FEATURES_1_2}
         named |= {name for layout in extensions.FEATURE_LAYOUTS for name in layout.members}

@@ -6,14 +6,14 @@ from msgspec.structs import replace
 
 from tests import arm
 from tests.harness import assert_correct, checks, job_for, target_of
-from wdsl import backends, catalog, kinds
-from wdsl.backends import iree
+from wdsl import backends, catalog, verify
 from wdsl.backends.cpu import mmt4d
-from wdsl.case import Backend, Mmt4d
-from wdsl.compiler.lower import lower
-from wdsl.errors import UnavailableError
-from wdsl.operands import without_guards
-from wdsl.plan import Job
+from wdsl.backends.peers import iree
+from wdsl.base.errors import UnavailableError
+from wdsl.model.case import Backend, Mmt4d
+from wdsl.model.operands import without_guards
+from wdsl.model.plan import Job
+from wdsl.planning.lower import lower
 
 X86 = [
     ("avx2", "f32", (8, 8, 1)),
@@ -121,7 +121,7 @@ def test_every_row_of_the_manifest_is_tested():
 
 def test_operands_have_the_layout_that_the_language_states():
     job = job_for(case_on("cpu", "generic", "i8", (3, 5, 7), m=2, n=4, k=6, accumulate=True))
-    operands = kinds.verifier(job).operands
+    operands = verify.verifier(job).operands
     lhs, rhs = (
         operands.a.reshape(2, 6, 3, 7).astype(np.int32),
         operands.b.reshape(4, 6, 5, 7).astype(np.int32),

@@ -4,9 +4,9 @@ import threadpoolctl
 from tests.cases import matmul
 from tests.harness import assert_correct, checks, job_for, target_of
 from wdsl import backends
-from wdsl.case import Backend, Constant, Uniform
-from wdsl.errors import UnavailableError
+from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS
+from wdsl.model.case import Backend, Constant, Uniform
 
 
 @pytest.mark.parametrize("layout", ["nn", "nt", "tn", "tt"])

@@ -5,8 +5,8 @@ import pytest
 import wdsl
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
-from wdsl.case import Backend
-from wdsl.errors import UnavailableError
+from wdsl.base.errors import UnavailableError
+from wdsl.model.case import Backend
 
 pytestmark = pytest.mark.heavy
 

@@ -14,16 +14,16 @@ from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, missing, target_of
-from wdsl import backends, kinds
-from wdsl.backends.opencl import discovery, launch, program, timing
-from wdsl.backends.opencl.device import Device, OperandBuffers
-from wdsl.backends.opencl.discovery import DOT_EXTENSION
-from wdsl.backends.opencl.head_start import HeadStart
-from wdsl.backends.opencl.launch import Chain, Launch
-from wdsl.backends.opencl.timing import Timer
-from wdsl.case import Backend, Constant
-from wdsl.errors import UnavailableError
-from wdsl.operands import without_guards
+from wdsl import backends, verify
+from wdsl.base.errors import UnavailableError
+from wdsl.devices.opencl import discovery, launch, program, timing
+from wdsl.devices.opencl.device import Device, OperandBuffers
+from wdsl.devices.opencl.discovery import DOT_EXTENSION
+from wdsl.devices.opencl.head_start import HeadStart
+from wdsl.devices.opencl.launch import Chain, Launch
+from wdsl.devices.opencl.timing import Timer
+from wdsl.model.case import Backend, Constant
+from wdsl.model.operands import without_guards
 
 opencl = backends.module("opencl")
 
@@ -38,7 +38,7 @@ def constants(a, b):
 
 def outputs(job, runs=1):
     with closing(opencl.prepare(job)) as runnable:
-        runnable.load(kinds.verifier(job).operands)
+        runnable.load(verify.verifier(job).operands)
         for _ in range(runs):
             runnable.run(1)
             yield without_guards(runnable.result())

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import checks, target_of
-from wdsl.backends.opencl.program import read_source, with_marked_places
-from wdsl.case import Backend
+from wdsl.base.errors import InputError, UnavailableError
+from wdsl.base.resources import bundled
 from wdsl.catalog import read_manifest
-from wdsl.compiler.lower import lower
-from wdsl.errors import InputError, UnavailableError
-from wdsl.plan import Job
-from wdsl.resources import bundled
+from wdsl.devices.opencl.program import read_source, with_marked_places
+from wdsl.model.case import Backend
+from wdsl.model.plan import Job
+from wdsl.planning.lower import lower
 
 Q8_0_KERNEL = """
 kernel void matmul(global const char *a, global const float *b, global float *c) {

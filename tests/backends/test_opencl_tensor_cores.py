@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from tests.cases import matmul
 from tests.harness import assert_correct, missing, target_of
 from wdsl import backends
-from wdsl.backends.opencl import hopper, program, proof
-from wdsl.case import Backend
-from wdsl.errors import UnavailableError
+from wdsl.backends.opencl import proof
+from wdsl.base.errors import UnavailableError
+from wdsl.devices.opencl import hopper, program
+from wdsl.model.case import Backend
 
 STAND_INS = Path(__file__).with_name("opencl_emulation")
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import job_for
-from wdsl import kinds
-from wdsl.backends.numpy import NumpyMatmul
-from wdsl.operands import GUARD_BYTES
+from wdsl import verify
+from wdsl.backends.peers.numpy import NumpyMatmul
+from wdsl.model.operands import GUARD_BYTES
 
 FIRST = GUARD_BYTES // 4
 
@@ -35,7 +35,7 @@ def started():
 
     def start(*shape, **fields):
         job = job_for(matmul(*shape, backend="numpy", **fields))
-        verifier, runnable = kinds.verifier(job), Tampered(job)
+        verifier, runnable = verify.verifier(job), Tampered(job)
         runnables.append(runnable)
         runnable.load(verifier.operands)
         runnable.run(2)
@@ -72,7 +72,7 @@ def test_reading_c_although_beta_is_zero(started):
 @pytest.mark.parametrize("ignored", [{"alpha": 1.0}, {"beta": 0.0}])
 def test_an_ignored_scalar(ignored):
     job = job_for(matmul(9, 9, 64, backend="numpy", alpha=0.7, beta=0.3))
-    verifier = kinds.verifier(job)
+    verifier = verify.verifier(job)
     with closing(NumpyMatmul(replace(job, case=replace(job.case, **ignored)))) as runnable:
         assert verifier.exact_pass(runnable).fault
         assert verifier.bounded_pass(runnable, 5).fault

@@ -13,9 +13,9 @@ from tests import arm
 from tests.harness import missing, target_of
 from wdsl.backends import ceilings
 from wdsl.backends.cpu import peak as cpu_peak
-from wdsl.backends.cpu import toolchain
-from wdsl.operands import Timing
-from wdsl.target import Target
+from wdsl.devices.cpu import toolchain
+from wdsl.model.operands import Timing
+from wdsl.model.target import Target
 
 
 @pytest.mark.parametrize("backend", ["cpu", "vulkan", "opencl"])
@@ -70,7 +70,7 @@ def test_the_units_of_an_nvidia_gpu_parse():
     if clang is None:
         missing("clang", "it stands in for NVIDIA's OpenCL compiler")
     from wdsl.backends.opencl import peak
-    from wdsl.backends.opencl.program import read_source
+    from wdsl.devices.opencl.program import read_source
 
     features, limits = ("fp64", "ptx", "int_dot", "mma", "wgmma"), {"compute_capability": 90}
     target = Target(backend="opencl", name="H100", type="gpu", features=features, limits=limits)

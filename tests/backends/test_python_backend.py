@@ -3,9 +3,9 @@ import pytest
 
 from tests.cases import matmul
 from tests.harness import checks, job_for, measured
-from wdsl.case import Backend
-from wdsl.errors import InputError, UnavailableError
-from wdsl.resources import bundled
+from wdsl.base.errors import InputError, UnavailableError
+from wdsl.base.resources import bundled
+from wdsl.model.case import Backend
 
 
 def run(directory, text, *case, call="mine.py:prepare", **fields):

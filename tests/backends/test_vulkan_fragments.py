@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from scripts import build_spirv
 from tests.cases import matmul
 from tests.harness import assert_correct, missing, target_of
-from wdsl.case import Backend
-from wdsl.target import CoopConfiguration
+from wdsl.model.case import Backend
+from wdsl.model.target import CoopConfiguration
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,7 @@ def build(tmp_path_factory):
     target_of("vulkan")
     if not shutil.which("glslang"):
         missing("glslang", "it is not on PATH")
-    from wdsl.backends.vulkan import spirv
+    from wdsl.devices.vulkan import spirv
 
     kernels = shutil.copytree(build_spirv.KERNELS, tmp_path_factory.mktemp("kernels") / "vulkan")
     shutil.copy(Path(__file__).parent / "vulkan" / "fragments.glsl", kernels / "include")
@@ -27,7 +27,8 @@ def build(tmp_path_factory):
 
 @pytest.fixture
 def target(build, monkeypatch):
-    from wdsl.backends.vulkan import matmul, spirv
+    from wdsl.backends.vulkan import matmul
+    from wdsl.devices.vulkan import spirv
 
     def module(name):
         return build("coop_register") if name.startswith("coop_register") else spirv.bundled_module(name)

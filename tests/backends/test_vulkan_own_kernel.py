@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import checks, missing, target_of
-from wdsl.case import Backend
+from wdsl.base.errors import InputError, UnavailableError
+from wdsl.base.resources import bundled
 from wdsl.catalog import read_manifest
-from wdsl.compiler.lower import lower
-from wdsl.errors import InputError, UnavailableError
-from wdsl.plan import Job
-from wdsl.resources import bundled
+from wdsl.model.case import Backend
+from wdsl.model.plan import Job
+from wdsl.planning.lower import lower
 
 
 @pytest.fixture

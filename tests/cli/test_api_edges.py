@@ -12,20 +12,20 @@ from msgspec.structs import replace
 
 import wdsl
 from wdsl.api import git, provenance, running, tuning
-from wdsl.compiler.load import select
-from wdsl.errors import InputError, UnavailableError
-from wdsl.host import host_target
-from wdsl.kinds.matmul.verifier import MatmulVerifier
-from wdsl.measurement import Measurement
-from wdsl.plan import Job
-from wdsl.record import Provenance
+from wdsl.base.errors import InputError, UnavailableError
+from wdsl.language.load import select
+from wdsl.model.measurement import Measurement
+from wdsl.model.plan import Job
+from wdsl.model.record import Provenance
+from wdsl.model.target import host_target
 from wdsl.runner import privacy, variables
 from wdsl.runner.journal import Journal
 from wdsl.runner.machine import Machine
-from wdsl.runner.measure import Bench
-from wdsl.runner.messages import Measure
-from wdsl.runner.scratch import operand_store
+from wdsl.runner.operand_store import operand_store
 from wdsl.runner.turns import Turns
+from wdsl.runner.workers.measure import Bench
+from wdsl.runner.workers.messages import Measure
+from wdsl.verify.matmul.verifier import MatmulVerifier
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals and paths")
 
@@ -182,7 +182,7 @@ def test_a_full_disk_costs_the_dump_and_not_the_case(measured, monkeypatch, tmp_
 @pytest.mark.parametrize("text", ["matmul x { shape = 1024x1024x1024; backend = numpy }", "dot4 x { }"])
 def test_a_case_that_the_host_has_no_room_to_verify_is_skipped_before_it_is_built(monkeypatch, text):
     job = Job(wdsl.loads(text).entries[0].case, None, host_target("numpy"))
-    monkeypatch.setattr("wdsl.host.memory_bytes", lambda: 1 << 20)
+    monkeypatch.setattr("wdsl.base.host.memory_bytes", lambda: 1 << 20)
     with pytest.raises(UnavailableError, match=r"about \d+ MiB of host memory, and this machine has 1 MiB"):
         Bench(None).measure(Measure(job))
 

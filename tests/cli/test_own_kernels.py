@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.harness import target_of
-from wdsl.resources import bundled
+from wdsl.base.resources import bundled
 
 QUICK = ("--allow-code", "--set", "rounds=1", "--set", "reps=2", "--set", "warmup=1", "--set", "inner=1")
 STORE = "*c = p->alpha"

@@ -19,14 +19,14 @@ from wdsl.api.search import _patience_seconds
 from wdsl.api.tuning import TuningInterrupted
 from wdsl.catalog import Kernel, Manifest, Tuned, Types
 from wdsl.cli.tuning import _as_text, _size_class
-from wdsl.compiler.lower import lower
-from wdsl.compiler.planning import Planner
-from wdsl.host import host_target
-from wdsl.measurement import Measurement
+from wdsl.model.measurement import Measurement
+from wdsl.model.target import host_target
+from wdsl.planning.lower import lower
+from wdsl.planning.rows import Planner
 from wdsl.runner.machine import Machine
-from wdsl.runner.messages import Measure, Turn, Waiting
 from wdsl.runner.turns import Turns
-from wdsl.runner.workers import Workers
+from wdsl.runner.workers.messages import Measure, Turn, Waiting
+from wdsl.runner.workers.pool import Workers
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def scripted(tuned_for, monkeypatch):
     """Tunes a kernel of one parameter, whose default is 1, on four cores."""
     kernel = Kernel(name="mine", types=(Types("f32", "f32"),), params={"tile": (1, 2, 3, 4, 5, 6)})
     monkeypatch.setattr(catalog, "manifest", lambda name: Manifest((kernel,)))
-    monkeypatch.setattr(wdsl.host, "usable_cores", lambda: 4)
+    monkeypatch.setattr(wdsl.base.host, "usable_cores", lambda: 4)
     workload = "matmul x { shape = 8x8x8 }"
     return lambda seconds_of: tuned_for(lambda params: 1e-3 * seconds_of(params["tile"]), workload, 600)
 

@@ -9,7 +9,7 @@ import pytest
 import wdsl
 from tests.cases import matmul
 from tests.harness import measured, missing
-from wdsl.case import Backend, Constant, Mmt4d
+from wdsl.model.case import Backend, Constant, Mmt4d
 
 HERE = Path(__file__).parent
 KEPT = "a copy of b is kept"

@@ -3,7 +3,7 @@ import os
 
 import numpy as np
 
-from wdsl.kinds.store import FEWEST_VALUES, Store
+from wdsl.verify.store import FEWEST_VALUES, Store
 
 
 class Maker:

@@ -12,15 +12,16 @@ from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import job_for
-from wdsl.backends.numpy import NumpyMatmul
-from wdsl.kinds.matmul.verifier import MatmulVerifier
-from wdsl.measurement import Check, Measurement
-from wdsl.operands import Timing
-from wdsl.plan import Row
-from wdsl.runner import ceilings, conditions, measure, sampling
-from wdsl.runner.messages import Measure
+from wdsl.backends.peers.numpy import NumpyMatmul
+from wdsl.model.measurement import Check, Measurement
+from wdsl.model.operands import Timing
+from wdsl.model.plan import Row
+from wdsl.model.workload import Entry
+from wdsl.runner import ceilings, sampling
 from wdsl.runner.results import results
-from wdsl.workload import Entry
+from wdsl.runner.workers import conditions, measure
+from wdsl.runner.workers.messages import Measure
+from wdsl.verify.matmul.verifier import MatmulVerifier
 
 
 @pytest.mark.parametrize(("kind", "expected"), [("gpu", [0.5, 0, 0.5]), ("cpu", [0, 0, 0])])

@@ -2,8 +2,9 @@ import gguf
 import numpy as np
 import pytest
 
-from wdsl.formats import BLOCK_FORMATS, codec, foreign
-from wdsl.kinds.streams import Stream
+from wdsl.formats import BLOCK_FORMATS, codec
+from wdsl.formats.ggml import decode_only
+from wdsl.verify.streams import Stream
 
 CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
 FOREIGN = [name for name in BLOCK_FORMATS if name not in CODED]
@@ -56,9 +57,9 @@ def test_awkward_values_encode(name):
 
 @pytest.mark.parametrize("name", FOREIGN)
 def test_seeded_blocks_are_dense_and_near_one(name):
-    values = codec.decode(name, foreign.blocks_from_noise(name, noise(name)))
+    values = codec.decode(name, decode_only.blocks_from_noise(name, noise(name)))
     assert 0.1 < values.std() < 2
     assert abs(values.mean()) < 0.1 * values.std()
-    whole = codec.decode(name, foreign.blocks_from_noise(name, noise(name), whole=True))
+    whole = codec.decode(name, decode_only.blocks_from_noise(name, noise(name), whole=True))
     assert (whole == np.rint(whole)).all()
     assert np.count_nonzero(whole) > 0.6 * whole.size

@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from wdsl.compiler.load import load
-from wdsl.diagnostics import SourceError
+from wdsl.base.diagnostics import SourceError
+from wdsl.language.load import load
 
 ROOT = Path(__file__).parent.parent / "conformance"
 

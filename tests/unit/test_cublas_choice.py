@@ -8,11 +8,12 @@ import pytest
 
 from tests.cases import matmul
 from tests.harness import assert_correct
-from wdsl.backends.cublas import driver, library
-from wdsl.backends.cublas.choice import fastest
-from wdsl.errors import UnavailableError
-from wdsl.operands import Timing
-from wdsl.target import Target
+from wdsl.backends.peers.cublas import library
+from wdsl.backends.peers.cublas.choice import fastest
+from wdsl.base.errors import UnavailableError
+from wdsl.devices.cuda import driver
+from wdsl.model.operands import Timing
+from wdsl.model.target import Target
 
 M, N, K = 24, 16, 40
 NOT_SUPPORTED, EXECUTION_FAILED = 15, 13

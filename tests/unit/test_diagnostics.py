@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from wdsl.compiler.load import load
-from wdsl.errors import InputError
+from wdsl.base.errors import InputError
+from wdsl.language.load import load
 
 ROOT = Path(__file__).parent.parent / "diagnostics"
 

@@ -17,8 +17,8 @@ from scripts import write_schema, write_support_table
 from tests.cases import matmul
 from tests.harness import checks, job_for
 from wdsl import backends
-from wdsl.case import Backend
-from wdsl.syntax.format import format_text
+from wdsl.language.syntax.format import format_text
+from wdsl.model.case import Backend
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("kernels/**/*.md")])

@@ -3,14 +3,14 @@ import struct
 import numpy as np
 import pytest
 
-from wdsl import kinds
-from wdsl.case import Backend, Dot4
-from wdsl.compiler.lower import lower
-from wdsl.errors import UnavailableError
-from wdsl.kinds.dot4 import reference
-from wdsl.operands import GUARD_BYTES, Timing, without_guards
-from wdsl.plan import Job
-from wdsl.target import Target
+from wdsl import verify
+from wdsl.base.errors import UnavailableError
+from wdsl.model.case import Backend, Dot4
+from wdsl.model.operands import GUARD_BYTES, Timing, without_guards
+from wdsl.model.plan import Job
+from wdsl.model.target import Target
+from wdsl.planning.lower import lower
+from wdsl.verify.dot4 import reference
 
 WORD = 2**32
 
@@ -74,7 +74,7 @@ class Simulated:
 
 def three_calls(spoil=lambda storage, before: None, lanes=50_000, seed_step=0x9E3779B9, steps=90):
     case = Dot4(variant="emulated", lanes=lanes, steps=steps, backend=Backend("opencl"))
-    verifier = kinds.verifier(Job(case, lower(case, target()), target()))
+    verifier = verify.verifier(Job(case, lower(case, target()), target()))
     runnable = Simulated(case, spoil, seed_step)
     runnable.load(verifier.operands)
     runnable.run(3)
@@ -122,7 +122,7 @@ def test_each_fresh_call_must_write_every_lane(idle_call, fault):
 
     case = Dot4(variant="emulated", lanes=50_000, steps=90, backend=Backend("opencl"))
     runnable = Simulated(case, forget, 0x9E3779B9)
-    check = kinds.verifier(Job(case, lower(case, target()), target())).fresh_pass(runnable, 2)
+    check = verify.verifier(Job(case, lower(case, target()), target())).fresh_pass(runnable, 2)
     assert runnable.seeds[0] == check.seed
     assert check.fault.startswith(fault) if fault else check.fault is None
 

@@ -3,9 +3,9 @@ from random import Random
 import pytest
 
 from tests import programs
-from wdsl.compiler.sources import examples
-from wdsl.diagnostics import SourceError
-from wdsl.syntax.format import format_text
+from wdsl.base.diagnostics import SourceError
+from wdsl.language.sources import examples
+from wdsl.language.syntax.format import format_text
 
 UNTIDY = """
 

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from tests.cases import matmul
-from wdsl.backends.ggml.arithmetic import Arithmetic
-from wdsl.backends.ggml.matmul import GgmlMatmul
-from wdsl.backends.ggml.shaders import Abilities, shader_for
+from wdsl.backends.peers.ggml.arithmetic import Arithmetic
+from wdsl.backends.peers.ggml.matmul import GgmlMatmul
+from wdsl.backends.peers.ggml.shaders import Abilities, shader_for
 
 
 @pytest.mark.parametrize(

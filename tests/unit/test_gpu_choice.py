@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 import wdsl
 from tests.unit.test_vulkan_plans import H100
-from wdsl.backends.cublas import driver as cuda
-from wdsl.backends.device_order import best_first
-from wdsl.backends.vulkan.visibility import visible
-from wdsl.case import Backend
-from wdsl.compiler.planning import choose_target, plan_rows
-from wdsl.errors import UnavailableError
-from wdsl.runner.gpu_watch import GpuWatch
-from wdsl.target import uuid_text
+from wdsl.base.errors import UnavailableError
+from wdsl.devices.cuda import driver as cuda
+from wdsl.devices.device_order import best_first
+from wdsl.devices.vulkan.visibility import visible
+from wdsl.model.case import Backend
+from wdsl.model.target import uuid_text
+from wdsl.planning.rows import choose_target, plan_workloads
+from wdsl.runner.workers.gpu_watch import GpuWatch
 
 
 def card(name, vendor, number, driver="its own", **fields):
@@ -121,7 +121,7 @@ def test_a_card_that_may_be_another_jobs_is_not_guessed_at(monkeypatch, name, ca
 def planned(fields, device=None, **machine):
     workload = wdsl.loads(f"matmul x {{ shape = 64x64x64; {fields} }}")
     workload = replace(workload, source=replace(workload.source, device=device))
-    return plan_rows([workload], lambda backend, ranks: machine[backend.name])
+    return plan_workloads([workload], lambda backend, ranks: machine[backend.name])
 
 
 def test_all_takes_each_card_once_and_a_number_still_reaches_its_second_driver():

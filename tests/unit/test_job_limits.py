@@ -7,11 +7,12 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from wdsl import host
+from wdsl.base import host
+from wdsl.base.errors import InputError, UnavailableError
 from wdsl.cli.among_ranks import among_ranks
-from wdsl.errors import InputError, UnavailableError
-from wdsl.runner import ranks, variables
-from wdsl.runner.workers import Workers
+from wdsl.runner import variables
+from wdsl.runner.mpi import ranks
+from wdsl.runner.workers.pool import Workers
 
 GIB = 1 << 30
 UNIFIED = "30 23 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate"

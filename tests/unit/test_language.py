@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 
 from tests import cases, programs
-from wdsl.case import Backend, Best, Case, Dot4, Duration, File, Mmt4d, Uniform, Until
-from wdsl.compiler.load import from_source, load, loads
-from wdsl.compiler.sources import examples
-from wdsl.errors import InputError
-from wdsl.fields import KINDS
-from wdsl.workload import Expectation
+from wdsl.base.errors import InputError
+from wdsl.language.load import from_source, load, loads
+from wdsl.language.sources import examples
+from wdsl.model.case import Backend, Best, Case, Dot4, Duration, File, Mmt4d, Uniform, Until
+from wdsl.model.fields import KINDS
+from wdsl.model.workload import Expectation
 
 ONE = "shape = 1x1x1\n"
 
@@ -308,7 +308,7 @@ def test_values_of_the_wrong_kind_are_refused_or_load():
 
 
 def test_loading_imports_no_numpy():
-    code = "import sys, wdsl.compiler.load as m; m.load('example:mmt4d'); sys.exit('numpy' in sys.modules)"
+    code = "import sys, wdsl.language.load as m; m.load('example:mmt4d'); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from wdsl.backends import cublas
-from wdsl.backends.shared_library import library_files
-from wdsl.case import Backend
-from wdsl.errors import UnavailableError
+from wdsl.backends.peers import cublas
+from wdsl.base.errors import UnavailableError
+from wdsl.devices.shared_library import library_files
+from wdsl.model.case import Backend
 
 
 def found(directory, stem, names):

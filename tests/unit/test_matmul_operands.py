@@ -5,12 +5,12 @@ import pytest
 
 from tests.cases import matmul
 from tests.harness import job_for
-from wdsl import kinds
-from wdsl.case import Constant, Normal, Uniform
-from wdsl.errors import InputError, UnavailableError
+from wdsl import verify
+from wdsl.base.errors import InputError, UnavailableError
 from wdsl.formats import PLAIN_TYPES, codec
-from wdsl.kinds.streams import Stream
-from wdsl.operands import geometry, without_guards
+from wdsl.model.case import Constant, Normal, Uniform
+from wdsl.model.operands import geometry, without_guards
+from wdsl.verify.streams import Stream
 
 INPUT_TYPES = [name for name in PLAIN_TYPES if name != "i32"]
 CODED = "q4_0 q4_1 q5_0 q5_1 q8_0 q2_K q3_K q4_K q5_K q6_K iq4_nl iq4_xs mxfp4"
@@ -18,7 +18,7 @@ FOREIGN = "iq2_xxs iq2_xs iq3_xxs iq1_s iq3_s iq2_s iq1_m tq1_0 tq2_0 nvfp4"
 
 
 def verifier(*case, store=None, **fields):
-    return kinds.verifier(job_for(matmul(*case, backend="numpy", **fields)), store)
+    return verify.verifier(job_for(matmul(*case, backend="numpy", **fields)), store)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import numpy as np
 
 from wdsl.backends.on_device import OnDevice
-from wdsl.operands import Operands
+from wdsl.model.operands import Operands
 
 
 class Buffers:

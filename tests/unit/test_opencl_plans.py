@@ -8,12 +8,12 @@ import pytest
 from tests.cases import matmul
 from wdsl import catalog
 from wdsl.backends.opencl.passes import passes
-from wdsl.backends.opencl.repack import repack, repacked_bytes
-from wdsl.case import Backend
-from wdsl.compiler.lower import lower
-from wdsl.errors import UnavailableError
+from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
-from wdsl.target import Target
+from wdsl.formats.repacking.opencl import repack, repacked_bytes
+from wdsl.model.case import Backend
+from wdsl.model.target import Target
+from wdsl.planning.lower import lower
 
 CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
 SHAPES = [

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from wdsl import InputError, load, loads
-from wdsl.compiler.load import from_source
+from wdsl.language.load import from_source
 
 
 @pytest.mark.parametrize("override", ['a_data=file("w.npy")', 'weights="w.npy"'])

@@ -7,13 +7,13 @@ import pytest
 from lark import Lark, Transformer, UnexpectedInput
 from lark.exceptions import VisitError
 
-from wdsl.compiler.sources import examples
-from wdsl.diagnostics import SourceError
-from wdsl.resources import bundled
-from wdsl.syntax.builder import Builder
-from wdsl.syntax.parser import parse
-from wdsl.syntax.text import document
-from wdsl.syntax.tree import MisplacedError, Token
+from wdsl.base.diagnostics import SourceError
+from wdsl.base.resources import bundled
+from wdsl.language.sources import examples
+from wdsl.language.syntax.builder import Builder
+from wdsl.language.syntax.parser import parse
+from wdsl.language.syntax.text import document
+from wdsl.language.syntax.tree import MisplacedError, Token
 
 FILES = sorted([*examples().values(), *Path(__file__).parents[1].glob("*/**/*.wl")])
 

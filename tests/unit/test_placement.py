@@ -8,9 +8,9 @@ from contextlib import closing
 
 import pytest
 
-from wdsl.host import allowed_cores
-from wdsl.operands import Timing
-from wdsl.runner.placement import Placement
+from wdsl.base.host import allowed_cores
+from wdsl.model.operands import Timing
+from wdsl.runner.workers.placement import Placement
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or len(allowed_cores()) < 2, reason="needs Linux and two cores"

@@ -3,13 +3,13 @@ from msgspec.structs import replace
 
 import wdsl
 from tests.cases import matmul
-from wdsl.case import Backend
+from wdsl.base.errors import InputError, UnavailableError
 from wdsl.catalog import Kernel, Manifest, Tuned, Types, read_manifest
 from wdsl.catalog.expression import evaluate
-from wdsl.compiler.lower import lower
-from wdsl.compiler.planning import choose_target, plan_rows
-from wdsl.errors import InputError, UnavailableError
-from wdsl.target import Target, holds_words
+from wdsl.model.case import Backend
+from wdsl.model.target import Target, holds_words
+from wdsl.planning.lower import lower
+from wdsl.planning.rows import choose_target, plan_workloads
 
 CPU = Target(backend="numpy", name="Some CPU", type="cpu", limits={"cores": 8}, cache_bytes=32 << 20)
 GPU = Target(
@@ -46,7 +46,7 @@ def rows(monkeypatch):
 
     def plan(fields, device=None):
         workload = wdsl.loads(f"matmul x {{ shape = 64x64x64; {fields} }}")
-        return plan_rows([replace(workload, source=replace(workload.source, device=device))], probe)
+        return plan_workloads([replace(workload, source=replace(workload.source, device=device))], probe)
 
     return plan
 
@@ -78,13 +78,15 @@ def test_all_becomes_what_the_machine_offers(rows):
 def test_coop_all_with_no_shape_listed_is_a_skip_and_not_another_path(rows, monkeypatch):
     monkeypatch.setattr(wdsl.catalog, "manifest", lambda name: MANIFEST)
     workload = wdsl.loads("matmul x { shape = 64x64x64; backend = [vulkan, vulkan(coop = all)] }")
-    plain, cooperative = plan_rows([workload], lambda *_: [replace(GPU, backend="vulkan")])
+    plain, cooperative = plan_workloads([workload], lambda *_: [replace(GPU, backend="vulkan")])
     assert plain.job and not cooperative.job
 
 
 def test_path_all_keeps_a_family_that_has_no_paths():
     workload = wdsl.loads("matmul x { shape = 64x64x64; backend = ggml(device = all, path = all) }")
-    planned = plan_rows([workload], lambda backend, _: [replace(CPU, backend="ggml", family=backend.device)])
+    planned = plan_workloads(
+        [workload], lambda backend, _: [replace(CPU, backend="ggml", family=backend.device)]
+    )
     assert str(planned[0].entry.case.backend) == "ggml(device = cpu)"
     assert planned[0].job
 
@@ -97,7 +99,7 @@ def test_cases_that_planning_makes_equal_run_once(rows):
 def test_a_block_name_that_two_files_use_takes_the_files_name():
     text = "shape = 8x8x8; backend = numpy; matmul x { case y {} }"
     workloads = [wdsl.loads(text, name="a.wl"), wdsl.loads(text + "; matmul z {}", name="b.wl")]
-    assert [row.entry.name for row in plan_rows(workloads, lambda *_: [CPU])] == ["a:x/y", "b:x/y", "z"]
+    assert [row.entry.name for row in plan_workloads(workloads, lambda *_: [CPU])] == ["a:x/y", "b:x/y", "z"]
 
 
 def test_rows_share_one_baseline_on_one_kind_of_clock(rows):

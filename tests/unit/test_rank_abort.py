@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from wdsl.runner.ranks import Ranks
+from wdsl.runner.mpi.ranks import Ranks
 
 FUNNELED, MULTIPLE = 1, 3
 

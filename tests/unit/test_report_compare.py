@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.records import over_groups, record, result, untimed
-from wdsl.case import Backend
-from wdsl.errors import InputError
-from wdsl.record import Provenance
-from wdsl.report import inference
-from wdsl.report.compare import compare
-from wdsl.report.comparison import render_comparison
-from wdsl.report.pairing import pair
-from wdsl.target import Target
+from wdsl.base.errors import InputError
+from wdsl.model.case import Backend
+from wdsl.model.record import Provenance
+from wdsl.model.target import Target
+from wdsl.report.compare import inference
+from wdsl.report.compare.pairing import pair
+from wdsl.report.compare.records import compare
+from wdsl.report.compare.text import render_comparison
 
 STEADY = (1.0, 1.002, 0.998)
 BUSY = "other processes kept the machine busy"

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from wdsl.report.coopmat import render
-from wdsl.target import CoopConfiguration, FlexibleCoopConfiguration, Target
+from wdsl.model.target import CoopConfiguration, FlexibleCoopConfiguration, Target
+from wdsl.report.text.coopmat import render
 
 
 def device(name, *coop, type="gpu", features=("coopmat",), **fields):

@@ -11,12 +11,12 @@ import vl_convert
 
 from tests.cases import matmul
 from tests.records import over_groups, record, result, untimed
-from wdsl.case import Backend, Dot4, Mmt4d
-from wdsl.record import Provenance
-from wdsl.record_file import write_record
+from wdsl.model.case import Backend, Dot4, Mmt4d
+from wdsl.model.record import Provenance
+from wdsl.model.record_file import write_record
+from wdsl.model.workload import Source
 from wdsl.report import render
-from wdsl.report.sweeps import sweeps
-from wdsl.workload import Source
+from wdsl.report.html.sweeps import sweeps
 
 HOSTILE = "<script>alert(1)<!--\"'><img src=x onerror=alert(1)>"
 RECORD = record(

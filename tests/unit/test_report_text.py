@@ -15,15 +15,16 @@ from rich.cells import cell_len
 
 from tests.cases import matmul
 from tests.records import over_groups, record, result, untimed
-from wdsl.case import Backend, Best, Dot4, File, Mmt4d, Uniform
-from wdsl.errors import InputError
-from wdsl.measurement import Check
-from wdsl.record import Outcome
-from wdsl.record_file import read_record, write_record
-from wdsl.report import columns, render, units
-from wdsl.report.grid import render_grid
-from wdsl.report.groups import quartiles
-from wdsl.workload import Expectation
+from wdsl.base.errors import InputError
+from wdsl.model.case import Backend, Best, Dot4, File, Mmt4d, Uniform
+from wdsl.model.measurement import Check
+from wdsl.model.record import Outcome
+from wdsl.model.record_file import read_record, write_record
+from wdsl.model.workload import Expectation
+from wdsl.report import render
+from wdsl.report.text import columns, units
+from wdsl.report.text.grid import render_grid
+from wdsl.report.text.groups import quartiles
 
 HOSTILE = [
     "<script>alert(1)</script>",
@@ -290,7 +291,7 @@ def test_a_record_without_results():
 
 
 def test_text_reports_load_no_heavy_library():
-    code = "import sys, wdsl.report.summary, wdsl.report.comparison; print(*sys.modules)"
+    code = "import sys, wdsl.report.text.summary, wdsl.report.compare.text; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"numpy", "vl_convert", "rich"} & set(loaded.split())
 

@@ -3,8 +3,8 @@ import itertools
 import pytest
 
 from tests.cases import matmul
-from wdsl.case import Best, Duration, Until
-from wdsl.measurement import headline
+from wdsl.model.case import Best, Duration, Until
+from wdsl.model.measurement import headline
 from wdsl.runner import sampling
 from wdsl.runner.sampling import Lap
 

@@ -12,12 +12,13 @@ import pytest
 import wdsl
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for
-from wdsl import kinds
-from wdsl.case import File
-from wdsl.errors import InputError
-from wdsl.formats import codec, tensors
-from wdsl.formats.tensor_files import describe
-from wdsl.operands import geometry
+from wdsl import verify
+from wdsl.base.errors import InputError
+from wdsl.formats import codec
+from wdsl.formats.files import contents
+from wdsl.formats.files.lookup import describe
+from wdsl.model.case import File
+from wdsl.model.operands import geometry
 
 WEIGHTS = np.random.default_rng(1).normal(size=(6, 64)).astype(np.float32)
 BLOCKS = gguf.quantize(WEIGHTS, gguf.GGMLQuantizationType.Q4_1)
@@ -54,12 +55,12 @@ def files(tmp_path):
 def verifier(path, tensor, *case, operand="a_data", **fields):
     case = matmul(*case, backend="numpy", **{operand: File(str(path), tensor)}, **fields)
     assert_correct(case)
-    return kinds.verifier(job_for(case)), geometry(case)
+    return verify.verifier(job_for(case)), geometry(case)
 
 
 def test_describe_gives_shape_and_type_without_numpy(files):
     script = (
-        "import sys; from pathlib import Path; from wdsl.formats.tensor_files import describe\n"
+        "import sys; from pathlib import Path; from wdsl.formats.files.lookup import describe\n"
         "print(describe(Path('w.npy')), describe(Path('w.gguf'), 'blk.0.weight'))\n"
         "print(describe(Path('w.safetensors')), 'numpy' in sys.modules)"
     )
@@ -94,7 +95,7 @@ def test_a_is_m_by_k_and_b_is_k_by_n_in_any_layout(files, layout):
 def test_every_form_of_npy_reads_alike(tmp_path, array, version):
     with (tmp_path / "w.npy").open("wb") as file:
         np.lib.format.write_array(file, array, version)
-    assert (tensors.read(tmp_path / "w.npy", None).values() == WEIGHTS).all()
+    assert (contents.read(tmp_path / "w.npy", None).values() == WEIGHTS).all()
 
 
 def test_a_big_endian_gguf_gives_its_plain_tensors_and_says_how_to_convert_its_blocks(tmp_path):
@@ -103,7 +104,7 @@ def test_a_big_endian_gguf_gives_its_plain_tensors_and_says_how_to_convert_its_b
     writer.add_tensor("plain", WEIGHTS.copy())
     writer.add_tensor("blocks", BLOCKS, raw_dtype=gguf.GGMLQuantizationType.Q4_1)
     finish(writer)
-    assert (tensors.read(tmp_path / "w.gguf", "plain").values() == WEIGHTS).all()
+    assert (contents.read(tmp_path / "w.gguf", "plain").values() == WEIGHTS).all()
     with pytest.raises(InputError, match=r"big-endian q4_1 blocks.*gguf-convert-endian"):
         describe(tmp_path / "w.gguf", "blocks")
 
@@ -112,7 +113,7 @@ def test_a_safetensors_header_may_be_long(tmp_path):
     entry = {"dtype": "F32", "shape": [6, 64], "data_offsets": [0, WEIGHTS.nbytes]}
     header = json.dumps({"w": entry}).encode().ljust(9 << 20)
     (tmp_path / "w").write_bytes(struct.pack("<Q", len(header)) + header + WEIGHTS.tobytes())
-    assert (tensors.read(tmp_path / "w", "w").values() == WEIGHTS).all()
+    assert (contents.read(tmp_path / "w", "w").values() == WEIGHTS).all()
 
 
 @pytest.fixture
@@ -127,8 +128,8 @@ def split_model(tmp_path):
 
 def test_any_part_of_a_split_model_gives_every_tensor(split_model):
     first, second, last = split_model
-    assert (tensors.read(first, "w2").values() == WEIGHTS + 2).all()
-    assert (tensors.read(last, "w0").values() == WEIGHTS).all()
+    assert (contents.read(first, "w2").values() == WEIGHTS + 2).all()
+    assert (contents.read(last, "w0").values() == WEIGHTS).all()
     with pytest.raises(InputError, match="did you mean 'w2'"):
         describe(first, "w22")
     second.unlink()
@@ -214,7 +215,7 @@ def test_damage_anywhere_gives_an_input_error_or_a_tensor(files, name, tensor):
                 whole[:place] + bytes([byte]) + whole[place + 1 :]
             )
             try:
-                assert tensors.read(changed, tensor).values().size
+                assert contents.read(changed, tensor).values().size
             except InputError as error:
                 assert str(changed) in str(error)
     (files / "short").write_bytes(whole[:-100])

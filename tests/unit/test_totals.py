@@ -5,10 +5,10 @@ from msgspec.structs import replace
 
 from tests.records import record
 from wdsl import compare, loads
-from wdsl.compiler.planning import plan_rows
-from wdsl.host import host_target
-from wdsl.measurement import Measurement
-from wdsl.report.totals import totals_table
+from wdsl.model.measurement import Measurement
+from wdsl.model.target import host_target
+from wdsl.planning.rows import plan_workloads
+from wdsl.report.text.totals import totals_table
 from wdsl.runner.results import results
 
 LAYERS = """
@@ -24,7 +24,7 @@ DROPPED = "where a != q4_K"
 
 def measured(text, **options):
     """Every call takes a millisecond."""
-    rows = plan_rows([loads(text, **options)], lambda backend, _: [host_target(backend.name)])
+    rows = plan_workloads([loads(text, **options)], lambda backend, _: [host_target(backend.name)])
     rounds = {index: [Measurement(status="ok", samples=(1e-3,))] for index in range(len(rows))}
     return results(rows, rounds, hostnames=False)
 

@@ -11,13 +11,13 @@ import pytest
 from scripts import build_spirv
 from tests.cases import matmul
 from tests.harness import missing
-from wdsl.backends.vulkan import spirv
 from wdsl.backends.vulkan.passes import Call
-from wdsl.backends.vulkan.requirements import features_of
-from wdsl.case import Backend
-from wdsl.compiler.lower import coop_shapes, lower
+from wdsl.devices.vulkan import spirv
+from wdsl.devices.vulkan.requirements import features_of
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
-from wdsl.target import Target
+from wdsl.model.case import Backend
+from wdsl.model.target import Target
+from wdsl.planning.lower import coop_shapes, lower
 
 TARGETS = {
     path.stem: msgspec.json.decode(path.read_bytes(), type=Target)

@@ -7,12 +7,12 @@ from contextlib import closing
 from msgspec import Struct
 
 from wdsl import catalog
-from wdsl.case import Backend
-from wdsl.errors import UnavailableError
+from wdsl.base.errors import UnavailableError
+from wdsl.model.case import Backend
+from wdsl.model.target import Target
 from wdsl.runner import ceilings
 from wdsl.runner.machine import Machine
-from wdsl.runner.messages import Peak, Peaked, Refused
-from wdsl.target import Target
+from wdsl.runner.workers.messages import Peak, Peaked, Refused
 
 
 class Offer(Struct, frozen=True):

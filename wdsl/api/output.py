@@ -9,9 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from wdsl.errors import InputError
-from wdsl.record import Record
-from wdsl.record_file import read_record, write_record
+from wdsl.base.errors import InputError
+from wdsl.model.record import Record
+from wdsl.model.record_file import read_record, write_record
 
 
 def _check_writable(path: Path) -> None:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from wdsl import catalog
 from wdsl.api import git
-from wdsl.backends import code_files
-from wdsl.case import Backend, File, Matmul
-from wdsl.errors import InputError
-from wdsl.formats import tensor_files
-from wdsl.record import Provenance
-from wdsl.runner.own_code import beside
-from wdsl.workload import Workload
+from wdsl.base.errors import InputError
+from wdsl.devices import code_files
+from wdsl.formats.files import lookup
+from wdsl.model.case import Backend, File, Matmul
+from wdsl.model.record import Provenance
+from wdsl.model.workload import Workload
+from wdsl.runner.workers.own_code import beside
 
 
 def describe(workloads: Sequence[Workload]) -> Provenance:
@@ -44,7 +44,7 @@ def data_paths(workload: Workload) -> list[str]:
     for file in dict.fromkeys(each for each in data if isinstance(each, File)):
         paths.append(file.path)
         named = workload.locate(file.path)
-        if tensor_files.parts(named) and (part := tensor_files.find(named, file.tensor)[0]) != named:
+        if lookup.parts(named) and (part := lookup.find(named, file.tensor)[0]) != named:
             paths.append(beside(file.path, part.name))
     return list(dict.fromkeys(paths))
 

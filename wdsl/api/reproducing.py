@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from wdsl.api import provenance
 from wdsl.api.running import PathLike, run
-from wdsl.compiler.load import from_source
-from wdsl.errors import InputError
-from wdsl.record import Provenance, Record
+from wdsl.base.errors import InputError
+from wdsl.language.load import from_source
+from wdsl.model.record import Provenance, Record
+from wdsl.model.workload import locate
 from wdsl.runner import privacy
-from wdsl.workload import locate
 
 _MOST_FILES_SEARCHED = 100_000
 _DEEPEST_PARENTS = 16

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from wdsl.api import provenance
 from wdsl.api.output import existing_record
-from wdsl.errors import InputError
-from wdsl.plan import Row
-from wdsl.record import Provenance, Record
+from wdsl.base.errors import InputError
+from wdsl.model.plan import Row
+from wdsl.model.record import Provenance, Record
+from wdsl.model.workload import Workload
 from wdsl.runner import privacy
-from wdsl.workload import Workload
 
 
 def finished_record(path: Path, source: Provenance, workloads: Sequence[Workload]) -> Record | None:

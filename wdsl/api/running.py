@@ -11,23 +11,24 @@ from msgspec.structs import replace
 
 from wdsl.api import output as record_output
 from wdsl.api import provenance, resuming
-from wdsl.case import Backend
-from wdsl.compiler import paths, planning
-from wdsl.errors import InputError, UnavailableError
-from wdsl.plan import Row
-from wdsl.record import Record
-from wdsl.report.escape import for_terminal
+from wdsl.base.errors import InputError, UnavailableError
+from wdsl.language.evaluate import paths
+from wdsl.model.case import Backend
+from wdsl.model.plan import Row
+from wdsl.model.record import Record
+from wdsl.model.target import Target
+from wdsl.model.workload import Workload
+from wdsl.planning.rows import Probe, plan_workloads
+from wdsl.report.text.escape import for_terminal
 from wdsl.runner import environment
 from wdsl.runner.interrupts import Interrupts
 from wdsl.runner.journal import Journal, unfinished
 from wdsl.runner.machine import Machine
 from wdsl.runner.recording import record_of
 from wdsl.runner.rounds import Step, run_rounds
-from wdsl.target import Target
-from wdsl.workload import Workload
 
 if TYPE_CHECKING:
-    from wdsl.runner.ranks import Ranks
+    from wdsl.runner.mpi.ranks import Ranks
 
 PathLike = str | os.PathLike[str]
 
@@ -53,9 +54,7 @@ def plan_rows(
 ) -> list[Row]:
     """What would run on this machine, or why not."""
     with closing(Machine()) as machine:
-        return planning.plan_rows(
-            admit(workload, device, allow_code), lambda backend, _: machine.probe(backend)
-        )
+        return plan_workloads(admit(workload, device, allow_code), lambda backend, _: machine.probe(backend))
 
 
 def run(
@@ -99,7 +98,7 @@ def run(
         with Interrupts() as interrupts, closing(Machine(launcher, ranks, on_output)) as machine:
             interrupted = False
             try:
-                rows = planning.plan_rows(
+                rows = plan_workloads(
                     workloads, machine.probe if software else _without_software(machine.probe)
                 )
                 is_unchanged = partial(resuming.is_unchanged, workloads)
@@ -142,7 +141,7 @@ def admit(workload: Workload | Sequence[Workload], device: str | None, allow_cod
     return [replace(each, source=replace(each.source, device=str(device))) for each in workloads]
 
 
-def _without_software(probe: planning.Probe) -> planning.Probe:
+def _without_software(probe: Probe) -> Probe:
     def hardware(backend: Backend, ranks: int) -> Sequence[Target]:
         targets = probe(backend, ranks)
         if found := [target for target in targets if target.type != "software"]:

@@ -10,16 +10,16 @@ from itertools import combinations, islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wdsl import host
 from wdsl.api.duel import FEWEST_PAIRS, REAL_GAIN, challenger_wins
-from wdsl.case import Case, Duration, Until
+from wdsl.base import host
+from wdsl.base.errors import UnavailableError
 from wdsl.catalog import Manifest, Tuned
-from wdsl.compiler.lower import lower
-from wdsl.errors import UnavailableError
-from wdsl.measurement import headline
-from wdsl.plan import Job
-from wdsl.runner.messages import Measure
+from wdsl.model.case import Case, Duration, Until
+from wdsl.model.measurement import headline
+from wdsl.model.plan import Job
+from wdsl.planning.lower import lower
 from wdsl.runner.turns import Turns
+from wdsl.runner.workers.messages import Measure
 
 Params = dict[str, int]
 

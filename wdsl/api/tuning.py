@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from wdsl import catalog
 from wdsl.api.running import admit
 from wdsl.api.search import Search, Trial
-from wdsl.compiler.planning import Planner
-from wdsl.errors import InputError
-from wdsl.plan import Job
+from wdsl.base.errors import InputError
+from wdsl.model.plan import Job
+from wdsl.model.workload import Entry, Workload
+from wdsl.planning.rows import Planner
 from wdsl.runner.machine import Machine
-from wdsl.runner.scratch import operand_store
+from wdsl.runner.operand_store import operand_store
 from wdsl.runner.turns import Turns
-from wdsl.workload import Entry, Workload
 
 
 class Tuning(Struct, frozen=True):

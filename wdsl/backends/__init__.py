@@ -3,10 +3,11 @@
 from importlib import import_module
 from typing import Protocol, cast
 
-from wdsl.case import Backend
-from wdsl.operands import Runnable
-from wdsl.plan import Job
-from wdsl.target import Target
+from wdsl import catalog
+from wdsl.model.case import Backend
+from wdsl.model.operands import Runnable
+from wdsl.model.plan import Job
+from wdsl.model.target import Target
 
 
 class BackendModule(Protocol):
@@ -20,7 +21,8 @@ class BackendModule(Protocol):
 
 
 def module(name: str) -> BackendModule:
-    return cast(BackendModule, import_module(f"wdsl.backends.{name}"))
+    package = "wdsl.backends.peers" if catalog.backends()[name].peer else "wdsl.backends"
+    return cast(BackendModule, import_module(f"{package}.{name}"))
 
 
 def prepare_by_kind(package: str, job: Job) -> Runnable:

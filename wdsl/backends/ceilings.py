@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from wdsl.operands import Array, Timing
-from wdsl.target import Target
+from wdsl.base.arrays import Array
+from wdsl.model.operands import Timing
+from wdsl.model.target import Target
 
 Timed = tuple[str, Callable[[int], Timing], float]
 """A ceiling's name, what makes so many calls, and the operations or bytes of one."""

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol, TypeVar
 
-from wdsl.operands import Array, Operands, Timing
-from wdsl.plan import Plan
+from wdsl.base.arrays import Array
+from wdsl.model.operands import Operands, Timing
+from wdsl.model.plan import Plan
 
 
 class Buffers(Protocol):

@@ -10,10 +10,10 @@ import tomli
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from wdsl.diagnostics import did_you_mean
-from wdsl.errors import InputError
+from wdsl.base.diagnostics import did_you_mean
+from wdsl.base.errors import InputError
+from wdsl.base.resources import bundled
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
-from wdsl.resources import bundled
 
 Expression = int | str
 TypeNames = str | tuple[str, ...] | None

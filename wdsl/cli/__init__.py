@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
+from wdsl.base.errors import InputError
+from wdsl.base.version import __version__
 from wdsl.cli import console, devices, formatting, importing, inspecting, records, running, tuning
-from wdsl.errors import InputError
 from wdsl.runner.interrupts import SIGNALS
-from wdsl.version import __version__
 
 app = typer.Typer(
     help="Verified matmul benchmarks from .wl files. Start with: wdsl run example:quickstart",

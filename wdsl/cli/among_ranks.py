@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from typer import Exit
 
-from wdsl.errors import InputError, UnavailableError
+from wdsl.base.errors import InputError, UnavailableError
 
 if TYPE_CHECKING:
-    from wdsl.runner.ranks import Ranks
+    from wdsl.runner.mpi.ranks import Ranks
 
 
 @contextmanager
@@ -30,12 +30,12 @@ def among_ranks() -> "Iterator[Ranks | None]":
 
 def _join_ranks() -> "Ranks | None":
     """None where this process is alone."""
-    from wdsl.runner import launched
+    from wdsl.runner.mpi import launched
 
     several = launched.among_several()
     if not (several or launched.only_mpi_can_tell()):
         return None
-    from wdsl.runner.ranks import Ranks
+    from wdsl.runner.mpi.ranks import Ranks
 
     try:
         ranks = Ranks()

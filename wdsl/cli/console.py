@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from wdsl.errors import InputError
+from wdsl.base.errors import InputError
 
 FAILED = 1
 BAD_INPUT = 2
@@ -27,7 +27,7 @@ def show_json(data: object) -> None:
 
 
 def show_grid(header: Sequence[str], rows: Iterable[Sequence[object]], format: str) -> None:
-    from wdsl.report.grid import WIDTH, render_grid
+    from wdsl.report.text.grid import WIDTH, render_grid
 
     show(render_grid(header, rows, format, WIDTH))
 

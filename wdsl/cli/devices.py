@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+from wdsl.base.errors import InputError
 from wdsl.cli import console, options
 from wdsl.cli.options import Format
-from wdsl.errors import InputError
 
 if TYPE_CHECKING:
-    from wdsl.target import Target
+    from wdsl.model.target import Target
 
 
 def devices(
@@ -61,7 +61,7 @@ def _details(target: "Target") -> str:
 
 def _show_coopmat(format: Format) -> None:
     from wdsl.api.devices import devices
-    from wdsl.report.coopmat import render
+    from wdsl.report.text.coopmat import render
 
     (offer,) = devices(["vulkan"])
     console.show(render(offer.targets, format, offer.reason))

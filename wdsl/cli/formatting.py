@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from wdsl.base.errors import InputError
 from wdsl.cli import console, options
-from wdsl.errors import InputError
 
 
 def fmt(
@@ -31,10 +31,10 @@ def fmt(
 
 def _format(name: str, check: bool) -> bool:
     """Whether the file was not canonical. A bundled example is never rewritten."""
-    from wdsl.compiler.sources import locate
-    from wdsl.files import write_atomically
-    from wdsl.syntax.format import format_text
-    from wdsl.syntax.text import read_text
+    from wdsl.base.files import write_atomically
+    from wdsl.language.sources import locate
+    from wdsl.language.syntax.format import format_text
+    from wdsl.language.syntax.text import read_text
 
     path = locate(name)
     formatted = format_text(read_text(path, name), name).encode()

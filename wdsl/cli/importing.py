@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from wdsl.base.errors import InputError
 from wdsl.cli import console
-from wdsl.errors import InputError
 
 SOURCE_NAMES = "vulkan-perf, test-backend-ops, onednn, mkl, rocblas, huggingface, benchdnn, csv, gguf"
 

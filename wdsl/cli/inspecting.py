@@ -10,8 +10,8 @@ from wdsl.cli import console, options
 from wdsl.cli.options import Format
 
 if TYPE_CHECKING:
-    from wdsl.plan import Row
-    from wdsl.workload import Entry
+    from wdsl.model.plan import Row
+    from wdsl.model.workload import Entry
 
 
 def check(
@@ -67,7 +67,7 @@ def examples(
     format: options.Formatted = Format.table,
 ) -> None:
     """List the bundled workloads. example:NAME works wherever a file does."""
-    from wdsl.compiler import sources
+    from wdsl.language import sources
 
     texts = {key: path.read_text("utf-8") for key, path in sources.examples().items()}
     if name is not None:
@@ -90,9 +90,9 @@ def _named(entry: "Entry") -> dict[str, object]:
 
 
 def _show_entries(entries: "Sequence[Entry]", more: dict[str, list[str]], format: Format) -> None:
-    from wdsl.report.columns import varying_and_constant
-    from wdsl.report.escape import for_terminal
-    from wdsl.report.grid import WIDTH, wrap
+    from wdsl.report.text.columns import varying_and_constant
+    from wdsl.report.text.escape import for_terminal
+    from wdsl.report.text.grid import WIDTH, wrap
 
     names, cases = [entry.name for entry in entries], [entry.case for entry in entries]
     varying, shared = varying_and_constant(names, cases)
@@ -110,9 +110,9 @@ def _show_entries(entries: "Sequence[Entry]", more: dict[str, list[str]], format
 
 
 def _show_plans(rows: "Sequence[Row]") -> None:
-    from wdsl.report.columns import labels
-    from wdsl.report.escape import for_terminal
-    from wdsl.report.grid import WIDTH, wrap
+    from wdsl.report.text.columns import labels
+    from wdsl.report.text.escape import for_terminal
+    from wdsl.report.text.grid import WIDTH, wrap
 
     titles = labels([row.entry.name for row in rows], [row.entry.case for row in rows])
     lines = []

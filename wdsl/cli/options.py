@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from wdsl.base.errors import InputError
 from wdsl.cli import console
-from wdsl.errors import InputError
 
 if TYPE_CHECKING:
-    from wdsl.workload import Workload
+    from wdsl.model.workload import Workload
 
 
 class Format(StrEnum):
@@ -48,7 +48,7 @@ def load_workloads(
     files: Sequence[str], only: Sequence[str] | None, settings: Sequence[str] | None, backend: str | None
 ) -> "list[Workload]":
     """Show every file's warnings, and raise every file's errors together."""
-    from wdsl.compiler.load import compile_file, select
+    from wdsl.language.load import compile_file, select
 
     overrides = (*(settings or ()), *([] if backend is None else [f"backend={backend}"]))
     workloads, errors = [], []

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from wdsl.case import Case, Dot4, Mmt4d
 from wdsl.cli import console
-from wdsl.report.escape import for_terminal
+from wdsl.model.case import Case, Dot4, Mmt4d
+from wdsl.report.text.escape import for_terminal
 
 Update = Callable[[str, float, float], None]
 """Takes what is running now, how much is done, and how much there is."""

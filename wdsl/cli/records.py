@@ -11,7 +11,7 @@ from wdsl.cli import console, options
 from wdsl.cli.options import Format
 
 if TYPE_CHECKING:
-    from wdsl.record import Record
+    from wdsl.model.record import Record
 
 
 class ReportFormat(StrEnum):
@@ -29,7 +29,7 @@ def report(
     ] = ReportFormat.table,
 ) -> None:
     """Show saved results."""
-    from wdsl.record_file import read_record
+    from wdsl.model.record_file import read_record
 
     show_records([read_record(path) for path in records], format, [path.name for path in records])
 
@@ -42,13 +42,13 @@ def compare(
     strict: options.StrictVerdicts = False,
 ) -> None:
     """Give a verdict on each case of two records, and show how their environments differ."""
-    from wdsl.record_file import read_record
+    from wdsl.model.record_file import read_record
 
     raise Exit(show_comparison(read_record(old), read_record(new), options.share(tolerance), format, strict))
 
 
 def show_records(records: "Sequence[Record]", format: str, titles: Sequence[str] = ()) -> None:
-    from wdsl.record_file import record_json
+    from wdsl.model.record_file import record_json
     from wdsl.report import render
 
     whole = format == "json" and len(records) == 1
@@ -59,8 +59,8 @@ def show_comparison(
     old: "Record", new: "Record", tolerance: float, format: str, strict: bool, reproducing: bool = False
 ) -> int:
     """Gives the exit status."""
-    from wdsl.report.compare import compare
-    from wdsl.report.comparison import render_comparison
+    from wdsl.report.compare.records import compare
+    from wdsl.report.compare.text import render_comparison
 
     comparison = compare(old, new, tolerance)
     console.show(render_comparison(comparison, format))

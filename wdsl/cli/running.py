@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from wdsl.base.errors import InputError
 from wdsl.cli import console, options, records
 from wdsl.cli.among_ranks import among_ranks, with_ranks
 from wdsl.cli.options import Format
-from wdsl.errors import InputError
 
 if TYPE_CHECKING:
-    from wdsl.record import Record
-    from wdsl.workload import Workload
+    from wdsl.model.record import Record
+    from wdsl.model.workload import Workload
 
 
 def run(
@@ -74,7 +74,7 @@ def reproduce(
 ) -> None:
     """Rerun a record's cases from the record alone, then compare."""
     from wdsl.api import reproducing
-    from wdsl.record_file import read_record
+    from wdsl.model.record_file import read_record
 
     with among_ranks() as ranks:
         old, share = read_record(record), options.share(tolerance)
@@ -134,7 +134,7 @@ def _watch(start: "Callable[..., Record]", format: Format, verbose: bool) -> "Re
 
 
 def _exit_status(record: "Record", workloads: "Sequence[Workload]", strict: bool) -> int:
-    from wdsl.report.expectations import claims_of, claims_status
+    from wdsl.report.text.expectations import claims_of, claims_status
 
     results = record.results
     status = claims_status(claim for result in results for claim in claims_of(result))
@@ -152,7 +152,7 @@ def _exit_status(record: "Record", workloads: "Sequence[Workload]", strict: bool
 
 def _shortfalls(record: "Record") -> list[str]:
     """What only `--strict` holds against a run."""
-    from wdsl.report.expectations import claims_of
+    from wdsl.report.text.expectations import claims_of
 
     results = record.results
     bound = {result.block for result in results if any(outcome.binds for outcome in result.expects)}

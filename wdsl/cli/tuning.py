@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 from typer import Argument, Exit, Option
 
+from wdsl.base.errors import InputError
 from wdsl.cli import console, options
 from wdsl.cli.options import Format
-from wdsl.errors import InputError
 
 if TYPE_CHECKING:
     from wdsl.api.tuning import Tuning
-    from wdsl.plan import Job
+    from wdsl.model.plan import Job
 
 
 def tune(
@@ -89,7 +89,7 @@ def _as_data(tuning: "Tuning") -> dict[str, object]:
 
 def _as_text(tuning: "Tuning", toml: bool) -> str:
     from wdsl.cli.progress import describe
-    from wdsl.report.escape import for_terminal
+    from wdsl.report.text.escape import for_terminal
 
     title = f"# {describe(tuning.entry.name, tuning.entry.case)}"
     job, best = tuning.job, tuning.best

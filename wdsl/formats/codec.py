@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wdsl.formats import foreign
-from wdsl.formats.layouts import LAYOUTS
-from wdsl.formats.layouts.fields import Bytes
+from wdsl.base.arrays import slices
+from wdsl.formats.ggml import decode_only
+from wdsl.formats.ggml.layouts import LAYOUTS
+from wdsl.formats.ggml.layouts.fields import Bytes
 from wdsl.formats.planes import Planes
 from wdsl.formats.quantize import Floats, levels_of, quantize
 from wdsl.formats.table import BLOCK_FORMATS, PLAIN_TYPES, Coding, storage_bytes
-from wdsl.slices import slices
 
 _E8M0_BIAS = 128
 """One more than the standard's, as mxfp4's levels are doubled."""
@@ -78,7 +78,7 @@ def decode(name: str, data: Bytes) -> Floats:
     values = np.empty((len(data), k), np.float32)
     for rows in slices(len(data), k):
         part = data[rows]
-        values[rows] = values_of(name, unpack(name, part)) if block.coding else foreign.decode(name, part)
+        values[rows] = values_of(name, unpack(name, part)) if block.coding else decode_only.decode(name, part)
     return values
 
 

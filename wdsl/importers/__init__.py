@@ -8,8 +8,8 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
-from wdsl.diagnostics import series
-from wdsl.errors import InputError
+from wdsl.base.diagnostics import series
+from wdsl.base.errors import InputError
 from wdsl.importers import (
     backend_ops,
     benchdnn,

@@ -4,7 +4,7 @@ import itertools
 import re
 from pathlib import Path
 
-from wdsl.errors import InputError
+from wdsl.base.errors import InputError
 from wdsl.importers import row_major, text
 from wdsl.importers.problem import DAMAGED, LeftOutError, integer
 from wdsl.importers.row_major import SIZES, Tensor

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from wdsl.errors import InputError
+from wdsl.base.errors import InputError
 
 _ROLES = {
     "m": "m sizem dimm msize mdim",

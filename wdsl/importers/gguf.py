@@ -3,10 +3,10 @@
 import re
 from typing import BinaryIO
 
-from wdsl.errors import InputError
-from wdsl.formats.headers import gguf
-from wdsl.formats.headers.entry import DamagedError, Entry, UnsupportedError
-from wdsl.formats.tensor_files import parts
+from wdsl.base.errors import InputError
+from wdsl.formats.files import gguf
+from wdsl.formats.files.entry import DamagedError, Entry, UnsupportedError
+from wdsl.formats.files.lookup import parts
 from wdsl.importers.problem import LeftOutError, Product, product, routed
 from wdsl.importers.source import Source
 from wdsl.importers.tally import Options, Tally

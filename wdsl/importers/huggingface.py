@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from wdsl.errors import InputError
+from wdsl.base.errors import InputError
 from wdsl.importers.problem import LARGEST_COUNT, LeftOutError, product, routed
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally

@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from wdsl.fields import INTEGER_TYPES, KINDS, Derived
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.importers.text import plain
+from wdsl.model.fields import INTEGER_TYPES, KINDS, Derived
 
 LARGEST_COUNT = 2**48
 DAMAGED = "cut short or damaged"

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from wdsl.diagnostics import series
-from wdsl.errors import InputError
+from wdsl.base.diagnostics import series
+from wdsl.base.errors import InputError
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.importers import cells
 from wdsl.importers.problem import LeftOutError, product, type_named

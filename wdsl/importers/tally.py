@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from wdsl.errors import InputError
+from wdsl.base.errors import InputError
 from wdsl.importers.problem import DAMAGED, LARGEST_COUNT, LeftOutError, Problem, Product
 from wdsl.importers.text import Lines, plain
 

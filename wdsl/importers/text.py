@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
-from wdsl.errors import InputError
+from wdsl.base.errors import InputError
 
 BLOCK_BYTES = 1 << 20
 

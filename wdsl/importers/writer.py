@@ -7,13 +7,13 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from wdsl.errors import InputError
+from wdsl.base.errors import InputError
 from wdsl.importers.problem import Problem, default
 from wdsl.importers.source import Source
 from wdsl.importers.tally import Found
-from wdsl.syntax.format import format_text
-from wdsl.syntax.page import WIDTH
-from wdsl.syntax.text import MOST_BYTES
+from wdsl.language.syntax.format import format_text
+from wdsl.language.syntax.page import WIDTH
+from wdsl.language.syntax.text import MOST_BYTES
 
 _TOKENS = "[1, 512]"
 _STATED_FIELDS = (*Problem.__struct_fields__[3:], "calls")

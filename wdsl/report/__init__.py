@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from wdsl.errors import InputError
+from wdsl.base.errors import InputError
 
 if TYPE_CHECKING:
-    from wdsl.record import Record
+    from wdsl.model.record import Record
 
 
 def render(records: "Sequence[Record]", format: str = "table", titles: Sequence[str] = ()) -> str:
@@ -16,7 +16,7 @@ def render(records: "Sequence[Record]", format: str = "table", titles: Sequence[
     """
     titles = titles or [_title(record, number, len(records)) for number, record in enumerate(records, 1)]
     if format in ("table", "md"):
-        from wdsl.report import document, summary
+        from wdsl.report.text import document, summary
 
         parts: list[document.Part] = []
         for title, record in zip(titles, records, strict=True):
@@ -25,16 +25,16 @@ def render(records: "Sequence[Record]", format: str = "table", titles: Sequence[
             parts += summary.summary(record)
         return document.write(parts, format)
     if format == "csv":
-        from wdsl.report.tidy import tidy_csv
+        from wdsl.report.text.csv import tidy_csv
 
         return tidy_csv(records, titles)
     if format == "json":
-        from wdsl.record_file import record_json
+        from wdsl.model.record_file import record_json
 
         texts = [record_json(record).rstrip() for record in records]
         return texts[0] if len(texts) == 1 else "[\n" + ",\n".join(texts) + "\n]"
     if format == "html":
-        from wdsl.report.page import page
+        from wdsl.report.html.page import page
 
         return page(records, titles)
     raise InputError(f"there is no {format} format; use table, md, csv, json or html")

@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wdsl.files import write_atomically
-from wdsl.record import Result
-from wdsl.resources import cache_directory
-from wdsl.target import Target
+from wdsl.base.files import write_atomically
+from wdsl.base.resources import cache_directory
+from wdsl.model.record import Result
+from wdsl.model.target import Target
 
 BACKENDS = ("cpu", "vulkan", "opencl")
 """Those that have kernels to measure with."""

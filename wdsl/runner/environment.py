@@ -8,10 +8,10 @@ from pathlib import Path
 
 import psutil
 
-from wdsl import host
-from wdsl.record import Environment
+from wdsl.base import host
+from wdsl.base.version import __version__
+from wdsl.model.record import Environment
 from wdsl.runner import variables
-from wdsl.version import __version__
 
 
 def describe() -> Environment:

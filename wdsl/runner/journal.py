@@ -12,9 +12,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wdsl.errors import InputError
-from wdsl.measurement import Measurement
-from wdsl.record_file import read_record
+from wdsl.base.errors import InputError
+from wdsl.model.measurement import Measurement
+from wdsl.model.record_file import read_record
 
 _SYNC_SECONDS = 1.0
 """A sync takes as long as a small case. Only a crash of the whole machine loses what came since the last."""

@@ -9,17 +9,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wdsl.case import Backend
-from wdsl.errors import InputError
-from wdsl.measurement import Measurement
+from wdsl.base.errors import InputError
+from wdsl.model.case import Backend
+from wdsl.model.measurement import Measurement
+from wdsl.model.target import Target
 from wdsl.runner import variables
-from wdsl.runner.messages import Measure, Message, Refused, Request
-from wdsl.runner.process import Process, python_command
-from wdsl.runner.workers import Prober, Workers, as_measurement, timeout_seconds
-from wdsl.target import Target
+from wdsl.runner.workers.messages import Measure, Message, Refused, Request
+from wdsl.runner.workers.pool import Prober, Workers, as_measurement, timeout_seconds
+from wdsl.runner.workers.process import Process, python_command
 
 if TYPE_CHECKING:
-    from wdsl.runner.ranks import Ranks
+    from wdsl.runner.mpi.ranks import Ranks
 
 _RANKS_GRACE_SECONDS = 60.0
 """The ranks keep the timeout themselves; this is for when they cannot."""
@@ -60,7 +60,7 @@ class Machine:
                 return Refused(
                     "ranks need mpiexec: install an MPI (pip install mpich) or give --launcher", True
                 )
-            command += [*python_command("wdsl.runner.ranks"), *variables.for_ranks()]
+            command += [*python_command("wdsl.runner.mpi.ranks"), *variables.for_ranks()]
             self._launched[ranks] = Process(command, os.environ, "launcher")
         answer = self._launched[ranks].ask(request, timeout_seconds(request) + _RANKS_GRACE_SECONDS)
         if isinstance(answer, Refused):

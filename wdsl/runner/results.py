@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from wdsl.case import Case
-from wdsl.measurement import Check, Measurement, headline
-from wdsl.plan import Row
-from wdsl.record import Group, Outcome, Result
+from wdsl.model.case import Case
+from wdsl.model.measurement import Check, Measurement, headline
+from wdsl.model.plan import Row
+from wdsl.model.record import Group, Outcome, Result
+from wdsl.model.target import holds_words
+from wdsl.model.workload import Expectation
 from wdsl.runner.sampling import spread
-from wdsl.target import holds_words
-from wdsl.workload import Expectation
 
 NOISY_SPREAD = 0.10
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

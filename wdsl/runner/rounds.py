@@ -6,12 +6,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from wdsl.measurement import Measurement
-from wdsl.plan import Row
+from wdsl.model.measurement import Measurement
+from wdsl.model.plan import Row
 from wdsl.runner.journal import Journal
 from wdsl.runner.machine import Machine
-from wdsl.runner.messages import Measure
-from wdsl.runner.scratch import operand_store
+from wdsl.runner.operand_store import operand_store
+from wdsl.runner.workers.messages import Measure
 
 
 class Step(NamedTuple):

@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from wdsl.case import Best, Duration, Settings, Until
+from wdsl.model.case import Best, Duration, Settings, Until
 
 SAMPLE_SECONDS = 1e-3
 IDLE_GPU_WARMUP_SECONDS = 0.5

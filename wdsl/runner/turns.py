@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from wdsl.measurement import Measurement
-from wdsl.runner.messages import Measure, Measured, Turn, Waiting
-from wdsl.runner.workers import Workers, as_measurement
+from wdsl.model.measurement import Measurement
+from wdsl.runner.workers.messages import Measure, Measured, Turn, Waiting
+from wdsl.runner.workers.pool import Workers, as_measurement
 
 
 class Turns:

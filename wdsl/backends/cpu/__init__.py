@@ -4,14 +4,13 @@ import ctypes
 from functools import cache
 
 from wdsl.backends import prepare_by_kind
-from wdsl.backends.cpu import features, toolchain
-from wdsl.case import Backend
-from wdsl.errors import InputError, UnavailableError
-from wdsl.host import host_target
-from wdsl.operands import Runnable
-from wdsl.plan import Job
-from wdsl.resources import bundled
-from wdsl.target import Target
+from wdsl.base.errors import InputError, UnavailableError
+from wdsl.base.resources import bundled
+from wdsl.devices.cpu import features, toolchain
+from wdsl.model.case import Backend
+from wdsl.model.operands import Runnable
+from wdsl.model.plan import Job
+from wdsl.model.target import Target, host_target
 
 
 def probe(backend: Backend) -> list[Target]:

@@ -8,14 +8,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from wdsl.backends.cpu import toolchain
 from wdsl.backends.cpu.problem import ProblemMemory, defines
 from wdsl.backends.cpu.rows import required_features
-from wdsl.backends.cpu.team import MOST_PHASES, Schedule, Team
-from wdsl.case import Matmul
-from wdsl.errors import InputError
-from wdsl.operands import Array, Operands, Runnable, Timing
-from wdsl.plan import Job, Plan
+from wdsl.base.arrays import Array
+from wdsl.base.errors import InputError
+from wdsl.devices.cpu import toolchain
+from wdsl.devices.cpu.team import MOST_PHASES, Schedule, Team
+from wdsl.model.case import Matmul
+from wdsl.model.operands import Operands, Runnable, Timing
+from wdsl.model.plan import Job, Plan
 
 
 def prepare(job: Job) -> Runnable:

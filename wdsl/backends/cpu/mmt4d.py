@@ -7,16 +7,17 @@ from collections.abc import Callable
 import numpy as np
 from msgspec.structs import replace
 
-from wdsl.backends.cpu import toolchain
-from wdsl.backends.cpu.memory import line_aligned
 from wdsl.backends.cpu.rows import required_features
-from wdsl.case import Mmt4d
-from wdsl.errors import InputError
+from wdsl.base.arrays import Array
+from wdsl.base.errors import InputError
+from wdsl.base.resources import bundled
+from wdsl.devices.cpu import toolchain
+from wdsl.devices.cpu.memory import line_aligned
 from wdsl.formats import storage_bytes
 from wdsl.formats.codec import numpy_type
-from wdsl.operands import GUARD_BYTES, Array, Operands, Runnable, Timing
-from wdsl.plan import Job, Plan
-from wdsl.resources import bundled
+from wdsl.model.case import Mmt4d
+from wdsl.model.operands import GUARD_BYTES, Operands, Runnable, Timing
+from wdsl.model.plan import Job, Plan
 
 CALLS_SOURCE = bundled("kernels", "cpu", "mmt4d", "calls.c")
 

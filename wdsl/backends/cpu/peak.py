@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from wdsl.backends import ceilings
-from wdsl.backends.cores import confined_to, cpu_shares
-from wdsl.backends.cpu import toolchain
-from wdsl.backends.cpu.memory import line_aligned
-from wdsl.operands import Array
-from wdsl.resources import bundled
-from wdsl.target import Target
+from wdsl.base.arrays import Array
+from wdsl.base.cores import confined_to, cpu_shares
+from wdsl.base.resources import bundled
+from wdsl.devices.cpu import toolchain
+from wdsl.devices.cpu.memory import line_aligned
+from wdsl.model.target import Target
 
 SOURCE = bundled("kernels", "cpu", "peak.c")
 UNITS = ("f64_multiply_add", "f32_multiply_add", "bf16_dot", "i8_multiply_add", "i8_dot", "i8_matrix")

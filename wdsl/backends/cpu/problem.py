@@ -6,13 +6,14 @@ from ctypes import c_double, c_int64, c_void_p
 
 import numpy as np
 
-from wdsl.backends.cpu.memory import LINE_BYTES, line_aligned
-from wdsl.backends.cpu.repack import coding_defines, repack, repacked_bytes
-from wdsl.case import Matmul
+from wdsl.base.arrays import Array
+from wdsl.devices.cpu.memory import LINE_BYTES, line_aligned
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.formats.codec import numpy_type
-from wdsl.operands import GUARD_BYTES, Array, Geometry, Operands, geometry
-from wdsl.plan import Plan
+from wdsl.formats.repacking.cpu import coding_defines, repack, repacked_bytes
+from wdsl.model.case import Matmul
+from wdsl.model.operands import GUARD_BYTES, Geometry, Operands, geometry
+from wdsl.model.plan import Plan
 
 _BLOCK_SIZES = ("block_m", "block_n", "block_k")
 """Parameters that a kernel reads as it runs, so that one build serves every value."""

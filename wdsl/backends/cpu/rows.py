@@ -1,7 +1,7 @@
 """The manifest row behind a plan."""
 
 from wdsl import catalog
-from wdsl.plan import Job
+from wdsl.model.plan import Job
 
 
 def required_features(job: Job) -> tuple[str, ...]:

@@ -1,15 +1,15 @@
 """wdsl's own OpenCL kernels. Each kind of block has the submodule of its name."""
 
 from wdsl.backends import prepare_by_kind
-from wdsl.case import Backend
-from wdsl.operands import Runnable
-from wdsl.plan import Job
-from wdsl.target import Target
+from wdsl.model.case import Backend
+from wdsl.model.operands import Runnable
+from wdsl.model.plan import Job
+from wdsl.model.target import Target
 
 
 def probe(backend: Backend) -> list[Target]:
-    from wdsl.backends.opencl.discovery import targets
     from wdsl.backends.opencl.proof import with_proved_features
+    from wdsl.devices.opencl.discovery import targets
 
     return [with_proved_features(target) for target in targets()]
 

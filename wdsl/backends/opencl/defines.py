@@ -1,14 +1,14 @@
 """The macros that tell a matmul kernel, bundled or the user's, its case, parameters and device."""
 
-from wdsl.backends.opencl import hopper
 from wdsl.backends.opencl.passes import passes
-from wdsl.backends.opencl.program import Defines
-from wdsl.backends.opencl.repack import coding_defines
-from wdsl.case import Matmul
+from wdsl.devices.opencl import hopper
+from wdsl.devices.opencl.program import Defines
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.operands import geometry
-from wdsl.plan import Plan
-from wdsl.target import Target
+from wdsl.formats.repacking.opencl import coding_defines
+from wdsl.model.case import Matmul
+from wdsl.model.operands import geometry
+from wdsl.model.plan import Plan
+from wdsl.model.target import Target
 
 
 def matmul_defines(case: Matmul, plan: Plan, target: Target) -> Defines:

@@ -6,17 +6,17 @@ import numpy as np
 from msgspec.structs import replace
 
 from wdsl.backends.on_device import OnDevice, closed_on_error
-from wdsl.backends.opencl.device import Device, OperandBuffers
-from wdsl.backends.opencl.discovery import DOT_EXTENSION
-from wdsl.backends.opencl.includes import own_source
-from wdsl.backends.opencl.launch import Chain, Launch
-from wdsl.backends.opencl.program import BuildError, build, source_sha256
-from wdsl.backends.opencl.timing import Timer
-from wdsl.backends.sizes import ceil_div
-from wdsl.case import Dot4
-from wdsl.errors import UnavailableError
-from wdsl.operands import Runnable
-from wdsl.plan import Job
+from wdsl.base.errors import UnavailableError
+from wdsl.base.sizes import ceil_div
+from wdsl.devices.opencl.device import Device, OperandBuffers
+from wdsl.devices.opencl.discovery import DOT_EXTENSION
+from wdsl.devices.opencl.includes import own_source
+from wdsl.devices.opencl.launch import Chain, Launch
+from wdsl.devices.opencl.program import BuildError, build, source_sha256
+from wdsl.devices.opencl.timing import Timer
+from wdsl.model.case import Dot4
+from wdsl.model.operands import Runnable
+from wdsl.model.plan import Job
 
 _GROUP_LANES = 256
 

@@ -4,20 +4,22 @@ import pyopencl as cl
 from msgspec.structs import replace
 
 from wdsl.backends.on_device import OnDevice, closed_on_error
-from wdsl.backends.opencl import hopper, own_kernel
+from wdsl.backends.opencl import own_kernel
 from wdsl.backends.opencl.defines import bundled_defines
-from wdsl.backends.opencl.device import Device, OperandBuffers
-from wdsl.backends.opencl.launch import Chain, Launch
 from wdsl.backends.opencl.own_kernel import ENTRY
 from wdsl.backends.opencl.passes import PASS_ITEMS, passes, workspace_bytes
-from wdsl.backends.opencl.program import build, read_source, source_sha256
-from wdsl.backends.opencl.repack import repack, repacked_bytes
-from wdsl.backends.opencl.timing import Timer
-from wdsl.backends.sizes import ceil_div, operand_bytes
-from wdsl.case import Matmul
+from wdsl.base.arrays import Array
+from wdsl.base.sizes import ceil_div
+from wdsl.devices.opencl import hopper
+from wdsl.devices.opencl.device import Device, OperandBuffers
+from wdsl.devices.opencl.launch import Chain, Launch
+from wdsl.devices.opencl.program import build, read_source, source_sha256
+from wdsl.devices.opencl.timing import Timer
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.operands import Array, Runnable
-from wdsl.plan import Job
+from wdsl.formats.repacking.opencl import repack, repacked_bytes
+from wdsl.model.case import Matmul
+from wdsl.model.operands import Runnable, operand_bytes
+from wdsl.model.plan import Job
 
 
 def prepare(job: Job) -> Runnable:

@@ -7,13 +7,13 @@ from pathlib import Path
 import pyopencl as cl
 
 from wdsl.backends.opencl.defines import matmul_defines
-from wdsl.backends.opencl.device import Device
-from wdsl.backends.opencl.includes import own_source
-from wdsl.backends.opencl.program import BuildError, build, source_sha256
-from wdsl.backends.sizes import require_within
-from wdsl.case import Matmul
-from wdsl.errors import InputError, UnavailableError
-from wdsl.plan import Plan
+from wdsl.base.errors import InputError, UnavailableError
+from wdsl.base.sizes import require_within
+from wdsl.devices.opencl.device import Device
+from wdsl.devices.opencl.includes import own_source
+from wdsl.devices.opencl.program import BuildError, build, source_sha256
+from wdsl.model.case import Matmul
+from wdsl.model.plan import Plan
 
 ENTRY = "matmul"
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from wdsl.backends.opencl.program import Defines
-from wdsl.backends.opencl.repack import UNIT_VALUES
-from wdsl.backends.sizes import round_up
-from wdsl.case import Matmul
+from wdsl.base.sizes import round_up
+from wdsl.devices.opencl.program import Defines
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
-from wdsl.plan import Plan
+from wdsl.formats.repacking.opencl import UNIT_VALUES
+from wdsl.model.case import Matmul
+from wdsl.model.plan import Plan
 
 PASS_ITEMS = 128
 _PACK_TILE = 64

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wdsl.backends import ceilings
-from wdsl.backends.opencl import hopper
 from wdsl.backends.opencl.defines import device_defines
-from wdsl.backends.opencl.device import Device
-from wdsl.backends.opencl.launch import Chain, Launch
-from wdsl.backends.opencl.program import Defines, build, read_source
-from wdsl.backends.opencl.timing import Timer
-from wdsl.resources import bundled
-from wdsl.target import Target
+from wdsl.base.resources import bundled
+from wdsl.devices.opencl import hopper
+from wdsl.devices.opencl.device import Device
+from wdsl.devices.opencl.launch import Chain, Launch
+from wdsl.devices.opencl.program import Defines, build, read_source
+from wdsl.devices.opencl.timing import Timer
+from wdsl.model.target import Target
 
 SOURCE = bundled("kernels", "opencl", "peak.cl")
 

@@ -11,12 +11,12 @@ import pyopencl as cl
 from msgspec.structs import replace
 
 from wdsl.backends.opencl.matmul import prepare
-from wdsl.backends.opencl.program import BuildError
-from wdsl.case import Matmul
-from wdsl.errors import UnavailableError
-from wdsl.operands import GUARD_BYTES, Operands, without_guards
-from wdsl.plan import Job, Plan
-from wdsl.target import Target
+from wdsl.base.errors import UnavailableError
+from wdsl.devices.opencl.program import BuildError
+from wdsl.model.case import Matmul
+from wdsl.model.operands import GUARD_BYTES, Operands, without_guards
+from wdsl.model.plan import Job, Plan
+from wdsl.model.target import Target
 
 _SHARED_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 101: 227, 103: 227, 110: 227}
 """What one work-group may have, by compute capability."""

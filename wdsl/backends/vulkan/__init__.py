@@ -1,15 +1,15 @@
 """wdsl's own Vulkan compute kernels. Nothing here loads the Vulkan loader until it is called."""
 
 from wdsl.backends import prepare_by_kind
-from wdsl.case import Backend
-from wdsl.operands import Runnable
-from wdsl.plan import Job
-from wdsl.target import Target
+from wdsl.model.case import Backend
+from wdsl.model.operands import Runnable
+from wdsl.model.plan import Job
+from wdsl.model.target import Target
 
 
 def probe(backend: Backend) -> list[Target]:
-    from wdsl.backends.vulkan.discovery import adapters
     from wdsl.backends.vulkan.fragments import with_proved_fragments
+    from wdsl.devices.vulkan.discovery import adapters
 
     return [with_proved_fragments(adapter.target) for adapter in adapters()]
 

@@ -6,16 +6,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from wdsl.backends.on_device import OnDevice, closed_on_error
-from wdsl.backends.sizes import ceil_div
 from wdsl.backends.vulkan import own_kernel
-from wdsl.backends.vulkan.device import Scope
-from wdsl.backends.vulkan.memory import Memory, OperandBuffers
-from wdsl.backends.vulkan.pipeline import Dispatch, Pipeline
-from wdsl.backends.vulkan.spirv import bundled_module, sha256
-from wdsl.backends.vulkan.timing import Timer, in_parts
-from wdsl.case import Dot4
-from wdsl.operands import Runnable
-from wdsl.plan import Job
+from wdsl.base.sizes import ceil_div
+from wdsl.devices.vulkan.device import Scope
+from wdsl.devices.vulkan.memory import Memory, OperandBuffers
+from wdsl.devices.vulkan.pipeline import Dispatch, Pipeline
+from wdsl.devices.vulkan.spirv import bundled_module, sha256
+from wdsl.devices.vulkan.timing import Timer, in_parts
+from wdsl.model.case import Dot4
+from wdsl.model.operands import Runnable
+from wdsl.model.plan import Job
 
 _GROUP_LANES = 256
 _STEP_OPERATIONS = 32

@@ -5,15 +5,15 @@ from contextlib import closing
 import numpy as np
 from msgspec.structs import replace
 
-from wdsl.backends.vulkan.device import Scope
-from wdsl.backends.vulkan.loader import VulkanError
-from wdsl.backends.vulkan.memory import Memory
-from wdsl.backends.vulkan.pipeline import Dispatch, Pipeline
-from wdsl.backends.vulkan.spirv import Module, bundled_module
-from wdsl.backends.vulkan.timing import Timer
-from wdsl.errors import UnavailableError
-from wdsl.operands import Array
-from wdsl.target import CoopConfiguration, Target
+from wdsl.base.arrays import Array
+from wdsl.base.errors import UnavailableError
+from wdsl.devices.vulkan.device import Scope
+from wdsl.devices.vulkan.loader import VulkanError
+from wdsl.devices.vulkan.memory import Memory
+from wdsl.devices.vulkan.pipeline import Dispatch, Pipeline
+from wdsl.devices.vulkan.spirv import Module, bundled_module
+from wdsl.devices.vulkan.timing import Timer
+from wdsl.model.target import CoopConfiguration, Target
 
 FEATURE = "known_fragments"
 _LANES = 32

@@ -3,17 +3,16 @@
 from msgspec.structs import replace
 
 from wdsl.backends.on_device import OnDevice, closed_on_error
-from wdsl.backends.sizes import operand_bytes
 from wdsl.backends.vulkan import own_kernel
-from wdsl.backends.vulkan.device import Scope
-from wdsl.backends.vulkan.memory import Memory, OperandBuffers
 from wdsl.backends.vulkan.passes import Call
-from wdsl.backends.vulkan.pipeline import Dispatch, Pipeline
-from wdsl.backends.vulkan.spirv import bundled_module, sha256
-from wdsl.backends.vulkan.timing import Timer, in_parts
-from wdsl.case import Matmul
-from wdsl.operands import Runnable
-from wdsl.plan import Job
+from wdsl.devices.vulkan.device import Scope
+from wdsl.devices.vulkan.memory import Memory, OperandBuffers
+from wdsl.devices.vulkan.pipeline import Dispatch, Pipeline
+from wdsl.devices.vulkan.spirv import bundled_module, sha256
+from wdsl.devices.vulkan.timing import Timer, in_parts
+from wdsl.model.case import Matmul
+from wdsl.model.operands import Runnable, operand_bytes
+from wdsl.model.plan import Job
 
 
 def prepare(job: Job) -> Runnable:

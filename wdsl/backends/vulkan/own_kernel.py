@@ -9,15 +9,15 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from wdsl.backends import code_files
-from wdsl.backends.sizes import require_within
-from wdsl.backends.vulkan import spirv
-from wdsl.backends.vulkan.discovery import Adapter
-from wdsl.backends.vulkan.pipeline import BINDINGS
-from wdsl.backends.vulkan.requirements import require_support
-from wdsl.case import Matmul
-from wdsl.errors import InputError, UnavailableError
-from wdsl.plan import Job
+from wdsl.base.errors import InputError, UnavailableError
+from wdsl.base.sizes import require_within
+from wdsl.devices import code_files
+from wdsl.devices.vulkan import spirv
+from wdsl.devices.vulkan.discovery import Adapter
+from wdsl.devices.vulkan.pipeline import BINDINGS
+from wdsl.devices.vulkan.requirements import require_support
+from wdsl.model.case import Matmul
+from wdsl.model.plan import Job
 
 _COMPILERS = ("glslang", "glslangValidator")
 _NAMED_FILE = re.compile(r'^(?:#line \d+ "(.+)"|ERROR: (.+?):\d+: )', re.MULTILINE)

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from wdsl.backends.sizes import ceil_div, round_up
-from wdsl.backends.vulkan.repack import UNIT_VALUES, CodedLayout
-from wdsl.case import Matmul
+from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
-from wdsl.operands import geometry
-from wdsl.plan import Plan
+from wdsl.formats.repacking.vulkan import UNIT_VALUES, CodedLayout
+from wdsl.model.case import Matmul
+from wdsl.model.operands import geometry
+from wdsl.model.plan import Plan
 
 TYPE_CODES = {
     name: code

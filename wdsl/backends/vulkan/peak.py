@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from wdsl.backends import ceilings
-from wdsl.backends.vulkan.device import Scope
-from wdsl.backends.vulkan.memory import Memory, Span
-from wdsl.backends.vulkan.pipeline import Dispatch, Pipeline
-from wdsl.backends.vulkan.spirv import bundled_module
-from wdsl.backends.vulkan.timing import Timer
-from wdsl.target import Target
+from wdsl.devices.vulkan.device import Scope
+from wdsl.devices.vulkan.memory import Memory, Span
+from wdsl.devices.vulkan.pipeline import Dispatch, Pipeline
+from wdsl.devices.vulkan.spirv import bundled_module
+from wdsl.devices.vulkan.timing import Timer
+from wdsl.model.target import Target
 
 _THREADS = 128
 _READS = 8

@@ -1,0 +1,48 @@
+"""NVIDIA's cuBLASLt, with the fastest of the algorithms that its heuristic offers."""
+
+from msgspec.structs import replace
+
+from wdsl.backends.peers.cublas import library
+from wdsl.backends.peers.cublas.matmul import CublasGemm
+from wdsl.backends.peers.library_hashes import library_hashes
+from wdsl.base.errors import UnavailableError
+from wdsl.devices.cuda import driver
+from wdsl.model.case import Backend
+from wdsl.model.operands import Runnable
+from wdsl.model.plan import Job
+from wdsl.model.target import Target
+
+_OLDEST_FOR_CUDA_13 = 75
+"""Turing's compute capability."""
+
+
+def probe(backend: Backend) -> list[Target]:
+    targets, version = driver.targets(), library.version()
+    needed, (supported, _) = _major(version), driver.cuda_version()
+    if needed > supported:
+        raise UnavailableError(
+            f"cuBLASLt {version} needs a driver for CUDA {needed}, and this one is for CUDA {supported}; "
+            f"update it, or install nvidia-cublas-cu{supported} in place of nvidia-cublas"
+        )
+    _require_support(max(targets, key=lambda target: target.limits["compute_capability"]))
+    versions = {"cublas": version} | library_hashes({"cublasLt": library.load().file})
+    return [replace(target, versions=versions) for target in targets]
+
+
+def prepare(job: Job) -> Runnable:
+    _require_support(job.target)
+    driver.make_current(job.target.index)
+    return CublasGemm(job)
+
+
+def _require_support(target: Target) -> None:
+    version = library.version()
+    if _major(version) >= 13 and target.limits["compute_capability"] < _OLDEST_FOR_CUDA_13:
+        raise UnavailableError(
+            f"cuBLASLt {version} does not run on {target.name}, as CUDA 13 dropped the GPUs before Turing; "
+            "install nvidia-cublas-cu12 in place of nvidia-cublas"
+        )
+
+
+def _major(version: str) -> int:
+    return int(version.partition(".")[0])

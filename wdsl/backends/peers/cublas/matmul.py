@@ -1,0 +1,161 @@
+"""One cublasLtMatmul: its descriptors, and those of the heuristic's algorithms that will do."""
+
+from ctypes import addressof, byref, c_int, c_int64, c_uint32, c_uint64, c_void_p
+
+import numpy as np
+from msgspec.structs import replace
+
+from wdsl.backends.peers.cublas import library
+from wdsl.backends.peers.cublas.choice import fastest
+from wdsl.backends.peers.cublas.library import HeuristicResult
+from wdsl.backends.peers.gemm import Gemm, scalars
+from wdsl.base.arrays import Array
+from wdsl.base.errors import UnavailableError
+from wdsl.devices.cuda import driver
+from wdsl.model.operands import GUARD_BYTES, Operands, Timing
+
+_WORKSPACE_BYTES = 64 << 20
+_MOST_CANDIDATES = 8
+_ONE_IN_TF32 = 1 + 2**-12
+
+
+class CublasGemm(Gemm[int]):
+    def load(self, operands: Operands) -> None:
+        if "algorithm" not in self.plan.details:
+            # Speed depends on the data, so the trials wait for some. They overwrite the output.
+            super().load(operands)
+            self._choose()
+        super().load(operands)
+
+    def _allocate(self, size_bytes: int) -> int:
+        return driver.allocate(size_bytes, self.cleanup)
+
+    def _host_bytes(self, size_bytes: int) -> Array:
+        return driver.pinned_bytes(size_bytes)
+
+    def _upload(self, buffer: int, data: Array) -> None:
+        driver.upload(buffer, data)
+
+    def _download(self, data: Array, buffer: int) -> None:
+        driver.download(data, buffer)
+
+    def _set_up(self) -> None:
+        case, plan = self.case, self.plan
+        self._stopwatch = driver.Stopwatch(self.cleanup)
+        self._workspace = self._allocate(_WORKSPACE_BYTES)
+        self._handle = library.create("", self.cleanup)
+        transposes = map(c_int, self.transposed)
+        self._operation = library.create(
+            "MatmulDesc",
+            self.cleanup,
+            library.COMPUTE_TYPES["tf32" if plan.mul == "tf32" else plan.acc],
+            library.DATA_TYPES[plan.acc],
+            attributes=dict(zip((library.DESC_TRANSA, library.DESC_TRANSB), transposes, strict=True)),
+        )
+        a_shape = (case.k, case.m) if self.transposed[0] else (case.m, case.k)
+        b_shape = (case.n, case.k) if self.transposed[1] else (case.k, case.n)
+        self._layouts = (
+            self._layout(case.a, a_shape, case.lda, self.strides[0]),
+            self._layout(case.b, b_shape, case.ldb, self.strides[1]),
+            self._layout(case.c, (case.m, case.n), case.ldc, self.strides[2]),
+        )
+        self._scalars = scalars(case, plan.acc)
+        self._candidates = list(filter(self._runs, self._heuristic()))
+        if plan.mul == "tf32":
+            self._candidates = self._those_in_tf32()
+        if not self._candidates:
+            raise UnavailableError(
+                f"cuBLASLt has no {plan.mul} algorithm for {case.a} by {case.b} into {case.c} here; "
+                "most want leading dimensions of whole 16 bytes, and those for 8-bit types layout = tn"
+            )
+        self._algorithm = self._candidates[0]
+
+    def _layout(self, type_name: str, shape: tuple[int, int], leading: int, stride: int) -> c_void_p:
+        batch = self.case.batch
+        strided = {
+            library.LAYOUT_BATCH_COUNT: c_int(batch),
+            library.LAYOUT_STRIDED_BATCH_OFFSET: c_int64(stride),
+        }
+        arguments = (library.DATA_TYPES[type_name], *shape, leading)
+        return library.create(
+            "MatrixLayout", self.cleanup, *arguments, attributes=strided if batch > 1 else {}
+        )
+
+    def _heuristic(self) -> list[HeuristicResult]:
+        wishes: dict[int, object] = {library.PREF_MAX_WORKSPACE_BYTES: c_uint64(_WORKSPACE_BYTES)}
+        if self.case.c != self.plan.acc:
+            # The other ways of splitting k add up the parts in the output's narrower type.
+            wishes[library.PREF_REDUCTION_SCHEME_MASK] = c_uint32(library.REDUCTION_SCHEME_COMPUTE_TYPE)
+        preference = library.create("MatmulPreference", self.cleanup, attributes=wishes)
+        results, count = (HeuristicResult * _MOST_CANDIDATES)(), c_int()
+        problem = (self._handle, self._operation, *self._layouts, self._layouts[2])
+        try:
+            library.call(
+                "cublasLtMatmulAlgoGetHeuristic", *problem, preference, len(results), results, byref(count)
+            )
+        except UnavailableError:
+            return []
+        return [result for result in results[: count.value] if result.state == 0]
+
+    def _runs(self, candidate: HeuristicResult) -> bool:
+        """The heuristic may offer one that then refuses. This first call also loads its kernel."""
+        self._algorithm = candidate
+        try:
+            self._time(self.inputs[:1])
+        except UnavailableError:
+            return False
+        return True
+
+    def _those_in_tf32(self) -> list[HeuristicResult]:
+        """The compute type only allows tf32, and an algorithm's flags do not tell what it does: try each."""
+        a, b = (np.zeros(self.case.batch * stride, np.float32) for stride in self.strides[:2])
+        a[0], b[0] = _ONE_IN_TF32, 1
+        driver.upload(self.inputs[0][0], a)
+        driver.upload(self.inputs[0][1], b)
+        stated, self._scalars = self._scalars, (np.ones(1, np.float32), np.zeros(1, np.float32))
+
+        def rounds(candidate: HeuristicResult) -> bool:
+            self._algorithm = candidate
+            self._time(self.inputs[:1])
+            first_output = np.empty(1, np.float32)
+            driver.download(first_output, self.c + GUARD_BYTES)
+            return bool(first_output[0] != _ONE_IN_TF32)
+
+        rounding = list(filter(rounds, self._candidates))
+        self._scalars = stated
+        return rounding
+
+    def _choose(self) -> None:
+        def seconds_of(place: int, calls: int) -> float:
+            self._algorithm = self._candidates[place]
+            return self.run(calls).host_seconds
+
+        place = fastest(len(self._candidates), seconds_of)
+        self._algorithm = chosen = self._candidates[place]
+        identifier, tile, splits = (
+            library.describe(chosen, "Config", attribute, c_int())
+            for attribute in (library.CONFIG_ID, library.CONFIG_TILE_ID, library.CONFIG_SPLITK_NUM)
+        )
+        flags = library.describe(chosen, "Cap", library.CAP_NUMERICAL_IMPL_FLAGS, c_uint64())
+        self.plan = replace(
+            self.plan,
+            matrix_unit=self.plan.matrix_unit or bool(flags & library.IMPL_FLAGS_TENSOR_OP_MASK),
+            details={
+                "algorithm": f"id {identifier}, tile {tile}, split-k {splits}",
+                "heuristic_rank": f"{place + 1} of {len(self._candidates)}",
+            },
+        )
+
+    def _time(self, calls: list[tuple[int, int]]) -> Timing:
+        matmul = library.load().cublasLtMatmul
+        a_layout, b_layout, c_layout = self._layouts
+        alpha, beta = (scalar.ctypes.data for scalar in self._scalars)
+        output = (self.c + GUARD_BYTES, c_layout)
+        head = (self._handle, self._operation, alpha)
+        tail = (beta, *output, *output, addressof(self._algorithm), self._workspace, _WORKSPACE_BYTES, None)
+
+        def enqueue() -> None:
+            for a, b in calls:
+                library.check(matmul(*head, a, a_layout, b, b_layout, *tail), "cublasLtMatmul")
+
+        return self._stopwatch.time(enqueue)

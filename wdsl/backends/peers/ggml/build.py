@@ -1,0 +1,92 @@
+"""Finds one build of ggml and loads its libraries.
+
+`libggml` itself is left alone: it would start every backend of the build, and not every build has it.
+"""
+
+import os
+from collections import deque
+from ctypes import CFUNCTYPE
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from wdsl.backends.peers.ggml import api
+from wdsl.backends.peers.library_hashes import library_hashes
+from wdsl.base.errors import UnavailableError
+from wdsl.devices.shared_library import SharedLibrary, library_files, usual_directories
+
+_KEPT_LOG_LINES = 256
+
+
+class Build:
+    def __init__(self, base_file: Path) -> None:
+        self.base = SharedLibrary(base_file, api.BASE)
+        self.log: deque[str] = deque(maxlen=_KEPT_LOG_LINES)
+        """What ggml would have printed."""
+        self._directory = base_file.parent
+        self._log_callback = api.LogCallback(self._keep)
+        self.base.ggml_log_set(self._log_callback, None)
+
+    def versions(self, family: str, module_file: Path | None) -> dict[str, str]:
+        hashes = library_hashes({"ggml-base": self.base.file, f"ggml-{family}": module_file})
+        if not self.base.address("ggml_version"):
+            return hashes
+        return {"ggml": f"{self.base.ggml_version().decode()} ({self.base.ggml_commit().decode()})"} | hashes
+
+    def module_files(self, family: str) -> list[Path]:
+        """A backend's library, or each of its variants: `ggml-cpu-haswell`, `ggml-cpu-zen4`."""
+        here = self._directory
+        beside = (here / "ggml", here / f"ggml-{family}", here.parent / "bin", here.parent / "libexec")
+        files = library_files(rf"ggml-{family}(-[\w.]+)?", (here, *here.glob("ggml/backends*"), *beside))
+        if not files:
+            raise UnavailableError(f"the ggml in {here} was built without its {family} backend")
+        return files
+
+    def load_module(self, family: str) -> SharedLibrary:
+        """Of several variants, the one that scores highest on this machine, as ggml chooses."""
+        best = max((SharedLibrary(file, api.MODULE) for file in self.module_files(family)), key=_score)
+        if not _score(best):
+            raise UnavailableError(f"no variant of ggml's {family} backend runs on this machine")
+        # The loader goes by soname, so a module binds to whichever base of that name came first.
+        if best.address("ggml_init") not in (None, self.base.address("ggml_init")):
+            raise UnavailableError(
+                f"the ggml in {self._directory} is hidden by another that is already loaded"
+            )
+        return best
+
+    def extension(self, registry: int, name: str, *signature: Any) -> Any:
+        """A function that a backend offers by name, or None."""
+        address = self.base.ggml_backend_reg_get_proc_address(registry, name.encode())
+        return CFUNCTYPE(*signature)(address) if address else None
+
+    def start_backend(self, registry: int | None) -> int:
+        """On the registry's first device."""
+        if registry and self.base.ggml_backend_reg_dev_count(registry):
+            device = self.base.ggml_backend_reg_dev_get(registry, 0)
+            if backend := self.base.ggml_backend_dev_init(device, None):
+                return int(backend)
+        raise UnavailableError("ggml cannot use this device" + (f": {self.log[-1]}" if self.log else ""))
+
+    def _keep(self, _level: int, text: bytes, _user_data: int | None) -> None:
+        self.log.append(text.decode(errors="replace").strip())
+
+
+def find_build(lib: str | None) -> Build:
+    """In the directory `lib`, else in WDSL_GGML_LIB, else the system's."""
+    chosen = lib or os.environ.get("WDSL_GGML_LIB")
+    inside = (".", "lib", "lib64", "bin", "src")
+    directories = [Path(chosen, part) for part in inside] if chosen else usual_directories()
+    if files := library_files("ggml-base", directories):
+        return _build(files[0])
+    raise UnavailableError(
+        f"there is no ggml-base library in {chosen}; build ggml or llama.cpp with -DBUILD_SHARED_LIBS=ON"
+        if chosen
+        else "ggml is not installed; set WDSL_GGML_LIB to the directory of llama.cpp's or ggml's libraries"
+    )
+
+
+_build = cache(Build)
+
+
+def _score(module: SharedLibrary) -> int:
+    return int(module.ggml_backend_score()) if module.address("ggml_backend_score") else 1

@@ -1,0 +1,154 @@
+"""numpy's matmul, through its BLAS for every type.
+
+numpy has no BLAS path for f16 or integers and would take minutes, so each call converts or decodes its
+operands to f32 or f64 first, and is timed with that.
+"""
+
+import time
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import threadpoolctl
+from msgspec.structs import replace
+
+from wdsl.backends.peers.library_hashes import library_hashes
+from wdsl.base.arrays import Array, in_threads, slices
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, codec
+from wdsl.model.case import Backend, Matmul
+from wdsl.model.operands import Operands, Timing, geometry, without_guards
+from wdsl.model.plan import Job
+from wdsl.model.target import Target, host_target
+
+_CONVERTED_VALUES = 1 << 18
+
+
+def probe(backend: Backend) -> list[Target]:
+    files = {info["internal_api"]: Path(info["filepath"]) for info in _libraries().info()}
+    return [host_target("numpy", versions={"numpy": np.__version__, "blas": _blas()} | library_hashes(files))]
+
+
+def prepare(job: Job) -> "NumpyMatmul":
+    return NumpyMatmul(job)
+
+
+class NumpyMatmul:
+    def __init__(self, job: Job) -> None:
+        assert isinstance(job.case, Matmul)
+        self._case = case = job.case
+        self._integers = PLAIN_TYPES[job.plan.acc].integer
+        self._through = _exact_type(case) if self._integers else job.plan.acc
+        self.plan = replace(job.plan, details={"blas": _blas(), "computes_in": self._through})
+        self._inputs: list[tuple[Array, Array]] = []
+        self._b_copies: list[Array] = []
+        self._output: Array = np.empty(0)
+        self._scratch: dict[str, Array] = {}
+        self._calls = 0
+        self._limits = ExitStack()
+        self._limits.enter_context(_libraries().limit(limits=job.plan.threads))
+
+    def load(self, operands: Operands) -> None:
+        a, b, _ = geometry(self._case)
+        self._inputs.clear()
+        self._b_copies.clear()
+        self._b_copies += [operands.b.copy() for _ in range(self.plan.copies)]
+        self._inputs += [(a.view(operands.a.copy()), b.view(copy)) for copy in self._b_copies]
+        self._output = operands.c.copy()
+
+    def overwrite(self, b: Array, c: Array) -> None:
+        for copy in self._b_copies:
+            copy[:] = b
+        self._output[:] = c
+
+    def stored_b(self) -> Array:
+        return self._b_copies[0].copy()
+
+    def run(self, calls: int) -> Timing:
+        c = geometry(self._case)[2].view(without_guards(self._output))
+        with np.errstate(over="ignore", invalid="ignore"):
+            started = time.perf_counter()
+            for call in range(self._calls, self._calls + calls):
+                self._multiply(*self._inputs[call % len(self._inputs)], c)
+            seconds = time.perf_counter() - started
+        self._calls += calls
+        return Timing(seconds)
+
+    def result(self) -> Array:
+        return self._output
+
+    def close(self) -> None:
+        self._limits.close()
+        self._inputs.clear()
+        self._b_copies.clear()
+        self._scratch.clear()
+
+    def _multiply(self, a: Array, b: Array, c: Array) -> None:
+        case = self._case
+        direct = case.c == self._through and not case.beta and not self._integers
+        product = c if direct else self._buffer("c", c, c.shape)
+        a, b = self._widened("a", case.a, a), self._widened("b", case.b, b)
+        # C is column-major and numpy hands BLAS only row-major outputs, so this makes its transpose.
+        np.matmul(b.swapaxes(1, 2), a.swapaxes(1, 2), out=product.swapaxes(1, 2))
+        if self._integers and (case.alpha, case.beta) != (1, 0):
+            product = np.rint(case.alpha * product.astype(np.float64) + case.beta * (c if case.beta else 0))
+        else:
+            if case.alpha != 1:
+                product *= case.alpha
+            if case.beta:
+                product += np.multiply(c, case.beta, dtype=product.dtype)
+        if not direct:
+            np.copyto(c, product, casting="unsafe")
+
+    def _widened(self, operand: str, type_name: str, matrices: Array) -> Array:
+        if type_name == self._through:
+            return matrices
+        blocks = type_name in BLOCK_FORMATS
+        wide = self._buffer(
+            operand, matrices, (*matrices.shape[:2], self._case.k) if blocks else matrices.shape
+        )
+        source, lines = _as_lines(matrices, like=wide), _as_lines(wide, like=wide)
+
+        def widen(part: slice) -> None:
+            lines[part] = codec.decode(type_name, source[part]) if blocks else source[part]
+
+        in_threads(widen, slices(len(lines), lines.shape[1], _CONVERTED_VALUES), self.plan.threads)
+        return wide
+
+    def _buffer(self, name: str, like: Array, shape: tuple[int, ...]) -> Array:
+        """Kept between calls, as an application would, and laid out in the same order as `like`."""
+        if name not in self._scratch:
+            dtype = codec.numpy_type(self._through)
+            transposed = np.empty((shape[0], shape[2], shape[1]), dtype).swapaxes(1, 2)
+            self._scratch[name] = transposed if _is_column_major(like) else np.empty(shape, dtype)
+        return self._scratch[name]
+
+
+def _is_column_major(matrices: Array) -> bool:
+    return matrices.strides[1] < matrices.strides[2]
+
+
+def _as_lines(matrices: Array, like: Array) -> Array:
+    """[all the lines that are contiguous in `like`, their length]"""
+    ordered = matrices.swapaxes(1, 2) if _is_column_major(like) else matrices
+    return ordered.reshape(-1, ordered.shape[2])
+
+
+def _exact_type(case: Matmul) -> str:
+    """The narrower float type that holds every sum of these integers."""
+    largest_sum = case.k << PLAIN_TYPES[case.a].precision + PLAIN_TYPES[case.b].precision
+    return "f32" if largest_sum <= 1 << PLAIN_TYPES["f32"].precision else "f64"
+
+
+@cache
+def _libraries() -> Any:
+    """Finding them takes milliseconds."""
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+def _blas() -> str:
+    built: Any = np.show_config(mode="dicts")["Build Dependencies"]["blas"]
+    loaded = (info for info in _libraries().info() if info["internal_api"] in built["name"])
+    architecture = next((info.get("architecture") for info in loaded), None)
+    return " ".join(str(word) for word in (built["name"], built.get("version"), architecture) if word)

@@ -1,0 +1,175 @@
+"""Places in a text, messages about them, and the one way in which those are shown."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from wdsl.base.errors import InputError
+
+MOST_ERRORS = 100
+_MOST_WARNINGS = 20
+_EXCERPT_WIDTH = 100
+_LONGEST_WORD = 60
+_LONGEST_LINE = 600
+_LOOKALIKES = str.maketrans("ol", "01", "_")
+
+
+class Document(Struct, frozen=True, eq=False):
+    """A text with `\\n` line endings, under the name that messages give it."""
+
+    name: str
+    text: str
+
+
+class Span(Struct, frozen=True, gc=False):
+    """Characters `start` up to `end` of a document."""
+
+    document: Document
+    start: int
+    end: int
+
+    @property
+    def line(self) -> int:
+        return self.document.text.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.document.text.rfind("\n", 0, self.start)
+
+    @property
+    def text(self) -> str:
+        return self.document.text[self.start : self.end]
+
+    def __str__(self) -> str:
+        return f"{self.document.name}:{self.line}:{self.column}"
+
+
+class Diagnostic(Struct, frozen=True):
+    span: Span
+    message: str
+    """The cause, in the user's terms."""
+    fix: str | None = None
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        excerpt, underline = _excerpt(self.span)
+        number = str(self.span.line)
+        margin = " " * len(number)
+        lines = [
+            f"{self.span}: {self.severity}: {self.message}",
+            f"  {number} | {excerpt}".rstrip(),
+            f"  {margin} | {underline}",
+        ]
+        if self.fix:
+            lines.append(f"  {margin} = {self.fix}")
+        return "\n".join(map(_printable, lines))
+
+
+class SourceError(InputError):
+    """What is wrong with a workload's text. Its `str` is the whole message."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    def __str__(self) -> str:
+        parts = [str(diagnostic) for diagnostic in self.diagnostics]
+        if len(parts) >= MOST_ERRORS:
+            parts.append(f"stopped after {MOST_ERRORS} errors")
+        return "\n\n".join(parts)
+
+
+class Problems:
+    """Gathers errors and warnings so that they come together: the first one at each place, in file order."""
+
+    def __init__(self) -> None:
+        self._errors: dict[Span, Diagnostic] = {}
+        self._warnings: dict[Span, Diagnostic] = {}
+
+    def __contains__(self, span: Span) -> bool:
+        return span in self._errors
+
+    def add(self, span: Span, message: str, fix: str | None = None) -> None:
+        self._errors.setdefault(span, Diagnostic(span, message, fix))
+        if len(self._errors) >= MOST_ERRORS:
+            raise self._error()
+
+    def warn(self, span: Span, message: str, fix: str | None = None) -> None:
+        if len(self._warnings) < _MOST_WARNINGS:
+            self._warnings.setdefault(span, Diagnostic(span, message, fix, "warning"))
+
+    def warnings(self) -> list[Diagnostic]:
+        return _in_file_order(self._warnings)
+
+    def fatal(self, span: Span, message: str, fix: str | None = None) -> SourceError:
+        """The error to raise for a problem after which nothing more can be checked."""
+        self._errors[span] = Diagnostic(span, message, fix)
+        return self._error()
+
+    def raise_any(self) -> None:
+        if self._errors:
+            raise self._error()
+
+    def _error(self) -> SourceError:
+        return SourceError(*_in_file_order(self._errors))
+
+
+def _in_file_order(diagnostics: dict[Span, Diagnostic]) -> list[Diagnostic]:
+    return sorted(diagnostics.values(), key=lambda each: (each.span.document.name, each.span.start))
+
+
+def clip(text: str) -> str:
+    """The user's text, short enough to stand in a message."""
+    text = " ".join(text[: 4 * _LONGEST_WORD].split("\n"))
+    return text if len(text) <= _LONGEST_WORD else text[: _LONGEST_WORD - 3] + "..."
+
+
+def series(words: Sequence[str], conjunction: str = "or") -> str:
+    """`a, b or c`."""
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def did_you_mean(word: str, candidates: Iterable[str]) -> str | None:
+    """The fix for a misspelt word, if one of the candidates is near it."""
+    meant = nearest(word, candidates)
+    return meant and f"did you mean `{clip(meant)}`?"
+
+
+def nearest(word: str, candidates: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    def bare(text: str) -> str:
+        return text[:_LONGEST_WORD].lower().translate(_LOOKALIKES)
+
+    spellings = {bare(candidate): candidate for candidate in reversed(list(candidates)) if candidate != word}
+    swapped = (other for other in spellings if len(other) > 2 and sorted(other) == sorted(bare(word)))
+    near = get_close_matches(bare(word), spellings, n=1, cutoff=0.7) or list(swapped)
+    return spellings[near[0]] if near else None
+
+
+def _excerpt(span: Span) -> tuple[str, str]:
+    """The span's first line, clipped around it, and the carets to go beneath."""
+    from unicodedata import combining, east_asian_width
+
+    def width(part: str) -> int:
+        return sum(0 if combining(char) else 1 + (east_asian_width(char) in "WF") for char in part)
+
+    text = span.document.text
+    line_start = span.start - span.column + 1
+    line_end = text.find("\n", span.start)
+    line_end = len(text) if line_end < 0 else line_end
+    first = line_start
+    if line_end - first > _EXCERPT_WIDTH:
+        first = max(first, min(span.start - _EXCERPT_WIDTH // 2, line_end - _EXCERPT_WIDTH))
+    last = min(line_end, first + _EXCERPT_WIDTH)
+    before = ("..." if first > line_start else "") + text[first : span.start]
+    excerpt = before + text[span.start : last] + ("..." if last < line_end else "")
+    return excerpt, " " * width(before) + "^" * max(1, width(text[span.start : min(span.end, last)]))
+
+
+def _printable(line: str) -> str:
+    """A stranger's file must not reach the terminal as control codes, or as a line without end."""
+    if len(line) > _LONGEST_LINE:
+        line = f"{line[: _LONGEST_LINE // 2]}...{line[-_LONGEST_LINE // 3 :]}"
+    return "".join(char if char.isprintable() else " " if char.isspace() else "?" for char in line)

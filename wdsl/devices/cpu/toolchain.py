@@ -1,0 +1,254 @@
+"""Compiles freestanding C, with ziglang's clang or else the system's compiler, into the user's cache."""
+
+import ctypes
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from wdsl.base.errors import InputError, UnavailableError
+from wdsl.base.files import write_atomically
+from wdsl.base.resources import bundled, cache_directory
+from wdsl.devices import code_files
+from wdsl.devices.cpu.features import extensions_of, host_architecture
+
+Defines = Mapping[str, int | str]
+_Reply = subprocess.CompletedProcess[bytes]
+
+_FLAGS = (
+    "-std=gnu11",
+    "-O2",
+    "-g0",
+    "-ffreestanding",
+    "-ffp-contract=fast",
+    "-fno-stack-protector",
+    "-fno-strict-aliasing",
+)
+_HEADERS = bundled("kernels", "cpu")
+_ASSEMBLER_INCLUDE = re.compile(rb'\.(incbin|include)\s+\\?"')
+
+
+class CompileError(InputError):
+    """The compiler's own messages, which name the file and the line."""
+
+
+class Compiler(NamedTuple):
+    command: tuple[str, ...]
+    version: str
+    is_zig: bool = False
+
+
+class Library(ctypes.CDLL):
+    source_sha256: str
+    """Of its sources and of all that they include, but for the system's headers."""
+
+
+@cache
+def compiler() -> Compiler:
+    """`$WDSL_CC` if it is set; else ziglang, which is the same on every machine; else `$CC`, cc or gcc."""
+    chosen = os.environ.get("WDSL_CC")
+    if not chosen and (zig := _zig()):
+        return zig
+    for candidate in [chosen] if chosen else [os.environ.get("CC"), "cc", "gcc", "clang"]:
+        command = _words(candidate or "")
+        if command and shutil.which(command[0]):
+            reply = subprocess.run([*command, "--version"], capture_output=True, text=True, check=False)
+            if reply.returncode == 0:
+                return Compiler(command, reply.stdout.partition("\n")[0])
+    if chosen:
+        raise UnavailableError(f"WDSL_CC is `{chosen}`, which does not run as a C compiler")
+    raise UnavailableError("there is no C compiler; `pip install ziglang` brings one")
+
+
+def load_library(
+    sources: Path | Sequence[Path], features: Iterable[str] = (), defines: Defines | None = None
+) -> Library:
+    """A shared library for this machine. `features` are a manifest row's `requires`."""
+    tool = compiler()
+    flags = ["-shared", *_target_flags(tool, host_architecture(), features)]
+    files = _listed(sources)
+    if sys.platform == "linux":
+        # Any memcpy that the compiler calls for is found in the process. zig takes 9 s to build a libc.
+        flags += ["-fPIC", "-nostdlib"] if tool.is_zig else ["-fPIC"]
+    elif sys.platform == "win32" and tool.is_zig:
+        flags += _windows_flags(tool)
+        files.append(_HEADERS / "windows.c")
+    suffix = ".dll" if sys.platform == "win32" else ".so"
+    path, source_sha256 = _build(tool, files, flags, defines, suffix)
+    library = Library(str(path))
+    library.source_sha256 = source_sha256
+    return library
+
+
+def cross_compile(
+    sources: Path | Sequence[Path], features: Iterable[str] = (), defines: Defines | None = None
+) -> Path:
+    """A static aarch64 Linux program with no libc. The sources bring `_start`."""
+    zig = _zig()
+    if zig is None:
+        raise UnavailableError("cross-compiling needs `pip install ziglang`")
+    flags = [
+        "-target",
+        "aarch64-linux-none",
+        "-static",
+        "-nostdlib",
+        *_target_flags(zig, "aarch64", features),
+    ]
+    return _build(zig, _listed(sources), flags, defines, ".elf")[0]
+
+
+def _windows_flags(zig: Compiler) -> list[str]:
+    """Windows' own C library, in place of MinGW's, of which zig builds 400 objects a set of features."""
+    headers = Path(zig.command[0]).parent / "lib" / "libc" / "include" / "any-windows-any"
+    libraries = (
+        f"-lapi-ms-win-crt-{part}-l1-1-0" for part in ("heap", "math", "private", "runtime", "string")
+    )
+    return ["-nostdlib", "-rtlib=compiler-rt", "-idirafter", str(headers), *libraries]
+
+
+def _words(command: str) -> tuple[str, ...]:
+    """A program's path, which may hold spaces, or a command line. On Windows, shlex keeps the quotes."""
+    if shutil.which(command):
+        return (command,)
+    return tuple(word.strip('"') for word in shlex.split(command, posix=os.name == "posix"))
+
+
+def _listed(sources: Path | Sequence[Path]) -> list[Path]:
+    return [path.absolute() for path in ([sources] if isinstance(sources, Path) else sources)]
+
+
+@cache
+def _zig() -> Compiler | None:
+    package = find_spec("ziglang")
+    if package is None or package.origin is None:
+        return None
+    program = shutil.which("zig", path=Path(package.origin).parent)
+    if program is None:
+        return None
+    version = subprocess.run([program, "version"], capture_output=True, text=True, check=False)
+    return None if version.returncode else Compiler((program, "cc"), f"zig {version.stdout.strip()}", True)
+
+
+def _target_flags(tool: Compiler, architecture: str, features: Iterable[str]) -> list[str]:
+    """The architecture's baseline with these features and no others, so that a path means what it says."""
+    extensions = extensions_of(features)
+    added = "".join(f"+{extension}" for extension in extensions)
+    if tool.is_zig:
+        return [f"-mcpu=baseline{added}"]
+    if architecture == "aarch64":
+        return [f"-march=armv8.2-a{added}"] if extensions else []
+    return [f"-m{extension}" for extension in extensions]
+
+
+def _build(
+    tool: Compiler, sources: list[Path], flags: list[str], defines: Defines | None, suffix: str
+) -> tuple[Path, str]:
+    """The built file, and the hash of its sources.
+
+    The cache goes by what the preprocessor makes of the sources today, so no change to a header escapes it.
+    That takes a tenth of a second, so the bundled kernels go by the contents of their whole directory.
+    Files appear whole, under names that end in their own hash: runs need no lock, and damage shows.
+    """
+    macros = (f"-D{name}={value}" for name, value in (defines or {}).items())
+    command = [*tool.command, *_FLAGS, *flags, *macros, f"-I{_HEADERS}"]
+    directory = cache_directory("cpu")
+    with tempfile.TemporaryDirectory(dir=directory, prefix="build-", ignore_cleanup_errors=True) as scratch:
+        # zig's own cache would be a second one to damage, and it has nothing to add without a runtime.
+        builds_runtime = "-nostdlib" not in flags or "-rtlib=compiler-rt" in flags
+        run = partial(_run, command, str(directory / "zig") if builds_runtime else scratch)
+        preprocess = partial(_preprocess, run, sources, Path(scratch, "kernel.d"))
+        build = repr((command, tool.version, host_architecture())).encode()
+        if all(source.is_relative_to(_HEADERS) for source in sources):
+            text = build + repr(sources).encode() + _sha256(sorted(_HEADERS.rglob("*.[ch]"))).encode()
+            files = _remembered_files(directory / f"{_short_hash(text)}.files", preprocess)
+        else:
+            files, text = preprocess()
+        source_sha256 = _sha256(files)
+        key = _short_hash(source_sha256.encode() + build + text)
+        for cached in directory.glob(f"{key}-*{suffix}"):
+            if _is_intact(cached):
+                return cached, source_sha256
+        output = Path(scratch, f"kernel{suffix}")
+        if (reply := run(*sources, "-o", output)).returncode:
+            raise CompileError(_complaint(reply))
+        if _sha256(files) != source_sha256:
+            raise CompileError(f"{sources[0].name} or a file that it includes changed while it was compiled")
+        built = directory / f"{key}-{_short_hash(output.read_bytes())}{suffix}"
+        if not _is_intact(built):
+            output.replace(built)
+    return built, source_sha256
+
+
+def _remembered_files(listing: Path, preprocess: Callable[[], tuple[list[Path], bytes]]) -> list[Path]:
+    """The files that the preprocessor read when it was first asked."""
+    with suppress(OSError, msgspec.DecodeError):
+        files = [Path(name) for name in msgspec.json.decode(listing.read_bytes(), type=list[str])]
+        for file in files:
+            code_files.note(file)
+        return files
+    files, _ = preprocess()
+    write_atomically(listing, msgspec.json.encode(list(map(str, files))))
+    return files
+
+
+def _preprocess(run: Callable[..., _Reply], sources: list[Path], rule: Path) -> tuple[list[Path], bytes]:
+    """The files that the compiler reads, but for the system's, and the text that it makes of them all."""
+    read, text = [], b""
+    for source in sources:
+        if not source.is_file():
+            raise InputError(f"cannot read the kernel {source}: there is no such file")
+        reply = run("-E", "-P", "-MMD", "-MF", rule, source)
+        # A failure leaves no dependency file. With -MG the compiler goes on past a missing header.
+        written = run("-MM", "-MG", source).stdout if reply.returncode else rule.read_bytes()
+        files = code_files.dependencies(os.fsdecode(written))
+        for file in filter(Path.is_file, files):
+            code_files.note(file)
+        if reply.returncode:
+            error = CompileError if all(map(Path.is_file, files)) else code_files.MissingFileError
+            raise error(_complaint(reply))
+        if found := _ASSEMBLER_INCLUDE.search(reply.stdout):
+            raise CompileError(
+                f"{source.name} has the assembler's .{found[1].decode()}, whose file neither the cache nor "
+                "the record can follow; use #include"
+            )
+        read += files
+        text += reply.stdout
+    return read, text
+
+
+def _sha256(files: list[Path]) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files)).hexdigest()
+
+
+def _run(command: list[str], zig_cache: str, *arguments: str | Path) -> _Reply:
+    environment = os.environ | {"ZIG_GLOBAL_CACHE_DIR": zig_cache, "ZIG_LOCAL_CACHE_DIR": zig_cache}
+    return subprocess.run([*command, *arguments], env=environment, capture_output=True, check=False)
+
+
+def _complaint(reply: _Reply) -> str:
+    return (
+        reply.stderr.decode(errors="replace").strip() or f"the compiler ended with status {reply.returncode}"
+    )
+
+
+def _is_intact(path: Path) -> bool:
+    try:
+        return path.stem.endswith(_short_hash(path.read_bytes()))
+    except OSError:
+        return False
+
+
+def _short_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:24]

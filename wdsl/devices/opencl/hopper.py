@@ -1,0 +1,28 @@
+"""The host's half of kernels/opencl/matmul/ptx_hopper.h."""
+
+import re
+
+from wdsl.devices.opencl.program import Defines
+
+_OLDEST_PTX = (8, 5)
+"""Earlier versions count a tensor map's strides in other units."""
+
+
+def wgmma_defines(tile_n: int) -> Defines:
+    """The operand lists of one wgmma, which the preprocessor cannot count out."""
+    sums = range(tile_n // 2)
+    return {
+        "WGMMA_SUMS": '"' + ", ".join(f"%{place}" for place in sums) + '"',
+        "WGMMA_OPERANDS(sums)": ", ".join(f"SUM(sums[{place}])" for place in sums),
+        **{f"WGMMA_INPUT_{place}": f'"%{len(sums) + place}"' for place in range(5)},
+    }
+
+
+def retarget(ptx: bytes) -> bytes:
+    """NVIDIA's program binaries are PTX text. This one for sm_90a, with Hopper's instructions uncovered."""
+
+    def new_enough(version: re.Match[bytes]) -> bytes:
+        return b".version %d.%d" % max(_OLDEST_PTX, (int(version[1]), int(version[2])))
+
+    ptx = re.sub(rb"\.version (\d+)\.(\d+)", new_enough, ptx, count=1)
+    return re.sub(rb"\.target sm_\w+", b".target sm_90a", ptx, count=1).replace(b"//sm_90a ", b"")

@@ -1,0 +1,143 @@
+"""Turns a kernel's file into a built program."""
+
+import hashlib
+import os
+import re
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import pyopencl as cl
+
+from wdsl.base.errors import InputError
+from wdsl.base.files import write_atomically
+from wdsl.base.resources import cache_directory
+from wdsl.devices.opencl.device import Device
+from wdsl.devices.opencl.discovery import DOT_EXTENSION
+
+Defines = Mapping[str, int | str]
+
+_INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
+_BRANCH_END = re.compile(r"\s*#\s*(else|elif|endif)\b[^\\]*")
+_MARK = re.compile(r'#line (\d+) "(.*)"')
+_DEEPEST_INCLUDE = 16
+
+
+class BuildError(Exception):
+    """A program did not compile. The text is the compiler's first error line."""
+
+    def __init__(self, log: str) -> None:
+        lines = [line.strip() for line in log.splitlines() if line.strip()]
+        errors = (line for line in lines if re.search(r"\b(error|fatal)\b", line, re.IGNORECASE))
+        super().__init__(next(errors, lines[0] if lines else "the compiler gave no reason"))
+        self.log = log
+
+
+def read_source(path: Path, depth: int = 0) -> str:
+    """A bundled file with its `#include "..."`s in place."""
+    if depth > _DEEPEST_INCLUDE:
+        raise InputError(f"{path.name} includes itself")
+    lines = read_text(path).split("\n")
+    included = {
+        number: read_source(path.parent / found[1], depth + 1)
+        for number, line in enumerate(lines, 1)
+        if (found := _INCLUDE.match(line))
+    }
+    return with_includes(path.name, lines, included)
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"cannot read the kernel {path}: {error.strerror}") from None
+
+
+def with_includes(name: str, lines: Sequence[str], included: Mapping[int, str]) -> str:
+    """The lines with some replaced, by number, and marked so that errors name the right file and line."""
+    marked = [f'#line 1 "{name}"']
+    for number, line in enumerate(lines, 1):
+        marked.append(included.get(number, line))
+        # The mark that follows an include is lost where a condition leaves the include out.
+        if number in included or _BRANCH_END.fullmatch(line):
+            marked.append(f'#line {number + 1} "{name}"')
+    return "\n".join(marked)
+
+
+def source_sha256(source: str) -> str:
+    return hashlib.sha256(source.encode()).hexdigest()
+
+
+def build(
+    device: Device,
+    source: str,
+    defines: Defines | None = None,
+    edit_binary: Callable[[bytes], bytes] | None = None,
+) -> cl.Program:
+    """Compile, or load what an earlier run compiled. Raises `BuildError`."""
+    macros = (
+        f"#define {name} {int(value) if isinstance(value, bool) else value}\n"
+        for name, value in (defines or {}).items()
+    )
+    text = "".join(macros) + source
+    # PoCL has a cache of its own, and asking it for a binary compiles every kernel a second time.
+    if "PoCL" in device.handle.version and not edit_binary:
+        return _from_source(device, text)
+
+    target, options = device.target, os.environ.get("PYOPENCL_BUILD_OPTIONS", "")
+    key = source_sha256(f"{target.name} {target.driver} {target.features} {options} {text}")
+    cached = cache_directory("opencl") / f"{key}.bin"
+    with suppress(OSError, cl.Error, BuildError):
+        return _from_binary(device, cached.read_bytes())
+    program = _from_source(device, text)
+    binary = program.binaries[0]
+    if edit_binary:
+        binary = edit_binary(binary)
+        program = _from_binary(device, binary)
+    with suppress(OSError):
+        write_atomically(cached, binary)
+    return program
+
+
+def with_marked_places(log: str, text: str) -> str:
+    """NVIDIA's compiler ignores `#line` in its log, and counts the lines of the whole text."""
+    lines = text.split("\n")
+
+    def place(found: re.Match[str]) -> str:
+        for distance, line in enumerate(reversed(lines[: int(found[1]) - 1])):
+            if mark := _MARK.fullmatch(line):
+                return f"{mark[2]}:{int(mark[1]) + distance}"
+        return found[0]
+
+    return re.sub(r"<kernel>:(\d+)", place, log)
+
+
+def _from_source(device: Device, text: str) -> cl.Program:
+    try:
+        return _built(device, cl.Program(device.context, text))
+    except BuildError as error:
+        raise BuildError(with_marked_places(error.log, text)) from None
+
+
+def _from_binary(device: Device, binary: bytes) -> cl.Program:
+    return _built(device, cl.Program(device.context, [device.handle], [binary]))
+
+
+def _built(device: Device, program: cl.Program) -> cl.Program:
+    # pyopencl warns of any compiler output. Taking the handle first turns off its cache, whose lock
+    # outlives a worker that is killed, and keeps the build log within reach.
+    with warnings.catch_warnings(action="ignore"):
+        program = cl.Program.from_int_ptr(program.int_ptr)
+        try:
+            program.build(_language_options(device))
+        except cl.Error as error:
+            log = program.get_build_info(device.handle, cl.program_build_info.LOG)  # type: ignore[no-untyped-call]
+            raise BuildError(log.strip() or str(error)) from None
+    return program
+
+
+def _language_options(device: Device) -> list[str]:
+    """A driver may keep the integer dot product out of its default language. Older ones refuse CL3.0."""
+    is_3 = not device.handle.version.startswith(("OpenCL 1.", "OpenCL 2."))
+    return ["-cl-std=CL3.0"] if is_3 and DOT_EXTENSION in device.target.features else []

@@ -1,0 +1,99 @@
+"""Compute pipelines, and dispatches of them on spans of memory."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from wdsl.devices.vulkan import extensions
+from wdsl.devices.vulkan.device import Scope
+from wdsl.devices.vulkan.loader import checked, vk
+from wdsl.devices.vulkan.memory import Span
+from wdsl.devices.vulkan.spirv import Module
+
+BINDINGS = 3
+"""Every kernel gets storage buffers 0, 1 and 2 of set 0, and need not use them all."""
+_STORAGE = vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
+_COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
+_REQUIRE_FULL_SUBGROUPS = 2
+
+
+class Dispatch(NamedTuple):
+    pipeline: "Pipeline"
+    descriptors: Any
+    groups: tuple[int, int, int]
+    push_word: int = 0
+    """The kernel's one 32-bit push constant."""
+    operations: int = 0
+    """Roughly how much work it is, for bounding submissions."""
+    follows_barrier: bool = True
+
+    def record(self, commands: Any) -> None:
+        layout, point = self.pipeline.layout, vk.VK_PIPELINE_BIND_POINT_COMPUTE
+        vk.lib.vkCmdBindPipeline(commands, point, self.pipeline.handle)
+        vk.lib.vkCmdBindDescriptorSets(commands, point, layout, 0, 1, [self.descriptors], 0, vk.ffi.NULL)
+        vk.lib.vkCmdPushConstants(commands, layout, _COMPUTE, 0, 4, vk.ffi.new("uint32_t*", self.push_word))
+        vk.lib.vkCmdDispatch(commands, *self.groups)
+
+
+class Pipeline:
+    def __init__(self, scope: Scope, module: Module, constants: Mapping[str, float]) -> None:
+        self._scope = scope
+        bindings = [
+            vk.VkDescriptorSetLayoutBinding(index, _STORAGE, 1, _COMPUTE) for index in range(BINDINGS)
+        ]
+        self._set_layout = scope.create("DescriptorSetLayout", pBindings=bindings)
+        self.layout = scope.create(
+            "PipelineLayout",
+            pSetLayouts=[self._set_layout],
+            pPushConstantRanges=[vk.VkPushConstantRange(_COMPUTE, 0, 4)],
+        )
+        entries, data = [], bytearray()
+        for identifier, value in module.specialization(constants).items():
+            entries.append(vk.VkSpecializationMapEntry(identifier, len(data), len(value)))
+            data += value
+        pointer = vk.ffi.from_buffer(data)
+        specialization = vk.VkSpecializationInfo(pMapEntries=entries, dataSize=len(data), pData=pointer)
+        full_subgroups = module.cooperative and "full_subgroups" in scope.target.features
+        required_size = _required_subgroup_size(scope, module)
+        stage = vk.VkPipelineShaderStageCreateInfo(
+            pNext=extensions.head(required_size),
+            flags=_REQUIRE_FULL_SUBGROUPS if full_subgroups else 0,
+            stage=_COMPUTE,
+            module=scope.create("ShaderModule", codeSize=len(module.code), pCode=module.code),
+            pName="main",
+            pSpecializationInfo=specialization,
+        )
+        description = vk.VkComputePipelineCreateInfo(stage=stage, layout=self.layout)
+        with checked():
+            created = vk.vkCreateComputePipelines(scope.device.handle, vk.ffi.NULL, 1, description, None)
+            self.handle = scope.own(created[0], vk.vkDestroyPipeline)
+
+    def bind(self, choices: Sequence[Sequence[Span]]) -> list[Any]:
+        """A descriptor set for each choice of spans, which go to bindings 0 upwards."""
+        device = self._scope.device.handle
+        sizes = [vk.VkDescriptorPoolSize(_STORAGE, BINDINGS * len(choices))]
+        pool = self._scope.create("DescriptorPool", maxSets=len(choices), pPoolSizes=sizes)
+        request = vk.VkDescriptorSetAllocateInfo(
+            descriptorPool=pool, pSetLayouts=[self._set_layout] * len(choices)
+        )
+        with checked():
+            sets = list(vk.vkAllocateDescriptorSets(device, request))
+            for descriptors, spans in zip(sets, choices, strict=True):
+                write = vk.VkWriteDescriptorSet(
+                    dstSet=descriptors,
+                    descriptorCount=len(spans),
+                    descriptorType=_STORAGE,
+                    pBufferInfo=[vk.VkDescriptorBufferInfo(*span) for span in spans],
+                )
+                vk.vkUpdateDescriptorSets(device, 1, write, 0, None)
+        return sets
+
+
+def _required_subgroup_size(scope: Scope, module: Module) -> list[Any]:
+    """The chain that holds AMD's and Intel's drivers to the size that a shader counts on."""
+    adapter = scope.device.adapter
+    counts_on_it = module.cooperative or "subgroup_size" in map(str.lower, module.constants)
+    if not (counts_on_it and adapter.pins_subgroup_size):
+        return []
+    structures = extensions.chain((extensions.REQUIRED_SUBGROUP_SIZE,), adapter.extensions)
+    structures[0].size = adapter.target.limits["subgroup_size"]
+    return structures

@@ -1,0 +1,134 @@
+"""Finds a tensor in an npy, GGUF or safetensors file, from the header alone and without loading numpy."""
+
+import difflib
+import math
+import mmap
+import re
+import stat
+from functools import lru_cache
+from pathlib import Path
+
+from wdsl.base.errors import InputError
+from wdsl.formats.files import gguf, npy, safetensors
+from wdsl.formats.files.entry import DamagedError, Entry, UnsupportedError
+from wdsl.formats.table import BLOCK_FORMATS, PLAIN_TYPES, storage_bytes
+
+Identity = tuple[str, int, int]
+
+_LONGEST_HEADER = 128 << 20
+_MOST_NAMES_SEARCHED = 2000
+_PART = re.compile(r"(.*)-[0-9]{5}(-of-([0-9]{5})\.\w+)", re.DOTALL)
+_OTHER_FILES = {
+    b"PK\x03\x04": "a zip archive, as .npz and PyTorch files are",
+    b"\x80": "perhaps a pickle, which wdsl never loads",
+    b"version https://git-lfs": "a Git LFS pointer: fetch its data with `git lfs pull`",
+}
+
+
+def describe(path: Path, tensor: str | None = None) -> tuple[tuple[int, ...], str]:
+    """A matrix's shape, [rows, columns] or [batch, rows, columns], and its type. Raises `InputError`."""
+    _, entry = find(path, tensor)
+    return entry.shape, entry.type_name
+
+
+def entries(path: Path) -> dict[str, Entry]:
+    """Every tensor that the file lists, of any shape or type. An npy file's only one has no name."""
+    return _entries(path, identity(path))
+
+
+def identity(path: Path) -> Identity:
+    """The file's full path, size and time of change."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(f"cannot read {path}: it is not a regular file")
+    if not status.st_size:
+        raise InputError(f"{path} is empty")
+    return str(path.resolve()), status.st_size, status.st_mtime_ns
+
+
+def parts(path: Path) -> list[Path]:
+    """All the files of a split model, if this is named as one of them: `model-00001-of-00003.gguf`."""
+    named = _PART.fullmatch(path.name)
+    numbers = range(1, int(named[3]) + 1) if named else ()
+    return [path.with_name(f"{named[1]}-{number:05}{named[2]}") for number in numbers if named]
+
+
+def find(path: Path, tensor: str | None) -> tuple[Path, Entry]:
+    """A matrix that wdsl can use: the file that holds all its bytes, and its entry there."""
+    path, entry = _among_parts(path, tensor)
+    what = f"{tensor!r} in {path}" if tensor else str(path)
+    block = BLOCK_FORMATS.get(entry.type_name)
+    if not block and entry.type_name not in PLAIN_TYPES:
+        raise InputError(
+            f"{what} holds {entry.type_name}; wdsl reads {', '.join(PLAIN_TYPES)} and block formats"
+        )
+    if block and entry.big_endian:
+        raise InputError(
+            f"{what} holds big-endian {block.name} blocks; `gguf-convert-endian FILE little` converts them"
+        )
+    if len(entry.shape) not in (2, 3) or 0 in entry.shape:
+        raise InputError(f"{what} has the shape {list(entry.shape)}, not that of a matrix or a batch of them")
+    if block and entry.shape[-1] % block.block_values:
+        raise InputError(
+            f"{what} is damaged: rows of {entry.shape[-1]} values are not whole {block.name} blocks"
+        )
+    end, (_, size, _) = entry.offset + storage_bytes(entry.type_name, math.prod(entry.shape)), identity(path)
+    if end > size:
+        raise InputError(f"{path} is cut short: it has {size:,} bytes, and the tensor ends at {end:,}")
+    return path, entry
+
+
+def _among_parts(path: Path, tensor: str | None) -> tuple[Path, Entry]:
+    """A part that is missing matters only if no other has the tensor."""
+    found = dict(entries(path))
+    for part in parts(path) if tensor and tensor not in found else ():
+        if part.exists():
+            found |= entries(part)
+            if tensor in found:
+                return part, found[tensor]
+    missing = next((part for part in parts(path) if not part.exists()), None)
+    if missing and tensor and tensor not in found:
+        raise InputError(
+            f"{path} is part of a split model; {tensor!r} may be in {missing.name}, which is missing"
+        )
+    return path, _choose(path, found, tensor)
+
+
+def _choose(path: Path, found: dict[str, Entry], tensor: str | None) -> Entry:
+    if tensor in found:
+        return found[tensor or ""]
+    if tensor is None and len(found) == 1:
+        return next(iter(found.values()))
+    if not found or "" in found:
+        raise InputError(f"{path} has no named tensors" + (f": leave out {tensor!r}" if found else ""))
+    names = [name[:100] for name, entry in found.items() if len(entry.shape) > 1][:_MOST_NAMES_SEARCHED]
+    if tensor is None:
+        example = f", such as {names[-1]!r}" if names else ""
+        raise InputError(f"{path} has {len(found):,} tensors: name one after the path{example}")
+    near = difflib.get_close_matches(tensor[:100], names, n=1)
+    hint = f"; did you mean {near[0]!r}?" if near else f"; it has, for one, {names[-1]!r}" if names else ""
+    raise InputError(f"{path} has no tensor {tensor!r}{hint}")
+
+
+@lru_cache(maxsize=256)
+def _entries(path: Path, known_as: Identity) -> dict[str, Entry]:
+    length = min(known_as[1], _LONGEST_HEADER)
+    try:
+        with path.open("rb") as opened, mmap.mmap(opened.fileno(), length, access=mmap.ACCESS_READ) as file:
+            start = file[:32]
+            for reader in (npy, gguf):
+                if start.startswith(reader.MAGIC):
+                    return dict(reader.entries(file))
+            if start[8:9] == b"{":
+                return safetensors.entries(file)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except DamagedError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+    except UnsupportedError as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    other = next((f"; it is {kind}" for magic, kind in _OTHER_FILES.items() if start.startswith(magic)), "")
+    raise InputError(f"{path} is not an npy, GGUF or safetensors file{other}")

@@ -1,0 +1,41 @@
+"""safetensors: the length of a JSON header, the header, then the data."""
+
+import math
+from mmap import mmap
+
+import msgspec
+
+from wdsl.formats.files.entry import DamagedError, Entry, checked_shape
+from wdsl.formats.table import PLAIN_TYPES, storage_bytes
+
+_LONGEST_HEADER = 8 + 100_000_000
+"""The format's own limit, after the eight bytes that give the length."""
+
+
+class _Tensor(msgspec.Struct):
+    dtype: str = ""
+    shape: tuple[int, ...] = ()
+    data_offsets: tuple[int, int] = (0, 0)
+
+
+def entries(file: mmap) -> dict[str, Entry]:
+    start = 8 + int.from_bytes(file[:8], "little")
+    if start > min(len(file), _LONGEST_HEADER):
+        raise DamagedError("its header is cut short or too long")
+    try:
+        header = msgspec.json.decode(file[8:start], type=dict[str, msgspec.Raw])
+        header.pop("__metadata__", None)
+        return {name: _entry(msgspec.json.decode(text, type=_Tensor), start) for name, text in header.items()}
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise DamagedError(f"its header does not parse: {error}") from None
+
+
+def _entry(tensor: _Tensor, start: int) -> Entry:
+    shape, type_name, (first, end) = checked_shape(tensor.shape), tensor.dtype.lower(), tensor.data_offsets
+    if not type_name or first < 0:
+        raise DamagedError("a tensor has no type or no place")
+    if type_name not in PLAIN_TYPES:
+        return Entry(shape, f"safetensors' {tensor.dtype[:40]!r}", start + first)
+    if end - first != storage_bytes(type_name, math.prod(shape)):
+        raise DamagedError("a tensor's size disagrees with its shape")
+    return Entry(shape, type_name, start + first)

@@ -1,0 +1,60 @@
+"""The formats without a `Coding`: the `gguf` package decodes them, and we make valid blocks from noise."""
+
+import threading
+
+import numpy as np
+
+from wdsl.formats.ggml.layouts.fields import Bytes
+from wdsl.formats.quantize import Floats
+from wdsl.formats.table import BLOCK_FORMATS
+
+_TERNARY = ("tq1_0", "tq2_0")
+_WHOLE_D = {"iq2_xxs": 8, "iq2_xs": 8, "iq2_s": 8, "iq3_xxs": 4, "iq1_s": 8, "iq1_m": 8}
+"""The least d that makes every value an integer, where that is not 1."""
+_UNIT_D = {"iq2_xxs": 2**-6, "iq2_xs": 2**-6, "iq2_s": 2**-6, "iq3_xxs": 2**-7, "iq3_s": 2**-7}
+"""A d that gives values near 1, where 1/4 does not."""
+_NVFP4_ONE = 0x40
+_NVFP4_EIGHTH = 0x28
+_FIRST_USE = threading.Lock()
+_used: set[str] = set()
+
+
+def decode(name: str, data: Bytes) -> Floats:
+    import gguf
+
+    kind = gguf.GGMLQuantizationType(BLOCK_FORMATS[name].ggml_id)
+    with _FIRST_USE:  # gguf builds a format's grid when it first decodes it
+        if name not in _used:
+            gguf.dequantize(np.zeros((1, BLOCK_FORMATS[name].block_bytes), np.uint8), kind)
+            _used.add(name)
+    return np.asarray(gguf.dequantize(np.ascontiguousarray(data), kind), np.float32)
+
+
+def blocks_from_noise(name: str, noise: Bytes, *, whole: bool = False) -> Bytes:
+    """Valid blocks from as many random bytes, with values near 1 or, if `whole`, integers."""
+    blocks = noise.reshape(-1, BLOCK_FORMATS[name].block_bytes).copy()
+    if name == "nvfp4":
+        blocks[:, :4] = _NVFP4_ONE if whole else _NVFP4_EIGHTH + blocks[:, :4] % 16
+        return blocks.reshape(noise.shape)
+    spread = 0.5 + (blocks[:, 0] + 256.0 * blocks[:, 1]) / 2**17
+    d = np.full_like(spread, _WHOLE_D.get(name, 1)) if whole else spread * _UNIT_D.get(name, 0.25)
+    d_bytes = d.astype("<f2")[:, None].view(np.uint8)
+    if name in _TERNARY:
+        _make_ternary(name, blocks[:, :-2])
+        blocks[:, -2:] = d_bytes
+    elif name == "iq1_m":  # d's four nibbles top the last four 16-bit words
+        nibbles = np.stack([d_bytes << 4, d_bytes & 0xF0], axis=2).reshape(-1, 4)
+        blocks[:, -7::2] = blocks[:, -7::2] & 0x0F | nibbles
+    else:
+        blocks[:, :2] = d_bytes
+    return blocks.reshape(noise.shape)
+
+
+def _make_ternary(name: str, codes: Bytes) -> None:
+    """tq2_0 has four digits a byte, two bits each; tq1_0 has five, as a fraction in base 3."""
+    if name == "tq2_0":
+        digits = np.arange(256)[:, None] // 3 ** np.arange(4) % 3
+        valid = (digits << 2 * np.arange(4)).sum(axis=1)
+    else:
+        valid = -(-(np.arange(256) % 243) * 256 // 243)
+    codes[:] = valid.astype(np.uint8)[codes]

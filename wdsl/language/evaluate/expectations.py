@@ -1,0 +1,73 @@
+"""`expect` statements: their form, and the expectation that one gives a case."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from wdsl.base.diagnostics import Document, Problems, Span, clip, did_you_mean, series
+from wdsl.language.evaluate.bindings import Claim, bind, ungrouped
+from wdsl.language.evaluate.convert import convert
+from wdsl.language.syntax import tree
+from wdsl.model.fields import PERCENTAGE, SUBJECTS, TEXT
+from wdsl.model.values import BadValueError, Quantity, Value, show
+from wdsl.model.workload import Expectation
+
+_OPERATORS = ("<", "<=", "==", ">=", ">")
+_DOMAINS = SUBJECTS | {"within": PERCENTAGE, "on": TEXT}
+
+
+def read_claim(statement: tree.Expect, document: Document, level: int, problems: Problems) -> Claim | None:
+    def refuse(node: tree.Node, message: str, fix: str | None) -> None:
+        problems.add(Span(document, node.start, node.end), message, fix)
+
+    claim = ungrouped(statement.claim)
+    subjects = series([f"`{subject}`" for subject in SUBJECTS])
+    if not isinstance(claim, tree.Chain) or claim.operators[0] not in _OPERATORS:
+        message = f"an `expect` compares {subjects} with one limit, by {series(_OPERATORS)}"
+        refuse(claim, message, "as in `expect rate >= 20 TFLOPS`")
+        return None
+    subject, limit = claim.operands
+    name = document.text[subject.start : subject.end].lower()
+    if name not in SUBJECTS:
+        refuse(subject, f"an `expect` is about {subjects}, not `{clip(name)}`", did_you_mean(name, SUBJECTS))
+        return None
+    if claim.operators == ("==",) and "within" not in statement.clauses:
+        refuse(claim, "a measurement is never exact, so `==` needs `within`", "add `within 5%`")
+    clauses = {
+        keyword: bind(keyword, "condition", value, document, value, level)
+        for keyword, value in statement.clauses.items()
+    }
+    return Claim(
+        subject, claim.operators[0], bind(name, "condition", limit, document, subject, level), clauses
+    )
+
+
+def checked(name: str, value: Value) -> Value:
+    """The value of a claim's limit or clause, once it is known to fit."""
+    amount = convert(name, _DOMAINS[name], value)
+    if name == "speedup" and amount <= 0:
+        raise BadValueError(f"`speedup` must be more than zero, not {show(value)}")
+    return value
+
+
+def builder(claim: Claim) -> Callable[..., Expectation]:
+    """A function from the checked values of the limit and of `shown_clauses` to the expectation."""
+    return partial(_expectation, claim.limit.name, claim.operator, shown_clauses(claim))
+
+
+def shown_clauses(claim: Claim) -> list[str]:
+    return [keyword for keyword in ("within", "on") if keyword in claim.clauses]
+
+
+def _expectation(subject: Any, operator: Any, keywords: list[str], limit: Any, *values: Any) -> Expectation:
+    clauses = dict(zip(keywords, values, strict=True))
+    return Expectation(
+        subject,
+        operator,
+        float(limit.amount if isinstance(limit, Quantity) else limit),
+        float(clauses["within"].amount) if "within" in clauses else 0.0,
+        clauses["on"].text if "on" in clauses else None,
+        " ".join(
+            [subject, operator, show(limit), *(f"{word} {show(value)}" for word, value in clauses.items())]
+        ),
+    )

@@ -1,0 +1,53 @@
+"""The paths of data and code that cases name: where they start, and whether they exist."""
+
+import os
+import posixpath
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from wdsl.base.errors import InputError
+from wdsl.model.case import Backend, File, Matmul
+from wdsl.model.workload import Entry, Workload
+
+
+def current_directory(seen_from: Path) -> str:
+    """As a path that starts at `seen_from`; empty where the two are the same."""
+    here, there = (Path(os.path.realpath(each)) for each in (os.curdir, seen_from))
+    home = os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111 (Path's can raise)
+    # A relative path into the home directory would spell its name, where a record writes `~`.
+    if there.is_relative_to(home) or not here.is_relative_to(home):
+        with suppress(ValueError):  # On another drive.
+            return "" if here == there else Path(os.path.relpath(here, there)).as_posix()
+    return here.as_posix()
+
+
+def joined(directory: str, path: str) -> str:
+    return path if path.startswith("~") or Path(path).is_absolute() else posixpath.join(directory, path)
+
+
+def named(entries: Iterable[Entry]) -> Iterator[str]:
+    for entry in entries:
+        case = entry.case
+        yield from filter(None, map(_code_path, (case.backend, case.baseline)))
+        if isinstance(case, Matmul):
+            yield from (data.path for data in (case.a_data, case.b_data) if isinstance(data, File))
+
+
+def check_code_exists(workload: Workload) -> None:
+    """A misspelt path must not pass for a backend that this machine lacks.
+
+    A workload that is rerun from a record is different: the record holds no library, so that is a skip.
+    """
+    backends = (each for entry in workload.entries for each in (entry.case.backend, entry.case.baseline))
+    for backend in dict.fromkeys(backends):
+        if (written := _code_path(backend)) and written not in workload.moved:
+            path = workload.locate(written)
+            if not os.path.exists(path):  # noqa: PTH110 (Path's raises on a name that is too long)
+                raise InputError(f"{backend}: cannot read {path}: No such file or directory")
+
+
+def _code_path(backend: Backend | None) -> str | None:
+    if backend and backend.call:
+        return backend.call.rpartition(":")[0]
+    return backend.code if backend else None

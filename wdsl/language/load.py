@@ -1,0 +1,209 @@
+"""A `.wl` file to a workload. Whatever is wrong is an `InputError` whose text is the whole message."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
+
+from msgspec.structs import replace
+
+from wdsl.base.diagnostics import Problems, SourceError, clip, series
+from wdsl.base.errors import InputError
+from wdsl.language.evaluate import paths
+from wdsl.language.evaluate.arithmetic import MOST_INTEGER
+from wdsl.language.evaluate.data_files import Tensors
+from wdsl.language.evaluate.entries import Tally, entries_of
+from wdsl.language.evaluate.overrides import Overrides
+from wdsl.language.evaluate.resolve import Context
+from wdsl.language.evaluate.scopes import Outline, Scope
+from wdsl.language.evaluate.sweep import Sweep, SweepMaker
+from wdsl.language.evaluate.unused import check_unreached, warn_of_unused_expects, warn_of_unused_lets
+from wdsl.language.sources import Sources, locate
+from wdsl.language.syntax.parser import without_cycle_collection
+from wdsl.language.syntax.text import read_text
+from wdsl.model.case import Case
+from wdsl.model.workload import Entry, Source, Workload
+
+_MOST_LISTED_NAMES = 30
+
+
+def load(path: str | os.PathLike[str], overrides: Iterable[str] = (), only: Iterable[str] = ()) -> Workload:
+    """`path` may be `example:NAME`. `overrides` are `NAME=VALUE`, and `only` globs for the names of cases."""
+    globs = tuple(only)
+    return select([compile_file(path, tuple(overrides), globs)], globs)[0]
+
+
+def compile_file(path: str | os.PathLike[str], overrides: tuple[str, ...], only: Sequence[str]) -> Workload:
+    """Has yet to go through `select`. It is no error if a case that `only` leaves out is at fault."""
+    name = os.fspath(path)
+    file = locate(name)
+    sources = Sources(file.name, name, {file.name: read_text(file, name)}, file.parent)
+    return _compile(sources, file.parent, overrides, paths.current_directory(file.parent), only, {})
+
+
+def loads(
+    text: str,
+    overrides: Iterable[str] = (),
+    only: Iterable[str] = (),
+    name: str = "workload.wl",
+    directory: str | os.PathLike[str] = ".",
+) -> Workload:
+    """As `load`, for a file called `name` in `directory` that held this text."""
+    main = PurePath(name).name or name
+    sources = Sources(main, name, {main: text}, Path(directory))
+    start, globs = paths.current_directory(Path(directory)), tuple(only)
+    return select([_compile(sources, Path(directory), tuple(overrides), start, globs, {})], globs)[0]
+
+
+def from_source(
+    source: Source, directory: str | os.PathLike[str], data_paths: dict[str, str] | None = None
+) -> Workload:
+    """Reads no `.wl` file. `data_paths` says where data files now are, by their paths as written."""
+    sources = Sources(source.main, source.main, source.files, None)
+    moved = data_paths or {}
+    workload = _compile(
+        sources, Path(directory), source.overrides, source.overrides_directory, source.only, moved
+    )
+    return replace(select([workload], source.only)[0], source=source, moved=moved)
+
+
+def _compile(
+    sources: Sources,
+    directory: Path,
+    overrides: tuple[str, ...],
+    overrides_directory: str,
+    only: Sequence[str],
+    data_paths: dict[str, str],
+) -> Workload:
+    problems, tally = Problems(), Tally()
+    with without_cycle_collection():
+        context = Context(Outline(sources, overrides, problems), problems, overrides_directory)
+        leaves = [scope for scope in context.outline.scopes if scope.is_leaf]
+        chosen = {
+            leaf: None for leaf in leaves if not only or any(_matches(leaf.name, glob) for glob in only)
+        }
+        entries = _with_total_calls(_expand(context, chosen, Tensors(directory, data_paths), tally), tally)
+        _warn_of_empty_blocks(context.outline, chosen, entries, problems)
+        warn_of_unused_lets(context)
+        check_unreached(context)
+        unused_expects = warn_of_unused_expects(chosen, tally.applied_claims, problems)
+    problems.raise_any()
+    # A record is made to be published, so it names the directory only where a path depends on it.
+    is_needed = overrides and any(path.startswith(f"{overrides_directory}/") for path in paths.named(entries))
+    return Workload(
+        tuple(entries),
+        Source(
+            sources.main,
+            sources.read,
+            overrides,
+            overrides_directory=overrides_directory if is_needed else "",
+        ),
+        str(directory.absolute()),
+        tuple(map(str, problems.warnings())),
+        unused_expects=unused_expects,
+    )
+
+
+def _expand(context: Context, chosen: Collection[Scope], tensors: Tensors, tally: Tally) -> list[Entry]:
+    outline, problems = context.outline, context.problems
+    overrides = Overrides(outline, problems)
+
+    def expanded(sweep: Sweep) -> Iterator[Entry]:
+        if sweep.scope in chosen:
+            yield from entries_of(sweep, tensors, problems, tally)
+        else:  # These will not run, and only tell how much of a total is left out.
+            with suppress(SourceError):
+                yield from entries_of(sweep, tensors, Problems(), tally)
+
+    # All sweeps are counted before any is expanded. A single case is done at once, to let its columns go.
+    pending: list[tuple[Scope, Sweep | tuple[Entry, ...]]] = []
+    for scope in outline.scopes:
+        if scope.is_leaf:
+            sweep = SweepMaker(context, scope, overrides, tensors).sweep()
+            pending.append((scope, sweep if sweep.axes else tuple(expanded(sweep))))
+    overrides.report_untaken()
+
+    merged: dict[tuple[str, Case], Entry] = {}
+    pending.reverse()
+    while pending:
+        scope, work = pending.pop()
+        _merge(scope, expanded(work) if isinstance(work, Sweep) else work, merged, problems)
+    return list(merged.values())
+
+
+def _with_total_calls(entries: list[Entry], tally: Tally) -> list[Entry]:
+    calls = tally.dropped_calls.copy()
+    weighted = {
+        place: (entry.block, entry.total, entry.case.backend)
+        for place, entry in enumerate(entries)
+        if entry.block in tally.weighted_blocks
+    }
+    for place, total in weighted.items():
+        calls[total] += entries[place].case.calls
+    return [
+        replace(entry, total_calls=calls[weighted[place]]) if place in weighted else entry
+        for place, entry in enumerate(entries)
+    ]
+
+
+def _warn_of_empty_blocks(
+    outline: Outline, chosen: Iterable[Scope], entries: list[Entry], problems: Problems
+) -> None:
+    top, *blocks = outline.scopes
+    if not blocks and not top.lets and not top.used:
+        problems.warn(top.header, "this file holds no block", "write `matmul NAME { shape = MxNxK }`")
+    empty = {scope.block for scope in chosen} - {entry.block for entry in entries}
+    for scope in blocks:
+        if scope.level == 1 and scope.name in empty:
+            problems.warn(scope.header, "`where` leaves this block no case")
+
+
+def _merge(
+    scope: Scope, entries: Iterable[Entry], merged: dict[tuple[str, Case], Entry], problems: Problems
+) -> None:
+    """Cases of one name that are equal but for `calls` run once. Different scopes add their calls."""
+    counted = set()
+    for entry in entries:
+        key = (entry.name, entry.case if entry.case.calls == 1 else replace(entry.case, calls=1))
+        first = merged.setdefault(key, entry)
+        if first is not entry:
+            calls = first.case.calls + (0 if id(first) in counted else entry.case.calls)
+            if calls > MOST_INTEGER:
+                problems.add(scope.header, "this brings the sum of `calls` beyond the limit of 2**63")
+            expects = tuple(dict.fromkeys(first.expects + entry.expects))
+            counted.discard(id(first))
+            entry = merged[key] = replace(first, case=replace(first.case, calls=calls), expects=expects)
+        counted.add(id(entry))
+
+
+def select(workloads: Sequence[Workload], globs: Sequence[str]) -> list[Workload]:
+    """Keep the cases whose name, or that of a block around them, matches a glob. Each must match one."""
+    if not globs:
+        return list(workloads)
+    selected = []
+    for workload in workloads:
+        names = {entry.name for entry in workload.entries}
+        found = {glob: {name for name in names if _matches(name, glob)} for glob in globs}
+        if chosen := set().union(*found.values()):
+            entries = tuple(entry for entry in workload.entries if entry.name in chosen)
+            source = replace(workload.source, only=tuple(filter(found.get, globs)))
+            selected.append(replace(workload, entries=entries, source=source))
+    for glob in globs:
+        if not any(glob in workload.source.only for workload in selected):
+            raise InputError(_no_match(glob, workloads))
+    return selected
+
+
+def _no_match(glob: str, workloads: Sequence[Workload]) -> str:
+    names = list(dict.fromkeys(entry.name for workload in workloads for entry in workload.entries))
+    listed = ", ".join(map(clip, names[:_MOST_LISTED_NAMES])) or "none"
+    more = f" and {len(names) - _MOST_LISTED_NAMES:,} more" if len(names) > _MOST_LISTED_NAMES else ""
+    files = series([workload.source.main for workload in workloads])
+    whose = "its" if len(workloads) == 1 else "their"
+    return f"--only {glob} matches no case of {files}; {whose} names are: {listed}{more}"
+
+
+def _matches(name: str, glob: str) -> bool:
+    name, glob = name.lower(), glob.lower().rstrip("/")
+    return f"{name}/".startswith(f"{glob}/") or fnmatchcase(name, glob) or fnmatchcase(name, f"{glob}/*")

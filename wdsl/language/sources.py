@@ -1,0 +1,74 @@
+"""Finds, reads and parses the files of a workload."""
+
+import os
+import posixpath
+from collections.abc import Mapping
+from pathlib import Path
+
+from wdsl.base.diagnostics import Document, did_you_mean
+from wdsl.base.errors import InputError
+from wdsl.base.resources import bundled
+from wdsl.language.syntax.parser import parse
+from wdsl.language.syntax.text import document, read_text
+from wdsl.language.syntax.tree import Statement
+from wdsl.model import workload
+
+EXAMPLE_PREFIX = "example:"
+
+
+def examples() -> dict[str, Path]:
+    """The bundled workloads, by the name that follows `example:`."""
+    root = bundled("workloads")
+    return {path.relative_to(root).with_suffix("").as_posix(): path for path in sorted(root.rglob("*.wl"))}
+
+
+def locate(name: str) -> Path:
+    """The file that the user means by a path or by `example:NAME`."""
+    if not name.startswith(EXAMPLE_PREFIX):
+        return Path(name)
+    wanted, known = name.removeprefix(EXAMPLE_PREFIX).removesuffix(".wl"), examples()
+    if wanted not in known:
+        fix = did_you_mean(wanted, known) or f"there are {', '.join(known)}"
+        raise InputError(f"no bundled workload is called {wanted}; {fix}")
+    return known[wanted]
+
+
+class Sources:
+    """A workload's files by key: their POSIX paths, relative to the directory of the main one."""
+
+    def __init__(self, main: str, name: str, texts: Mapping[str, str], directory: Path | None) -> None:
+        """`name` is what messages call the main file. With no `directory`, `texts` is all there is."""
+        self.main = main
+        self.read: dict[str, str] = {}
+        """The text of each file that has been opened."""
+        self._name, self._texts, self._directory = name, texts, directory
+
+    def key(self, written: str, user: str) -> str:
+        """The key of the path that the file with the key `user` wrote."""
+        written = written.replace("\\", "/")
+        is_absolute = written.startswith("~") or Path(written).is_absolute()
+        return posixpath.normpath(
+            written if is_absolute else posixpath.join(posixpath.dirname(user), written)
+        )
+
+    def open(self, key: str) -> tuple[Document, tuple[Statement, ...]]:
+        """Raises `SourceError` for a fault in the file, and a plain `InputError` where there is no file."""
+        name = self._name if key == self.main else os.path.join(os.path.dirname(self._name), key)  # noqa: PTH118, PTH120
+        opened = document(self._texts[key] if key in self._texts else self._read(key, name), name)
+        self.read[key] = opened.text
+        return opened, parse(opened)
+
+    def _read(self, key: str, name: str) -> str:
+        if self._directory is None:
+            raise InputError(f"the record holds no file {key}")
+        path = workload.locate(key, str(self._directory), {})
+        try:
+            # Opening a pipe or a terminal would wait for ever.
+            if path.exists() and not path.is_file() and not path.is_dir():
+                raise InputError(f"cannot read {name}: it is not a regular file")
+            if path.is_file() and (target := path.resolve()).suffix.lower() != ".wl":
+                what = f"leads to {target.name}" if path.is_symlink() else "is not one"
+                raise InputError(f"`use` takes only .wl files, as a record embeds them, and {name} {what}")
+            return read_text(path, name)
+        except OSError as error:
+            raise InputError(f"cannot read {name}: {error.strerror}") from None

@@ -1,0 +1,101 @@
+"""The built-in words and functions, gathered from the table of fields and from the catalog."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from wdsl import catalog
+from wdsl.base.diagnostics import series
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.model.case import ALL
+from wdsl.model.fields import KINDS, Domain
+
+PARAMS = "params"
+
+SYNONYMS = {
+    **dict.fromkeys(("type", "dtype", "precision", "quant", "format"), "a"),
+    **dict.fromkeys(("size", "sizes", "dims"), "shape"),
+    **dict.fromkeys(("iterations", "iters", "repeat", "repeats", "runs", "samples"), "reps"),
+    **dict.fromkeys(("transa", "transb", "transpose"), "layout"),
+}
+"""What other tools call a field. These only suggest a fix."""
+
+WORD_HINTS = {
+    **dict.fromkeys(("fp8", "f8", "float8"), "there are two: `f8_e4m3` and `f8_e5m2`"),
+    **dict.fromkeys(("cuda", "gpu"), "GPUs are reached through `vulkan`, `opencl` and `cublas`"),
+    **dict.fromkeys(("q4_k_m", "q4_k_s"), "that names a model's mix of formats; its main one is `q4_K`"),
+    **dict.fromkeys(("openblas", "blas"), "`numpy` runs the BLAS that it was built with"),
+    "range": "a range is written as in `256..4096 step 256`",
+}
+"""For words that people try and the language lacks."""
+
+_MOST_LISTED_WORDS = 16
+
+
+def abridged(listed: Sequence[str]) -> list[str]:
+    """For a message: a long list without its block formats."""
+    if len(listed) <= _MOST_LISTED_WORDS:
+        return list(listed)
+    return [*(word for word in listed if word not in BLOCK_FORMATS), "a block format such as q4_K"]
+
+
+def domain_words(domain: Domain) -> Iterator[str]:
+    """The words that stand for a value of the domain."""
+    yield from catalog.backends() if domain.backend else ()
+    yield from domain.words
+    yield from (function.name for function in domain.functions)
+    if domain.unset:
+        yield domain.unset
+
+
+@cache
+def field_words(field: str) -> tuple[str, ...]:
+    """The words that a field or shorthand takes, in any kind of block."""
+    names = (name for kind in KINDS.values() for name in kind.shorthands.get(field, (field,)))
+    domains = (kind.fields[name].domain for name in names for kind in KINDS.values() if name in kind.fields)
+    return tuple(dict.fromkeys(word for domain in domains for word in domain_words(domain)))
+
+
+@cache
+def option_words(option: str) -> tuple[str, ...]:
+    """The words that an option takes, on any backend."""
+    infos = catalog.backends().values()
+    listed = (
+        info.paths if option == "path" else info.families if option == "device" else () for info in infos
+    )
+    takes_all = option in ("device", "gpu", "path", "coop")
+    return (*dict.fromkeys(word for words in listed for word in words), *([ALL] if takes_all else []))
+
+
+@cache
+def words() -> dict[str, str]:
+    """Every spelling in lower case, with its canonical one."""
+    fields = dict.fromkeys(name for kind in KINDS.values() for name in kind.fields)
+    canonical = (*(word for name in fields for word in field_words(name)), *option_words("path"))
+    aliases = {alias: plain.name for plain in PLAIN_TYPES.values() for alias in plain.aliases}
+    return {word.lower(): word for word in canonical} | aliases
+
+
+@cache
+def functions() -> tuple[str, ...]:
+    domains = (field.domain for kind in KINDS.values() for field in kind.fields.values())
+    named = (function.name for domain in domains for function in domain.functions)
+    return tuple(dict.fromkeys((*catalog.backends(), PARAMS, *named)))
+
+
+@cache
+def options() -> tuple[str, ...]:
+    """Of any backend."""
+    return tuple(dict.fromkeys(option for info in catalog.backends().values() for option in info.options))
+
+
+def option_hint(name: str) -> str | None:
+    """The fix for something that was written as a field but is none."""
+    owners = [backend for backend, info in catalog.backends().items() if name in info.options]
+    if not owners:
+        return None
+    written = f"{PARAMS}(...)" if name == PARAMS else f"{name} = ..."
+    return f"it is an option of a backend, as in `backend = {owners[0]}({written})`"
+
+
+def backends_with_path(path: str) -> str:
+    return series([backend for backend, info in catalog.backends().items() if path in info.paths], "and")

@@ -1,0 +1,113 @@
+"""A record as JSON text, and as a file."""
+
+import os
+import re
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from wdsl.base.errors import InputError
+from wdsl.base.files import write_atomically
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.model.case import Case
+from wdsl.model.record import VERSION, Record
+
+_COUNTS = ("m", "n", "k", "batch", "lda", "ldb", "ldc", "lanes", "steps", "calls", "ranks", "group")
+_UPGRADE = "if a newer wdsl wrote it, upgrade wdsl"
+_LIST_OF_NUMBERS = re.compile(rb"\[\n[-+.,\de\s]+\]")
+
+
+class _Versioned(Struct):
+    version: int
+
+
+def record_json(record: Record) -> str:
+    """A key a line, for git's diffs, with each list of numbers on one."""
+    spread_out = msgspec.json.format(msgspec.json.encode(record), indent=1)
+    text = _LIST_OF_NUMBERS.sub(lambda found: b"[" + b" ".join(found[0][1:-1].split()) + b"]", spread_out)
+    return text.decode() + "\n"
+
+
+def write_record(record: Record, path: str | os.PathLike[str]) -> None:
+    write_atomically(Path(path), record_json(record).encode())
+
+
+def read_record(path: str | os.PathLike[str]) -> Record:
+    """Open a record of this or any earlier version."""
+    text = _read_text(Path(path))
+    try:
+        version = msgspec.json.decode(text, type=_Versioned).version
+        if version > VERSION:
+            raise InputError(
+                f"{path} is a version {version} record, and this wdsl reads up to {VERSION}: upgrade wdsl"
+            )
+        record = _decode(path, text)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path} is not a wdsl record: {error}") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not a wdsl record, or is cut short: {error}") from None
+    if damage := _damage(record):
+        raise InputError(f"{path} is damaged: {damage}")
+    return record
+
+
+def _decode(path: str | os.PathLike[str], text: str) -> Record:
+    """A later wdsl may add types, kinds of block and other words without changing the record's version."""
+    try:
+        record = msgspec.json.decode(text, type=Record)
+    except msgspec.ValidationError as error:
+        raise InputError(f"this wdsl cannot read {path}: {error}; {_UPGRADE}") from None
+    types = {getattr(result.case, operand, "f32") for result in record.results for operand in "abc"}
+    if unknown := types - PLAIN_TYPES.keys() - BLOCK_FORMATS.keys():
+        raise InputError(
+            f"{path} has the type {min(unknown)[:40]!r}, which this wdsl does not know; {_UPGRADE}"
+        )
+    return record
+
+
+def _read_text(path: Path) -> str:
+    """PowerShell's `>` writes UTF-16, and some editors add a byte-order mark."""
+    try:
+        if path.is_char_device():
+            raise InputError(f"{path} is a device, not a record")
+        content = path.read_bytes()
+        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not a wdsl record: it is not text") from None
+
+
+def _damage(record: Record) -> str | None:
+    """What the types cannot say, and readers rely on."""
+    if record.version < 1:
+        return f"there is no version {record.version}"
+    for index, result in enumerate(record.results):
+        times: list[float | None] = [sample for samples in result.samples for sample in samples]
+        times += [*result.calibration_seconds, result.seconds, result.rate, result.speedup]
+        times += [figure for group in result.groups or () for figure in (group.seconds, group.rate)]
+        if any(time is not None and not 1e-100 < time < 1e100 for time in times):
+            return f"result {index} has a time or a rate that is not a positive number"
+        if result.status == "ok" and not (
+            result.seconds and result.rate and result.plan and result.samples and all(result.samples)
+        ):
+            return f"result {index} is ok but lacks its plan or its times"
+        if result.baseline_index is not None and not 0 <= result.baseline_index < len(record.results):
+            return f"result {index} has a baseline that is not in the record"
+        if result.kind != result.case.kind:
+            return f"result {index} is a {result.kind} with the fields of a {result.case.kind}"
+        if result.rate and not result.seconds:
+            return f"result {index} has a rate but no time"
+        if field := _impossible_field(result.case):
+            return f"result {index} has an impossible value for {field}"
+    return None
+
+
+def _impossible_field(case: Case) -> str | None:
+    counts = [(field, getattr(case, field, 1)) for field in _COUNTS]
+    counts += [("tile", size) for size in getattr(case, "tile", ())]
+    for field, count in [*counts, *(("params", abs(value) or 1) for value in case.backend.params.values())]:
+        if not 0 < count <= 2**63:
+            return field
+    return None

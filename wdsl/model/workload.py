@@ -1,0 +1,76 @@
+"""A workload: the cases of a `.wl` file, with what the file says about them and where they came from."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from wdsl.model.case import Case
+
+
+class Expectation(Struct, frozen=True):
+    """An `expect` whose `where` holds for its case."""
+
+    subject: Literal["rate", "time", "bandwidth", "speedup", "error", "loss"]
+    operator: Literal["<", "<=", "==", ">=", ">"]
+    limit: float
+    """In operations a second, seconds, bytes a second, or a plain ratio: 1% is 0.01."""
+    within: float = 0.0
+    """A share of the limit."""
+    on: str | None = None
+    text: str = ""
+    """For display, with its value resolved and without its `where`: `rate >= 25 TFLOPS on "H100"`."""
+
+
+class Entry(Struct, frozen=True, gc=False):
+    """A case in its place in a file."""
+
+    name: str
+    case: Case
+    expects: tuple[Expectation, ...] = ()
+    total: str = ""
+    """Which of its block's `calls`-weighted totals this case counts in: the values of the axes at the
+    block's level or above, as in `a = q4_K, tokens = 8`."""
+    total_calls: int | None = None
+    """The calls that the file gives that total on this backend, before `where` and `--only` leave cases out.
+    None in a block that states no `calls`."""
+
+    @property
+    def block(self) -> str:
+        return self.name.partition("/")[0]
+
+
+class Source(Struct, frozen=True):
+    """All that it takes to compile a workload again without its files."""
+
+    main: str
+    """The key in `files` of the file that was loaded."""
+    files: dict[str, str]
+    """The text of that file and of those it uses, by POSIX path relative to its directory."""
+    overrides: tuple[str, ...] = ()
+    """`NAME=VALUE`, as given to `--set`."""
+    only: tuple[str, ...] = ()
+    device: str | None = None
+    overrides_directory: str = ""
+    """Where relative paths in `overrides` start, as seen from the main file's directory."""
+
+
+class Workload(Struct, frozen=True):
+    entries: tuple[Entry, ...]
+    source: Source
+    directory: str
+    """What relative paths of data and code start from."""
+    warnings: tuple[str, ...] = ()
+    moved: dict[str, str] = {}
+    """Where data and code files now are, by the paths that the text gives, if it is rerun from a record."""
+    unused_expects: int = 0
+    """How many `expect`s apply to no case. `warnings` names them."""
+
+    def locate(self, path: str) -> Path:
+        return locate(path, self.directory, self.moved)
+
+
+def locate(path: str, directory: str, moved: dict[str, str]) -> Path:
+    """Where a path that a workload names leads."""
+    return Path(directory, os.path.expanduser(moved.get(path, path)))  # noqa: PTH111 (Path's can raise)

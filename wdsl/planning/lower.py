@@ -1,0 +1,236 @@
+"""A case and a target to a plan, or to the reason why there is none."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from wdsl import catalog
+from wdsl.base.errors import UnavailableError
+from wdsl.catalog import Kernel, Manifest, Types
+from wdsl.catalog.expression import integer
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.model.case import Case, Dot4, Matmul, Mmt4d
+from wdsl.model.plan import Plan
+from wdsl.model.target import Target
+from wdsl.planning import parameters
+
+Shape = tuple[int, int, int]
+
+MOST_COPIES = 4096
+ASSUMED_CACHE_BYTES = 128 << 20
+"""For a device that does not tell the size of its last-level cache."""
+_LARGEST_SMALL_BATCH = 64
+
+
+def lower(case: Case, target: Target, manifest: Manifest | None = None) -> Plan:
+    """Plan with the highest-priority kernel that fits, or raise `UnavailableError`. No `all` may remain."""
+    manifest = manifest or catalog.manifest(target.backend)
+    names = expression_names(case, target)
+    first_refusal = None
+    for kernel, types in _candidates(case, target, manifest, names):
+        try:
+            return _plan(case, target, manifest, kernel, types, names)
+        except UnavailableError as refusal:
+            first_refusal = first_refusal or refusal
+    on_path = f" on path {case.backend.path}" if case.backend.path else ""
+    on_path += " that uses cooperative matrices" if case.backend.coop else ""
+    raise first_refusal or UnavailableError(f"{target.backend} has no kernel for {_describe(case)}{on_path}")
+
+
+def coop_shapes(case: Case, target: Target) -> list[Shape]:
+    """What `coop = all` stands for: each shape that the driver lists for a kernel's types."""
+    candidates = _candidates(case, target, catalog.manifest(target.backend), expression_names(case, target))
+    shapes = (
+        shape for kernel, types in candidates if kernel.cooperative for shape in _listed(case, target, types)
+    )
+    return list(dict.fromkeys(shapes))
+
+
+def expression_names(case: Case, target: Target) -> dict[str, Any]:
+    """What a manifest's expressions can name before the types and parameters are chosen."""
+    names: dict[str, Any] = target.limits | case.problem()
+    names |= {
+        "threads": _threads(case, target) or 1,
+        "vendor": target.vendor,
+        "software": target.type == "software",
+        "has": target.features.__contains__,
+        "regime": _regime(case),
+        "cache": case.cache,
+    }
+    if isinstance(case, Mmt4d):
+        names |= dict(zip(("m0", "n0", "k0"), case.tile, strict=True))
+    for operand, name in _operand_types(case).items():
+        names[f"{operand}_bytes"] = PLAIN_TYPES[name].bytes if name in PLAIN_TYPES else 0
+    if isinstance(case, Matmul):
+        block = BLOCK_FORMATS.get(case.a)
+        names["a_block"] = block.block_values if block else 1
+        names["a_table"] = bool(block and block.coding and block.coding.table)
+        names["a_bits"] = block.coding.bits if block and block.coding else 8 * names["a_bytes"]
+    return names
+
+
+def _candidates(
+    case: Case, target: Target, manifest: Manifest, names: dict[str, Any]
+) -> Iterator[tuple[Kernel, Types]]:
+    """The kernels for this kind, path and types, whether or not the target can run them; fastest first."""
+    kernels = [
+        kernel
+        for kernel in manifest.kernels
+        if kernel.kind == case.kind
+        and kernel.family in (None, target.family)
+        and kernel.variant in (None, names.get("variant"))
+        and case.backend.path in (None, kernel.path)
+        and (kernel.cooperative or case.backend.coop is None)
+    ]
+    for kernel in sorted(kernels, key=lambda kernel: -integer(kernel.priority, names)):
+        yield from ((kernel, types) for types in kernel.types if _serves(types, case))
+
+
+def _serves(types: Types, case: Case) -> bool:
+    operands = _operand_types(case)
+    for operand, name in operands.items():
+        allowed = types.names(operand, operands["a"])
+        if allowed is not None and name not in allowed:
+            return False
+    if not isinstance(case, Matmul):
+        return True
+    if types.on_request and case.mul == case.acc == "auto":
+        return False
+    return case.mul in ("auto", _mul(types, case)) and case.acc in ("auto", types.acc)
+
+
+def _plan(
+    case: Case, target: Target, manifest: Manifest, kernel: Kernel, types: Types, names: dict[str, Any]
+) -> Plan:
+    for feature in (*kernel.requires, *types.requires):
+        if feature not in target.features:
+            raise UnavailableError(f"{target.name} lacks {manifest.hints.get(feature, feature)}")
+    if broken := parameters.first_broken(kernel.when + types.when, names):
+        raise UnavailableError(f"{target.backend}'s kernel {kernel.name} needs {broken}")
+
+    mul = _mul(types, case)
+    names = names | {"mul": mul, "acc": types.acc}
+    coop, params = _shape_and_params(case, target, manifest, kernel, types, names)
+    names |= _coop_names(coop) | params
+    copies = _copies(case, target)
+    memory_bytes = copies * case.input_bytes + case.output_bytes + integer(kernel.scratch_bytes, names)
+    if 0 < target.memory_bytes < memory_bytes:
+        needed, present = memory_bytes >> 20, target.memory_bytes >> 20
+        raise UnavailableError(f"it needs {needed:,} MiB and {target.name} has {present:,} MiB")
+    return Plan(
+        backend=target.backend,
+        device=target.name,
+        software=target.type == "software",
+        path=kernel.path,
+        kernel=kernel.name,
+        source=kernel.source,
+        regime=_regime(case),
+        params=params,
+        groups=tuple(integer(count, names) for count in kernel.groups),
+        group_size=tuple(integer(size, names) for size in kernel.group_size),
+        coop=coop,
+        mul=mul,
+        acc=types.acc,
+        activation_block=None if types.activation_block is None else integer(types.activation_block, names),
+        matrix_unit=kernel.matrix_unit or types.matrix_unit,
+        threads=_threads(case, target),
+        clock=_clock(case, target),
+        copies=copies,
+        memory_bytes=memory_bytes,
+        environment=kernel.environment,
+    )
+
+
+def _shape_and_params(
+    case: Case, target: Target, manifest: Manifest, kernel: Kernel, types: Types, names: dict[str, Any]
+) -> tuple[Shape | None, dict[str, int]]:
+    def params(coop: Shape | None) -> dict[str, int]:
+        return parameters.choose(
+            kernel, manifest.tuned, target, case.backend.params, names | _coop_names(coop)
+        )
+
+    if not kernel.cooperative:
+        return None, params(None)
+    shapes = [shape for shape in _listed(case, target, types) if case.backend.coop in (None, shape)]
+    shapes.sort(key=lambda shape: -integer(kernel.coop_preference, names | _coop_names(shape)))
+    refusals = []
+    for shape in shapes:
+        try:
+            return shape, params(shape)
+        except UnavailableError as refusal:
+            refusals.append(refusal)
+    if refusals:
+        raise refusals[0]
+    size = "x".join(map(str, case.backend.coop)) + " " if isinstance(case.backend.coop, tuple) else ""
+    a, _, accumulator = _coop_types(case, types)
+    raise UnavailableError(f"{target.name} lists no {size}cooperative matrix for {a} into {accumulator}")
+
+
+def _listed(case: Case, target: Target, types: Types) -> list[Shape]:
+    a, b, accumulator = _coop_types(case, types)
+    return [
+        (listed.m, listed.n, listed.k)
+        for listed in target.coop
+        if (listed.a, listed.b, listed.c, listed.result) == (a, b, accumulator, accumulator)
+        and listed.scope == "subgroup"
+        and not listed.saturating
+    ]
+
+
+def _coop_types(case: Case, types: Types) -> tuple[str, str, str]:
+    return types.coop_types or (_mul(types, case), _mul(types, case), types.acc)
+
+
+def _coop_names(shape: Shape | None) -> dict[str, int]:
+    return dict(zip(("coop_m", "coop_n", "coop_k"), shape, strict=True)) if shape else {}
+
+
+def _mul(types: Types, case: Case) -> str:
+    return _operand_types(case)["a"] if types.mul == "a" else types.mul
+
+
+def _operand_types(case: Case) -> dict[str, str]:
+    if isinstance(case, Dot4):
+        return {}
+    return {"a": case.a, "b": case.b if isinstance(case, Matmul) else case.a, "c": case.c}
+
+
+def _regime(case: Case) -> Literal["decode", "small_batch", "prefill"] | None:
+    if not isinstance(case, Matmul):
+        return None
+    return "decode" if case.n == 1 else "small_batch" if case.n <= _LARGEST_SMALL_BATCH else "prefill"
+
+
+def _threads(case: Case, target: Target) -> int | None:
+    if target.type != "cpu" or "threads" not in catalog.backends()[target.backend].options:
+        return None
+    return 1 if isinstance(case, Mmt4d) else case.backend.threads or target.limits["cores"]
+
+
+def _clock(case: Case, target: Target) -> Literal["device", "host"]:
+    if case.clock == "device" and not target.device_clock:
+        raise UnavailableError(f"{target.backend} has no device clock on {target.name}; use clock = host")
+    return "device" if target.device_clock and case.clock != "host" and case.ranks == 1 else "host"
+
+
+def _copies(case: Case, target: Target) -> int:
+    if case.cache == "warm" or case.input_bytes == 0:
+        return 1
+    rotated_bytes = 2 * (target.cache_bytes or ASSUMED_CACHE_BYTES)
+    copies = -(-rotated_bytes // case.input_bytes)
+    if copies > MOST_COPIES:
+        raise UnavailableError(
+            f"cache = cold would rotate through {copies:,} copies of these {case.input_bytes:,} bytes; "
+            f"the limit is {MOST_COPIES:,}"
+        )
+    return copies
+
+
+def _describe(case: Case) -> str:
+    if isinstance(case, Dot4):
+        return f"dot4's {case.variant} variant"
+    if isinstance(case, Mmt4d):
+        return f"mmt4d of {case.a}"
+    stated = "".join(
+        f", {name} = {value}" for name in ("mul", "acc") if (value := getattr(case, name)) != "auto"
+    )
+    return f"{case.a} by {case.b} into {case.c}{stated}"

@@ -1,0 +1,224 @@
+"""Workloads and a machine's devices to rows: expands `all`, picks devices, and adds the baselines."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from wdsl import catalog
+from wdsl.base.errors import UnavailableError
+from wdsl.catalog import Manifest
+from wdsl.model.case import ALL, Backend, Case
+from wdsl.model.plan import Job, Row
+from wdsl.model.target import Target, holds_words, one_for_each_card
+from wdsl.model.workload import Entry, Workload
+from wdsl.planning.cards import gpus, same_card
+from wdsl.planning.lower import coop_shapes, lower
+
+Probe = Callable[[Backend, int], Sequence[Target]]
+"""A backend's devices, as the first of so many ranks sees them. Raises `UnavailableError`."""
+
+
+def plan_workloads(workloads: Sequence[Workload], probe: Probe) -> list[Row]:
+    rows: list[Row] = []
+    for workload in _with_distinct_blocks(workloads):
+        planner = Planner(workload, probe)
+        baselines: dict[tuple[str, Case, str | None], int] = {}
+        for entry in planner.entries():
+            _append(rows, baselines, planner, entry)
+    return rows
+
+
+def probe_options(backend: Backend, locate: Callable[[str], Path]) -> Backend:
+    """The options that decide which devices a backend has."""
+    families = catalog.backends()[backend.name].families
+    family = (backend.device or families[0]) if families else None
+    return Backend(backend.name, device=family, lib=backend.lib and str(locate(backend.lib).absolute()))
+
+
+def choose_target(backend: Backend, targets: Sequence[Target], local_rank: int = 0) -> Target:
+    """The device that the options name; by default a GPU, discrete if any is, dealt out to ranks in turn."""
+    wanted = getattr(backend, _device_option(backend))
+    if wanted is None:
+        cards = gpus(targets)
+        preferred = [card for card in cards if not card.integrated] or cards or targets[:1]
+        return preferred[local_rank % len(preferred)]
+    for target in targets:
+        if target.index == wanted or (isinstance(wanted, str) and holds_words(target.name, wanted)):
+            return target
+    present = ", ".join(f"{target.index}: {target.name}" for target in targets)
+    raise UnavailableError(f"{backend.name} has no device {wanted!r} (it has {present})")
+
+
+class Planner:
+    """Plans the cases of one workload."""
+
+    def __init__(self, workload: Workload, probe: Probe) -> None:
+        self._workload = workload
+        self._probe = probe
+
+    def targets(self, case: Case) -> Sequence[Target]:
+        return self._probe(probe_options(case.backend, self._workload.locate), case.ranks)
+
+    def manifest(self, backend: Backend) -> Manifest:
+        if backend.kernel:
+            return catalog.read_manifest(self._workload.locate(backend.kernel))
+        return catalog.manifest(backend.name)
+
+    def job(self, case: Case) -> Job:
+        target = self._target(case)
+        plan = lower(case, target, self.manifest(case.backend))
+        return Job(case, plan, target, self._workload.directory, self._workload.moved)
+
+    def row(self, entry: Entry) -> Row:
+        try:
+            return Row(entry, self.job(entry.case))
+        except UnavailableError as error:
+            return Row(entry, None, str(error))
+
+    def baseline_row(self, row: Row, baseline: Backend) -> Row:
+        """On the row's own threads and GPU, unless the baseline states others."""
+        entry = row.entry
+        case = self.on_chosen_device(
+            replace(entry.case, backend=_on_same_threads(baseline, entry.case.backend))
+        )
+        peer = Entry(entry.name, case, total=entry.total)
+        try:
+            if row.job and getattr(baseline, _device_option(baseline)) is None:
+                peer = replace(peer, case=self._on_same_card(case, row.job))
+        except UnavailableError as error:
+            return Row(peer, None, str(error))
+        return self.row(peer)
+
+    def _on_same_card(self, baseline: Case, job: Job) -> Case:
+        targets, option = self.targets(baseline), _device_option(baseline.backend)
+        dealt_to_ranks = (
+            job.case.ranks > 1 and getattr(job.case.backend, _device_option(job.case.backend)) is None
+        )
+        if job.target.type != "gpu" or dealt_to_ranks or not gpus(targets):
+            return baseline
+        card = same_card(job.target, self.targets(job.case), targets)
+        if card is None:
+            raise UnavailableError(
+                f"no device of {baseline.backend.name} is known to be the case's {job.target.name}; "
+                f"state the baseline's `{option}`"
+            )
+        with suppress(UnavailableError):
+            if job.case.ranks == 1 and self._target(baseline) == card:
+                return baseline
+        return replace(baseline, backend=replace(baseline.backend, **{option: card.index}))
+
+    def entries(self) -> list[Entry]:
+        """With `all` expanded. Cases that this, or `--device`, makes equal run once."""
+        entries: dict[tuple[str, Case], Entry] = {}
+        for entry in self._workload.entries:
+            for case in self.expand(entry.case):
+                first = entries.get((entry.name, case), entry)
+                expects = tuple(dict.fromkeys(first.expects + entry.expects))
+                entries[entry.name, case] = replace(first, case=case, expects=expects)
+        return list(entries.values())
+
+    def expand(self, case: Case) -> list[Case]:
+        """One case for each choice that `all` stands for and that can run; if none can, one to skip."""
+        cases = list(self._expand_option(case, "name"))
+        if case.backend.device == ALL and case.backend.name != ALL:
+            cases = list(self._expand_option(case, "device"))
+        cases = list(dict.fromkeys(map(self.on_chosen_device, cases)))
+        for option in ("device", "gpu", "path", "coop"):
+            cases = [expanded for each in cases for expanded in self._expand_option(each, option)]
+        if len(cases) == 1:
+            return cases
+        return [each for each in cases if self.row(Entry("", each)).job] or cases[:1]
+
+    def _expand_option(self, case: Case, option: str) -> Iterator[Case]:
+        if getattr(case.backend, option) != ALL:
+            yield case
+            return
+        values: Sequence[object] = ()
+        with suppress(UnavailableError):
+            values = self._offered(case, option)
+        # With no `coop` at all, the case would run on another path.
+        for value in values or [ALL if option == "coop" else None]:
+            backend = replace(case.backend, **{option: value})
+            if option == "device" and value in catalog.backends()[backend.name].families[1:]:
+                backend = replace(backend, gpu=ALL if backend.gpu is None else backend.gpu)
+            yield replace(case, backend=backend)
+
+    def _offered(self, case: Case, option: str) -> Sequence[object]:
+        if option == "name":
+            return [name for name, info in catalog.backends().items() if not info.required]
+        info = catalog.backends()[case.backend.name]
+        if option == "path":
+            family = probe_options(case.backend, self._workload.locate).device
+            kernels = self.manifest(case.backend).kernels
+            paths = {kernel.path for kernel in kernels if kernel.family in (None, family)}
+            return [path for path in info.paths if path in paths]
+        if option == "coop":
+            return coop_shapes(case, self._target(case))
+        if option == "device" and info.families:
+            return info.families
+        return [target.index for target in one_for_each_card(self.targets(case))]
+
+    def _target(self, case: Case) -> Target:
+        return choose_target(case.backend, self.targets(case))
+
+    def on_chosen_device(self, case: Case) -> Case:
+        """Apply `--device` to a backend that has GPUs to pick from."""
+        wanted = self._workload.source.device
+        with suppress(UnavailableError):
+            if wanted is not None and any(target.type != "cpu" for target in self.targets(case)):
+                is_index = wanted.isdecimal() and len(wanted) < 10
+                option = {_device_option(case.backend): int(wanted) if is_index else wanted}
+                return replace(case, backend=replace(case.backend, **option))
+        return case
+
+
+def _with_distinct_blocks(workloads: Sequence[Workload]) -> Iterator[Workload]:
+    """A block's name that several files use becomes `file:name`, as totals and verdicts go by names."""
+    users = Counter(block for each in workloads for block in {entry.block for entry in each.entries})
+    stems = [Path(each.source.main).stem for each in workloads]
+    for place, (workload, stem) in enumerate(zip(workloads, stems, strict=True), 1):
+        prefix = stem if stems.count(stem) == 1 else f"{stem}-{place}"
+        entries = (
+            replace(entry, name=f"{prefix}:{entry.name}") if users[entry.block] > 1 else entry
+            for entry in workload.entries
+        )
+        yield replace(workload, entries=tuple(entries))
+
+
+def _device_option(backend: Backend) -> str:
+    return "gpu" if catalog.backends()[backend.name].families else "device"
+
+
+def _append(
+    rows: list[Row], baselines: dict[tuple[str, Case, str | None], int], planner: Planner, entry: Entry
+) -> None:
+    """Add an entry's row, after its baseline's unless an earlier row has brought that one."""
+    row, case = planner.row(entry), entry.case
+    if case.baseline is None:
+        rows.append(row)
+        return
+    peer = replace(planner.baseline_row(row, case.baseline), is_baseline=True)
+    peer_case = peer.entry.case
+    if row.job and peer.job and row.job.plan.clock != peer.job.plan.clock:
+        row, peer = _on_host_clock(row), _on_host_clock(peer)
+    key = (entry.name, peer_case, peer.job.plan.clock if peer.job else None)
+    if key not in baselines:
+        baselines[key] = len(rows)
+        rows.append(peer)
+    if peer_case == case:
+        rows[baselines[key]] = replace(peer, entry=entry)
+    else:
+        rows.append(replace(row, baseline_index=baselines[key]))
+
+
+def _on_same_threads(baseline: Backend, backend: Backend) -> Backend:
+    if baseline.threads is None and "threads" in catalog.backends()[baseline.name].options:
+        return replace(baseline, threads=backend.threads)
+    return baseline
+
+
+def _on_host_clock(row: Row) -> Row:
+    return replace(row, job=row.job and replace(row.job, plan=replace(row.job.plan, clock="host")))

@@ -1,0 +1,57 @@
+"""How much of a change the machine itself may have caused. A gain is log(old time / new time)."""
+
+import math
+
+from wdsl.model.record import Record, Result
+from wdsl.report.compare import inference
+
+MOST_DRIFT = 3
+"""The largest factor that is put down to the machine when the calibration loop did not see it."""
+_TIME_SLICE_SECONDS = 2e-3
+_BUSY_ALLOWANCE = 2
+_STALLED_THREAD_SECONDS = 10e-3
+"""How long a call may wait for one of its threads to get a core back."""
+
+
+def host_drifts(old: Record, new: Record) -> dict[str, float]:
+    """The calibration loop's gain, by block.
+
+    One reading is as noisy as a case is, and a block's cases take turns, so its readings are pooled.
+    """
+    before, after = map(_calibrations, (old, new))
+    return {block: before[block] - after[block] for block in before.keys() & after.keys()}
+
+
+def is_beyond_drift(old: Result, new: Result, drift: float | None, tolerance: float) -> bool:
+    """Whether the time changed by more than any drift explains, with or without the calibration loop's gain.
+
+    A disturbance only adds time, and seldom to every sample, so the fastest sample must have moved as far.
+    """
+    fast, slow = sorted((old, new), key=lambda result: result.seconds or 0)
+    fastest = _fastest_sample(slow)
+    factor = MOST_DRIFT
+    if fastest > _TIME_SLICE_SECONDS and any("busy" in warning for warning in slow.warnings):
+        # Calls that outlast a time slice all wait for a busy neighbour, and the short loop does not.
+        factor *= _BUSY_ALLOWANCE
+        if slow.plan and (slow.plan.threads or 1) > 1:
+            fastest -= _STALLED_THREAD_SECONDS
+    least = min((slow.seconds or 0) / (fast.seconds or math.inf), fastest / _fastest_sample(fast))
+    seen = max((drift or 0) * (1 if slow is old else -1), 0)
+    return least >= max(factor, 1 + tolerance) * math.exp(seen)
+
+
+def _fastest_sample(result: Result) -> float:
+    return min(
+        (sample for samples in result.samples for sample in samples), default=result.seconds or math.inf
+    )
+
+
+def _calibrations(record: Record) -> dict[str, float]:
+    readings: dict[str, list[float]] = {}
+    for result in record.results:
+        readings.setdefault(result.block, []).extend(result.calibration_seconds)
+    return {
+        block: inference.trimmed_mean(inference.logarithms(seconds))
+        for block, seconds in readings.items()
+        if seconds
+    }

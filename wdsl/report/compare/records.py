@@ -1,0 +1,128 @@
+"""Two records to a verdict for each case, the change overall, and what differs between the runs."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from wdsl.base.errors import InputError
+from wdsl.model.record import Record, Result
+from wdsl.report.compare.differences import Difference, differences, host_differs
+from wdsl.report.compare.pairing import pair
+from wdsl.report.compare.verdict import Change, Judge, unmeasured
+from wdsl.report.text.expectations import claims_status
+from wdsl.report.text.remarks import same_kernel
+from wdsl.report.text.results import labels
+from wdsl.report.text.totals import totals
+
+
+class TotalChange(Struct, frozen=True):
+    """A block's `calls`-weighted total, over the cases that have a time in both records."""
+
+    block: str
+    axes: str
+    backend: str
+    old_seconds: float
+    new_seconds: float
+    speedup: float
+    left_out: int
+    """Cases that lack a time in either record."""
+    partial: bool = False
+    """Whether it holds fewer calls than the file gives it."""
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    results: tuple[Change, ...]
+    environment: tuple[Difference, ...]
+    tolerance: float
+    geometric_mean: float | None
+    """Of the cases' ratios, baselines aside."""
+    totals: tuple[TotalChange, ...]
+    hardware_differs: bool
+    warnings: tuple[str, ...]
+    incomplete: tuple[str, ...] = ()
+    """Which of the records, `old` and `new`, come from a run that stopped early."""
+
+    def exit_status(self, strict: bool = False, reproducing: bool = False) -> int:
+        """1 for a slowdown or a fault, 3 if there was too little to judge, else 0.
+
+        `strict` adds inconclusive and removed cases; a baseline that moved is not held against a run.
+        When `reproducing`, the `expect`s count as in a run, and on other hardware no change of speed does.
+        """
+        verdicts = {
+            change.verdict
+            for change in self.results
+            if not (change.is_baseline and change.verdict == "inconclusive")
+        }
+        if reproducing and self.hardware_differs:
+            verdicts &= {"failed"}
+        claims = claims_status(claim for change in self.results for claim in change.expects if reproducing)
+        if claims == 1 or verdicts & {"failed", "slower"}:
+            return 1
+        too_little = self.geometric_mean is None or "new" in self.incomplete or (strict and self.incomplete)
+        if claims or too_little:
+            return 3
+        return int(strict and bool(verdicts & {"inconclusive", "removed"}))
+
+
+def compare(old: Record, new: Record, tolerance: float = 0.05) -> Comparison:
+    """`tolerance` is the share by which one time may exceed the other and still be the same."""
+    if not 0 <= tolerance < math.inf:
+        raise InputError(f"the tolerance must be 0% or more, not {tolerance:.0%}")
+    pairs = [
+        (None if before is None else old.results[before], None if after is None else new.results[after])
+        for before, after in pair(old.results, new.results)
+    ]
+    timed = [(before, after) for before, after in pairs if before and after and _timed(before, after)]
+    judge = Judge(old, new, tolerance, len(timed))
+    changes = tuple(
+        judge.change(before, after)
+        if before and after and _timed(before, after)
+        else unmeasured(before, after)
+        for before, after in pairs
+    )
+    ratios = [change.speedup for change in changes if change.speedup and not change.is_baseline]
+    planned = [(before, after) for before, after in pairs if before and after and before.plan and after.plan]
+    found = differences(old, new, planned)
+    return Comparison(
+        results=changes,
+        environment=tuple(found),
+        tolerance=tolerance,
+        geometric_mean=statistics.geometric_mean(ratios) if ratios else None,
+        totals=tuple(_totals(new, timed)),
+        hardware_differs=host_differs(old.environment, new.environment)
+        or any(difference.what == "device" for difference in found),
+        warnings=(*_warnings("old", old), *_warnings("new", new)),
+        incomplete=tuple(side for side, record in (("old", old), ("new", new)) if not record.complete),
+    )
+
+
+def _timed(*results: Result) -> bool:
+    return all(result.status == "ok" and (result.seconds or 0) > 0 for result in results)
+
+
+def _totals(new: Record, timed: Sequence[tuple[Result, Result]]) -> list[TotalChange]:
+    """Both sides are weighted by the new record's `calls`, so that only speed moves a total."""
+    seconds = {id(after): (before.seconds or 0, after.seconds or 0) for before, after in timed}
+    changes = []
+    for total in totals(new.results):
+        if counted := [result for result in total.results if id(result) in seconds]:
+            before, after = (
+                sum(result.case.calls * seconds[id(result)][side] for result in counted) for side in (0, 1)
+            )
+            left_out = total.cases - len(counted)
+            partial = total.is_partial or left_out > 0
+            names = total.block, total.axes, total.backend
+            changes.append(TotalChange(*names, before, after, before / after, left_out, partial))
+    return changes
+
+
+def _warnings(side: str, record: Record) -> list[str]:
+    twins = same_kernel(record.results, labels(record.results))
+    warnings = [f"in the {side} record, {cases} {warning}" for cases, warning in twins]
+    if not record.complete:
+        warnings.append(f"the {side} record is incomplete")
+    if any(result.status == "ok" and result.case.verify == "off" for result in record.results):
+        warnings.append(f"the {side} record has cases with verify = off")
+    return warnings

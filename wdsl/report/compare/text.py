@@ -1,0 +1,143 @@
+"""A comparison as text."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from wdsl.base.errors import InputError
+from wdsl.report.compare.records import Comparison
+from wdsl.report.compare.verdict import Change
+from wdsl.report.text import columns, units
+from wdsl.report.text.document import Bullets, Grid, Lines, Part, as_json, grouped, write
+from wdsl.report.text.expectations import expectations_table
+from wdsl.report.text.fitting import fit
+from wdsl.report.text.grid import render_grid
+
+_LOUD = ("slower", "failed")
+_RATIOS = {
+    "ratio": "ratio: the old time over the new",
+    "vs base": "vs base: the new speedup over the old; the row's interval and verdict are on this",
+}
+_CSV_FIGURES = ("verdict", "speedup", "basis", "old_seconds", "new_seconds", "drift", "rounds_needed", "note")
+
+
+def render_comparison(comparison: Comparison, format: str = "table") -> str:
+    """As `table`, `md`, `csv` or `json`, with no final newline."""
+    if format == "json":
+        return as_json(comparison)
+    if format == "csv":
+        return _csv(comparison.results)
+    if format == "table":
+        return write([*_details(comparison), _outcome(comparison)], format)
+    if format == "md":  # A pull request's reader wants the outcome first.
+        return write([_outcome(comparison), *_details(comparison)], format)
+    raise InputError(f"there is no {format} format here; use table, md, csv or json")
+
+
+def _outcome(comparison: Comparison) -> Lines:
+    changes = comparison.results
+    verdicts = Counter(change.verdict for change in changes)
+    counts = ", ".join(f"{number:,} {verdict}" for verdict, number in verdicts.most_common())
+    lines = [
+        f"{units.count(len(changes), 'case')}, {comparison.tolerance * 100:g}% tolerance: {counts or 'none'}"
+    ]
+    has_baseline = any(change.basis == "baseline" for change in changes)
+    if comparison.geometric_mean:
+        of = ', of "vs base" where a case has it' if has_baseline else ""
+        lines.append(f"Geometric mean: {units.ratio(comparison.geometric_mean)} (above 1 is faster){of}")
+    else:
+        aside = ", baselines aside" if any(change.speedup for change in changes) else ""
+        lines.append(f"No case has a time in both records{aside}, so nothing was judged")
+    if "new" in comparison.incomplete:
+        lines.append("INCOMPLETE: the new run stopped early, so cases or rounds are missing")
+    if missed := sum(claim.outcome == "missed" for change in changes for claim in change.expects):
+        lines.append(f"The new run missed {units.count(missed, 'expectation')}")
+    if any(change.speedup and change.verdict == "same" and not change.interval for change in changes):
+        lines.append("A ratio without an interval rests on one round a side, or on the very same samples")
+    if comparison.hardware_differs:
+        lines.append("The hardware differs, so the ratios compare machines as well as code")
+    return Lines(lines)
+
+
+def _details(comparison: Comparison) -> list[Part]:
+    changes = comparison.results
+    if not changes:
+        return []
+    names, cases = [change.name for change in changes], [replace(c.case, baseline=None) for c in changes]
+    rows = [_row(change, comparison.tolerance) for change in changes]
+    figures = {column: [row[column] for row in rows] for column in rows[0]}
+    legend, grid = fit(names, cases, figures)
+    labelled = list(zip(columns.labels(names, cases), changes, strict=True))
+    inputs = ((label, "the operands are not the same") for label, change in labelled if change.inputs_differ)
+    legend += [meaning for column, meaning in _RATIOS.items() if any(figures[column])]
+    parts = [
+        Lines([f"In common: {columns.stated(columns.constant(cases)) or 'nothing'}", *legend]),
+        grid,
+        *_totals(comparison),
+        *grouped("Notes", ((label, change.note) for label, change in labelled if change.note)),
+        *grouped("The inputs differ", inputs),
+        *expectations_table((label, change.case, change.expects) for label, change in labelled),
+    ]
+    if comparison.warnings:
+        parts.append(Bullets("Warnings", comparison.warnings))
+    return parts + _environment(comparison)
+
+
+def _row(change: Change, tolerance: float) -> dict[str, str]:
+    old, new = change.old_seconds, change.new_seconds
+    drifted = change.drift and max(change.drift, 1 / change.drift) > 1 + tolerance
+    return {
+        "old": units.duration(old) if old else "",
+        "new": units.duration(new) if new else "",
+        "ratio": units.ratio(old / new) if old and new and change.speedup else "",
+        "vs base": units.ratio(change.speedup) if change.speedup and change.basis == "baseline" else "",
+        "95% interval": " to ".join(units.ratio(end)[:-1] for end in change.interval or ()),
+        "drift": units.ratio(change.drift) if change.drift and drifted else "",
+        "verdict": (change.verdict.upper() if change.verdict in _LOUD else change.verdict)
+        + (" (base)" if change.is_baseline else ""),
+    }
+
+
+def _totals(comparison: Comparison) -> list[Part]:
+    totals = comparison.totals
+    table = {
+        "block": [total.block for total in totals],
+        "for": [total.axes for total in totals],
+        "backend": [total.backend for total in totals],
+        "old": [units.duration(total.old_seconds) for total in totals],
+        "new": [units.duration(total.new_seconds) for total in totals],
+        "ratio": [units.ratio(total.speedup) for total in totals],
+        "left out": [units.count(total.left_out, "case") if total.left_out else "" for total in totals],
+        "note": ["partial" if total.partial else "" for total in totals],
+    }
+    return [Grid.of(table, "Totals, weighted by calls")] if totals else []
+
+
+def _environment(comparison: Comparison) -> list[Part]:
+    found = comparison.environment
+    table = {
+        "what": [difference.what for difference in found],
+        "old": [difference.old for difference in found],
+        "new": [difference.new for difference in found],
+        "cases": [f"{difference.cases:,}" if difference.cases else "" for difference in found],
+    }
+    if not found:
+        return [Lines(["The environments do not differ"])]
+    return [Grid.of(table, "What differs, likely causes first")]
+
+
+def _csv(changes: tuple[Change, ...]) -> str:
+    header = ("name", *columns.FIELDS, *_CSV_FIGURES, "interval_low", "interval_high", "inputs_differ")
+    header += ("expects_missed",)
+    rows = (
+        (
+            change.name,
+            *(columns.data_text(getattr(change.case, field, None)) for field in columns.FIELDS),
+            *(getattr(change, figure) for figure in _CSV_FIGURES),
+            *(change.interval or (None, None)),
+            columns.data_text(change.inputs_differ),
+            sum(claim.outcome == "missed" for claim in change.expects),
+        )
+        for change in changes
+    )
+    return render_grid(header, rows, "csv")

@@ -1,0 +1,244 @@
+"""The verdict on one case, from its results in two records."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from wdsl.model.case import Case
+from wdsl.model.measurement import headline
+from wdsl.model.record import Group, Record, Result
+from wdsl.report.compare import inference
+from wdsl.report.compare.differences import host_differs
+from wdsl.report.compare.drift import MOST_DRIFT, host_drifts, is_beyond_drift
+from wdsl.report.compare.inference import Estimate
+from wdsl.report.compare.stragglers import Straggler, find_straggler
+from wdsl.report.text import units
+from wdsl.report.text.document import some
+from wdsl.report.text.expectations import Claim, claims_of
+from wdsl.report.text.groups import group_name
+
+Verdict = Literal["same", "faster", "slower", "inconclusive", "failed", "added", "removed"]
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """How one case fared."""
+
+    name: str
+    case: Case
+    verdict: Verdict
+    speedup: float | None = None
+    """By `basis`, the old time over the new, or the new speedup over the old. Above 1 is faster."""
+    interval: tuple[float, float] | None = None
+    """Around `speedup`. All the intervals of a comparison hold together with 95% confidence."""
+    basis: Literal["time", "baseline"] | None = None
+    old_seconds: float | None = None
+    new_seconds: float | None = None
+    drift: float | None = None
+    """The calibration loop's old time over its new, where it bears on the verdict."""
+    rounds_needed: int | None = None
+    """For each record, where more rounds would settle an inconclusive case."""
+    is_baseline: bool = False
+    inputs_differ: bool = False
+    note: str | None = None
+    """Why there is no ratio, or what would settle the verdict."""
+    expects: tuple[Claim, ...] = ()
+    """How the case's `expect`s fared in the new record."""
+
+
+def unmeasured(old: Result | None, new: Result | None) -> Change:
+    """For a case that lacks a time in one record or both."""
+    known = new or old
+    assert known is not None
+    verdict: Verdict
+    note = None
+    if new is None:
+        verdict = "removed"
+    elif new.status in ("wrong", "failed"):
+        verdict, note = "failed", f"{new.status}: {new.reason}"
+    elif old is None:
+        verdict = "added"
+    elif new.status == "ok":
+        verdict, note = "added", f"no time before ({old.status}: {old.reason})"
+    elif old.status == "skipped":
+        verdict, note = "same", "skipped both times"
+    else:
+        verdict, note = "removed", f"skipped: {new.reason}"
+    return replace(_start(known, old, new), verdict=verdict, note=note)
+
+
+class Judge:
+    """Gives the verdicts on the cases that have a time in both of two records."""
+
+    def __init__(self, old: Record, new: Record, tolerance: float, cases: int) -> None:
+        """`cases` is how many such there are."""
+        self._records, self._tolerance, self._cases = (old, new), tolerance, cases
+        self._same_host = not host_differs(old.environment, new.environment)
+        self._drifts = host_drifts(old, new) if self._same_host else {}
+        self._in_use = {id(_baseline(new, result)) for result in new.results}
+
+    def change(self, old: Result, new: Result) -> Change:
+        change = self._of_whole_case(old, new)
+        straggler = find_straggler(old, new, self._tolerance, self._cases)
+        return self._with_straggler(change, straggler) if straggler and not change.is_baseline else change
+
+    def _of_whole_case(self, old: Result, new: Result) -> Change:
+        tolerance, cases, stat = self._tolerance, self._cases, new.case.stat
+        change = replace(
+            _start(new, old, new),
+            # A baseline that nothing is measured against is a case like any other.
+            is_baseline=id(new) in self._in_use,
+            inputs_differ=len({old.inputs_sha256, new.inputs_sha256} - {None}) > 1,
+        )
+        rounds, ratio = [_round_logs(old, stat), _round_logs(new, stat)], _time_ratio(old, new)
+        drift, baselines = self._drift(old, new), self._baselines(old, new)
+        if baselines and self._too_far_apart(old, new):
+            baselines = None
+        if baselines and self._too_far_apart(*baselines):
+            note = (
+                f"its baseline changed by a factor of {MOST_DRIFT} or more, so the verdict is on its own time"
+            )
+            change, baselines = replace(change, note=note), None
+        if baselines:
+            rounds = [
+                _minus(own, _round_logs(peer, stat)) for own, peer in zip(rounds, baselines, strict=True)
+            ]
+            ratio, drift = ratio / _time_ratio(*baselines), None
+        found = inference.estimate(*rounds)
+        change = replace(
+            change,
+            speedup=ratio,
+            interval=self._interval(found, ratio),
+            basis="baseline" if baselines else "time",
+            drift=None if drift is None else _ratio(drift),
+        )
+        if old.samples == new.samples and found.gain == 0:  # One measurement, read twice.
+            return replace(change, verdict="same", interval=None)
+        if not baselines and is_beyond_drift(old, new, drift, tolerance):
+            note = f"a factor of {MOST_DRIFT} or more that the calibration loop did not see is no drift"
+            return replace(change, verdict="faster" if ratio > 1 else "slower", note=change.note or note)
+        verdict = inference.judge(found, tolerance, cases)
+        if old.is_baseline and change.is_baseline and verdict != "same":
+            note = "a baseline, so its change is put down to the machine; if it changed, so did the yardstick"
+            return replace(change, note=note)
+        steady = replace(found, gain=found.gain - (drift or 0))
+        if verdict == inference.judge(steady, tolerance, cases) != "inconclusive":
+            return replace(change, verdict=verdict)
+        return _unsettled(change, found, steady, tolerance, cases)
+
+    def _with_straggler(self, change: Change, straggler: Straggler) -> Change:
+        """The row becomes that group's, unless it says more as it is."""
+        names = some([group_name(group) for group in (straggler.new, *straggler.others)])
+        if not straggler.is_slower and change.verdict in ("slower", "inconclusive"):
+            return replace(change, note="; ".join(filter(None, (change.note, f"{names} lost the most"))))
+        ratio = _time_ratio(straggler.old, straggler.new)
+        note = f"{names} fell behind the other ranks; the row has the times of the group that lost the most"
+        return replace(
+            change,
+            verdict="slower" if straggler.is_slower else "inconclusive",
+            speedup=ratio,
+            interval=self._interval(straggler.estimate, ratio),
+            basis="time",
+            old_seconds=straggler.old.seconds,
+            new_seconds=straggler.new.seconds,
+            rounds_needed=None,
+            note=note if straggler.is_slower else f"{note}, and more rounds would tell whether that is noise",
+        )
+
+    def _interval(self, found: Estimate, ratio: float) -> tuple[float, float] | None:
+        """Widened to hold `ratio`, which pools all samples where `found` goes by rounds."""
+        if not found.freedom:
+            return None
+        margin = found.margin(self._cases)
+        return min(_ratio(found.gain - margin), ratio), max(_ratio(found.gain + margin), ratio)
+
+    def _drift(self, old: Result, new: Result) -> float | None:
+        """The calibration loop's gain, where it bears on the case."""
+        return None if any(map(_on_gpu, self._records, (old, new))) else self._drifts.get(new.block)
+
+    def _baselines(self, old: Result, new: Result) -> tuple[Result, Result] | None:
+        """If both results were timed against the same one."""
+        before, after = map(_baseline, self._records, (old, new))
+        if not (before and after and before.status == after.status == "ok"):
+            return None
+        backends = {replace(each.case.backend, device=None, gpu=None) for each in (before, after)}
+        return (before, after) if len(backends) == 1 else None
+
+    def _too_far_apart(self, old: Result, new: Result) -> bool:
+        """For a baseline to excuse. Other hardware may be any number of times as fast."""
+        old_device, new_device = (each.plan and each.plan.device for each in (old, new))
+        same_hardware = self._same_host and old_device == new_device
+        return same_hardware and is_beyond_drift(old, new, self._drift(old, new), self._tolerance)
+
+
+def _baseline(record: Record, result: Result) -> Result | None:
+    index = result.baseline_index
+    return None if index is None or result.is_baseline else record.results[index]
+
+
+def _round_logs(result: Result, stat: str) -> list[float]:
+    """The logarithm of each round's time; under MPI, of the median group's."""
+    rounds = [headline(stat, samples) for samples in result.samples if samples] or [result.seconds or 0]
+    if not result.groups:
+        return inference.logarithms(rounds)
+    medians = list(
+        map(statistics.median, zip(*(group.round_seconds for group in result.groups), strict=False))
+    )
+    return inference.centered(medians or rounds, result.seconds or 0)
+
+
+def _minus(own: Sequence[float], baseline: Sequence[float]) -> list[float]:
+    return [mine - theirs for mine, theirs in zip(own, baseline, strict=False)]
+
+
+def _time_ratio(old: Result | Group, new: Result | Group) -> float:
+    before, after = inference.logarithms([old.seconds or 0, new.seconds or 0])
+    return _ratio(before - after)
+
+
+def _ratio(logarithm: float) -> float:
+    return math.exp(min(max(logarithm, -100), 100))
+
+
+def _start(known: Result, old: Result | None, new: Result | None) -> Change:
+    return Change(
+        name=known.name,
+        case=known.case,
+        verdict="inconclusive",
+        old_seconds=old.seconds if old else None,
+        new_seconds=new.seconds if new else None,
+        is_baseline=known.is_baseline,
+        expects=claims_of(new) if new else (),
+    )
+
+
+def _on_gpu(record: Record, result: Result) -> bool:
+    gpus = (target.name for target in record.environment.devices if target.type == "gpu")
+    return result.plan is not None and result.plan.device in gpus
+
+
+def _unsettled(change: Change, found: Estimate, steady: Estimate, tolerance: float, cases: int) -> Change:
+    """Say what would settle it. `steady` is `found` with the host's drift taken out."""
+    if not found.freedom:
+        note = "one round shows no spread between processes; run both with --set rounds=3"
+        return replace(change, rounds_needed=3, note=note)
+    drift, limit = found.gain - steady.gain, math.log1p(tolerance)
+    sides = {(each.gain > limit) - (each.gain < -limit) for each in (found, steady)}
+    if abs(drift) > limit and len(sides) > 1:
+        note = (
+            f"the machine itself ran {'faster' if drift > 0 else 'slower'} (see drift); "
+            "give the file a baseline, or run both again back to back"
+        )
+        return replace(change, note=note)
+    needs = [inference.rounds_to_settle(each, tolerance, cases) for each in (found, steady)]
+    if None in needs:
+        note = (
+            f"too near the {units.percent(tolerance)} tolerance for its noise; "
+            "change --tolerance, add rounds, or use a quieter machine"
+        )
+        return replace(change, note=note)
+    rounds = max(filter(None, needs))
+    return replace(change, rounds_needed=rounds, note=f"run both with --set rounds={rounds}")

@@ -1,0 +1,88 @@
+"""Which results belong in one chart, and what goes along its axis."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from wdsl.model.case import Case
+from wdsl.model.record import Result
+from wdsl.report.text import columns
+from wdsl.report.text.results import split
+
+_AXES = ("n", "m", "k", "batch", "lanes", "steps", "ranks", "group", "lda", "ldb", "ldc")
+_LEAST_POINTS = 3
+
+
+class Sweep(Struct, frozen=True):
+    """Results that differ only along `axis` and in their backend."""
+
+    title: str
+    axis: str
+    points: list[tuple[int, str, Result]]
+    """A place on the axis, the line's name, and the result."""
+
+
+def sweeps(results: Sequence[Result]) -> list[Sweep]:
+    """One for each combination of the other fields; none if no number is swept. `results` share a name."""
+    numbers = [_numbers(result.case) for result in results]
+    distinct = {axis: len({each.get(axis) for each in numbers}) for axis in numbers[0]}
+    everywhere = [axis for axis in distinct if all(axis in each for each in numbers)]
+    axis = max(everywhere, key=distinct.__getitem__)
+    if distinct[axis] < _LEAST_POINTS:
+        return []
+    places = [each[axis] for each in numbers]
+    tied = [
+        other
+        for other in everywhere
+        if distinct[other] > 1 and len({(each[axis], each[other]) for each in numbers}) == distinct[axis]
+    ]
+    equal = [other for other in tied if all(each[other] == each[axis] for each in numbers)]
+    sizes = [size for size in ("m", "n", "k") if size in equal]
+    cases = [_without(result.case, tied) for result in results]
+    problems = [replace(case, backend=cases[0].backend, baseline=None, calls=1) for case in cases]
+    titles = columns.labels([result.name for result in results], problems)
+    points: dict[str, list[tuple[int, str, Result]]] = {}
+    for title, place, case, result in zip(titles, places, cases, results, strict=True):
+        points.setdefault(title, []).append((place, series(replace(result, case=case)), result))
+    return [Sweep(title, " = ".join(sizes) or axis, own) for title, own in points.items()]
+
+
+def families(results: Sequence[Result]) -> list[tuple[str, list[Sweep], list[Result]]]:
+    """By block: a title, its sweeps, and its other results. Blocks of one result each are put together."""
+    found, lone = [], []
+    for block in split(results, lambda result: (result.kind, result.block)):
+        if len(block) == 1:
+            lone += block
+            continue
+        lines, others = [], []
+        for named in split(block, lambda result: result.name):
+            own = sweeps(named)
+            lines += own
+            others += [] if own else named
+        found.append((block[0].block, lines, others))
+    return found + [(rows[0].kind, [], rows) for rows in split(lone, lambda result: result.kind)]
+
+
+def series(result: Result) -> str:
+    return str(result.case.backend).replace(" = ", "=") + software_mark(result)
+
+
+def software_mark(result: Result) -> str:
+    return " (software)" if result.plan and result.plan.software else ""
+
+
+def _numbers(case: Case) -> dict[str, int]:
+    numbers = {axis: getattr(case, axis) for axis in _AXES if axis in case.__struct_fields__}
+    threads = {"threads": case.backend.threads} if case.backend.threads else {}
+    return case.backend.params | threads | numbers
+
+
+def _without(case: Case, axes: list[str]) -> Case:
+    """The case with these numbers made alike."""
+    backend = replace(
+        case.backend,
+        threads=None if "threads" in axes else case.backend.threads,
+        params={name: value for name, value in case.backend.params.items() if name not in axes},
+    )
+    return replace(case, backend=backend, **{axis: 1 for axis in axes if axis in case.__struct_fields__})

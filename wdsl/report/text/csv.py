@@ -1,0 +1,59 @@
+"""Results as tidy CSV: the same columns for every record, and plain numbers in base units."""
+
+from collections.abc import Iterator, Sequence
+
+from wdsl.model.record import Record, Result
+from wdsl.report.text.columns import FIELDS, data_text
+from wdsl.report.text.escape import for_csv
+from wdsl.report.text.results import check_text
+
+_OPTIONS = tuple(field for field in FIELDS if field != "backend")
+_PLAN = ("device", "software", "path", "kernel", "coop", "threads", "regime")
+_PLAN_OF_FIELD = ("mul", "acc", "clock")
+_FIGURES = ("seconds", "rate", "bandwidth", "spread", "speedup", "ceiling_share", "quantization_loss")
+_GROUP = ("ranks", "device", "host", "status", "seconds", "rate")
+_HEADER = (
+    *("record", "complete", "name", "kind", "backend", "backend_with_options"),
+    *_OPTIONS,
+    *_PLAN,
+    *(f"plan_{name}" for name in _PLAN_OF_FIELD),
+    *("status", "check", "is_baseline"),
+    *_FIGURES,
+    *("expects_met", "expects_missed", "reason", "warnings", "inputs_sha256"),
+    *(f"group_{name}" for name in _GROUP),
+    "error",
+)
+
+
+def tidy_csv(records: Sequence[Record], titles: Sequence[str]) -> str:
+    """A row for each result; under MPI, for each of its groups."""
+    lines = [",".join(_HEADER)]
+    for title, record in zip(titles, records, strict=True):
+        for result in record.results:
+            start = ",".join(map(_cell, (title, record.complete, *_values(result))))
+            lines += (f"{start},{group},{_cell(result.error)}" for group in _group_cells(result))
+    return "\n".join(lines)
+
+
+def _values(result: Result) -> Iterator[object]:
+    case, plan = result.case, result.plan
+    yield from (result.name, result.kind, case.backend.name, case.backend)
+    yield from (getattr(case, field, None) for field in _OPTIONS)
+    yield from (getattr(plan, name, None) for name in _PLAN + _PLAN_OF_FIELD)
+    yield from (result.status, check_text(result), result.is_baseline)
+    yield from (getattr(result, name) for name in _FIGURES)
+    met = [bool(outcome.met) for outcome in result.expects if outcome.binds]
+    yield from (met.count(True), met.count(False), result.reason, "; ".join(result.warnings))
+    yield result.inputs_sha256
+
+
+def _group_cells(result: Result) -> Iterator[str]:
+    if not result.groups:
+        yield "," * (len(_GROUP) - 1)
+    for group in result.groups or ():
+        ranks = " ".join(map(str, group.ranks))
+        yield ",".join(map(_cell, (ranks, *(getattr(group, name) for name in _GROUP[1:]))))
+
+
+def _cell(value: object) -> str:
+    return for_csv(data_text(value))

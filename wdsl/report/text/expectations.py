@@ -1,0 +1,100 @@
+"""How each `expect` of a result fared, and the table of them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from wdsl.formats import BLOCK_FORMATS
+from wdsl.model.case import Case, Matmul
+from wdsl.model.record import Outcome, Result
+from wdsl.model.target import holds_words
+from wdsl.model.workload import Expectation
+from wdsl.report.text import units
+from wdsl.report.text.document import Grid, Part, some
+
+_ORDER = ("missed", "untested", "met", "reported")
+
+
+class Claim(Struct, frozen=True):
+    """One `expect` of one result."""
+
+    expect: Expectation
+    outcome: Literal["missed", "untested", "met", "reported"]
+    is_required: bool
+    """Whether a run has to meet it on this machine."""
+    measured: float | None = None
+    reason: str | None = None
+    """Why there is no figure."""
+
+
+def claims_of(result: Result) -> tuple[Claim, ...]:
+    return tuple(_claim(result, outcome) for outcome in result.expects)
+
+
+def claims_status(claims: Iterable[Claim]) -> int:
+    """The exit status: 1 if one was missed, else 3 if a required one could not be tested, else 0."""
+    outcomes = {claim.outcome for claim in claims if claim.is_required}
+    return 1 if "missed" in outcomes else 3 if "untested" in outcomes else 0
+
+
+def expectations_table(cases: Iterable[tuple[str, Case, Sequence[Claim]]]) -> list[Part]:
+    """From each case's label and claims. A miss has a row of its own; the others share their `expect`'s."""
+    gathered: dict[tuple[str, str, str | None, int | None], list[tuple[str, Case, Claim]]] = {}
+    counts: Counter[str] = Counter()
+    for place, (label, case, claims) in enumerate(cases):
+        for claim in claims:
+            counts[claim.outcome] += 1
+            apart = place if claim.outcome == "missed" else None
+            gathered.setdefault((claim.outcome, claim.expect.text, claim.reason, apart), []).append(
+                (label, case, claim)
+            )
+    rows = []
+    for key in sorted(gathered, key=lambda key: _ORDER.index(key[0])):
+        (outcome, text, reason, _), alike = key, gathered[key]
+        figures = sorted(
+            (claim.measured, _figure(claim.expect, claim.measured, case))
+            for _, case, claim in alike
+            if claim.measured is not None
+        )
+        ends = " to ".join(dict.fromkeys(figure for _, figure in figures[:1] + figures[-1:]))
+        shown = outcome.upper() if outcome == "missed" else outcome
+        rows.append([shown, text, ends or reason or "", some([label for label, _, _ in alike])])
+    title = f"Expectations ({counts['met']:,} met, {counts['missed']:,} missed"
+    if counts["untested"]:
+        title += f", {counts['untested']:,} untested"
+    if counts["reported"]:
+        title += f", {counts['reported']:,} only reported"
+    return [Grid(("outcome", "expect", "measured", "case"), rows, title + ")")] if rows else []
+
+
+def _claim(result: Result, outcome: Outcome) -> Claim:
+    expect, case = outcome.expect, result.case
+    if outcome.binds:
+        return Claim(expect, "missed" if outcome.is_missed else "met", True, outcome.measured)
+    if outcome.measured is not None:
+        return Claim(expect, "reported", False, outcome.measured)
+    if expect.subject == "speedup" and result.is_baseline:
+        return Claim(expect, "reported", False, reason="is the baseline")
+    if expect.subject == "speedup" and case.baseline is None:
+        return Claim(expect, "untested", False, reason="no baseline")
+    if expect.subject == "loss" and not (isinstance(case, Matmul) and case.a in BLOCK_FORMATS):
+        return Claim(expect, "untested", False, reason="no block format")
+    lacking = "baseline has no time" if expect.subject == "speedup" else "not measured"
+    is_for_this_device = holds_words(result.plan.device if result.plan else "", expect.on or "")
+    return Claim(
+        expect,
+        "untested" if is_for_this_device else "reported",
+        is_for_this_device,
+        reason=lacking if result.status == "ok" else result.status,
+    )
+
+
+def _figure(expect: Expectation, measured: float, case: Case) -> str:
+    if expect.subject == "rate":
+        return units.rate(measured, case)
+    if expect.subject in ("error", "loss"):
+        return f"{measured * 100:.3g}%"
+    as_text = {"time": units.duration, "bandwidth": units.bandwidth, "speedup": units.ratio}
+    return as_text[expect.subject](measured)

@@ -1,0 +1,84 @@
+"""Makes a table of cases narrower by saying in lines above it what its rows would repeat."""
+
+from collections.abc import Sequence
+
+from wdsl.model.case import Case
+from wdsl.report.text import columns
+from wdsl.report.text.document import Grid
+from wdsl.report.text.grid import WIDTH, natural_width
+
+Table = dict[str, list[str]]
+
+_MOST_LEGEND_LINES = 12
+_MOST_WRAPPED_WIDTH = 40
+_MOST_WRAPPING_COLUMNS = 2
+"""With more columns of fields than this, a table that must wrap reads better with them joined."""
+
+
+def fits(table: Table, width: int = WIDTH, gap: int = 2) -> bool:
+    grid = Grid.of(table)
+    return natural_width(grid.header, grid.rows, gap) <= width
+
+
+def fit(
+    names: Sequence[str], cases: Sequence[Case], figures: Table, width: int = WIDTH
+) -> tuple[list[str], Grid]:
+    """A legend, and a grid of the fields that vary followed by `figures`. Each step is taken only at need."""
+    fields = columns.compact(columns.varying(names, cases))
+    legend: list[str] = []
+    for shorten in (_by_backend, _by_name, _by_block):
+        if not fits(fields | figures, width):
+            legend += shorten(fields, cases)
+    if len(set(names)) == len(names) and not fits(fields | figures, width + _MOST_WRAPPED_WIDTH):
+        legend += _by_name(fields, cases, fewest_rows_a_name=1)
+    if len(fields) > _MOST_WRAPPING_COLUMNS and not fits(fields | figures, width, gap=1):
+        fields = {"case": columns.joined(fields)}
+    return legend, Grid.of(fields | figures)
+
+
+def _by_backend(fields: Table, cases: Sequence[Case]) -> list[str]:
+    """A backend that always has the same options goes by its name."""
+    names = [case.backend.name for case in cases]
+    if "backend" not in fields or not _follows(fields["backend"], names):
+        return []
+    legend = [
+        f"{name} is {text}"
+        for name, text in dict(zip(names, fields["backend"], strict=True)).items()
+        if name != text
+    ]
+    fields["backend"] = names
+    return legend
+
+
+def _by_name(fields: Table, cases: Sequence[Case], fewest_rows_a_name: int = 2) -> list[str]:
+    """Fields that a case's name decides, such as a layer's sizes, are given once for each name."""
+    names = fields.get("name", [])
+    if not 0 < len(set(names)) <= min(_MOST_LEGEND_LINES, len(names) // fewest_rows_a_name):
+        return []
+    apart = columns.varying(names, cases, join_sizes=False)
+    kept = ("name", "backend")
+    decided = {field: cells for field, cells in apart.items() if field not in kept and _follows(cells, names)}
+    if "shape" in fields and any(size in decided for size in columns.SIZES):
+        sizes = {size: apart[size] for size in columns.SIZES if size in apart}
+        rest = {field: fields.pop(field) for field in list(fields) if field != "name"}
+        fields |= sizes | {field: cells for field, cells in rest.items() if field != "shape"}
+    for field in decided:
+        del fields[field]
+    stated = {
+        name: [f"{field} = {cells[place]}" for field, cells in decided.items() if cells[place]]
+        for name, place in {name: place for place, name in enumerate(names)}.items()
+    }
+    return [f"{name}: {', '.join(texts)}" for name, texts in stated.items() if texts]
+
+
+def _by_block(fields: Table, cases: Sequence[Case]) -> list[str]:
+    """Names lose the block that they share."""
+    parts = [name.partition("/") for name in fields.get("name", [])]
+    if len({block for block, _, _ in parts}) != 1 or not all(rest for _, _, rest in parts):
+        return []
+    fields["name"] = [rest for _, _, rest in parts]
+    return [f"names start with {parts[0][0]}/"]
+
+
+def _follows(cells: Sequence[str], keys: Sequence[str]) -> bool:
+    return len(set(zip(keys, cells, strict=True))) == len(set(keys))

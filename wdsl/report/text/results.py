@@ -1,0 +1,131 @@
+"""The table of a run: a row a result, under what the rows share."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from wdsl.model.case import Backend, Case, Dot4
+from wdsl.model.record import Result
+from wdsl.report.text import columns, units
+from wdsl.report.text.document import Lines, Part
+from wdsl.report.text.fitting import Table, fit, fits
+from wdsl.report.text.grid import WIDTH
+
+_NEGLIGIBLE_ERROR = 1e-5
+"""What f32 sums cost stays below this, in whatever order they are added."""
+
+
+def tables(results: Sequence[Result], width: int = WIDTH) -> list[Part]:
+    """A table for each kind, or for each block where one for the kind would be wider than `width`."""
+    parts: list[Part] = []
+    for of_kind in split(results, lambda result: result.kind):
+        blocks = split(of_kind, lambda result: result.block)
+        if len(blocks) > 1 and fits(columns.varying(*_shown(of_kind)) | _figures(of_kind), width):
+            blocks = [of_kind]
+        parts += [part for rows in blocks for part in _table(rows, width)]
+    return parts
+
+
+def split(results: Sequence[Result], key: Callable[[Result], object]) -> list[list[Result]]:
+    """Into lists that share a key, in the order of first appearance."""
+    lists: dict[object, list[Result]] = {}
+    for result in results:
+        lists.setdefault(key(result), []).append(result)
+    return list(lists.values())
+
+
+def labels(results: Sequence[Result]) -> list[str]:
+    """A line that names each result among these."""
+    cases = [replace(result.case, baseline=None) for result in results]
+    return columns.labels([result.name for result in results], cases)
+
+
+def check_text(result: Result) -> str:
+    """The status; for a good result, with the strength of its weaker pass."""
+    if result.status != "ok":
+        return "skipped" if result.status == "skipped" else result.status.upper()
+    strengths = {check.strength for check in (result.exact, result.bounded, result.fresh) if check}
+    if result.case.verify == "off":
+        return "off"
+    if strengths <= {"none"}:
+        return "none"
+    return "ok full" if strengths == {"full"} else "ok weak" if "weak" in strengths else "ok partial"
+
+
+def _table(results: Sequence[Result], width: int) -> list[Part]:
+    names, cases = _shown(results)
+    legend, grid = fit(names, cases, _figures(results), width)
+    shared = columns.constant(cases)
+    if baselines := dict.fromkeys(str(result.case.backend) for result in results if result.is_baseline):
+        shared["baseline"] = " or ".join(baselines)
+    title = results[0].kind if len(set(names)) > 1 else f"{results[0].kind} {names[0]}"
+    heading = f"{title}: {columns.stated(shared)}"
+    return [Lines([heading, *_devices(results), *legend]), grid]
+
+
+def _shown(results: Sequence[Result]) -> tuple[list[str], list[Case]]:
+    """The names, and the cases without what other columns tell."""
+    return [result.name for result in results], [
+        replace(result.case, backend=replace(result.case.backend, path=None, coop=None), baseline=None)
+        for result in results
+    ]
+
+
+def _figures(results: Sequence[Result]) -> Table:
+    rows = [_row(result) for result in results]
+    figures = {column: [row[column] for row in rows] for column in rows[0]}
+    if len(set(figures["error"]) - {""}) < 2:
+        del figures["error"]
+    return figures
+
+
+def _row(result: Result) -> dict[str, str]:
+    case, seconds, loss = result.case, result.seconds, result.quantization_loss
+    speedup = units.ratio(result.speedup) if result.speedup else ""
+    return {
+        "path": _path(result),
+        "time": units.duration(seconds) if seconds else "",
+        "rate": units.rate(result.rate, case) if result.rate else "",
+        "GB/s": _gigabytes(result.bandwidth) if result.bandwidth and case.kind != "dot4" else "",
+        "ns/step": units.digits(seconds * 1e9 / case.steps) if seconds and isinstance(case, Dot4) else "",
+        "spread": "" if result.spread is None else units.percent(result.spread),
+        "speedup": "base" if result.is_baseline else speedup,
+        "peak": "" if result.ceiling_share is None else f"{result.ceiling_share:.0%}",
+        "loss": f"{loss * 100:.2g}%" if loss else "",
+        "error": _error(result),
+        "check": check_text(result),
+    }
+
+
+def _error(result: Result) -> str:
+    if result.error is None or result.status != "ok":
+        return ""
+    return f"{result.error * 100:.2g}%" if result.error >= _NEGLIGIBLE_ERROR else f"<{_NEGLIGIBLE_ERROR:.3%}"
+
+
+def _gigabytes(bytes_per_second: float) -> str:
+    return f"{bytes_per_second / 1e9:.2f}" if bytes_per_second < 1e9 else units.digits(bytes_per_second / 1e9)
+
+
+def _path(result: Result) -> str:
+    """The path that ran; for a case without a plan, the one that it asked for."""
+    plan = result.plan
+    chosen = plan or result.case.backend
+    path = chosen.path or (plan.kernel if plan else "")
+    if result.case.backend.coop and chosen.coop:
+        path = f"{path} {columns.field_text('coop', chosen.coop)}".lstrip()
+    return path + "*" if plan and plan.software else path
+
+
+def _devices(results: Sequence[Result]) -> list[str]:
+    users: dict[str, dict[str, None]] = {}
+    for result in results:
+        if plan := result.plan:
+            device = plan.device
+            if plan.software:
+                device += " (* a software device)"
+            elif plan.threads and not result.case.backend.threads:
+                device += f", {units.count(plan.threads, 'thread')}"
+            asked = result.case.backend
+            users.setdefault(device, {})[str(Backend(asked.name, asked.device, asked.gpu))] = None
+    return [f"{', '.join(backends)} on {device}" for device, backends in users.items()]

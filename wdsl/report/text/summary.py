@@ -1,0 +1,44 @@
+"""Everything that a report says of one record, in order."""
+
+from collections import Counter
+
+from wdsl.model.record import Record
+from wdsl.report.text import units
+from wdsl.report.text.document import Lines, Part
+from wdsl.report.text.expectations import claims_of, expectations_table
+from wdsl.report.text.groups import group_parts
+from wdsl.report.text.remarks import remarks
+from wdsl.report.text.results import labels, tables
+from wdsl.report.text.totals import totals_table
+
+
+def summary(record: Record) -> list[Part]:
+    return [*tables(record.results), *findings(record), tally(record)]
+
+
+def findings(record: Record) -> list[Part]:
+    """What goes below the tables."""
+    results, named = record.results, labels(record.results)
+    return [
+        *totals_table(results),
+        *group_parts(results, named),
+        *remarks(results, named),
+        *expectations_table(
+            (label, each.case, claims_of(each)) for label, each in zip(named, results, strict=True)
+        ),
+    ]
+
+
+def tally(record: Record) -> Lines:
+    statuses = Counter(result.status for result in record.results)
+    counts = ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
+    lines = [units.count(len(record.results), "case") + (f": {counts}" if counts else "")]
+    outcomes = Counter(claim.outcome for result in record.results for claim in claims_of(result))
+    for outcome in ("missed", "untested"):
+        if outcomes[outcome]:
+            lines[0] += f"; {units.count(outcomes[outcome], 'expectation')} {outcome}"
+    if not record.complete:
+        lines.append(
+            "INCOMPLETE: the run stopped early, so cases or rounds are missing; --resume finishes it"
+        )
+    return Lines(lines)

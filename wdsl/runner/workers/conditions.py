@@ -1,0 +1,71 @@
+"""What else the CPU is doing while a case is timed, and how fast it is just then."""
+
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+
+import numpy as np
+import psutil
+
+from wdsl.base.cores import confined_to
+from wdsl.base.host import THREADS, allowed_cores, read_text, thread_ids
+
+_SETTLE_SECONDS = 5e-3
+
+
+def calibration_seconds(threads: int) -> float:
+    """The time of a fixed loop of arithmetic, outside any BLAS: its mean on so many cores at once."""
+    with ThreadPoolExecutor(threads) as pool:
+        return statistics.fmean(pool.map(partial(_calibration_loop, _cores()), range(threads)))
+
+
+@cache
+def _cores() -> list[set[int]]:
+    """Asked once, before a library's threads are placed: this thread then has only its own share."""
+    return allowed_cores()
+
+
+def _calibration_loop(cores: list[set[int]], thread: int) -> float:
+    with confined_to(cores[thread % len(cores)] if cores else set()):
+        matrix = np.full((96, 96), 1.5, np.float32)
+        laps = []
+        for _ in range(9):
+            start = time.perf_counter()
+            np.einsum("ij,jk->ik", matrix, matrix)
+            laps.append(time.perf_counter() - start)
+    return statistics.median(laps)
+
+
+def settle() -> None:
+    """Wait, briefly, for this process's other threads to sleep: a BLAS's go on spinning after a call."""
+    deadline = time.monotonic() + 0.3
+    while time.monotonic() < deadline and _other_threads_run():
+        time.sleep(_SETTLE_SECONDS)
+
+
+def _other_threads_run() -> bool:
+    if threads := thread_ids():
+        states = (read_text(THREADS / f"{thread}/stat").rpartition(") ")[2][:1] for thread in threads)
+        return list(states).count("R") > 1
+    busy_before = time.process_time()
+    time.sleep(_SETTLE_SECONDS)
+    return time.process_time() - busy_before > _SETTLE_SECONDS / 4
+
+
+class OtherLoad:
+    """The cores' worth of work that other processes have done since this was made."""
+
+    def __init__(self) -> None:
+        self._started, self._others_seconds = time.monotonic(), self._others()
+
+    def cores(self) -> float:
+        elapsed = time.monotonic() - self._started
+        # The system counts in hundredths of a second, so a short look says nothing.
+        return (self._others() - self._others_seconds) / elapsed if elapsed > 0.2 else 0.0
+
+    @staticmethod
+    def _others() -> float:
+        times = psutil.cpu_times()
+        busy = times.user + times.system + getattr(times, "nice", 0.0) + getattr(times, "steal", 0.0)
+        return float(busy - time.process_time())

@@ -1,0 +1,65 @@
+"""The output's storage: poison that shows what was never written, and guards that show stray writes."""
+
+import numpy as np
+
+from wdsl.base.arrays import Array, in_threads, slices
+from wdsl.formats import PLAIN_TYPES
+from wdsl.formats.codec import numpy_type
+from wdsl.model.operands import GUARD_BYTES, without_guards
+
+_GUARD_BYTE = 0x3C
+"""A small finite number in every float type: adding to a NaN or to a huge number would leave no trace."""
+_INTEGER_POISON_BYTE = 0x81
+_FLOAT_POISON_BYTE = 0xFF
+FILL_VALUES = 1 << 22
+
+
+def bits_of(values: Array) -> Array:
+    """A view as unsigned integers, which compare and copy quickly whatever the type."""
+    return values.view(f"u{values.itemsize}")
+
+
+def same_bits(first: Array, second: Array) -> bool:
+    if first.flags.c_contiguous and first.nbytes % 8 == 0:
+        return np.array_equal(first.reshape(-1).view(np.uint64), second.reshape(-1).view(np.uint64))
+    return np.array_equal(bits_of(first), bits_of(second))
+
+
+def poison(type_name: str) -> Array:
+    """One value that no product gives: a NaN with every bit set, or an integer near the type's least."""
+    return _repeated(
+        _INTEGER_POISON_BYTE if PLAIN_TYPES[type_name].integer else _FLOAT_POISON_BYTE, type_name
+    )
+
+
+def guard(type_name: str) -> Array:
+    return _repeated(_GUARD_BYTE, type_name)
+
+
+def guarded(type_name: str, size: int) -> Array:
+    """Storage for `Operands.c`: so many poisoned elements between two guard bands."""
+    band = GUARD_BYTES // PLAIN_TYPES[type_name].bytes
+    storage = np.empty(size + 2 * band, numpy_type(type_name))
+    storage[:band] = storage[-band:] = guard(type_name)
+    inside, pattern = bits_of(without_guards(storage)), bits_of(poison(type_name))[0]
+    in_threads(lambda part: inside[part].fill(pattern), slices(size, values=FILL_VALUES))
+    return storage
+
+
+def storage_fault(result: Array, start: Array) -> str | None:
+    """What is amiss with the result's form or its guard bands, given what the output started as."""
+    if result.shape != start.shape or result.dtype != start.dtype:
+        return f"the output is {result.size:,} of {result.dtype}, not {start.size:,} of {start.dtype}"
+    band = GUARD_BYTES // result.itemsize
+    for side, part, order in (("after", slice(-band, None), 1), ("before", slice(band), -1)):
+        changed = np.flatnonzero((bits_of(result[part]) != bits_of(start[part]))[::order])
+        if changed.size:
+            return (
+                f"wrote outside the output: {changed.size:,} changed in the guard band {side} it, "
+                f"from {changed[0] + 1} to {changed[-1] + 1} elements away"
+            )
+    return None
+
+
+def _repeated(byte: int, type_name: str) -> Array:
+    return np.full(PLAIN_TYPES[type_name].bytes, byte, np.uint8).view(numpy_type(type_name))

@@ -1,0 +1,59 @@
+"""What a plan says about how a product is rounded."""
+
+import math
+
+from msgspec import Struct
+
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.model.case import Matmul
+from wdsl.model.plan import Plan
+
+_TF32_PRECISION = 11
+_LARGEST_ACTIVATION_BLOCK = 256
+_UNDERFLOW = {"f64": 2.0**-1022, "f16": 2.0**-24, "f8_e4m3": 2.0**-9, "f8_e5m2": 2.0**-16}
+
+
+class Arithmetic(Struct, frozen=True):
+    mul: str
+    acc: str
+    activation_block: int | None
+    """Set where b is quantized to i8 beside a block format."""
+    truncates: bool
+
+
+def arithmetic_of(case: Matmul, plan: Plan) -> Arithmetic:
+    if case.a not in BLOCK_FORMATS:
+        return Arithmetic(plan.mul, plan.acc, None, plan.matrix_unit)
+    block = (plan.activation_block or _LARGEST_ACTIVATION_BLOCK) if plan.mul == "i8" else None
+    # Integer sums end with their block: the scaled ones are floats.
+    return Arithmetic(plan.mul, "f32" if is_integer(plan.acc) else plan.acc, block, plan.matrix_unit)
+
+
+def precision(type_name: str) -> int:
+    return _TF32_PRECISION if type_name == "tf32" else PLAIN_TYPES[type_name].precision
+
+
+def is_integer(type_name: str) -> bool:
+    return type_name in PLAIN_TYPES and PLAIN_TYPES[type_name].integer
+
+
+def roundoff(type_name: str) -> float:
+    """The largest relative error of one rounding."""
+    return 0.0 if is_integer(type_name) else 2.0 ** -precision(type_name)
+
+
+def underflow(type_name: str) -> float:
+    """The largest absolute error near zero, allowing the wide types to flush their subnormals."""
+    return 0.0 if is_integer(type_name) else _UNDERFLOW.get(type_name, 2.0**-126)
+
+
+def scaling_roundoff(case: Matmul, arithmetic: Arithmetic) -> float:
+    """Of alpha, beta and the products with them, which BLAS keeps in f32 unless everything is f64."""
+    if is_integer(case.c) and float(case.alpha).is_integer() and float(case.beta).is_integer():
+        return roundoff(arithmetic.acc)
+    return max(roundoff(arithmetic.acc), roundoff("f64" if case.c == "f64" else "f32"))
+
+
+def is_power_of_two(value: float) -> bool:
+    """Or zero: multiplying by it never rounds."""
+    return abs(math.frexp(value)[0]) in (0.0, 0.5)

@@ -1,0 +1,94 @@
+"""Full-sized operands that cycle through a few hundred rows of A and columns of B.
+
+One small product, of [columns, rows], then gives every element of C.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from wdsl.base.arrays import Array
+from wdsl.formats.codec import numpy_type
+from wdsl.model.case import Matmul
+from wdsl.model.operands import geometry, without_guards
+from wdsl.verify.guards import bits_of
+from wdsl.verify.matmul.storage import Lines, lines_of_a, lines_of_b, lines_of_c
+
+ROW_PERIOD = 251
+COLUMN_PERIOD = 257
+"""Primes, so that no tile's size makes a misplaced row or column look like the right one."""
+COPY_VALUES = 1 << 19
+
+
+def whole_a(case: Matmul, rows: Array) -> Array:
+    """`Operands.a`, from rows as they are stored."""
+    return _repeated(lines_of_a(case), rows, case.m, ROW_PERIOD)
+
+
+def whole_b(case: Matmul, columns: Array) -> Array:
+    """`Operands.b`, from [columns, k]."""
+    return _repeated(lines_of_b(case), columns.astype(numpy_type(case.b)), case.n, COLUMN_PERIOD)
+
+
+def columns_of_c(case: Matmul, small: Array) -> Callable[[slice], Array]:
+    """A function that gives some whole columns of C, from the small product."""
+    lines = lines_of_c(case)
+
+    def columns(part: slice) -> Array:
+        batches, indexes = lines.locate(part)
+        chosen = small[_cycled(batches, indexes, case.n, COLUMN_PERIOD)]
+        return _stretched(chosen, _cycled(batches, 0, case.m, ROW_PERIOD), case.m)
+
+    return columns
+
+
+def whole_c(case: Matmul, small: Array) -> Array:
+    """All of C as [batch, m, n], from the small product."""
+    columns = columns_of_c(case, small)(slice(0, case.batch * case.n))
+    return columns.reshape(case.batch, case.n, case.m).swapaxes(1, 2)
+
+
+def in_small_product(case: Matmul, batches: Array, rows: Array, columns: Array) -> tuple[Array, Array]:
+    """The columns and rows of the small product that these elements of C repeat."""
+    return _cycled(batches, columns, case.n, COLUMN_PERIOD), _cycled(batches, rows, case.m, ROW_PERIOD)
+
+
+def first_cycle(case: Matmul, result: Array) -> tuple[Array, tuple[Array, Array]]:
+    """A corner of the output in which little repeats, as [batches, rows, columns] of f64.
+
+    With it come the places of its elements in the small product.
+    """
+    rows, columns = min(case.m, ROW_PERIOD), min(case.n, COLUMN_PERIOD)
+    batches = min(case.batch, max(ROW_PERIOD // rows, COLUMN_PERIOD // columns))
+    corner = geometry(case)[2].view(without_guards(result))[:batches, :rows, :columns].astype(np.float64)
+    return corner, in_small_product(case, *np.indices(corner.shape))
+
+
+def _cycled(batches: Array, indexes: Array | int, size: int, period: int) -> Array:
+    """Which of the pattern's lines a row or column holds. No two neighbouring batches start alike."""
+    stride = size + (size % period == 0)
+    cycled: Array = (batches * stride + indexes) % period
+    return cycled
+
+
+def _repeated(lines: Lines, pattern: Array, size: int, period: int) -> Array:
+    """An input's storage, whose `size` rows of A or columns of B cycle through the pattern's [lines, k]."""
+    if lines.along_k:
+        return lines.filled(lambda part: pattern[_cycled(*lines.locate(part), size, period)], COPY_VALUES)
+    across = np.ascontiguousarray(pattern.T)
+
+    def make(part: slice) -> Array:
+        batches, places = lines.locate(part)
+        return _stretched(across[places], _cycled(batches, 0, size, period), size)
+
+    return lines.filled(make, COPY_VALUES)
+
+
+def _stretched(lines: Array, firsts: Array, length: int) -> Array:
+    """Each line repeated to this length, from its own first place on."""
+    repeated = np.tile(bits_of(lines), -(-(int(firsts.max()) + length) // lines.shape[1]))
+    if not firsts.any():
+        return repeated[:, :length].view(lines.dtype)
+    windows: Array = sliding_window_view(repeated, length, axis=1)[np.arange(len(lines)), firsts]
+    return windows.view(lines.dtype)

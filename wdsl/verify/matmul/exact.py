@@ -1,0 +1,149 @@
+"""The exact pass: operands whose product is the same in any order of summation, compared everywhere."""
+
+import math
+
+import numpy as np
+
+from wdsl.base.arrays import Array
+from wdsl.formats import codec
+from wdsl.model.case import Matmul
+from wdsl.model.measurement import Check
+from wdsl.model.operands import Runnable
+from wdsl.verify.blas import quiet_blas
+from wdsl.verify.matmul import causes, cycles, quantizer
+from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, is_power_of_two, precision, scaling_roundoff
+from wdsl.verify.matmul.exact_call import launch, stored_a
+from wdsl.verify.matmul.failure import Failure
+from wdsl.verify.matmul.patterns import GROUP, Pattern, PatternMaker, fits
+from wdsl.verify.matmul.storage import starting_output
+from wdsl.verify.matmul.thinning import Thinning, thinned, thinning
+from wdsl.verify.streams import Stream
+
+_LARGEST_F16_SUM = 2.0**15
+_LARGEST_START = 4
+
+
+class ExactPass:
+    def __init__(self, case: Matmul, arithmetic: Arithmetic, timed_start: Array) -> None:
+        self.case, self.arithmetic = case, arithmetic
+        self.poisoned = None if case.beta else timed_start
+        # Sums of more bits could not be scaled into an f16 output from weights that are still normal.
+        sum_bits = min(precision(arithmetic.acc), precision("f32" if case.c == "f16" else "f64"))
+        self.maker = PatternMaker(case, arithmetic, sum_bits)
+        self.limit = 2.0**sum_bits
+        if is_integer(case.c):
+            room = np.iinfo(np.int32).max - _LARGEST_START * abs(case.beta)
+            self.limit = min(self.limit, room / max(1.0, abs(case.alpha)))
+        self.notes: list[str] = []
+        self.near_miss: Failure | None = None
+        """The first output that was not exact, but so near that the way of quantizing b may be the cause."""
+        self.near_miss_has_cause = False
+
+    def check(self, runnable: Runnable) -> Check | Failure:
+        case = self.case
+        coverages: list[float] = []
+        for pattern in self.maker.patterns():
+            plan = self._thinning(pattern)
+            if plan is None:
+                types = (
+                    f"b = {case.b}, c = {case.c}, mul = {self.arithmetic.mul}, acc = {self.arithmetic.acc}"
+                )
+                self.notes.append(f"the {pattern.name} set is not exact with {types}")
+                continue
+            if failure := self._launch(runnable, pattern, plan, first=not coverages):
+                return self._most_telling(failure)
+            coverages.append(plan.coverage if pattern.covers_k else 1.0)
+            if coverages[-1] < 1:
+                self.notes.append(f"the {pattern.name} set covered {plan.coverage:.1%} of k")
+            if pattern.a.foreign:
+                self.notes.append(f"wdsl cannot encode {case.a}, so only the wide a set ran")
+        if self.arithmetic.activation_block and (failure := self._judge_quantizer(runnable)):
+            return failure
+        note = "; ".join(dict.fromkeys(self.notes)) or None
+        if not coverages:
+            return Check("none", note=note)
+        return Check("partial" if note else "full", note=note, coverage=min(coverages))
+
+    def _judge_quantizer(self, runnable: Runnable) -> Failure | None:
+        sets = quantizer.QuantizerSets(self.case, self.arithmetic, self.maker, self._start(first=False)[1])
+        if self.near_miss:
+            self.notes.append("b is not scaled by max / 127, so outputs were compared within their rounding")
+            if failure := sets.two_level_failure(runnable):
+                return self._most_telling(failure)
+        return sets.coarseness_failure(runnable)
+
+    def _most_telling(self, failure: Failure) -> Failure:
+        """The kernel is wrong after all, and its first miss may already have shown why."""
+        return self.near_miss if self.near_miss and self.near_miss_has_cause else failure
+
+    def _thinning(self, pattern: Pattern) -> Thinning | None:
+        """None where these types cannot multiply the set exactly."""
+        case, quantized = self.case, self.arithmetic.activation_block is not None
+        if quantized and (case.b == "u8" or precision(case.b) < precision("i8")):
+            return None
+        plan = thinning(pattern, self.limit, GROUP if quantized else 1, signed=case.b != "u8")
+        if plan is None or not (pattern.a.foreign or is_integer(case.a)):
+            return plan
+        # These weights were not made to measure, and cannot be scaled.
+        held = quantized or is_integer(case.a) or fits(pattern.a.values, precision(self.arithmetic.mul)).all()
+        return plan if held and plan.largest_sum <= self.limit and self._scale(plan) == 1 else None
+
+    def _scale(self, plan: Thinning) -> float:
+        """A power of two for A that keeps an f16 output finite."""
+        largest = plan.largest_sum * abs(self.case.alpha)
+        if self.case.c != "f16" or is_integer(self.case.a) or largest <= _LARGEST_F16_SUM:
+            return 1.0
+        return 2.0 ** -math.ceil(math.log2(largest / _LARGEST_F16_SUM))
+
+    def _launch(self, runnable: Runnable, pattern: Pattern, plan: Thinning, first: bool) -> Failure | None:
+        case, scale = self.case, self._scale(plan)
+        a, weights = stored_a(case, pattern.a, scale)
+        start, c = self._start(first)
+        slack = self._slack(plan, scale, start)
+        for columns in thinned(pattern.b, plan, Stream(case.seed, f"exact {pattern.name} runs")):
+            call = launch(case, runnable, a, columns, c)
+            with quiet_blas():
+                expected = case.alpha * (columns.astype(np.float64) @ weights.T) + case.beta * start
+            if fault := call.stray_write():
+                return call.failure(pattern.name, fault, expected)
+            found = call.mismatches(expected, slack)
+            if not found.count:
+                continue
+            rounding = abs(case.alpha) * quantizer.largest_error(pattern.a, scale, columns)
+            is_near = (
+                self.arithmetic.activation_block and not call.mismatches(expected, slack + rounding).count
+            )
+            if is_near and self.near_miss:
+                continue
+            terms = causes.Terms(weights, columns, slack)
+            cause = causes.of_inexact(case, self.arithmetic, pattern.name, found, terms)
+            failure = call.failure(pattern.name, found.describe(cause) or "", expected)
+            if not is_near:
+                return failure
+            self.near_miss, self.near_miss_has_cause = failure, cause is not None
+        return None
+
+    def _start(self, first: bool) -> tuple[Array, Array]:
+        """C's first values as [columns, rows], and its storage. Later sets' sums leave no room for any."""
+        case = self.case
+        start = np.zeros((self.maker.b_shape[0], self.maker.a_shape[0]))
+        if self.poisoned is not None:
+            return start, self.poisoned
+        if first:
+            start += Stream(case.seed, "exact c").words(start.size, 1).reshape(start.shape)
+            start = start % (2 * _LARGEST_START + 1) - _LARGEST_START
+        return start, starting_output(case, cycles.columns_of_c(case, start.astype(codec.numpy_type(case.c))))
+
+    def _slack(self, plan: Thinning, scale: float, start: Array) -> float:
+        """What alpha and beta may add by rounding; 0 where they cannot."""
+        case = self.case
+        unit = scaling_roundoff(case, self.arithmetic)
+        added = abs(case.beta) * float(np.abs(start).max())
+        largest = abs(case.alpha) * scale * plan.largest_sum + added
+        grid = min(abs(case.alpha) * scale or math.inf, abs(case.beta) if added else math.inf)
+        exact = is_power_of_two(case.alpha) and (not added or is_power_of_two(case.beta))
+        whole = not is_integer(case.c) or grid >= 1
+        if not unit or (exact and whole and (not added or largest * unit <= grid)):
+            return 0.0
+        self.notes.append("alpha or beta rounds, so the last bits were left to the bounded pass")
+        return (4 + math.sqrt(min(plan.run, case.k))) * unit * largest + (not whole or is_integer(case.c))

@@ -1,0 +1,82 @@
+"""One call of the kernel on operands of the exact pass, and the comparison of its whole output."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wdsl.base.arrays import Array, in_threads
+from wdsl.formats import codec
+from wdsl.formats.planes import Planes
+from wdsl.model.case import Matmul
+from wdsl.model.operands import Operands, Runnable, without_guards
+from wdsl.verify.guards import bits_of
+from wdsl.verify.matmul import cycles
+from wdsl.verify.matmul.arithmetic import roundoff
+from wdsl.verify.matmul.failure import Failure
+from wdsl.verify.matmul.patterns import Weights
+from wdsl.verify.matmul.storage import lines_of_c, mismatches, stray_write
+from wdsl.verify.mismatches import Mismatches
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Expected values and slack are given for the small product, as [columns, rows]."""
+
+    case: Matmul
+    operands: Operands
+    result: Array
+    """Perhaps a view, good until the next call."""
+
+    def stray_write(self) -> str | None:
+        return stray_write(self.case, self.result, self.operands.c)
+
+    def mismatches(self, expected: Array, slack: Array | float) -> Mismatches:
+        """The elements that are farther from `expected` than the slack and the rounding to c allow."""
+        case, lines, found = self.case, lines_of_c(self.case), mismatches(self.case)
+        with np.errstate(over="ignore"):
+            nearest = expected.astype(codec.numpy_type(case.c))
+        # Where c cannot hold a value either neighbour will do, and the farther is under a step away.
+        steps = np.ldexp(2 * roundoff(case.c), np.frexp(expected)[1] - 1)
+        allowed = slack + np.where((nearest.astype(np.float64) == expected) & (slack == 0), 0, steps)
+        output, wanted = lines.view(without_guards(self.result)), cycles.columns_of_c(case, nearest)
+
+        def compare(part: slice) -> None:
+            differs = bits_of(output[part]) != bits_of(wanted(part))
+            if not differs.any():
+                return
+            line, rows = np.nonzero(differs)
+            batches, columns = (along[line] for along in lines.locate(part))
+            places, got = cycles.in_small_product(case, batches, rows, columns), output[part][line, rows]
+            with np.errstate(invalid="ignore"):
+                wrong = ~(np.abs(got.astype(np.float64) - expected[places]) <= allowed[places])
+            found.add((batches[wrong], rows[wrong], columns[wrong]), got[wrong], expected[places][wrong])
+
+        in_threads(compare, lines.slices(cycles.COPY_VALUES))
+        return found
+
+    def failure(self, set_name: str, fault: str, expected: Array) -> Failure:
+        message = f"exact pass, {set_name} set: {fault}"
+        return Failure(
+            message, self.operands, self.result.copy(), lambda: cycles.whole_c(self.case, expected)
+        )
+
+
+def launch(case: Matmul, runnable: Runnable, a: Array, columns: Array, c: Array) -> Launch:
+    """`a` and `c` are whole, and `columns` is b's pattern."""
+    operands = Operands(a, cycles.whole_b(case, columns), c)
+    runnable.load(operands)
+    runnable.run(1)
+    return Launch(case, operands, runnable.result())
+
+
+def stored_a(case: Matmul, weights: Weights, scale: float = 1.0) -> tuple[Array, Array]:
+    """`Operands.a` for the scaled weights, and the f64 values that its first rows really hold."""
+    stored, values = weights.stored, np.multiply(weights.values, scale, dtype=np.float64)
+    if isinstance(stored, Planes):
+        factor = np.float32(scale)
+        dmin = None if stored.dmin is None else stored.dmin * factor
+        stored = codec.pack(case.a, replace(stored, d=stored.d * factor, dmin=dmin))
+    elif stored is None:
+        stored = values.astype(codec.numpy_type(case.a))
+        values = stored.astype(np.float64)
+    return cycles.whole_a(case, stored), values

@@ -1,0 +1,123 @@
+"""Looks at every element of an output for a 64th of the cost of computing it.
+
+The rows of A are added up in groups of 64, each row with a random weight. Multiplying these sums by B gives
+what the same weighted sums of C's rows must be, so a wrong element shows as a gap in its group and column.
+
+A gap is only a lead. Rounding leaves gaps too, so the elements behind the widest ones are then computed in
+f64 and held to their own bounds. A projection can therefore never fail a correct kernel.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from wdsl.base.arrays import Array, in_threads, slices
+from wdsl.model.case import Matmul
+from wdsl.model.operands import geometry, without_guards
+from wdsl.verify.blas import quiet_blas
+from wdsl.verify.matmul.error_model import K_STEP, decoded
+from wdsl.verify.matmul.timed import TimedOperands
+from wdsl.verify.store import Arrays, Store
+from wdsl.verify.streams import Stream
+
+GROUP_ROWS = 64
+_PIECE_VALUES = 1 << 18
+
+Cell = tuple[slice, slice, slice]
+"""A batch, a group of rows and a column."""
+Reader = Callable[[slice, slice, slice], Array]
+"""Gives these batches, rows and columns of a matrix."""
+
+
+class Projection:
+    def __init__(self, case: Matmul, timed: TimedOperands, store: Store) -> None:
+        self._case, self._timed, self._store = case, timed, store
+        self._groups = -(-case.m // GROUP_ROWS)
+        # Integers keep the sums of an integer product exact, and many sizes keep errors from cancelling.
+        words = Stream(case.seed, "projection").words(case.m, 1)
+        self._weights = (32.0 + words % 32) * np.where(words & 128, -1, 1)
+
+    def suspects(self, b: Array, result: Array, count: int) -> list[Cell]:
+        """Where the output is farthest from the product of the timed a with this b, the farthest first."""
+        _, b_geometry, c_geometry = geometry(self._case)
+        output = c_geometry.view(without_guards(result))
+        with quiet_blas(), np.errstate(all="ignore"):
+            gaps = self._project(lambda *piece: output[piece], self._case.n)["sums"]
+            self._measure_gaps(gaps, b_geometry.view(b))
+        flat = np.nan_to_num(gaps, copy=False, nan=np.inf).ravel()
+        widest = np.argpartition(flat, -min(count, flat.size))[-count:]
+        places = np.unravel_index(widest[np.argsort(-flat[widest])], gaps.shape)
+        return [
+            (slice(batch, batch + 1), self._rows(slice(group, group + 1)), slice(column, column + 1))
+            for batch, group, column in zip(*places, strict=True)
+        ]
+
+    @cached_property
+    def _of_a(self) -> Arrays:
+        case, timed = self._case, self._timed
+        a = geometry(case)[0].view(timed.operands.a)
+        return self._store.arrays(
+            ("projection", timed.a_key, case.seed),
+            case.batch * case.m * case.k,
+            lambda: self._project(lambda *piece: decoded(case.a, a, *piece)[0], case.k),
+        )
+
+    def _project(self, read: Reader, length: int) -> Arrays:
+        """Of a [batch, m, length] matrix: the weighted `sums` of each group of rows, and its `squares`."""
+        case, width = self._case, min(length, K_STEP)
+        sums = np.empty((case.batch, self._groups, length))
+        squares = np.empty((case.batch, self._groups, -(-length // width)))
+
+        def project(piece: tuple[slice, slice, slice]) -> None:
+            batches, groups, along = piece
+            values = read(batches, self._rows(groups), along)
+            for group in range(groups.start, groups.stop):
+                first = (group - groups.start) * GROUP_ROWS
+                rows = values[:, first : first + GROUP_ROWS].astype(np.float64, copy=False)
+                with np.errstate(all="ignore"):
+                    sums[batches, group, along] = self._weights[self._rows(slice(group, group + 1))] @ rows
+                    squares[batches, group, along.start // width] = np.einsum("prc,prc->p", rows, rows)
+
+        pieces = [
+            (batches, groups, along)
+            for batches in slices(case.batch, case.m * width, _PIECE_VALUES)
+            for groups in slices(self._groups, GROUP_ROWS * width, _PIECE_VALUES)
+            for along in slices(length, values=width)
+        ]
+        in_threads(project, pieces)
+        return {"sums": sums, "squares": squares.sum(axis=2)}
+
+    def _measure_gaps(self, sums: Array, b: Array) -> None:
+        """Replace each sum of the output by its distance from the truth, relative to its operands' norms."""
+        case, of_a = self._case, self._of_a
+
+        def measure(piece: tuple[slice, slice]) -> None:
+            batches, columns = piece
+            values = b[batches, :, columns].astype(np.float64)
+            with np.errstate(all="ignore"):
+                gaps = np.abs(sums[batches, :, columns] - self._expected(batches, values, columns))
+                squares = (
+                    of_a["squares"][batches, :, None] * np.einsum("pkc,pkc->pc", values, values)[:, None]
+                )
+                sums[batches, :, columns] = np.where(gaps == 0, 0, gaps / np.sqrt(squares))
+
+        pieces = [
+            (batches, columns)
+            for batches in slices(case.batch, case.k * case.n, _PIECE_VALUES)
+            for columns in slices(case.n, min(case.k, _PIECE_VALUES // GROUP_ROWS), _PIECE_VALUES)
+        ]
+        in_threads(measure, pieces)
+
+    def _expected(self, batches: slice, b: Array, columns: slice) -> Array:
+        case = self._case
+        expected: Array = case.alpha * (self._of_a["sums"][batches] @ b)
+        return expected + case.beta * self._of_start[batches, :, columns] if case.beta else expected
+
+    @cached_property
+    def _of_start(self) -> Array:
+        start = geometry(self._case)[2].view(without_guards(self._timed.operands.c))
+        return self._project(lambda *piece: start[piece], self._case.n)["sums"]
+
+    def _rows(self, groups: slice) -> slice:
+        return slice(groups.start * GROUP_ROWS, min(groups.stop * GROUP_ROWS, self._case.m))
