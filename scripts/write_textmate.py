@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from wdsl.language import vocabulary
-from wdsl.model.fields import FIELD_NAMES, KINDS, SUBJECTS
+from wdsl.model.fields import SUBJECTS
+from wdsl.model.kinds import FIELD_NAMES, KINDS
 from wdsl.model.values import UNIT_SPELLINGS
 
 PATH = Path(__file__).resolve().parent.parent / "grammar" / "wdsl.tmLanguage.json"

@@ -1,7 +1,9 @@
 """Cases for tests that do not go through the language."""
 
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.model.case import Backend, Matmul, Normal, Uniform
+from wdsl.model.backend import Backend
+from wdsl.model.data import Normal, Uniform
+from wdsl.model.kinds import Matmul
 
 FULL_RANGE = {"i8": Uniform(-128, 127), "u8": Uniform(0, 255)}
 

@@ -6,7 +6,8 @@ from wdsl.base.errors import InputError
 from wdsl.language import vocabulary
 from wdsl.language.load import loads
 from wdsl.language.syntax.format import format_text
-from wdsl.model.fields import FIELD_NAMES, KINDS, SUBJECTS
+from wdsl.model.fields import SUBJECTS
+from wdsl.model.kinds import FIELD_NAMES, KINDS
 
 LETS = ("p", "Q", "step", "x", "half", "in", "on")
 COMMENT = re.compile(r'"[^"\n]*"|(#[^\n]*)')

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.planted import passes_of
-from wdsl.model.case import Constant, Normal, Uniform
+from wdsl.model.data import Constant, Normal, Uniform
 
 DATA = [
     (Normal(), Normal()),

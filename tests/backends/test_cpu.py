@@ -10,7 +10,8 @@ from tests.harness import assert_correct, job_for, target_of
 from wdsl.backends import cpu
 from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
 from wdsl.formats.repacking.cpu import repacked_bytes
-from wdsl.model.case import Backend, Constant
+from wdsl.model.backend import Backend
+from wdsl.model.data import Constant
 from wdsl.model.operands import GUARD_BYTES, Operands, geometry, without_guards
 
 CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]

@@ -12,7 +12,7 @@ from wdsl.backends.cpu.matmul import phase_tasks
 from wdsl.backends.cpu.problem import ProblemMemory, defines
 from wdsl.devices.cpu import team
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.model.case import Backend
+from wdsl.model.backend import Backend
 from wdsl.model.operands import Timing
 
 CPUS = {"neon": "cortex-a53", "dotprod": "cortex-a76", "i8mm": "max"}

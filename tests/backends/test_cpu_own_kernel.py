@@ -16,7 +16,7 @@ from wdsl.base.errors import InputError
 from wdsl.base.host import allowed_cores
 from wdsl.base.resources import bundled
 from wdsl.catalog import read_manifest
-from wdsl.model.case import Backend
+from wdsl.model.backend import Backend
 from wdsl.model.operands import without_guards
 from wdsl.model.plan import Job
 from wdsl.planning.lower import lower

@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness import missing
 from wdsl.formats import BLOCK_FORMATS, codec
-from wdsl.model.case import Normal, Uniform
+from wdsl.model.data import Normal, Uniform
 from wdsl.verify.streams import Stream
 
 

@@ -4,7 +4,9 @@ import pytest
 
 from tests.cases import matmul
 from tests.harness import measured
-from wdsl.model.case import Backend, Constant, Dot4, Mmt4d, Uniform
+from wdsl.model.backend import Backend
+from wdsl.model.data import Constant, Uniform
+from wdsl.model.kinds import Dot4, Mmt4d
 
 QUICK = {"reps": 2, "warmup": 1, "inner": 1}
 

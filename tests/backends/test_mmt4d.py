@@ -10,7 +10,8 @@ from wdsl import backends, catalog, verify
 from wdsl.backends.cpu import mmt4d
 from wdsl.backends.peers import iree
 from wdsl.base.errors import UnavailableError
-from wdsl.model.case import Backend, Mmt4d
+from wdsl.model.backend import Backend
+from wdsl.model.kinds import Mmt4d
 from wdsl.model.operands import without_guards
 from wdsl.model.plan import Job
 from wdsl.planning.lower import lower

@@ -22,7 +22,8 @@ from wdsl.devices.opencl.discovery import DOT_EXTENSION
 from wdsl.devices.opencl.head_start import HeadStart
 from wdsl.devices.opencl.launch import Chain, Launch
 from wdsl.devices.opencl.timing import Timer
-from wdsl.model.case import Backend, Constant
+from wdsl.model.backend import Backend
+from wdsl.model.data import Constant
 from wdsl.model.operands import without_guards
 
 opencl = backends.module("opencl")

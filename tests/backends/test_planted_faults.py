@@ -3,7 +3,7 @@
 import pytest
 
 from tests.planted import passes_of
-from wdsl.model.case import Constant, Uniform
+from wdsl.model.data import Constant, Uniform
 
 DECODE, DEEP = (16, 1, 256), (32, 16, 4096)
 I8 = {"mul": "i8"}

@@ -14,7 +14,8 @@ from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
 from wdsl import backends, verify
 from wdsl.base.errors import UnavailableError
-from wdsl.model.case import Backend, Constant
+from wdsl.model.backend import Backend
+from wdsl.model.data import Constant
 from wdsl.model.operands import without_guards
 
 PATHS = ["scalar", "int_dot", "coopmat"]

@@ -9,7 +9,9 @@ import pytest
 import wdsl
 from tests.cases import matmul
 from tests.harness import measured, missing
-from wdsl.model.case import Backend, Constant, Mmt4d
+from wdsl.model.backend import Backend
+from wdsl.model.data import Constant
+from wdsl.model.kinds import Mmt4d
 
 HERE = Path(__file__).parent
 KEPT = "a copy of b is kept"

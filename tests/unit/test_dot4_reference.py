@@ -5,7 +5,8 @@ import pytest
 
 from wdsl import verify
 from wdsl.base.errors import UnavailableError
-from wdsl.model.case import Backend, Dot4
+from wdsl.model.backend import Backend
+from wdsl.model.kinds import Dot4
 from wdsl.model.operands import GUARD_BYTES, Timing, without_guards
 from wdsl.model.plan import Job
 from wdsl.model.target import Target

@@ -8,7 +8,7 @@ from tests.harness import job_for
 from wdsl import verify
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.formats import PLAIN_TYPES, codec
-from wdsl.model.case import Constant, Normal, Uniform
+from wdsl.model.data import Constant, Normal, Uniform
 from wdsl.model.operands import geometry, without_guards
 from wdsl.verify.streams import Stream
 

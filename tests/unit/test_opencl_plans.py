@@ -11,7 +11,7 @@ from wdsl.backends.opencl.passes import passes
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
 from wdsl.formats.repacking.opencl import repack, repacked_bytes
-from wdsl.model.case import Backend
+from wdsl.model.backend import Backend
 from wdsl.model.target import Target
 from wdsl.planning.lower import lower
 

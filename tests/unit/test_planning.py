@@ -6,7 +6,7 @@ from tests.cases import matmul
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.catalog import Kernel, Manifest, Tuned, Types, read_manifest
 from wdsl.catalog.expression import evaluate
-from wdsl.model.case import Backend
+from wdsl.model.backend import Backend
 from wdsl.model.target import Target, holds_words
 from wdsl.planning.lower import lower
 from wdsl.planning.rows import choose_target, plan_workloads

@@ -17,7 +17,7 @@ from wdsl.base.errors import InputError
 from wdsl.formats import codec
 from wdsl.formats.files import contents
 from wdsl.formats.files.lookup import describe
-from wdsl.model.case import File
+from wdsl.model.data import File
 from wdsl.model.operands import geometry
 
 WEIGHTS = np.random.default_rng(1).normal(size=(6, 64)).astype(np.float32)

@@ -3,7 +3,7 @@ import re
 import runpy
 from pathlib import Path
 
-from wdsl.model.fields import FIELD_NAMES
+from wdsl.model.kinds import FIELD_NAMES
 
 ROOT = Path(__file__).parent.parent.parent
 TEXT = (ROOT / "grammar" / "wdsl.tmLanguage.json").read_text(encoding="utf-8")

@@ -15,7 +15,7 @@ from wdsl.backends.vulkan.passes import Call
 from wdsl.devices.vulkan import spirv
 from wdsl.devices.vulkan.requirements import features_of
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
-from wdsl.model.case import Backend
+from wdsl.model.backend import Backend
 from wdsl.model.target import Target
 from wdsl.planning.lower import coop_shapes, lower
 

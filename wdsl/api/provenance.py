@@ -10,7 +10,7 @@ from wdsl.api import git
 from wdsl.base.errors import InputError
 from wdsl.devices import code_files
 from wdsl.formats.files import lookup
-from wdsl.model.case import Backend, File, Matmul
+from wdsl.model.backend import Backend
 from wdsl.model.record import Provenance
 from wdsl.model.workload import Workload
 from wdsl.runner.workers.own_code import beside
@@ -38,10 +38,8 @@ def backends_of(workload: Workload) -> Iterator[Backend]:
 
 
 def data_paths(workload: Workload) -> list[str]:
-    cases = (entry.case for entry in workload.entries if isinstance(entry.case, Matmul))
-    data = (each for case in cases for each in (case.a_data, case.b_data))
     paths = []
-    for file in dict.fromkeys(each for each in data if isinstance(each, File)):
+    for file in dict.fromkeys(file for entry in workload.entries for file in entry.case.data_files()):
         paths.append(file.path)
         named = workload.locate(file.path)
         if lookup.parts(named) and (part := lookup.find(named, file.tensor)[0]) != named:

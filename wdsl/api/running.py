@@ -13,7 +13,7 @@ from wdsl.api import output as record_output
 from wdsl.api import provenance, resuming
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.language.evaluate import paths
-from wdsl.model.case import Backend
+from wdsl.model.backend import Backend
 from wdsl.model.plan import Row
 from wdsl.model.record import Record
 from wdsl.model.target import Target

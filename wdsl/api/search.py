@@ -14,7 +14,8 @@ from wdsl.api.duel import FEWEST_PAIRS, REAL_GAIN, challenger_wins
 from wdsl.base import host
 from wdsl.base.errors import UnavailableError
 from wdsl.catalog import Manifest, Tuned
-from wdsl.model.case import Case, Duration, Until
+from wdsl.model.case import Duration, Until
+from wdsl.model.kinds import Case
 from wdsl.model.measurement import headline
 from wdsl.model.plan import Job
 from wdsl.planning.lower import lower

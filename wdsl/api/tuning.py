@@ -8,7 +8,6 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wdsl import catalog
 from wdsl.api.running import admit
 from wdsl.api.search import Search, Trial
 from wdsl.base.errors import InputError
@@ -56,7 +55,7 @@ def tune(
             replace(entry, case=case)
             for entry in workload.entries
             for case in planner.expand(replace(entry.case, ranks=1, group=1))
-            if "params" in catalog.backends()[case.backend.name].options
+            if "params" in case.backend.info.options
         ]
         if not entries:
             raise InputError(f"{workload.source.main} has no case on cpu, vulkan or opencl to tune")

@@ -1,11 +1,12 @@
 """One module or package a backend, imported only in a worker."""
 
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from typing import Protocol, cast
 
 from wdsl import catalog
-from wdsl.model.case import Backend
-from wdsl.model.operands import Runnable
+from wdsl.model.backend import Backend
+from wdsl.model.operands import Runnable, Timing
 from wdsl.model.plan import Job
 from wdsl.model.target import Target
 
@@ -23,6 +24,12 @@ class BackendModule(Protocol):
 def module(name: str) -> BackendModule:
     package = "wdsl.backends.peers" if catalog.backends()[name].peer else "wdsl.backends"
     return cast(BackendModule, import_module(f"{package}.{name}"))
+
+
+def warnings(job: Job, timings: Sequence[Timing]) -> Iterable[str]:
+    """What a backend has to say about a round, if its module has a function of this name."""
+    own = getattr(module(job.plan.backend), "warnings", None)
+    return cast(Iterable[str], own(job, timings)) if own else ()
 
 
 def prepare_by_kind(package: str, job: Job) -> Runnable:

@@ -14,6 +14,7 @@ from wdsl.base.diagnostics import did_you_mean
 from wdsl.base.errors import InputError
 from wdsl.base.resources import bundled
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.model.backend import backends
 
 Expression = int | str
 TypeNames = str | tuple[str, ...] | None
@@ -22,16 +23,6 @@ _TYPE_GROUPS = {
     "blocks": tuple(BLOCK_FORMATS),
     "coded": tuple(name for name, block in BLOCK_FORMATS.items() if block.coding),
 }
-
-
-class BackendInfo(Struct, frozen=True, forbid_unknown_fields=True):
-    options: tuple[str, ...]
-    manifests: str
-    required: tuple[str, ...] = ()
-    paths: tuple[str, ...] = ()
-    families: tuple[str, ...] = ()
-    """Where there are any, `device` names one of these (the first by default) and `gpu` picks the GPU."""
-    peer: bool = False
 
 
 class Types(Struct, frozen=True, forbid_unknown_fields=True):
@@ -113,11 +104,6 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
 
     def only(self, kernel: Kernel) -> "Manifest":
         return replace(self, kernels=(kernel,))
-
-
-@cache
-def backends() -> dict[str, BackendInfo]:
-    return msgspec.convert(_read_toml(bundled("kernels", "backends.toml")), dict[str, BackendInfo])
 
 
 @cache

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from wdsl.cli import console
-from wdsl.model.case import Case, Dot4, Mmt4d
+from wdsl.model.kinds import Case
 from wdsl.report.text.escape import for_terminal
 
 Update = Callable[[str, float, float], None]
@@ -13,12 +13,7 @@ Update = Callable[[str, float, float], None]
 
 
 def describe(name: str, case: Case) -> str:
-    if isinstance(case, Dot4):
-        problem = case.variant
-    else:
-        sizes = case.tile if isinstance(case, Mmt4d) else (case.m, case.n, case.k)
-        problem = f"{'x'.join(map(str, sizes))} {case.a}"
-    return for_terminal(f"{name} {problem} {case.backend}")
+    return for_terminal(f"{name} {case.label} {case.backend}")
 
 
 @contextmanager

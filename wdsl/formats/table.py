@@ -5,17 +5,6 @@ from typing import Literal
 from msgspec import Struct
 
 
-class PlainType(Struct, frozen=True):
-    name: str
-    bytes: int
-    precision: int
-    """Significand bits with the hidden one; for an integer, the bits of its magnitude."""
-    numpy_name: str
-    aliases: tuple[str, ...] = ()
-    integer: bool = False
-    ggml_id: int | None = None
-
-
 class Coding(Struct, frozen=True, kw_only=True):
     """What a block format's numbers mean, wherever its bytes keep them. Kernel families work from this.
 
@@ -35,13 +24,35 @@ class Coding(Struct, frozen=True, kw_only=True):
     d_type: Literal["f16", "e8m0"] = "f16"
 
 
+class PlainType(Struct, frozen=True):
+    """A type that stores each value by itself, such as f16."""
+
+    name: str
+    bytes: int
+    precision: int
+    """The bits of the significand, with the hidden one. For an integer, the bits of its magnitude."""
+    numpy_name: str
+    aliases: tuple[str, ...] = ()
+    integer: bool = False
+    ggml_id: int | None = None
+
+
 class BlockFormat(Struct, frozen=True):
+    """A quantization format that stores the values along k in blocks, each with its scales."""
+
     name: str
     ggml_id: int
     block_values: int
     block_bytes: int
     coding: Coding | None = None
-    """None for a format that only `numpy` and `ggml` run."""
+    """This is None for a format that only `numpy` and `ggml` run."""
+
+    def row_bytes(self, k: int) -> dict[str, int]:
+        """The tensors that hold a matrix, by the suffix of their names, with the bytes of a row in each.
+
+        ggml keeps codes and scales together, so its formats have one tensor.
+        """
+        return {"": k // self.block_values * self.block_bytes}
 
 
 _IQ4_LEVELS = (-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113)

@@ -9,7 +9,9 @@ from msgspec import Struct
 
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.importers.text import plain
-from wdsl.model.fields import INTEGER_TYPES, KINDS, Derived
+from wdsl.model.data import INTEGER_TYPES
+from wdsl.model.fields import Derived
+from wdsl.model.kinds import KINDS
 
 LARGEST_COUNT = 2**48
 DAMAGED = "cut short or damaged"

@@ -22,7 +22,7 @@ from wdsl.language.evaluate.unused import check_unreached, warn_of_unused_expect
 from wdsl.language.sources import Sources, locate
 from wdsl.language.syntax.parser import without_cycle_collection
 from wdsl.language.syntax.text import read_text
-from wdsl.model.case import Case
+from wdsl.model.kinds import Case
 from wdsl.model.workload import Entry, Source, Workload
 
 _MOST_LISTED_NAMES = 30

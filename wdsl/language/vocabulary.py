@@ -6,8 +6,9 @@ from functools import cache
 from wdsl import catalog
 from wdsl.base.diagnostics import series
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
-from wdsl.model.case import ALL
-from wdsl.model.fields import KINDS, Domain
+from wdsl.model.backend import ALL
+from wdsl.model.fields import Domain
+from wdsl.model.kinds import KINDS
 
 PARAMS = "params"
 

@@ -1,77 +1,33 @@
-"""A case: every field of the language with one value, resolved and independent of any machine."""
+"""What every case has, whatever its kind: the settings of its measurement, and what a kind must tell."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Struct
+from msgspec.structs import fields
 
-from wdsl.formats import storage_bytes
+from wdsl.model.backend import ALL, Backend
+from wdsl.model.data import File
+from wdsl.model.fields import (
+    COUNT,
+    DURATION,
+    DURATION_OR_ZERO,
+    PERCENTAGE,
+    Domain,
+    Function,
+    Rule,
+    about,
+    words,
+)
+from wdsl.model.tensors import Tensor
+from wdsl.model.values import BadValueError
 
-ALL = "all"
-"""In place of a backend's name, device, path or coop: one case for each that the machine offers."""
+Regime = Literal["decode", "small_batch", "prefill"]
 
-
-class Backend(Struct, frozen=True, omit_defaults=True):
-    """A backend with the options that the file gave it. None leaves the choice to the plan."""
-
-    name: str
-    device: int | str | None = None
-    gpu: int | str | None = None
-    """Which GPU, for `ggml`, whose `device` names a family."""
-    threads: int | None = None
-    path: str | None = None
-    coop: tuple[int, int, int] | Literal["all"] | None = None
-    params: dict[str, int] = {}
-    kernel: str | None = None
-    lib: str | None = None
-    call: str | None = None
-
-    def __hash__(self) -> int:
-        choices = (self.device, self.gpu, self.threads, self.path, self.coop)
-        return hash((self.name, choices, frozenset(self.params.items()), self.kernel, self.lib, self.call))
-
-    @property
-    def code(self) -> str | None:
-        """The code that this backend would load from the user's files, if any."""
-        return self.call or self.kernel or self.lib
-
-    def __str__(self) -> str:
-        """As wdsl text."""
-        options = []
-        for option in self.__struct_fields__[1:]:
-            value = getattr(self, option)
-            if value is None or value == {}:
-                continue
-            if isinstance(value, dict):
-                options.append(f"params({', '.join(f'{key} = {size}' for key, size in value.items())})")
-            elif isinstance(value, tuple):
-                options.append(f"{option} = {'x'.join(map(str, value))}")
-            elif isinstance(value, str) and option != "path" and value not in (ALL, "cpu", "vulkan"):
-                options.append(f'{option} = "{value}"')
-            else:
-                options.append(f"{option} = {value}")
-        return f"{self.name}({', '.join(options)})" if options else self.name
-
-
-class Normal(Struct, frozen=True, tag_field="name", tag="normal"):
-    pass
-
-
-class Uniform(Struct, frozen=True, tag_field="name", tag="uniform"):
-    lo: float
-    hi: float
-
-
-class Constant(Struct, frozen=True, tag_field="name", tag="constant"):
-    value: float
-
-
-class File(Struct, frozen=True, tag_field="name", tag="file"):
-    path: str
-    """As written: relative to the workload's directory, unless absolute."""
-    tensor: str | None = None
-
-
-Data = Normal | Uniform | Constant | File
+_TAKEN_BY_EVERY_KERNEL = {
+    *("m", "n", "k", "batch", "a", "b", "c", "layout", "lda", "ldb", "ldc", "alpha", "beta", "mul", "acc"),
+    *("a_data", "b_data", "tile", "accumulate", "lanes", "steps", "variant"),
+}
+"""The kernel contracts were released with these fields. Add none, or users' old kernels would claim it."""
 
 
 class Until(Struct, frozen=True, tag_field="name", tag="until"):
@@ -93,125 +49,118 @@ class Duration(Struct, frozen=True):
     seconds: float
 
 
+def _whole_groups(group: int, ranks: int) -> None:
+    if ranks % group:
+        raise BadValueError(f"group = {group} does not divide ranks = {ranks}")
+
+
+def _clock_of_ranks(clock: str | None, ranks: int) -> None:
+    if clock == "device" and ranks > 1:
+        raise BadValueError(f"{ranks} ranks are timed together, on the host clock", "write `clock = host`")
+
+
+def _one_baseline(baseline: Backend | None, _: Backend) -> None:
+    if baseline and ALL in (baseline.device, baseline.gpu, baseline.path, baseline.coop):
+        raise BadValueError("a baseline is one backend on one device and path, so it cannot hold `all`")
+
+
+_REPS = Domain(
+    least=1,
+    functions=(
+        Function("until", Until, {"noise": PERCENTAGE, "min": COUNT, "time": DURATION_OR_ZERO}),
+        Function("best", Best, {"patience": COUNT, "max": COUNT}),
+    ),
+)
+BackendField = Annotated[Backend, about("What runs the case.", Domain(backend=True, words=(ALL,)))]
+RepsField = Annotated[int | Until | Best, about("The samples of a round, or a rule for when to stop.", _REPS)]
+StatField = Annotated[
+    Literal["median", "mean", "min"], about("Which time is reported.", words("median", "mean", "min"))
+]
+
+
 class Settings(Struct, frozen=True, kw_only=True, gc=False, tag_field="kind"):
-    """The fields of every block."""
+    """The fields of every block. Each kind is a subclass, which adds the fields that say what is computed."""
 
     kind: ClassVar[str]
+    shorthands: ClassVar[dict[str, tuple[str, ...]]] = {}
+    """These names set several fields at once."""
+    rules: ClassVar[tuple[Rule, ...]] = (
+        Rule(_whole_groups, "group", "ranks"),
+        Rule(_clock_of_ranks, "clock", "ranks"),
+        Rule(_one_baseline, "baseline", "backend"),
+    )
+    is_product: ClassVar[bool] = True
+    """A product has a shape, a bandwidth, a share of the device's ceiling and an error of rounding."""
+    facts: ClassVar[tuple[str, ...]] = ()
+    """Besides the fields, a manifest's expressions can name these properties."""
 
-    backend: Backend = Backend("cpu")
-    baseline: Backend | None = None
-    rounds: int = 3
-    reps: int | Until | Best = Until()
-    inner: int | None = None
-    """None: enough calls for 1 ms."""
-    warmup: int | Duration | Literal["auto"] = "auto"
-    stat: Literal["median", "mean", "min"] = "median"
-    clock: Literal["device", "host"] | None = None
-    """None: the device's, where there is one."""
-    cache: Literal["warm", "cold"] = "warm"
-    verify: Literal["once", "each", "off"] = "once"
-    seed: int = 1
-    timeout: float = 600.0
-    """Seconds for one round of the case."""
-    calls: int = 1
-    ranks: int = 1
-    group: int = 1
+    backend: BackendField = Backend("cpu")
+    baseline: Annotated[
+        Backend | None, about("What the speedup is measured against.", Domain(backend=True, unset="none"))
+    ] = None
+    rounds: Annotated[int, about("How often the cases of a block take turns.", COUNT)] = 3
+    reps: RepsField = Until()
+    inner: Annotated[
+        int | None,
+        about("The calls in a sample; by default, enough for 1 ms.", Domain(least=1, unset="auto")),
+    ] = None
+    warmup: Annotated[
+        int | Duration | Literal["auto"],
+        about(
+            "The calls, or the time, before the first sample.",
+            Domain(least=0, dimension="duration", from_zero=True, words=("auto",)),
+        ),
+    ] = "auto"
+    stat: StatField = "median"
+    clock: Annotated[
+        Literal["device", "host"] | None,
+        about("By default the device's, where it has one.", Domain(words=("device", "host"), unset="auto")),
+    ] = None
+    cache: Annotated[
+        Literal["warm", "cold"],
+        about("Cold calls rotate through copies of the inputs.", words("warm", "cold")),
+    ] = "warm"
+    verify: Annotated[
+        Literal["once", "each", "off"],
+        about("How often the output is checked.", words("once", "each", "off")),
+    ] = "once"
+    seed: Annotated[int, about("Generated operands follow from this number.", Domain(least=0))] = 1
+    timeout: Annotated[float, about("How long one round may take.", DURATION)] = 600.0
+    calls: Annotated[int, about("How often the case counts in its block's total.", COUNT)] = 1
+    ranks: Annotated[int, about("How many MPI ranks run the case at once.", COUNT)] = 1
+    group: Annotated[int, about("How many ranks are timed as a unit.", COUNT)] = 1
 
-    def problem(self) -> dict[str, object]:
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        """What a call reads and writes, in the order in which a kernel takes them."""
+        raise NotImplementedError
+
+    @property
+    def input_bytes(self) -> int:
+        return sum(tensor.value_bytes for tensor in self.tensors.values() if tensor.role != "output")
+
+    @property
+    def output_bytes(self) -> int:
+        return sum(tensor.value_bytes for tensor in self.tensors.values() if tensor.role == "output")
+
+    @property
+    def regime(self) -> Regime | None:
+        return None
+
+    @property
+    def rate_unit(self) -> str:
+        return "OPS" if self.tensors["c"].type == "i32" else "FLOPS"
+
+    def problem(self) -> dict[str, Any]:
         """The fields that say what is computed, as against how it is measured."""
         common = Settings.__struct_fields__
         return {name: getattr(self, name) for name in self.__struct_fields__ if name not in common}
 
+    def needs(self) -> list[str]:
+        """The fields that a manifest's row must list under `supports` before it may run this case."""
+        later = {name: value for name, value in self.problem().items() if name not in _TAKEN_BY_EVERY_KERNEL}
+        defaults = {field.name: field.default for field in fields(self)} if later else {}
+        return [name for name, value in later.items() if value != defaults[name]]
 
-class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
-    """C[m,n] = alpha * A[m,k] * B[k,n] + beta * C, `batch` times over, column-major as in BLAS."""
-
-    kind: ClassVar[str] = "matmul"
-
-    m: int
-    n: int
-    k: int
-    batch: int = 1
-    a: str = "f32"
-    b: str = "f32"
-    c: str = "f32"
-    layout: Literal["nn", "nt", "tn", "tt"] = "tn"
-    lda: int
-    """In values; k for a block format."""
-    ldb: int
-    ldc: int
-    alpha: float = 1.0
-    beta: float = 0.0
-    mul: str = "auto"
-    acc: str = "auto"
-    a_data: Data = Normal()
-    b_data: Data = Normal()
-
-    @property
-    def operations(self) -> int:
-        return 2 * self.m * self.n * self.k * self.batch
-
-    @property
-    def input_bytes(self) -> int:
-        return self.batch * (storage_bytes(self.a, self.m * self.k) + storage_bytes(self.b, self.k * self.n))
-
-    @property
-    def output_bytes(self) -> int:
-        return self.batch * storage_bytes(self.c, self.m * self.n)
-
-
-class Mmt4d(Settings, frozen=True, kw_only=True, tag="mmt4d"):
-    """out[m][n][m0][n0] (+)= the sum over k and k0 of lhs[m][k][m0][k0] * rhs[n][k][n0][k0]."""
-
-    kind: ClassVar[str] = "mmt4d"
-
-    tile: tuple[int, int, int]
-    m: int = 1
-    n: int = 1
-    k: int = 256
-    a: str = "f32"
-    accumulate: bool = False
-
-    @property
-    def c(self) -> str:
-        return "i32" if self.a == "i8" else "f32"
-
-    @property
-    def operations(self) -> int:
-        m0, n0, k0 = self.tile
-        return 2 * self.m * self.n * self.k * m0 * n0 * k0
-
-    @property
-    def input_bytes(self) -> int:
-        m0, n0, k0 = self.tile
-        return storage_bytes(self.a, (self.m * m0 + self.n * n0) * self.k * k0)
-
-    @property
-    def output_bytes(self) -> int:
-        m0, n0, _ = self.tile
-        return storage_bytes(self.c, self.m * m0 * self.n * n0)
-
-
-class Dot4(Settings, frozen=True, kw_only=True, tag="dot4"):
-    """`lanes` independent chains, each of `steps` dependent 4-way int8 dot products."""
-
-    kind: ClassVar[str] = "dot4"
-
-    lanes: int = 2**20
-    steps: int = 4096
-    variant: str
-
-    @property
-    def operations(self) -> int:
-        return self.lanes * self.steps
-
-    @property
-    def input_bytes(self) -> int:
-        return 0
-
-    @property
-    def output_bytes(self) -> int:
-        return 4 * self.lanes
-
-
-Case = Matmul | Mmt4d | Dot4
+    def data_files(self) -> list[File]:
+        return [value for value in self.problem().values() if isinstance(value, File)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from wdsl.base.arrays import Array
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.plan import Plan
 
 GUARD_BYTES = 4096

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from wdsl.base.resources import bundled
-from wdsl.model.case import Case
+from wdsl.model.kinds import Case
 from wdsl.model.target import Target
 from wdsl.model.workload import Entry, locate
 

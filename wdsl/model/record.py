@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from wdsl.model.case import Case
+from wdsl.model.kinds import Case
 from wdsl.model.measurement import Check, Status
 from wdsl.model.plan import Plan
 from wdsl.model.target import Target

@@ -10,10 +10,10 @@ from msgspec import Struct
 from wdsl.base.errors import InputError
 from wdsl.base.files import write_atomically
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
-from wdsl.model.case import Case
+from wdsl.model.fields import COUNT
+from wdsl.model.kinds import KINDS, Case
 from wdsl.model.record import VERSION, Record
 
-_COUNTS = ("m", "n", "k", "batch", "lda", "ldb", "ldc", "lanes", "steps", "calls", "ranks", "group")
 _UPGRADE = "if a newer wdsl wrote it, upgrade wdsl"
 _LIST_OF_NUMBERS = re.compile(rb"\[\n[-+.,\de\s]+\]")
 
@@ -105,7 +105,11 @@ def _damage(record: Record) -> str | None:
 
 
 def _impossible_field(case: Case) -> str | None:
-    counts = [(field, getattr(case, field, 1)) for field in _COUNTS]
+    counts = [
+        (name, getattr(case, name))
+        for name, field in KINDS[case.kind].fields.items()
+        if field.domain == COUNT
+    ]
     counts += [("tile", size) for size in getattr(case, "tile", ())]
     for field, count in [*counts, *(("params", abs(value) or 1) for value in case.backend.params.values())]:
         if not 0 < count <= 2**63:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from wdsl.model.case import Case
+from wdsl.model.kinds import Case
 
 
 class Expectation(Struct, frozen=True):

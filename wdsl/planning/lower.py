@@ -7,8 +7,8 @@ from wdsl import catalog
 from wdsl.base.errors import UnavailableError
 from wdsl.catalog import Kernel, Manifest, Types
 from wdsl.catalog.expression import integer
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
-from wdsl.model.case import Case, Dot4, Matmul, Mmt4d
+from wdsl.formats import PLAIN_TYPES
+from wdsl.model.kinds import Case, Matmul, Mmt4d
 from wdsl.model.plan import Plan
 from wdsl.model.target import Target
 from wdsl.planning import parameters
@@ -18,7 +18,6 @@ Shape = tuple[int, int, int]
 MOST_COPIES = 4096
 ASSUMED_CACHE_BYTES = 128 << 20
 """For a device that does not tell the size of its last-level cache."""
-_LARGEST_SMALL_BATCH = 64
 
 
 def lower(case: Case, target: Target, manifest: Manifest | None = None) -> Plan:
@@ -33,7 +32,9 @@ def lower(case: Case, target: Target, manifest: Manifest | None = None) -> Plan:
             first_refusal = first_refusal or refusal
     on_path = f" on path {case.backend.path}" if case.backend.path else ""
     on_path += " that uses cooperative matrices" if case.backend.coop else ""
-    raise first_refusal or UnavailableError(f"{target.backend} has no kernel for {_describe(case)}{on_path}")
+    raise first_refusal or UnavailableError(
+        f"{target.backend} has no kernel for {case.wanted_kernel}{on_path}"
+    )
 
 
 def coop_shapes(case: Case, target: Target) -> list[Shape]:
@@ -47,24 +48,19 @@ def coop_shapes(case: Case, target: Target) -> list[Shape]:
 
 def expression_names(case: Case, target: Target) -> dict[str, Any]:
     """What a manifest's expressions can name before the types and parameters are chosen."""
-    names: dict[str, Any] = target.limits | case.problem()
+    names: dict[str, Any] = (
+        target.limits | case.problem() | {name: getattr(case, name) for name in case.facts}
+    )
     names |= {
         "threads": _threads(case, target) or 1,
         "vendor": target.vendor,
         "software": target.type == "software",
         "has": target.features.__contains__,
-        "regime": _regime(case),
+        "regime": case.regime,
         "cache": case.cache,
     }
-    if isinstance(case, Mmt4d):
-        names |= dict(zip(("m0", "n0", "k0"), case.tile, strict=True))
     for operand, name in _operand_types(case).items():
         names[f"{operand}_bytes"] = PLAIN_TYPES[name].bytes if name in PLAIN_TYPES else 0
-    if isinstance(case, Matmul):
-        block = BLOCK_FORMATS.get(case.a)
-        names["a_block"] = block.block_values if block else 1
-        names["a_table"] = bool(block and block.coding and block.coding.table)
-        names["a_bits"] = block.coding.bits if block and block.coding else 8 * names["a_bytes"]
     return names
 
 
@@ -123,7 +119,7 @@ def _plan(
         path=kernel.path,
         kernel=kernel.name,
         source=kernel.source,
-        regime=_regime(case),
+        regime=case.regime,
         params=params,
         groups=tuple(integer(count, names) for count in kernel.groups),
         group_size=tuple(integer(size, names) for size in kernel.group_size),
@@ -189,15 +185,7 @@ def _mul(types: Types, case: Case) -> str:
 
 
 def _operand_types(case: Case) -> dict[str, str]:
-    if isinstance(case, Dot4):
-        return {}
-    return {"a": case.a, "b": case.b if isinstance(case, Matmul) else case.a, "c": case.c}
-
-
-def _regime(case: Case) -> Literal["decode", "small_batch", "prefill"] | None:
-    if not isinstance(case, Matmul):
-        return None
-    return "decode" if case.n == 1 else "small_batch" if case.n <= _LARGEST_SMALL_BATCH else "prefill"
+    return {name: case.tensors[name].type for name in "abc"} if case.is_product else {}
 
 
 def _threads(case: Case, target: Target) -> int | None:
@@ -223,14 +211,3 @@ def _copies(case: Case, target: Target) -> int:
             f"the limit is {MOST_COPIES:,}"
         )
     return copies
-
-
-def _describe(case: Case) -> str:
-    if isinstance(case, Dot4):
-        return f"dot4's {case.variant} variant"
-    if isinstance(case, Mmt4d):
-        return f"mmt4d of {case.a}"
-    stated = "".join(
-        f", {name} = {value}" for name in ("mul", "acc") if (value := getattr(case, name)) != "auto"
-    )
-    return f"{case.a} by {case.b} into {case.c}{stated}"

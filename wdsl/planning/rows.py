@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
 from wdsl.catalog import Manifest
-from wdsl.model.case import ALL, Backend, Case
+from wdsl.model.backend import ALL, Backend
+from wdsl.model.kinds import Case
 from wdsl.model.plan import Job, Row
 from wdsl.model.target import Target, holds_words, one_for_each_card
 from wdsl.model.workload import Entry, Workload
@@ -33,14 +34,14 @@ def plan_workloads(workloads: Sequence[Workload], probe: Probe) -> list[Row]:
 
 def probe_options(backend: Backend, locate: Callable[[str], Path]) -> Backend:
     """The options that decide which devices a backend has."""
-    families = catalog.backends()[backend.name].families
+    families = backend.info.families
     family = (backend.device or families[0]) if families else None
     return Backend(backend.name, device=family, lib=backend.lib and str(locate(backend.lib).absolute()))
 
 
 def choose_target(backend: Backend, targets: Sequence[Target], local_rank: int = 0) -> Target:
     """The device that the options name; by default a GPU, discrete if any is, dealt out to ranks in turn."""
-    wanted = getattr(backend, _device_option(backend))
+    wanted = getattr(backend, backend.info.device_option)
     if wanted is None:
         cards = gpus(targets)
         preferred = [card for card in cards if not card.integrated] or cards or targets[:1]
@@ -86,16 +87,16 @@ class Planner:
         )
         peer = Entry(entry.name, case, total=entry.total)
         try:
-            if row.job and getattr(baseline, _device_option(baseline)) is None:
+            if row.job and getattr(baseline, baseline.info.device_option) is None:
                 peer = replace(peer, case=self._on_same_card(case, row.job))
         except UnavailableError as error:
             return Row(peer, None, str(error))
         return self.row(peer)
 
     def _on_same_card(self, baseline: Case, job: Job) -> Case:
-        targets, option = self.targets(baseline), _device_option(baseline.backend)
+        targets, option = self.targets(baseline), baseline.backend.info.device_option
         dealt_to_ranks = (
-            job.case.ranks > 1 and getattr(job.case.backend, _device_option(job.case.backend)) is None
+            job.case.ranks > 1 and getattr(job.case.backend, job.case.backend.info.device_option) is None
         )
         if job.target.type != "gpu" or dealt_to_ranks or not gpus(targets):
             return baseline
@@ -142,14 +143,14 @@ class Planner:
         # With no `coop` at all, the case would run on another path.
         for value in values or [ALL if option == "coop" else None]:
             backend = replace(case.backend, **{option: value})
-            if option == "device" and value in catalog.backends()[backend.name].families[1:]:
+            if option == "device" and value in backend.info.families[1:]:
                 backend = replace(backend, gpu=ALL if backend.gpu is None else backend.gpu)
             yield replace(case, backend=backend)
 
     def _offered(self, case: Case, option: str) -> Sequence[object]:
         if option == "name":
             return [name for name, info in catalog.backends().items() if not info.required]
-        info = catalog.backends()[case.backend.name]
+        info = case.backend.info
         if option == "path":
             family = probe_options(case.backend, self._workload.locate).device
             kernels = self.manifest(case.backend).kernels
@@ -170,7 +171,7 @@ class Planner:
         with suppress(UnavailableError):
             if wanted is not None and any(target.type != "cpu" for target in self.targets(case)):
                 is_index = wanted.isdecimal() and len(wanted) < 10
-                option = {_device_option(case.backend): int(wanted) if is_index else wanted}
+                option = {case.backend.info.device_option: int(wanted) if is_index else wanted}
                 return replace(case, backend=replace(case.backend, **option))
         return case
 
@@ -186,10 +187,6 @@ def _with_distinct_blocks(workloads: Sequence[Workload]) -> Iterator[Workload]:
             for entry in workload.entries
         )
         yield replace(workload, entries=tuple(entries))
-
-
-def _device_option(backend: Backend) -> str:
-    return "gpu" if catalog.backends()[backend.name].families else "device"
 
 
 def _append(
@@ -215,7 +212,7 @@ def _append(
 
 
 def _on_same_threads(baseline: Backend, backend: Backend) -> Backend:
-    if baseline.threads is None and "threads" in catalog.backends()[baseline.name].options:
+    if baseline.threads is None and "threads" in baseline.info.options:
         return replace(baseline, threads=backend.threads)
     return baseline
 

@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from wdsl.base.files import write_atomically
 from wdsl.base.resources import cache_directory
+from wdsl.model.backend import backends
 from wdsl.model.record import Result
 from wdsl.model.target import Target
 
-BACKENDS = ("cpu", "vulkan", "opencl")
-"""Those that have kernels to measure with."""
+BACKENDS = [name for name, info in backends().items() if not info.peer]
+"""Only our own backends have kernels to measure with."""
 _SLACK = 1.05
 
 
@@ -50,7 +51,7 @@ def load(targets: Iterable[Target]) -> dict[str, dict[str, float]]:
 def with_share(result: Result, target: Target, ceilings: dict[str, float]) -> Result:
     """The larger of its shares of arithmetic and, if its operands cannot have been in cache, of bandwidth."""
     case, plan = result.case, result.plan
-    if not (plan and result.rate and result.bandwidth) or case.kind == "dot4" or plan.mul not in ceilings:
+    if not (plan and result.rate and result.bandwidth) or not case.is_product or plan.mul not in ceilings:
         return result
     each_thread = ceilings.get(f"{plan.mul} on one thread", ceilings[plan.mul])
     share = result.rate / case.group / min(ceilings[plan.mul], each_thread * (plan.threads or 1))

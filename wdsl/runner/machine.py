@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wdsl.base.errors import InputError
-from wdsl.model.case import Backend
+from wdsl.model.backend import Backend
 from wdsl.model.measurement import Measurement
 from wdsl.model.target import Target
 from wdsl.runner import variables

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from wdsl.model.case import Case
+from wdsl.model.kinds import Case
 from wdsl.model.measurement import Check, Measurement, headline
 from wdsl.model.plan import Row
 from wdsl.model.record import Group, Outcome, Result
@@ -128,7 +128,7 @@ def _figure(subject: str, case: Case, seconds: float, baseline_seconds: float = 
 
 def _outcome(expect: Expectation, result: Result, baseline_seconds: float | None) -> Outcome:
     # dot4 has no norm of an error: its output is right to the bit, or wrong.
-    error = 0.0 if result.kind == "dot4" and result.bounded else result.error
+    error = 0.0 if not result.case.is_product and result.bounded else result.error
     accuracy = {"error": error, "loss": result.quantization_loss}
     needs = {**accuracy, "speedup": baseline_seconds}
     if not (result.seconds and result.plan) or needs.get(expect.subject, result.seconds) is None:

@@ -4,20 +4,14 @@ import os
 import re
 import sys
 
-HOLDING_BACK = {
-    "numpy": ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "NPY_DISABLE_CPU_FEATURES"),
-    "mkl": ("MKL_ENABLE_INSTRUCTIONS", "MKL_CBWR"),
-    "cublas": ("CUDA_LAUNCH_BLOCKING", "NVIDIA_TF32_OVERRIDE", "CUBLASLT_LOG_LEVEL"),
-    "ggml": ("GGML_VK_PERF_LOGGER", "GGML_VK_SERIALIZE_SUBMISSIONS"),
-    "vulkan": ("VK_INSTANCE_LAYERS", "WDSL_VULKAN_VALIDATE"),
-}
-"""By backend, those that draw a warning."""
+from wdsl.model.backend import backends
+
 _TUNING = (
     *("OMP_NUM_THREADS", "OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "OPENBLAS_NUM_THREADS"),
     *("MKL_NUM_THREADS", "MKL_THREADING_LAYER", "MKL_BLAS_COMPUTE_MODE"),
     *("CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION", "CUBLAS_EMULATION_STRATEGY"),
     *("ZE_FLAT_DEVICE_HIERARCHY", "RADV_PERFTEST", "LP_NUM_THREADS", "LP_NATIVE_VECTOR_WIDTH"),
-    *(name for names in HOLDING_BACK.values() for name in names),
+    *(name for info in backends().values() for name in info.slowed_by),
 )
 _PLACING = (
     *("OMP_PROC_BIND", "OMP_PLACES", "KMP_AFFINITY"),

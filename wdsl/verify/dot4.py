@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wdsl.model.case import Dot4
+from wdsl.model.kinds import Dot4
 from wdsl.model.measurement import Check
 from wdsl.model.operands import GUARD_BYTES, Operands, Runnable, without_guards
 from wdsl.model.plan import Job

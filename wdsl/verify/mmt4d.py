@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from wdsl import verify
 from wdsl.base.arrays import Array
-from wdsl.model.case import Matmul, Mmt4d, Normal, Uniform
+from wdsl.model.data import Normal, Uniform
+from wdsl.model.kinds import Matmul, Mmt4d
 from wdsl.model.measurement import Check
 from wdsl.model.operands import Operands, Runnable, Timing, without_guards
 from wdsl.model.plan import Job, Plan

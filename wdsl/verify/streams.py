@@ -16,7 +16,7 @@ from wdsl.base.arrays import Array
 from wdsl.base.errors import InputError
 from wdsl.formats import PLAIN_TYPES
 from wdsl.formats.codec import numpy_type
-from wdsl.model.case import Constant, Normal, Uniform
+from wdsl.model.data import Constant, Normal, Uniform
 
 Generated = Normal | Uniform | Constant
 

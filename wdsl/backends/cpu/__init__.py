@@ -7,7 +7,7 @@ from wdsl.backends import prepare_by_kind
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.resources import bundled
 from wdsl.devices.cpu import features, toolchain
-from wdsl.model.case import Backend
+from wdsl.model.backend import Backend
 from wdsl.model.operands import Runnable
 from wdsl.model.plan import Job
 from wdsl.model.target import Target, host_target

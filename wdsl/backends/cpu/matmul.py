@@ -14,7 +14,7 @@ from wdsl.base.arrays import Array
 from wdsl.base.errors import InputError
 from wdsl.devices.cpu import toolchain
 from wdsl.devices.cpu.team import MOST_PHASES, Schedule, Team
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import Operands, Runnable, Timing
 from wdsl.model.plan import Job, Plan
 

@@ -15,7 +15,7 @@ from wdsl.devices.cpu import toolchain
 from wdsl.devices.cpu.memory import line_aligned
 from wdsl.formats import storage_bytes
 from wdsl.formats.codec import numpy_type
-from wdsl.model.case import Mmt4d
+from wdsl.model.kinds import Mmt4d
 from wdsl.model.operands import GUARD_BYTES, Operands, Runnable, Timing
 from wdsl.model.plan import Job, Plan
 

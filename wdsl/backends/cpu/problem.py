@@ -11,7 +11,7 @@ from wdsl.devices.cpu.memory import LINE_BYTES, line_aligned
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.formats.codec import numpy_type
 from wdsl.formats.repacking.cpu import coding_defines, repack, repacked_bytes
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import GUARD_BYTES, Geometry, Operands, geometry
 from wdsl.model.plan import Plan
 

@@ -5,7 +5,7 @@ from wdsl.devices.opencl import hopper
 from wdsl.devices.opencl.program import Defines
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.formats.repacking.opencl import coding_defines
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import geometry
 from wdsl.model.plan import Plan
 from wdsl.model.target import Target

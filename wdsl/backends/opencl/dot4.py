@@ -14,7 +14,7 @@ from wdsl.devices.opencl.includes import own_source
 from wdsl.devices.opencl.launch import Chain, Launch
 from wdsl.devices.opencl.program import BuildError, build, source_sha256
 from wdsl.devices.opencl.timing import Timer
-from wdsl.model.case import Dot4
+from wdsl.model.kinds import Dot4
 from wdsl.model.operands import Runnable
 from wdsl.model.plan import Job
 

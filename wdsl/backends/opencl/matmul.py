@@ -17,7 +17,7 @@ from wdsl.devices.opencl.program import build, read_source, source_sha256
 from wdsl.devices.opencl.timing import Timer
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.formats.repacking.opencl import repack, repacked_bytes
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import Runnable, operand_bytes
 from wdsl.model.plan import Job
 

@@ -7,7 +7,7 @@ from wdsl.base.sizes import round_up
 from wdsl.devices.opencl.program import Defines
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.formats.repacking.opencl import UNIT_VALUES
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.plan import Plan
 
 PASS_ITEMS = 128

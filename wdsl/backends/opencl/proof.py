@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from wdsl.backends.opencl.matmul import prepare
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.opencl.program import BuildError
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import GUARD_BYTES, Operands, without_guards
 from wdsl.model.plan import Job, Plan
 from wdsl.model.target import Target
@@ -38,7 +38,7 @@ def with_proved_features(target: Target) -> Target:
 def _is_exact(target: Target, path: str, shared_bytes: int) -> bool:
     stages = (shared_bytes - _SPARE_BYTES) // _STAGE_BYTES
     k = 2 * stages * _TILE
-    case = Matmul(m=_TILE, n=_TILE, k=k, a="f16", b="f16", lda=k, ldb=k, ldc=_TILE)
+    case = Matmul(m=_TILE, n=_TILE, k=k, a="f16", b="f16", c="f32", lda=k, ldb=k, ldc=_TILE)
     own = {"mma": {"warp_m": _TILE // 2, "warp_n": _TILE // 2}, "wgmma": {"fragments": 1, "column_step": 1}}
     plan = Plan(
         backend=target.backend,

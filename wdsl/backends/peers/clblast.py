@@ -16,7 +16,8 @@ from wdsl.devices.opencl.device import Device
 from wdsl.devices.opencl.discovery import targets
 from wdsl.devices.opencl.timing import Timer, between_markers
 from wdsl.devices.shared_library import SharedLibrary, load_library, usual_directories
-from wdsl.model.case import Backend, Matmul
+from wdsl.model.backend import Backend
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import Runnable, Timing, geometry
 from wdsl.model.plan import Job
 from wdsl.model.target import Target

@@ -17,7 +17,8 @@ from wdsl.base.errors import UnavailableError
 from wdsl.base.files import write_atomically
 from wdsl.base.resources import bundled, cache_directory
 from wdsl.devices.cpu.features import extensions_of, host_architecture
-from wdsl.model.case import Backend, Mmt4d
+from wdsl.model.backend import Backend
+from wdsl.model.kinds import Mmt4d
 from wdsl.model.operands import Runnable
 from wdsl.model.plan import Job
 from wdsl.model.target import Target

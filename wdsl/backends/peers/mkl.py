@@ -22,7 +22,7 @@ from wdsl.devices.shared_library import (
     usual_directories,
 )
 from wdsl.formats import storage_bytes
-from wdsl.model.case import Backend
+from wdsl.model.backend import Backend
 from wdsl.model.operands import GUARD_BYTES, Runnable, Timing
 from wdsl.model.plan import Job
 from wdsl.model.target import Target, host_target

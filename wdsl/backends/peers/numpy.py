@@ -17,7 +17,8 @@ from msgspec.structs import replace
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.arrays import Array, in_threads, slices
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, codec
-from wdsl.model.case import Backend, Matmul
+from wdsl.model.backend import Backend
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import Operands, Timing, geometry, without_guards
 from wdsl.model.plan import Job
 from wdsl.model.target import Target, host_target

@@ -4,7 +4,7 @@ import hashlib
 import platform
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,7 +16,8 @@ from wdsl.base.arrays import Array
 from wdsl.base.errors import InputError
 from wdsl.formats import PLAIN_TYPES
 from wdsl.formats.codec import numpy_type
-from wdsl.model.case import Backend, Matmul
+from wdsl.model.backend import Backend
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import Operands, Timing, geometry, without_guards
 from wdsl.model.plan import Job
 from wdsl.model.target import Target, host_target
@@ -30,6 +31,11 @@ def probe(backend: Backend) -> list[Target]:
 
 def prepare(job: Job) -> "PythonMatmul":
     return PythonMatmul(job)
+
+
+def warnings(job: Job, timings: Sequence[Timing]) -> Iterator[str]:
+    if given := job.plan.details.get("given"):
+        yield f"the function was given {given}, as numpy lacks the case's type"
 
 
 class PythonMatmul:

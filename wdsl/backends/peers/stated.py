@@ -1,7 +1,7 @@
 """For libraries that choose their own arithmetic."""
 
 from wdsl.base.errors import UnavailableError
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.plan import Plan
 
 

@@ -20,7 +20,7 @@ from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.base.host import vendor_word
 from wdsl.devices.shared_library import SharedLibrary, directories_in, load_library, usual_directories
-from wdsl.model.case import Backend
+from wdsl.model.backend import Backend
 from wdsl.model.operands import GUARD_BYTES, Runnable, Timing
 from wdsl.model.plan import Job
 from wdsl.model.target import Target, host_target

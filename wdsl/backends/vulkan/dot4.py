@@ -13,7 +13,7 @@ from wdsl.devices.vulkan.memory import Memory, OperandBuffers
 from wdsl.devices.vulkan.pipeline import Dispatch, Pipeline
 from wdsl.devices.vulkan.spirv import bundled_module, sha256
 from wdsl.devices.vulkan.timing import Timer, in_parts
-from wdsl.model.case import Dot4
+from wdsl.model.kinds import Dot4
 from wdsl.model.operands import Runnable
 from wdsl.model.plan import Job
 

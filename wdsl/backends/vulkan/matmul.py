@@ -10,7 +10,7 @@ from wdsl.devices.vulkan.memory import Memory, OperandBuffers
 from wdsl.devices.vulkan.pipeline import Dispatch, Pipeline
 from wdsl.devices.vulkan.spirv import bundled_module, sha256
 from wdsl.devices.vulkan.timing import Timer, in_parts
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import Runnable, operand_bytes
 from wdsl.model.plan import Job
 

@@ -16,7 +16,7 @@ from wdsl.devices.vulkan import spirv
 from wdsl.devices.vulkan.discovery import Adapter
 from wdsl.devices.vulkan.pipeline import BINDINGS
 from wdsl.devices.vulkan.requirements import require_support
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.plan import Job
 
 _COMPILERS = ("glslang", "glslangValidator")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.formats.repacking.vulkan import UNIT_VALUES, CodedLayout
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import geometry
 from wdsl.model.plan import Plan
 

@@ -9,7 +9,8 @@ from wdsl.base.diagnostics import clip, did_you_mean, series
 from wdsl.language import vocabulary
 from wdsl.language.evaluate.arithmetic import MOST_INTEGER
 from wdsl.language.evaluate.paths import joined
-from wdsl.model.case import ALL, Backend, Duration
+from wdsl.model.backend import ALL, Backend
+from wdsl.model.case import Duration
 from wdsl.model.fields import COUNT, PATH, Domain, Function
 from wdsl.model.values import (
     UNITS,
@@ -177,7 +178,7 @@ def _backend(call: Call) -> Backend:
 
 
 def _check_backend(backend: Backend, call: Call) -> None:
-    info = catalog.backends()[backend.name]
+    info = backend.info
     example = 'as in python(call = "file.py:function")'
     for option in info.required:
         if getattr(backend, option) is None:
@@ -187,8 +188,8 @@ def _check_backend(backend: Backend, call: Call) -> None:
         file, _, function = backend.call.rpartition(":")
         if not file or not function.isidentifier():
             raise BadValueError("`call` names a file and a function in it", example, option="call")
-    if backend.coop is not None and backend.path not in (None, ALL, "coopmat"):
-        message = f"`coop` is the shape for `path = coopmat`, and the path is `{backend.path}`"
+    if backend.coop is not None and backend.path not in (None, ALL, info.coop_path):
+        message = f"`coop` is the shape for `path = {info.coop_path}`, and the path is `{backend.path}`"
         raise BadValueError(message, culprit=call, option="coop")
     if info.families and backend.device in (None, info.families[0]):
         for option in ("path", "gpu"):
@@ -223,10 +224,11 @@ def _fix(domain: Domain, value: Value) -> str | None:
     words = tuple(vocabulary.domain_words(domain))
     if value == "tf32":
         return "tf32 is a precision of the multiplies: write `a = f32` and `mul = tf32`"
-    if "vulkan" in domain.words and (
-        is_number(value) or (isinstance(value, Text) and value.text not in words)
-    ):
-        return f"to pick a GPU, write `device = vulkan, gpu = {clip(show(value))}`"
+    gpu_families = [
+        name for info in catalog.backends().values() for name in info.families[1:] if name in domain.words
+    ]
+    if gpu_families and (is_number(value) or (isinstance(value, Text) and value.text not in words)):
+        return f"to pick a GPU, write `device = {gpu_families[0]}, gpu = {clip(show(value))}`"
     if isinstance(value, Text) and vocabulary.words().get(value.text.lower()) in words:
         return "leave out the quotes"
     if isinstance(value, str) and (owners := vocabulary.backends_with_path(value)):

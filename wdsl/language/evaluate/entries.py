@@ -11,10 +11,10 @@ from wdsl.language.evaluate.columns import Fault, constant, count, spread
 from wdsl.language.evaluate.convert import convert
 from wdsl.language.evaluate.data_files import SIZES, Tensors
 from wdsl.language.evaluate.fault_places import Blame
-from wdsl.language.evaluate.rules import RULES, Rule, fill_integer_data
 from wdsl.language.evaluate.sweep import Sweep
-from wdsl.model.case import Backend
-from wdsl.model.fields import Derived, Kind
+from wdsl.model.backend import Backend
+from wdsl.model.data import INTEGER_TYPES, Normal
+from wdsl.model.fields import Derived, Kind, Rule
 from wdsl.model.values import BadValueError
 from wdsl.model.workload import Entry, Expectation
 
@@ -80,7 +80,7 @@ def entries_of(sweep: Sweep, tensors: Tensors, problems: Problems, tally: Tally)
         if type(totals[index]) is Fault:
             blame.report(totals[index])
         elif is_whole:
-            fill_integer_data(values)
+            _fill_integer_data(values)
             yield Entry(sweep.scope.name, kind.case(**values), expects, totals[index])
 
 
@@ -91,7 +91,14 @@ def _plan(kind: Kind, given: frozenset[str]) -> tuple[Values, list[tuple[str, De
     derived = [(field.name, field.default) for field in left if isinstance(field.default, Derived)]
     plain = (field for field in left if not isinstance(field.default, Derived))
     fixed = {field.name: convert(field.name, field.domain, field.default) for field in plain}
-    return fixed, derived, [rule for rule in RULES[kind.name] if rule.fields[0] in given]
+    return fixed, derived, [rule for rule in kind.rules if rule.fields[0] in given]
+
+
+def _fill_integer_data(values: Values) -> None:
+    """For an integer type, `normal` is the type's full range."""
+    for operand, data in (("a", "a_data"), ("b", "b_data")):
+        if values.get(operand) in INTEGER_TYPES and isinstance(values.get(data), Normal):
+            values[data] = INTEGER_TYPES[values[operand]]
 
 
 def _kept(sweep: Sweep, blame: Blame) -> Sequence[int]:

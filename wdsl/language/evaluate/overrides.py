@@ -6,7 +6,7 @@ from wdsl.base.diagnostics import Problems, clip, did_you_mean
 from wdsl.language.evaluate.bindings import Binding, Setting, bind
 from wdsl.language.evaluate.scopes import OVERRIDE_LEVEL, Outline, set_twice, settings_of
 from wdsl.language.vocabulary import option_hint
-from wdsl.model.fields import FIELD_NAMES
+from wdsl.model.kinds import FIELD_NAMES
 
 
 class Overrides:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wdsl.base.errors import InputError
-from wdsl.model.case import Backend, File, Matmul
+from wdsl.model.backend import Backend
 from wdsl.model.workload import Entry, Workload
 
 
@@ -30,8 +30,7 @@ def named(entries: Iterable[Entry]) -> Iterator[str]:
     for entry in entries:
         case = entry.case
         yield from filter(None, map(_code_path, (case.backend, case.baseline)))
-        if isinstance(case, Matmul):
-            yield from (data.path for data in (case.a_data, case.b_data) if isinstance(data, File))
+        yield from (file.path for file in case.data_files())
 
 
 def check_code_exists(workload: Workload) -> None:

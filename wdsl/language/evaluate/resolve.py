@@ -13,7 +13,8 @@ from wdsl.language.evaluate.columns import REPORTED, Axis, Budget, Column, Progr
 from wdsl.language.evaluate.expressions import Position, Translator
 from wdsl.language.evaluate.scopes import OVERRIDE_LEVEL, Outline, Scope
 from wdsl.language.syntax import tree
-from wdsl.model.fields import FIELD_NAMES, Derived, Kind
+from wdsl.model.fields import Derived, Kind
+from wdsl.model.kinds import FIELD_NAMES
 from wdsl.model.values import Shape
 
 Node = tuple[Binding, bool] | str

@@ -11,7 +11,8 @@ from wdsl.language.syntax import tree
 from wdsl.language.syntax.parser import parse
 from wdsl.language.syntax.text import document as as_document
 from wdsl.language.vocabulary import SYNONYMS, option_hint
-from wdsl.model.fields import FIELD_NAMES, KINDS, Kind
+from wdsl.model.fields import Kind
+from wdsl.model.kinds import FIELD_NAMES, KINDS
 
 OVERRIDE_LEVEL = tree.MOST_NESTING + 1
 

@@ -8,7 +8,7 @@ from wdsl.language.evaluate.columns import Fault
 from wdsl.language.evaluate.fault_places import Blame
 from wdsl.language.evaluate.resolve import Context, Resolver
 from wdsl.language.evaluate.scopes import Scope
-from wdsl.model.fields import FIELD_NAMES
+from wdsl.model.kinds import FIELD_NAMES
 
 
 def warn_of_unused_lets(context: Context) -> None:

@@ -13,7 +13,8 @@ from wdsl.language.syntax.builder import LANGUAGE_VERSION
 from wdsl.language.syntax.page import WIDTH, Page
 from wdsl.language.syntax.parser import parse, without_cycle_collection
 from wdsl.language.syntax.text import document
-from wdsl.model.fields import FIELD_NAMES, SUBJECTS
+from wdsl.model.fields import SUBJECTS
+from wdsl.model.kinds import FIELD_NAMES
 from wdsl.model.values import UNIT_SPELLINGS, unit_suffix
 
 Piece = str | tree.Expression

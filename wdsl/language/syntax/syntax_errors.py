@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from wdsl.base.diagnostics import Diagnostic, Document, Span, clip, did_you_mean, series
 from wdsl.language.syntax.tree import RESERVED_WORDS, Token
-from wdsl.model.fields import FIELD_NAMES, KINDS
+from wdsl.model.kinds import FIELD_NAMES, KINDS
 from wdsl.model.values import UNITS
 
 _BLANKS = re.compile(r"(?:[^\S\n]+|#[^\n]*)*+")

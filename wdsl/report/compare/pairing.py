@@ -3,7 +3,8 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import attrgetter
 
-from wdsl.model.case import Backend, Settings
+from wdsl.model.backend import Backend
+from wdsl.model.case import Settings
 from wdsl.model.record import Result
 
 Pair = tuple[int | None, int | None]

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wdsl.model.case import Case
+from wdsl.model.kinds import Case
 from wdsl.model.measurement import headline
 from wdsl.model.record import Group, Record, Result
 from wdsl.report.compare import inference

@@ -53,7 +53,7 @@ def rooflines(
     results: Sequence[Result], ceilings: Mapping[str, Mapping[str, float]], colours: Colours
 ) -> list[Chart]:
     """One for each device. Under MPI the rate is one rank's, as the ceilings are."""
-    products = [result for result in results if result.rate and result.plan and result.kind != "dot4"]
+    products = [result for result in results if result.rate and result.plan and result.case.is_product]
     charts = []
     for rows in split(products, lambda result: result.plan and result.plan.device):
         device = rows[0].plan.device if rows[0].plan else ""
@@ -73,10 +73,8 @@ def _within(block: str, names: Sequence[str]) -> list[str]:
 
 def _scale(results: Sequence[Result]) -> tuple[float, str]:
     """What to divide rates by, and the unit that gives."""
-    tera = max(result.rate or 0 for result in results) >= 2e12 and results[0].kind != "dot4"
-    names = " or ".join(
-        dict.fromkeys(("T" if tera else "G") + units.rate_unit(result.case) for result in results)
-    )
+    tera = max(result.rate or 0 for result in results) >= 2e12 and results[0].case.is_product
+    names = " or ".join(dict.fromkeys(("T" if tera else "G") + result.case.rate_unit for result in results))
     return 1e12 if tera else 1e9, names
 
 

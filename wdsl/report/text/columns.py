@@ -8,15 +8,15 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple, fields
 
-from wdsl.model.case import Backend, Best, Case, Dot4, Duration, File, Matmul, Mmt4d, Normal, Settings, Until
-from wdsl.model.fields import INTEGER_TYPES, KINDS, Derived
+from wdsl.model.backend import Backend
+from wdsl.model.case import Best, Duration, Settings, Until
+from wdsl.model.data import INTEGER_TYPES, File, Normal
+from wdsl.model.fields import Derived
+from wdsl.model.kinds import KINDS, Case, Dot4, Matmul
 from wdsl.report.text.units import duration
 
 _PROBLEM_FIELDS = [
-    name
-    for kind in (Matmul, Mmt4d, Dot4)
-    for name in kind.__struct_fields__
-    if name not in Settings.__struct_fields__
+    name for kind in KINDS.values() for name in kind.fields if name not in Settings.__struct_fields__
 ]
 FIELDS = (*dict.fromkeys(_PROBLEM_FIELDS), *Settings.__struct_fields__)
 """Every field of every kind: what is computed, then how it is measured."""
@@ -196,4 +196,5 @@ def _texts(field: str, values: list[Any]) -> list[str]:
 
 @cache
 def _defaults(kind: type[Struct]) -> dict[str, object]:
-    return {field.name: field.default for field in fields(kind)}
+    """A setting is shown wherever it differs from the usual one, even if it is this kind's default."""
+    return {field.name: field.default for field in (*fields(kind), *fields(Settings))}

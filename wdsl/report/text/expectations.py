@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.model.case import Case, Matmul
+from wdsl.model.kinds import Case, Matmul
 from wdsl.model.record import Outcome, Result
 from wdsl.model.target import holds_words
 from wdsl.model.workload import Expectation

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import json
 from msgspec.structs import replace
 
-from wdsl.model.case import Backend
+from wdsl.model.backend import Backend
 from wdsl.model.record import Result
 from wdsl.report.text.document import Part, grouped
 

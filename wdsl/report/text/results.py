@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from wdsl.model.case import Backend, Case, Dot4
+from wdsl.model.backend import Backend
+from wdsl.model.kinds import Case, Dot4
 from wdsl.model.record import Result
 from wdsl.report.text import columns, units
 from wdsl.report.text.document import Lines, Part
@@ -86,7 +87,7 @@ def _row(result: Result) -> dict[str, str]:
         "path": _path(result),
         "time": units.duration(seconds) if seconds else "",
         "rate": units.rate(result.rate, case) if result.rate else "",
-        "GB/s": _gigabytes(result.bandwidth) if result.bandwidth and case.kind != "dot4" else "",
+        "GB/s": _gigabytes(result.bandwidth) if result.bandwidth and case.is_product else "",
         "ns/step": units.digits(seconds * 1e9 / case.steps) if seconds and isinstance(case, Dot4) else "",
         "spread": "" if result.spread is None else units.percent(result.spread),
         "speedup": "base" if result.is_baseline else speedup,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from wdsl.model.case import Case, Dot4
+from wdsl.model.kinds import Case
 
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 _RATE_PREFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"))
@@ -21,14 +21,9 @@ def duration(seconds: float) -> str:
 
 
 def rate(operations_per_second: float, case: Case) -> str:
-    if isinstance(case, Dot4):
-        return f"{digits(operations_per_second / 1e9)} Gsteps/s"
-    return _scaled(operations_per_second, _RATE_PREFIXES) + rate_unit(case)
-
-
-def rate_unit(case: Case) -> str:
-    """Without a prefix."""
-    return "steps/s" if isinstance(case, Dot4) else "OPS" if case.c == "i32" else "FLOPS"
+    if not case.is_product:
+        return f"{digits(operations_per_second / 1e9)} G{case.rate_unit}"
+    return _scaled(operations_per_second, _RATE_PREFIXES) + case.rate_unit
 
 
 def bandwidth(bytes_per_second: float) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from wdsl.model.case import Case
+from wdsl.model.kinds import Case
 from wdsl.model.measurement import GroupMeasurement, Measurement, Status, headline
 
 _WORST_FIRST: tuple[Status, ...] = ("wrong", "failed", "skipped", "ok")

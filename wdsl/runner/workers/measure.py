@@ -128,8 +128,8 @@ class Bench:
 
 
 def _library_threads(job: Job) -> int:
-    """The `cpu` backend places its threads itself."""
-    return (job.plan.threads or 1) if job.plan.backend != "cpu" else 1
+    """Our own backends place their threads themselves."""
+    return (job.plan.threads or 1) if job.case.backend.info.peer else 1
 
 
 def _dumped(

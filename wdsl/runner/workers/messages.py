@@ -8,7 +8,7 @@ from typing import IO
 import msgspec
 from msgspec import Struct
 
-from wdsl.model.case import Backend
+from wdsl.model.backend import Backend
 from wdsl.model.measurement import Measurement
 from wdsl.model.plan import Job
 from wdsl.model.target import Target

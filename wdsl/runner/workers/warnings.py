@@ -6,13 +6,10 @@ from collections.abc import Sequence
 
 import psutil
 
-from wdsl.model.case import Matmul
+from wdsl import backends
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import Timing
 from wdsl.model.plan import Job
-from wdsl.runner.variables import HOLDING_BACK
-
-_SHORTEST_POLLED_SECONDS = 3e-4
-"""ggml looks at its Vulkan fence once in 1,000 PAUSE instructions: 20 to 35 us, a tenth of this."""
 
 
 def of_round(job: Job, samples: Sequence[float], timings: Sequence[Timing], other_cores: float) -> list[str]:
@@ -20,16 +17,10 @@ def of_round(job: Job, samples: Sequence[float], timings: Sequence[Timing], othe
     case, plan, target = job.case, job.plan, job.target
     found = [
         f"{name} is set, which can hold {plan.backend} back"
-        for name in HOLDING_BACK.get(plan.backend, ())
+        for name in case.backend.info.slowed_by
         if os.environ.get(name)
     ]
-    if plan.backend == "ggml" and "sse3" in target.features and "avx2" not in target.features:
-        found.append("this ggml was built without AVX2, far below its best on most CPUs")
-    polled = plan.backend == "ggml" and target.family == "vulkan"
-    if polled and timings and statistics.median(host for host, *_ in timings) < _SHORTEST_POLLED_SECONDS:
-        found.append("ggml's wait for the GPU rounds samples this short up by tens of us; raise inner")
-    if given := plan.details.get("given"):
-        found.append(f"the function was given {given}, as numpy lacks the case's type")
+    found += backends.warnings(job, timings)
     if plan.software:
         found.append("a software device: this times the CPU, not a GPU")
     cores = psutil.cpu_count(logical=False) or 1

@@ -5,7 +5,7 @@ import math
 from msgspec import Struct
 
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.plan import Plan
 
 _TF32_PRECISION = 11

@@ -11,7 +11,7 @@ import numpy as np
 
 from wdsl.base.arrays import SLICE_VALUES, Array, in_threads, slices
 from wdsl.formats.codec import numpy_type
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.measurement import Check
 from wdsl.model.operands import geometry, without_guards
 from wdsl.verify.blas import quiet_blas

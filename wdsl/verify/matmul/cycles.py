@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wdsl.base.arrays import Array
 from wdsl.formats.codec import numpy_type
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import geometry, without_guards
 from wdsl.verify.guards import bits_of
 from wdsl.verify.matmul.storage import Lines, lines_of_a, lines_of_b, lines_of_c

@@ -8,7 +8,7 @@ import numpy as np
 
 from wdsl.base.arrays import Array, slices
 from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import Operands, geometry, without_guards
 from wdsl.verify.matmul.arithmetic import (
     Arithmetic,

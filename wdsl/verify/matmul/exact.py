@@ -6,7 +6,7 @@ import numpy as np
 
 from wdsl.base.arrays import Array
 from wdsl.formats import codec
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.measurement import Check
 from wdsl.model.operands import Runnable
 from wdsl.verify.blas import quiet_blas

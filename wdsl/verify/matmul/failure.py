@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from wdsl.base.arrays import Array
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import Operands, geometry, without_guards
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wdsl.base.arrays import Array
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import Operands, Runnable, Timing, geometry, without_guards
 from wdsl.verify.guards import same_bits
 from wdsl.verify.matmul import causes

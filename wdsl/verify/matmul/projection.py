@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from wdsl.base.arrays import Array, in_threads, slices
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import geometry, without_guards
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul.error_model import K_STEP, decoded

@@ -8,7 +8,7 @@ import numpy as np
 from wdsl.base.arrays import SLICE_VALUES, Array, in_threads, slices
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
 from wdsl.formats.codec import numpy_type
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import without_guards
 from wdsl.verify import guards
 from wdsl.verify.mismatches import Mismatches

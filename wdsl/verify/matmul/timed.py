@@ -11,7 +11,8 @@ from wdsl.base.errors import InputError, UnavailableError
 from wdsl.formats import BLOCK_FORMATS, codec
 from wdsl.formats.files import contents, lookup
 from wdsl.formats.ggml import decode_only
-from wdsl.model.case import Data, File, Matmul, Normal
+from wdsl.model.data import Data, File, Normal
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import Operands, without_guards
 from wdsl.model.plan import Job
 from wdsl.verify.matmul.storage import Lines, lines_of_a, lines_of_b, lines_of_c, starting_output

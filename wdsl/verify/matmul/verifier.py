@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from wdsl.base.arrays import Array
 from wdsl.formats import PLAIN_TYPES
 from wdsl.formats.codec import numpy_type
-from wdsl.model.case import Constant, Matmul, Normal
+from wdsl.model.data import Constant, Normal
+from wdsl.model.kinds import Matmul
 from wdsl.model.measurement import Check
 from wdsl.model.operands import Operands, Runnable
 from wdsl.model.plan import Job, Plan

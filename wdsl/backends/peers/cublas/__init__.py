@@ -7,7 +7,7 @@ from wdsl.backends.peers.cublas.matmul import CublasGemm
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.cuda import driver
-from wdsl.model.case import Backend
+from wdsl.model.backend import Backend
 from wdsl.model.operands import Runnable
 from wdsl.model.plan import Job
 from wdsl.model.target import Target

@@ -1,15 +1,22 @@
 """ggml's MUL_MAT, on its CPU and Vulkan backends, through its C API."""
 
+import statistics
+from collections.abc import Iterator, Sequence
+
 from wdsl.backends.peers.ggml import cpu, vulkan
 from wdsl.backends.peers.ggml.build import find_build
 from wdsl.backends.peers.ggml.matmul import GgmlMatmul
 from wdsl.base.errors import UnavailableError
-from wdsl.model.case import ALL, Backend
-from wdsl.model.operands import Runnable
+from wdsl.model.backend import ALL, Backend
+from wdsl.model.operands import Runnable, Timing
 from wdsl.model.plan import Job
 from wdsl.model.target import Target
 
 _PROBES = {"cpu": cpu.probe, "vulkan": vulkan.probe}
+
+
+_SHORTEST_POLLED_SECONDS = 3e-4
+"""ggml looks at its Vulkan fence once in 1,000 PAUSE instructions: 20 to 35 us, a tenth of this."""
 
 
 def probe(backend: Backend) -> list[Target]:
@@ -31,3 +38,11 @@ def prepare(job: Job) -> Runnable:
     build = find_build(lib and str(job.locate(lib)))
     device = vulkan.VulkanDevice(build, job) if job.target.family == "vulkan" else cpu.CpuDevice(build, job)
     return GgmlMatmul(build, device, job)
+
+
+def warnings(job: Job, timings: Sequence[Timing]) -> Iterator[str]:
+    if "sse3" in job.target.features and "avx2" not in job.target.features:
+        yield "this ggml was built without AVX2, far below its best on most CPUs"
+    polled = job.target.family == "vulkan"
+    if polled and timings and statistics.median(host for host, *_ in timings) < _SHORTEST_POLLED_SECONDS:
+        yield "ggml's wait for the GPU rounds samples this short up by tens of us; raise inner"

@@ -17,7 +17,7 @@ from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, storage_bytes
 from wdsl.formats.codec import numpy_type
-from wdsl.model.case import Matmul
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import GUARD_BYTES, Operands, Timing, without_guards
 from wdsl.model.plan import Job
 
