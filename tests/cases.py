@@ -4,6 +4,7 @@ from wdsl.formats import BLOCK_FORMATS
 from wdsl.model.backend import Backend
 from wdsl.model.data import Normal, Uniform
 from wdsl.model.kinds import Matmul
+from wdsl.model.tensors import GUARD_BYTES
 
 FULL_RANGE = {"i8": Uniform(-128, 127), "u8": Uniform(0, 255)}
 
@@ -22,3 +23,8 @@ def matmul(m, n, k, a="f32", *, backend="cpu", layout="tn", pad=0, **fields):
     }
     backend = Backend(backend) if isinstance(backend, str) else backend
     return Matmul(m=m, n=n, k=k, a=a, layout=layout, backend=backend, **defaults | fields)
+
+
+def without_guards(storage):
+    guard = GUARD_BYTES // storage.itemsize
+    return storage[guard:-guard]

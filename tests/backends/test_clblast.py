@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
 from wdsl import backends
-from wdsl.backends.peers.clblast import ClblastGemm
 from wdsl.base.errors import UnavailableError
+from wdsl.devices.opencl.memory import Queue
 from wdsl.model.backend import Backend
 
 
@@ -22,15 +22,15 @@ def test_a_product_large_enough_for_its_scratch_buffer():
 
 def test_c_is_written_in_place_where_clblast_allows_it(monkeypatch):
     """Its kernel wants whole tiles, a at layout n and b at t; on some GPUs, c transposed."""
-    sizes, allocate = [], ClblastGemm._allocate
+    names, allocate = [], Queue.allocate
     monkeypatch.setattr(
-        ClblastGemm, "_allocate", lambda self, size: sizes.append(size) or allocate(self, size)
+        Queue, "allocate", lambda self, *asked: names.append(asked[0]) or allocate(self, *asked)
     )
     job = job_for(matmul(1024, 2048, 1024, backend="clblast", layout="nt"))
     if job.target.type == "gpu":
         pytest.skip("CLBlast's parameters for this device may ask for other layouts")
     backends.module("clblast").prepare(job).close()
-    assert len(sizes) == len("abc")
+    assert names == ["a", "b", "c"]
 
 
 def test_a_batch():

@@ -5,14 +5,14 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from tests.cases import matmul
+from tests.cases import matmul, without_guards
 from tests.harness import assert_correct, job_for, target_of
 from wdsl.backends import cpu
 from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
 from wdsl.formats.repacking.cpu import repacked_bytes
 from wdsl.model.backend import Backend
 from wdsl.model.data import Constant
-from wdsl.model.operands import GUARD_BYTES, Operands, geometry, without_guards
+from wdsl.model.tensors import GUARD_BYTES
 
 CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
 MANY = 77
@@ -23,14 +23,14 @@ def product(case, a, b, start=np.nan):
     """C's elements. Each of a and b is its storage, or one value for all of it."""
     storage = [
         np.resize(np.asarray(values, codec.numpy_type(name)), stored.size)
-        for values, name, stored in zip((a, b), (case.a, case.b), geometry(case), strict=False)
+        for values, name, stored in zip((a, b), (case.a, case.b), case.tensors.values(), strict=False)
     ]
     output = codec.numpy_type(case.c)
-    c = np.full(geometry(case)[2].size + 2 * GUARD_BYTES // output.itemsize, start, output)
+    c = np.full(case.tensors["c"].size + 2 * GUARD_BYTES // output.itemsize, start, output)
     with closing(cpu.prepare(job_for(case))) as runnable:
-        runnable.load(Operands(*storage, c))
+        runnable.load(dict(zip("abc", (*storage, c), strict=True)))
         runnable.run(1)
-        return without_guards(runnable.result()).copy()
+        return without_guards(runnable.read("c")).copy()
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (17, 33, 65), (16, 500, 64), (1, 1, 70000), (1, 2703360, 1)])
@@ -69,14 +69,15 @@ def test_cold_copies_are_all_loaded():
     case = matmul(1024, 1, 4096, "q4_K", cache="cold")
     a = codec.encode("q4_K", np.ones((1, 4096), np.float32))
     job = job_for(case)
-    operands = Operands(
-        np.tile(a.ravel(), 1024), np.ones(4096, np.float32), np.zeros(1024 + GUARD_BYTES // 2, np.float32)
-    )
+    c = np.zeros(1024 + GUARD_BYTES // 2, np.float32)
+    operands = {"a": np.tile(a.ravel(), 1024), "b": np.ones(4096, np.float32), "c": c}
     with closing(cpu.prepare(job)) as runnable:
         runnable.load(operands)
         for _ in range(job.plan.copies):
             runnable.run(1)
-            assert without_guards(runnable.result()) == pytest.approx(codec.decode("q4_K", a).sum(), rel=1e-5)
+            assert without_guards(runnable.read("c")) == pytest.approx(
+                codec.decode("q4_K", a).sum(), rel=1e-5
+            )
     assert job.plan.copies > 1
 
 

@@ -1,7 +1,5 @@
 """Whole products on the Arm paths, cross-compiled and verified under qemu-user."""
 
-import ctypes
-
 import pytest
 
 from tests import arm
@@ -9,8 +7,9 @@ from tests.cases import matmul
 from tests.harness import job_for
 from wdsl import verify
 from wdsl.backends.cpu.matmul import phase_tasks
-from wdsl.backends.cpu.problem import ProblemMemory, defines
+from wdsl.backends.cpu.problem import Problems, defines
 from wdsl.devices.cpu import team
+from wdsl.devices.cpu.memory import HostMemory
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.model.backend import Backend
 from wdsl.model.operands import Timing
@@ -37,26 +36,23 @@ PLAIN = [
 ]
 
 
-class Emulated:
+class Emulated(Problems):
     """A runnable of one thread, through the same team.c as on the host."""
 
     def __init__(self, job, program):
-        self.plan, self._program = job.plan, program
         strip_rows = program.call("wdsl_strip_rows") if job.case.a in BLOCK_FORMATS else 0
-        self._memory = ProblemMemory(job.case, job.plan, strip_rows, program.allocate)
-        problems = ctypes.addressof(self._memory.problems)
-        self._memory.add_scratch(program.call("wdsl_scratch_bytes", problems))
-        tasks = phase_tasks(job.kernel_file, lambda phase: program.call("wdsl_tasks", problems, phase))
-        self._schedule = program.share(team.Schedule.of(program.addresses["wdsl_task"], problems, 1, tasks))
-        self.load, self.overwrite = self._memory.load, self._memory.overwrite
+        super().__init__(job, strip_rows, HostMemory(new_bytes=program.allocate))
+        self.add_scratch(program.call("wdsl_scratch_bytes", self.address))
+        tasks = phase_tasks(job.kernel_file, lambda phase: program.call("wdsl_tasks", self.address, phase))
+        self._schedule = program.share(
+            team.Schedule.of(program.addresses["wdsl_task"], self.address, 1, tasks)
+        )
+        self._program = program
 
     def run(self, calls):
         self._schedule.rewind(calls)
         self._program.call("wdsl_lead", self._schedule)
         return Timing(0.0)
-
-    def result(self):
-        return self._memory.output
 
 
 def assert_correct_on_arm(path, a, n, k, **fields):

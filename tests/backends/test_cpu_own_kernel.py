@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from tests.cases import matmul
+from tests.cases import matmul, without_guards
 from tests.harness import checks, target_of
 from wdsl import verify
 from wdsl.backends import cpu
@@ -17,7 +17,6 @@ from wdsl.base.host import allowed_cores
 from wdsl.base.resources import bundled
 from wdsl.catalog import read_manifest
 from wdsl.model.backend import Backend
-from wdsl.model.operands import without_guards
 from wdsl.model.plan import Job
 from wdsl.planning.lower import lower
 
@@ -101,7 +100,7 @@ def test_phases_keep_their_order_and_copies_rotate_with_far_more_threads_than_co
         runnable.load(with_zero_output(operands))
         for calls in (1, 4, 300):
             runnable.run(calls)
-        stale, *addresses = without_guards(runnable.result()).view(np.int32)[:13]
+        stale, *addresses = without_guards(runnable.read("c")).view(np.int32)[:13]
     assert stale == 0
     assert len(set(addresses)) == 3
     assert addresses == addresses[:3] * 4
@@ -113,14 +112,14 @@ def test_threads_have_different_cores_while_they_run(tmp_path):
     with closing(cpu.prepare(job)) as runnable:
         runnable.load(with_zero_output(verify.verifier(job).operands))
         runnable.run(1)
-        masks = np.unpackbits(without_guards(runnable.result()).view(np.uint8)[:2048], bitorder="little")
+        masks = np.unpackbits(without_guards(runnable.read("c")).view(np.uint8)[:2048], bitorder="little")
     first, second = (set(np.flatnonzero(mask)) for mask in masks.reshape(2, -1))
     assert first and second and first.isdisjoint(second)
     assert first | second == allowed == os.sched_getaffinity(0)
 
 
 def with_zero_output(operands):
-    return type(operands)(operands.a, operands.b, np.zeros_like(operands.c))
+    return operands | {"c": np.zeros_like(operands["c"])}
 
 
 def test_threads_sleep_between_runs(tmp_path):

@@ -72,6 +72,11 @@ def test_every_required_feature_is_one_that_a_device_can_have(backend):
     assert {feature for row in rows for feature in row.requires} <= known_features(backend)
 
 
+@pytest.mark.parametrize("backend", OURS)
+def test_the_table_of_backends_lists_every_limit_that_a_device_reports(backend):
+    assert set(target_of(backend).limits) == set(catalog.backends()[backend].limits)
+
+
 @pytest.mark.parametrize("fault", [{"requires": ("avx22",)}, {"when": ("m < 0",)}])
 def test_a_row_that_no_device_could_run_fails_and_is_not_skipped(monkeypatch, fault):
     types = catalog.Types("f32", "f32", a="f32")

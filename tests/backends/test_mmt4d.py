@@ -5,14 +5,15 @@ import pytest
 from msgspec.structs import replace
 
 from tests import arm
+from tests.cases import without_guards
 from tests.harness import assert_correct, checks, job_for, target_of
 from wdsl import backends, catalog, verify
 from wdsl.backends.cpu import mmt4d
 from wdsl.backends.peers import iree
+from wdsl.backends.tiles import TileCalls
 from wdsl.base.errors import UnavailableError
 from wdsl.model.backend import Backend
 from wdsl.model.kinds import Mmt4d
-from wdsl.model.operands import without_guards
 from wdsl.model.plan import Job
 from wdsl.planning.lower import lower
 
@@ -89,13 +90,14 @@ def emulated_program(job, cpu):
 
 
 def emulated_runnable(job, program):
-    memory = mmt4d.TileMemory(job.case, job.plan.copies, program.allocate)
+    runnable = TileCalls(job, program.allocate)
     arguments = [
         program.addresses["mmt4d_tile"],
         program.share(mmt4d.problem(job.case, job.plan)),
-        *memory.arrays,
+        *runnable.arrays,
     ]
-    return mmt4d.TileCalls(job.plan, memory, lambda *calls: program.call("mmt4d_calls", *arguments, *calls))
+    runnable.make_calls = lambda *calls: program.call("mmt4d_calls", *arguments, *calls)
+    return runnable
 
 
 @pytest.mark.parametrize(("path", "a", "tile"), ARM)
@@ -124,13 +126,13 @@ def test_operands_have_the_layout_that_the_language_states():
     job = job_for(case_on("cpu", "generic", "i8", (3, 5, 7), m=2, n=4, k=6, accumulate=True))
     operands = verify.verifier(job).operands
     lhs, rhs = (
-        operands.a.reshape(2, 6, 3, 7).astype(np.int32),
-        operands.b.reshape(4, 6, 5, 7).astype(np.int32),
+        operands["a"].reshape(2, 6, 3, 7).astype(np.int32),
+        operands["b"].reshape(4, 6, 5, 7).astype(np.int32),
     )
     with closing(mmt4d.prepare(job)) as runnable:
         runnable.load(operands)
         runnable.run(3)
-        gained = without_guards(runnable.result() - operands.c)
+        gained = without_guards(runnable.read("c") - operands["c"])
     assert np.array_equal(gained, 3 * np.einsum("ikac,jkbc->ijab", lhs, rhs).ravel())
 
 
@@ -139,11 +141,11 @@ def test_calls_rotate_through_the_copies_of_a_cold_case(backend):
     case = case_on(backend, "generic", "i8", (3, 5, 7), k=2, accumulate=True, cache="cold")
     job = job_for(case, target=replace(target_of(backend), cache_bytes=3 * case.input_bytes // 2))
     with closing(backends.module(backend).prepare(job)) as runnable:
-        memory = runnable._memory
-        memory.lhs[:], memory.rhs[:], memory.guarded_output[:] = [[1], [10], [100]], 1, 0
+        for copy, value in zip(runnable.copies, (1, 10, 100), strict=True):
+            copy["a"][:], copy["b"][:], copy["c"][:] = value, 1, 0
         runnable.run(2)
         runnable.run(3)
-        assert set(without_guards(runnable.result())) == {14 * (1 + 10 + 100 + 1 + 10)}
+        assert set(without_guards(runnable.read("c"))) == {14 * (1 + 10 + 100 + 1 + 10)}
 
 
 def test_the_fastest_kernel_for_the_tile_is_the_default():

@@ -12,19 +12,19 @@ import pyopencl as cl
 import pytest
 from msgspec.structs import replace
 
-from tests.cases import matmul
+from tests.cases import matmul, without_guards
 from tests.harness import assert_correct, job_for, missing, target_of
 from wdsl import backends, verify
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.opencl import discovery, launch, program, timing
-from wdsl.devices.opencl.device import Device, OperandBuffers
+from wdsl.devices.opencl.device import Device
 from wdsl.devices.opencl.discovery import DOT_EXTENSION
 from wdsl.devices.opencl.head_start import HeadStart
-from wdsl.devices.opencl.launch import Chain, Launch
+from wdsl.devices.opencl.launch import Chain
 from wdsl.devices.opencl.timing import Timer
 from wdsl.model.backend import Backend
 from wdsl.model.data import Constant
-from wdsl.model.operands import without_guards
+from wdsl.model.plan import Launch
 
 opencl = backends.module("opencl")
 
@@ -42,7 +42,7 @@ def outputs(job, runs=1):
         runnable.load(verify.verifier(job).operands)
         for _ in range(runs):
             runnable.run(1)
-            yield without_guards(runnable.result())
+            yield without_guards(runnable.read("c"))
 
 
 def job_or_skip(case, kernel=None, target=None):
@@ -126,14 +126,20 @@ def test_offsets_past_32_bits():
     assert_correct(case_of(65537, 1, 32768, "i8"))
 
 
+def word(device):
+    return device.allocate("a word", 4)[0]
+
+
+def chain_of(device, built, *names, items=1, copies=None):
+    steps = [(built, Launch(name, ("x",), (1,), (items,))) for name in names]
+    return Chain(device, steps, [{"x": buffer} for buffer in copies or [word(device)]])
+
+
 def test_device_time_covers_the_whole_chain(device):
     source = """
         kernel void slow(global uint *x) { for (int i = 0; i < 2000000; i++) *x = *x * *x + i; }
         kernel void quick(global uint *x) { *x += 1; }"""
-    built, buffer = program.build(device, source), device.allocate(4)
-    timer = Timer(
-        device, Chain(device, [Launch(built, name, [1], [1], [buffer]) for name in ("slow", "quick")])
-    )
+    timer = Timer(device, chain_of(device, program.build(device, source), "slow", "quick"))
     timer.run(1)
     # A busy host can only add to its own clock, so the closest of several runs is the one to judge.
     shares = [each.device_seconds / each.host_seconds for each in map(timer.run, [1] * 10)]
@@ -142,7 +148,7 @@ def test_device_time_covers_the_whole_chain(device):
 
 def test_a_slow_host_gets_a_head_start_only_under_the_device_clock(device):
     built = program.build(device, "kernel void count(global int *x) { *x += 1; }")
-    chain = Chain(device, [Launch(built, "count", [1], [1], [device.allocate(4)])])
+    chain = chain_of(device, built, "count")
     leads = []
 
     def slow_submit(calls):
@@ -167,43 +173,42 @@ def test_a_slow_host_gets_a_head_start_only_under_the_device_clock(device):
 
 def test_calls_take_the_copies_in_turn_across_batches(device):
     built = program.build(device, "kernel void count(global int *x) { *x += 1; }")
-    copies = OperandBuffers(device, 4, 0, 4, copies=3).a
-    for copy in copies:
-        device.write(copy, np.zeros(1, np.int32))
-    timer = Timer(device, Chain(device, [Launch(built, "count", [1], [1], [copies])]))
+    copies = device.allocate("the counts", 4, copies=3)
+    device.write(copies, np.zeros(1, np.int32))
+    timer = Timer(device, chain_of(device, built, "count", copies=copies))
     timer.run(2)
     timer.run(1000)
-    assert [device.read(copy).view(np.int32)[0] for copy in copies] == [334, 334, 334]
+    assert [device.read(copy, 4).view(np.int32)[0] for copy in copies] == [334, 334, 334]
 
 
 def test_a_refused_launch_is_named(device):
     source = "kernel __attribute__((reqd_work_group_size(2, 1, 1))) void count(global int *x) { *x += 1; }"
     with pytest.raises(RuntimeError, match="INVALID_WORK_"):
-        Chain(device, [Launch(program.build(device, source), "count", [1], [1], [device.allocate(4)])])(1)
+        chain_of(device, program.build(device, source), "count")(1)
 
 
 def test_a_group_past_the_built_kernels_limit_is_a_skip(device):
     built = program.build(device, "kernel void count(global int *x) { *x += 1; }")
     with pytest.raises(UnavailableError, match=r"work-groups of 1,048,576 .* kernel count \d"):
-        Chain(device, [Launch(built, "count", [1], [1 << 20], [device.allocate(4)])])(1)
+        chain_of(device, built, "count", items=1 << 20)(1)
 
 
 def test_a_full_device_is_a_skip_whenever_the_driver_allocates(device, monkeypatch):
     def refuse(*arguments):
         raise cl.MemoryError("MEM_OBJECT_ALLOCATION_FAILURE")
 
-    built, buffer = program.build(device, "kernel void nothing(global int *x) {}"), device.allocate(4)
+    built, buffer = program.build(device, "kernel void nothing(global int *x) {}"), word(device)
     monkeypatch.setattr(
         launch, "_enqueuer", lambda *_: lambda _: cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE
     )
     with pytest.raises(UnavailableError, match="too little free memory"):
-        Chain(device, [Launch(built, "nothing", [1], [1], [buffer])])(1)
+        chain_of(device, built, "nothing")(1)
     monkeypatch.setattr(cl, "enqueue_copy", refuse)
     with pytest.raises(UnavailableError, match="no 4 bytes free"):
-        device.write(buffer, np.zeros(1, np.int32))
+        device.write([buffer], np.zeros(1, np.int32))
     monkeypatch.setattr(cl, "Buffer", refuse)
     with pytest.raises(UnavailableError, match="no 8 bytes free"):
-        device.allocate(8)
+        device.allocate("more", 8)
 
 
 class Altered:
@@ -219,7 +224,7 @@ def test_apples_driver_is_timed_by_the_host(device):
     device.target = discovery._describe("opencl", device.target.index, apple)
     assert job_for(case_of(8, 8, 8), target=device.target).plan.clock == "host"
     built = program.build(device, "kernel void nothing(global int *x) {}")
-    timer = Timer(device, Chain(device, [Launch(built, "nothing", [1], [1], [device.allocate(4)])]))
+    timer = Timer(device, chain_of(device, built, "nothing"))
     assert timer.run(3).device_seconds is None
 
 
@@ -249,22 +254,22 @@ def test_a_gpu_that_emulates_the_dot_product_takes_scalar(device, monkeypatch, s
 
 
 def test_a_buffer_is_filled_to_its_end(device):
-    buffer, pattern = device.allocate(1000), np.arange(7, dtype=np.uint8)
+    [buffer], pattern = device.allocate("a buffer", 1000), np.arange(7, dtype=np.uint8)
     device.fill(buffer, pattern)
-    assert np.array_equal(device.read(buffer), np.resize(pattern, 1000))
+    assert np.array_equal(device.read(buffer, 1000), np.resize(pattern, 1000))
 
 
 def test_a_damaged_cache_entry_is_rebuilt(device, tmp_path, monkeypatch):
     monkeypatch.setenv("WDSL_CACHE", str(tmp_path))
     source = "kernel void nothing(global int *x) {}"
     program.build(device, source)
-    for entry in tmp_path.rglob("*.bin"):
+    for entry in tmp_path.glob("opencl/*"):
         entry.write_bytes(b"not a program")
     assert program.build(device, source).kernel_names == "nothing"
 
 
 def test_no_driver_is_a_skip_that_says_how_to_get_one(tmp_path):
-    script = "from wdsl.backends.opencl import discovery; discovery._INTEL_RUNTIMES = (); discovery.devices()"
+    script = "from wdsl.devices.opencl import discovery; discovery._INTEL_RUNTIMES = (); discovery.devices()"
     environment = {name: value for name, value in os.environ.items() if name != "OCL_ICD_FILENAMES"}
     environment["OCL_ICD_VENDORS"] = str(tmp_path)
     ran = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)

@@ -10,7 +10,7 @@ from tests.cases import matmul
 from tests.harness import job_for
 from wdsl import verify
 from wdsl.backends.peers.numpy import NumpyMatmul
-from wdsl.model.operands import GUARD_BYTES
+from wdsl.model.tensors import GUARD_BYTES
 
 FIRST = GUARD_BYTES // 4
 
@@ -21,11 +21,12 @@ class Tampered(NumpyMatmul):
 
     def load(self, operands):
         super().load(operands)
-        self.start = operands.c
+        self.start = operands["c"]
 
-    def result(self):
-        output = super().result().copy()
-        self.tamper(output, self.start)
+    def read(self, name):
+        output = super().read(name)
+        if name == "c" and hasattr(self, "start"):
+            self.tamper(output := output.copy(), self.start)
         return output
 
 
@@ -92,9 +93,9 @@ def test_recheck_sees_any_one_element_change(started, a, fields):
 def test_recheck_allows_another_order_of_summation(started):
     verifier, runnable = started(90, 80, 64, verify="each")
     assert verifier.bounded_pass(runnable, 2).fault is None
-    a, b = verifier.operands.a.reshape(90, 64), verifier.operands.b.reshape(80, 64)
+    a, b = verifier.operands["a"].reshape(90, 64), verifier.operands["b"].reshape(80, 64)
     reversed_sums = np.cumsum((b[:, None] * a)[:, :, ::-1], axis=2)[:, :, -1].ravel()
-    assert (runnable.result()[FIRST:-FIRST] != reversed_sums).any()
+    assert (runnable.read("c")[FIRST:-FIRST] != reversed_sums).any()
     runnable.tamper = lambda output, _: np.copyto(output[FIRST:-FIRST], reversed_sums)
     assert verifier.recheck(runnable, 2) is None
 

@@ -70,6 +70,7 @@ def test_the_units_of_an_nvidia_gpu_parse():
     if clang is None:
         missing("clang", "it stands in for NVIDIA's OpenCL compiler")
     from wdsl.backends.opencl import peak
+    from wdsl.devices.opencl import device
     from wdsl.devices.opencl.program import read_source
 
     features, limits = ("fp64", "ptx", "int_dot", "mma", "wgmma"), {"compute_capability": 90}
@@ -79,7 +80,8 @@ def test_the_units_of_an_nvidia_gpu_parse():
     assert {(unit.name, unit.mul) for unit in units} >= {("MMA", "f64"), ("WGMMA", "tf32"), ("WGMMA", "i8")}
     for unit in {*units, *peak.units(replace(target, features=features[:-1]))}:
         macros = [
-            f"-D{name}={1 if value is True else value}" for name, value in peak.defines(unit, target).items()
+            f"-D{name}={1 if value is True else value}"
+            for name, value in device.macros(target, peak.defines(unit)).items()
         ]
         source = read_source(peak.SOURCE)
         reply = subprocess.run([*command, *macros], input=source, capture_output=True, text=True, check=False)

@@ -10,13 +10,12 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from tests.cases import matmul
+from tests.cases import matmul, without_guards
 from tests.harness import assert_correct, job_for, target_of
 from wdsl import backends, verify
 from wdsl.base.errors import UnavailableError
 from wdsl.model.backend import Backend
 from wdsl.model.data import Constant
-from wdsl.model.operands import without_guards
 
 PATHS = ["scalar", "int_dot", "coopmat"]
 
@@ -42,7 +41,7 @@ def loaded(job):
 def output_of(case, kernel=None):
     with loaded(job_for(case, kernel)) as runnable:
         runnable.run(1)
-        return set(without_guards(runnable.result()).tolist())
+        return set(without_guards(runnable.read("c")).tolist())
 
 
 def constants(a, b):
@@ -140,10 +139,10 @@ def test_cold_calls_take_every_copy_in_turn(target):
     job = job_for(case, target=replace(target, cache_bytes=3 * case.input_bytes // 2))
     assert job.plan.copies == 3
     with loaded(job) as runnable:
-        before = without_guards(runnable.result())
+        before = without_guards(runnable.read("c"))
         for calls in (2, 2, 1000):
             runnable.run(calls)
-        assert without_guards(runnable.result()) - before == pytest.approx(1004 * 64)
+        assert without_guards(runnable.read("c")) - before == pytest.approx(1004 * 64)
 
 
 def test_device_time_covers_the_whole_chain():
@@ -193,7 +192,6 @@ def test_a_long_product_is_cut_into_bounded_submissions():
 
 
 def test_a_lost_device_fails_its_case_and_the_next_runs(monkeypatch):
-    from wdsl.devices.vulkan import device
     from wdsl.devices.vulkan.loader import VulkanError, vk
 
     class Losing:
@@ -206,7 +204,7 @@ def test_a_lost_device_fails_its_case_and_the_next_runs(monkeypatch):
 
     library, case = vk.lib, case_on("scalar", 5, 1, 7)
     with loaded(job_for(case)) as runnable, monkeypatch.context() as patch:
-        patch.setattr(device.vk, "lib", Losing())
+        patch.setattr(vk, "lib", Losing())
         with pytest.raises(VulkanError, match="device was lost"):
             runnable.run(1)
     assert_correct(case)
@@ -215,8 +213,8 @@ def test_a_lost_device_fails_its_case_and_the_next_runs(monkeypatch):
 def test_a_validation_message_raises(target):
     if os.environ.get("WDSL_VULKAN_VALIDATE") != "1":
         pytest.skip("validation is off")
-    from wdsl.devices.vulkan.device import Scope
     from wdsl.devices.vulkan.loader import VulkanError
+    from wdsl.devices.vulkan.scope import Scope
 
     with closing(Scope(target)) as scope, pytest.raises(VulkanError, match="usage"):
         scope.create("Buffer", size=16, usage=0)
@@ -227,7 +225,7 @@ def test_the_barriers_leave_no_hazard_and_the_layers_would_see_one():
         pytest.skip("validation is off")
     script = """
 from tests.backends.test_vulkan import *
-from wdsl.backends.vulkan import loader, timing
+from wdsl.devices.vulkan import loader, timing
 case = case_on("int_dot", 9, 5, 256, "i8", layout="nt", beta=1.0, params={"split_k": 2})
 assert_correct(case)
 timing._shader_barrier = lambda commands: None
@@ -240,8 +238,8 @@ with pytest.raises(loader.VulkanError, match="(?i)hazard"):
 
 
 def test_a_refused_submission_waits_for_those_before_it(target, monkeypatch):
-    from wdsl.devices.vulkan import device
     from wdsl.devices.vulkan.loader import checked, vk
+    from wdsl.devices.vulkan.scope import Scope
 
     class Full:
         def vkQueueSubmit(self, *arguments):
@@ -253,22 +251,21 @@ def test_a_refused_submission_waits_for_those_before_it(target, monkeypatch):
             return library.vkDeviceWaitIdle(handle)
 
     library, calls = vk.lib, []
-    with closing(device.Scope(target)) as scope, monkeypatch.context() as patch:
+    with closing(Scope(target)) as scope, monkeypatch.context() as patch:
         submissions = [scope.record(lambda commands: None) for _ in range(2)]
-        patch.setattr(device.vk, "lib", Full())
+        patch.setattr(vk, "lib", Full())
         with pytest.raises(UnavailableError, match="too little free memory"), checked():
             scope.device.execute(submissions)
     assert calls == ["submit", "submit", "wait"]
 
 
 def test_memory_comes_from_a_heap_that_holds_it(target, monkeypatch):
-    from wdsl.devices.vulkan.device import Scope
-    from wdsl.devices.vulkan.memory import Memory
+    from wdsl.devices.vulkan.memory import VulkanMemory
 
-    with closing(Scope(target)) as scope:
-        memory, adapter = Memory(scope), scope.device.adapter
+    with closing(VulkanMemory(target)) as memory:
+        adapter = memory.device.adapter
         small = tuple(kind._replace(heap_bytes=1 << 20) for kind in adapter.memory_types)
-        monkeypatch.setattr(scope.device, "adapter", dataclasses.replace(adapter, memory_types=small))
+        monkeypatch.setattr(memory.device, "adapter", dataclasses.replace(adapter, memory_types=small))
         with pytest.raises(UnavailableError, match=r"no memory heap .* holds 2,097,152 bytes"):
             memory.allocate("a", 2 << 20)
 
@@ -291,7 +288,7 @@ def test_what_the_extensions_tell_reaches_the_target(target, monkeypatch):
 
 
 def test_a_device_before_vulkan_1_2_is_never_opened(target):
-    from wdsl.devices.vulkan.device import Scope
+    from wdsl.devices.vulkan.scope import Scope
 
     with pytest.raises(UnavailableError, match=r"lacks Vulkan 1\.2"):
         Scope(replace(target, features=()))
@@ -310,8 +307,8 @@ def test_a_subgroup_size_is_pinned_where_it_varies_and_may_be(target, least, mos
 
 
 def test_cooperative_pipelines_alone_name_their_subgroup_size(target, monkeypatch):
-    from wdsl.devices.vulkan.device import Scope
     from wdsl.devices.vulkan.loader import vk
+    from wdsl.devices.vulkan.scope import Scope
 
     def create(device, cache, count, description, allocator, create=vk.vkCreateComputePipelines):
         required = vk.ffi.cast(
@@ -339,7 +336,7 @@ def test_component_types_have_their_names_or_keep_their_number():
 
 
 def refusal_in_a_new_process(**variables):
-    script = "from wdsl import backends, case; backends.module('vulkan').probe(case.Backend('vulkan'))"
+    script = "from wdsl.backends import vulkan; vulkan.probe(None)"
     environment = os.environ | {"WDSL_VULKAN_VALIDATE": "0"} | variables
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     return done.stderr.splitlines()[-1]

@@ -64,7 +64,7 @@ STALLING = 'matmul x { shape = 1..3 x 2 x 2; verify = off; backend = python(call
 def stalled_run(wdsl, *arguments):
     """A run whose first case is done and whose second hangs, and its worker."""
     wdsl.write("k.py", KERNELS)
-    process = wdsl.start("run", wdsl.model.workload(STALLING), "--allow-code", "-o", "r.json", *arguments)
+    process = wdsl.start("run", wdsl.workload(STALLING), "--allow-code", "-o", "r.json", *arguments)
     while not (wdsl.directory / "stalled").exists():
         assert process.poll() is None, process.communicate()
         time.sleep(0.05)
@@ -97,9 +97,7 @@ def test_a_faulty_kernel_fails_its_case_with_the_cause_and_the_next_one_runs(wds
     wdsl.write("k.py", KERNELS)
     cases = "\n".join(f'case {name} {{ backend = python(call = "k.py:{name}") }}' for name in causes)
     cases = cases.replace("case hang {", "case hang { timeout = 1s;")
-    results = wdsl.results(
-        wdsl.model.workload(f"matmul x {{ shape = 4x4x4\n{cases}\n}}"), "--allow-code", status=1
-    )
+    results = wdsl.results(wdsl.workload(f"matmul x {{ shape = 4x4x4\n{cases}\n}}"), "--allow-code", status=1)
     for result, cause in zip(results, causes.values(), strict=True):
         assert result["status"] == ("failed" if cause else "ok"), result
         assert cause is None or cause in result["reason"]
@@ -107,9 +105,7 @@ def test_a_faulty_kernel_fails_its_case_with_the_cause_and_the_next_one_runs(wds
 
 def test_a_worker_that_has_lost_its_device_gets_no_further_case(wdsl):
     wdsl.write("k.py", KERNELS)
-    results = wdsl.results(
-        wdsl.model.workload(STALLING.replace("stall", "lost_once")), "--allow-code", status=1
-    )
+    results = wdsl.results(wdsl.workload(STALLING.replace("stall", "lost_once")), "--allow-code", status=1)
     assert [result["status"] for result in results] == ["ok", "failed", "ok"]
     first, second, third = (wdsl.directory / "pids").read_text().split()
     assert first == second != third
@@ -175,7 +171,7 @@ def test_after_kill_9_and_a_torn_line_resume_runs_only_what_is_missing(wdsl):
 
 
 def test_a_whole_record_is_never_replaced_by_less(wdsl):
-    wdsl("run", wdsl.model.workload("matmul old { shape = 2x2x2; backend = numpy }"), "-o", "r.json")
+    wdsl("run", wdsl.workload("matmul old { shape = 2x2x2; backend = numpy }"), "-o", "r.json")
     before = wdsl.read("r.json")
     process, _ = stalled_run(wdsl)
     process.send_signal(signal.SIGINT)
@@ -204,16 +200,14 @@ def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
 
 
 def test_a_case_too_large_for_memory_is_skipped_beforehand(wdsl):
-    (result,) = wdsl.results(
-        wdsl.model.workload("matmul x { shape = 4e6 x 4e6 x 4e6; backend = numpy }"), status=3
-    )
+    (result,) = wdsl.results(wdsl.workload("matmul x { shape = 4e6 x 4e6 x 4e6; backend = numpy }"), status=3)
     assert result["reason"].count("MiB") == 2
 
 
 def test_two_runs_share_a_cache_that_is_new_then_damaged_then_unwritable(wdsl):
     cache = wdsl.directory / "cache"
     wdsl.environment["WDSL_CACHE"] = str(cache)
-    file = wdsl.model.workload("matmul x { shape = 8x8x8 }")
+    file = wdsl.workload("matmul x { shape = 8x8x8 }")
     for process in [wdsl.start("run", file) for _ in range(2)]:
         assert process.communicate(timeout=200)
         assert process.returncode == 0

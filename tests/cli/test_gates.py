@@ -26,7 +26,7 @@ def block(text):
 @pytest.mark.parametrize("baseline", ["none", 'python(call = "k.py:ref")'])
 def test_a_gross_slowdown_fails_the_gate_in_one_round(wdsl, baseline):
     wdsl.write("k.py", REPEATED)
-    file = wdsl.model.workload(block(f'backend = python(call = "k.py:mine"); baseline = {baseline}'))
+    file = wdsl.workload(block(f'backend = python(call = "k.py:mine"); baseline = {baseline}'))
     for name, seconds in (("old.json", "0"), ("new.json", "0.05")):
         wdsl.environment["SECONDS_A_CALL"] = seconds
         wdsl("run", file, "--allow-code", "-o", name)
@@ -34,7 +34,7 @@ def test_a_gross_slowdown_fails_the_gate_in_one_round(wdsl, baseline):
 
 
 def test_an_expect_that_applies_to_no_case_is_a_warning_and_fails_strict(wdsl):
-    file = wdsl.model.workload(block("backend = numpy; expect time < 9s; expect time < 1ns where a == bf16"))
+    file = wdsl.workload(block("backend = numpy; expect time < 9s; expect time < 1ns where a == bf16"))
     assert "no case meets this `where`" in wdsl("check", file).stderr
     wdsl("check", file, "--strict", status=3)
     assert "applies to no case" in wdsl("run", file, "--strict", status=3).stderr
@@ -52,24 +52,24 @@ def test_an_expect_that_applies_to_no_case_is_a_warning_and_fails_strict(wdsl):
     ids=["case", "other device", "baseline", "own baseline", "unverified"],
 )
 def test_a_claim_that_could_not_be_tested_exits_3(wdsl, text, status, shown):
-    assert shown in " ".join(wdsl("run", wdsl.model.workload(block(text)), status=status).stdout.split())
+    assert shown in " ".join(wdsl("run", wdsl.workload(block(text)), status=status).stdout.split())
 
 
 def test_a_claim_for_this_device_needs_its_baseline(wdsl):
     device = library.plan_rows(library.loads(block("backend = numpy")))[0].job.plan.device
     text = block(f'backend = numpy; baseline = {ABSENT}; expect speedup > 1 on "{device}"')
-    wdsl("run", wdsl.model.workload(text), status=3)
+    wdsl("run", wdsl.workload(text), status=3)
 
 
 def test_without_its_baseline_a_file_runs_and_its_claim_is_untested(wdsl):
-    file = wdsl.model.workload(block("backend = numpy; baseline = cpu; expect speedup > 1; expect time < 9s"))
+    file = wdsl.workload(block("backend = numpy; baseline = cpu; expect speedup > 1; expect time < 9s"))
     printed = wdsl("run", file, "--set", "baseline=none").stdout
     assert "untested speedup > 1 no baseline" in " ".join(printed.split())
     wdsl("run", file, "--set", "baseline=none", "--strict", status=3)
 
 
 def test_reproduce_tests_the_claims_again(wdsl):
-    wdsl("run", wdsl.model.workload(block("backend = numpy; expect time < 1ns")), "-o", "r.json", status=1)
+    wdsl("run", wdsl.workload(block("backend = numpy; expect time < 1ns")), "-o", "r.json", status=1)
     assert "MISSED time < 1ns" in " ".join(wdsl("reproduce", "r.json", status=1).stdout.split())
     (result,) = wdsl.json("compare", "r.json", "r.json")["results"]
     assert [claim["outcome"] for claim in result["expects"]] == ["missed"]
@@ -79,7 +79,7 @@ def test_expect_takes_error_and_loss(wdsl):
     claims = "expect loss <= 2%; expect error <= 1%; expect error > 50% where a == f32"
     text = block(f"backend = numpy; a = [f32, q8_0, q4_0]; {claims}")
     text += "\nmmt4d t { tile = 8x8x2; k = 4; a = i8; expect error <= 0% }"
-    results = wdsl.results(wdsl.model.workload(text), "-o", "r.json", status=1)
+    results = wdsl.results(wdsl.workload(text), "-o", "r.json", status=1)
     met = [[outcome["met"] for outcome in result["expects"]] for result in results]
     assert met == [[None, True, False], [True, True], [False, True], [True]]
     loss, error = (outcome["measured"] for outcome in results[2]["expects"])
@@ -89,7 +89,7 @@ def test_expect_takes_error_and_loss(wdsl):
 
 def test_a_dot4_result_that_is_right_has_no_error(wdsl):
     target_of("opencl")
-    file = wdsl.model.workload("dot4 d { lanes = 256; steps = 8; variant = alu; expect error <= 0% }")
+    file = wdsl.workload("dot4 d { lanes = 256; steps = 8; variant = alu; expect error <= 0% }")
     assert wdsl.results(file)[0]["expects"][0]["met"]
 
 
@@ -97,14 +97,14 @@ def test_a_dot4_result_that_is_right_has_no_error(wdsl):
     ("command", "backend"), [("run", 'ggml(lib = "typo")'), ("plan", 'python(call = "typo:mine")')]
 )
 def test_a_named_path_that_does_not_exist_is_bad_input(wdsl, command, backend):
-    file = wdsl.model.workload(block(f"backend = {backend}; baseline = numpy"))
+    file = wdsl.workload(block(f"backend = {backend}; baseline = numpy"))
     assert "typo: No such file" in wdsl(command, file, "--allow-code", status=2).stderr
 
 
 def test_a_path_on_the_command_line_starts_at_the_current_directory_and_reproduces(wdsl):
     wdsl.write("k.py", "def mine(a, b):\n    return lambda: a @ b\n")
     wdsl.write("bench/k.py", "def ref(a, b):\n    return lambda: a @ b\n")
-    file = wdsl.model.workload(block('baseline = python(call = "k.py:ref")'), "bench/x.wl")
+    file = wdsl.workload(block('baseline = python(call = "k.py:ref")'), "bench/x.wl")
     wdsl("run", file, "--backend", 'python(call = "k.py:mine")', "--allow-code", "-o", "r.json")
     assert wdsl.directory.name not in str(wdsl.read("r.json"))
     for name in ("k.py", "bench/k.py"):

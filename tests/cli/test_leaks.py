@@ -80,7 +80,7 @@ def test_a_record_from_a_folder_of_secrets_holds_none_and_reproduces(wdsl):
     wdsl.write(project / "sizes.wl", "let side = 4  # by zebulon")
     includes = '#if 0\n#include "keys.h"\n#endif\n/*\n#include "keys.h"\n*/\n#include "body.h"'
     blocks = "".join(own_kernel(wdsl, backend, includes, project) for backend in SOURCES)
-    file = wdsl.model.workload(f'use "sizes.wl"\n{blocks}{PYTHON}', project / "bench.wl")
+    file = wdsl.workload(f'use "sizes.wl"\n{blocks}{PYTHON}', project / "bench.wl")
     commit = "git -c user.name=zebulon -c user.email=z@example.org -c commit.gpgsign=false commit -qm"
     script = (
         f"git init -q && git add . && {commit} {SECRET} && git remote add origin https://z:{SECRET}@x.invalid"
@@ -127,7 +127,7 @@ def test_use_takes_only_wl_files_and_checks_all_of_each(tmp_path, name, text, wo
 @each_language
 @pytest.mark.parametrize("name", ["../.env", "linked.h"])
 def test_an_include_of_what_is_not_source_is_neither_embedded_nor_quoted(wdsl, backend, name):
-    file = wdsl.model.workload(own_kernel(wdsl, backend, f'#include "{name}"'))
+    file = wdsl.workload(own_kernel(wdsl, backend, f'#include "{name}"'))
     wdsl.write(".env", f"int x = {SECRET};\n")
     (wdsl.directory / backend / "linked.h").symlink_to("../.env")
     printed = wdsl("run", file, "--allow-code", "--format", "json", status=1).stdout
@@ -141,7 +141,7 @@ def test_python_is_no_way_to_embed_what_is_not_source(wdsl, link, status):
     (wdsl.directory / link).symlink_to(".env")
     if link != "k.py":
         wdsl.write("k.py", "import helper\n" + PRODUCT)
-    done = wdsl("run", wdsl.model.workload(PYTHON), "--allow-code", "--format", "json", status=status)
+    done = wdsl("run", wdsl.workload(PYTHON), "--allow-code", "--format", "json", status=status)
     assert "not named as source code" in done.stdout + done.stderr
     assert SECRET not in done.stdout + done.stderr
 
@@ -156,7 +156,7 @@ def test_python_is_no_way_to_embed_what_is_not_source(wdsl, link, status):
     ids=SOURCES,
 )
 def test_a_change_to_an_included_file_is_seen_and_the_wrong_kernel_reproduces(wdsl, backend, includes):
-    file = wdsl.model.workload(own_kernel(wdsl, backend, includes))
+    file = wdsl.workload(own_kernel(wdsl, backend, includes))
     ((_, first_sha256),) = outcomes(wdsl.json("run", file, "--allow-code"))
     edit(wdsl.directory / backend / "body.h", *(f"{SUMS[backend]} {sign}=" for sign in "+-"))
     record = wdsl.json("run", file, "--allow-code", "-o", "r.json", status=1)
@@ -168,7 +168,7 @@ def test_a_change_to_an_included_file_is_seen_and_the_wrong_kernel_reproduces(wd
 
 @each_language
 def test_a_header_that_does_not_compile_is_embedded(wdsl, backend):
-    file = wdsl.model.workload(own_kernel(wdsl, backend))
+    file = wdsl.workload(own_kernel(wdsl, backend))
     wdsl.write(f"{backend}/body.h", "int x = undeclared;\n")
     record = wdsl.json("run", file, "--allow-code", status=1)
     assert "body.h:1" in record["results"][0]["reason"]
@@ -177,7 +177,7 @@ def test_a_header_that_does_not_compile_is_embedded(wdsl, backend):
 
 @each_language
 def test_a_case_whose_header_the_record_lacks_is_a_skip_when_reproduced(wdsl, backend):
-    record = wdsl.json("run", wdsl.model.workload(own_kernel(wdsl, backend)), "--allow-code")
+    record = wdsl.json("run", wdsl.workload(own_kernel(wdsl, backend)), "--allow-code")
     del record["source"]["code"][f"{backend}/body.h"]
     wdsl.write("r.json", json.dumps(record))
     (result,) = reproduced(wdsl)["results"]
@@ -198,16 +198,14 @@ def test_a_case_whose_header_the_record_lacks_is_a_skip_when_reproduced(wdsl, ba
 )
 def test_an_include_that_no_compiler_reports_is_refused(wdsl, backend, includes, words):
     wdsl.write("cpu/empty.s", "")
-    (result,) = wdsl.results(
-        wdsl.model.workload(own_kernel(wdsl, backend, includes)), "--allow-code", status=1
-    )
+    (result,) = wdsl.results(wdsl.workload(own_kernel(wdsl, backend, includes)), "--allow-code", status=1)
     assert words in result["reason"]
 
 
 def test_an_imported_module_runs_from_its_present_text_and_counts_in_the_hash(wdsl):
     wdsl.write("k.py", "from helper import product")
     helper = wdsl.directory / wdsl.write("helper.py", PRODUCT.replace("a @", "+a @"))
-    arguments = ("run", wdsl.model.workload(PYTHON), "--allow-code")
+    arguments = ("run", wdsl.workload(PYTHON), "--allow-code")
     ((_, first_sha256),) = outcomes(wdsl.json(*arguments))
     py_compile.compile(helper)
     edit(helper, "+a", "-a")
@@ -230,7 +228,7 @@ def test_modules_are_embedded_however_they_are_loaded_even_if_the_worker_then_di
     wdsl.write("code/k.py", code)
     for name in ("lib/sibling.py", "lib/unused.py", "code/script.py", "code/late.py"):
         wdsl.write(name, "")
-    file = wdsl.model.workload(PYTHON.replace("k.py", "code/k.py"))
+    file = wdsl.workload(PYTHON.replace("k.py", "code/k.py"))
     record = wdsl.json("run", file, "--allow-code", "-o", "r.json", status=1)
     assert record["source"]["code"].keys() == {
         "code/k.py",
@@ -245,7 +243,7 @@ def test_a_linked_kernel_reproduces_and_resumes_with_the_modules_beside_its_targ
     wdsl.write("elsewhere/real.py", "from helper import product")
     wdsl.write("elsewhere/helper.py", PRODUCT)
     (wdsl.directory / "k.py").symlink_to("elsewhere/real.py")
-    arguments = ("run", wdsl.model.workload(PYTHON), "--allow-code", "-o", "r.json")
+    arguments = ("run", wdsl.workload(PYTHON), "--allow-code", "-o", "r.json")
     record = wdsl.json(*arguments)
     assert wdsl.json(*arguments, "--resume") == record
     assert outcomes(reproduced(wdsl)) == outcomes(record)
@@ -266,7 +264,7 @@ def test_code_that_names_the_home_or_the_user_is_published_without_them_and_repr
     wdsl.write(scratch / "k.py", "import helper\n" + PRODUCT)
     arguments = (
         "run",
-        wdsl.model.workload(PYTHON.replace("k.py", f"{scratch}/k.py")),
+        wdsl.workload(PYTHON.replace("k.py", f"{scratch}/k.py")),
         "--allow-code",
         "-o",
         "r.json",

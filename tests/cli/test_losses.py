@@ -32,7 +32,7 @@ def test_a_file_that_is_no_record_is_not_replaced(wdsl, name):
     np.save(wdsl.directory / "weights.npy", np.ones((4, 4), np.float32))
     wdsl.write("notes.json", "{}")
     wdsl.write("newer.json", '{"version": 2}')
-    file = wdsl.model.workload('matmul x { n = 2; a_data = file("weights.npy"); backend = numpy }')
+    file = wdsl.workload('matmul x { n = 2; a_data = file("weights.npy"); backend = numpy }')
     before = (wdsl.directory / name).read_bytes()
     said = wdsl("run", file, "-o", name, status=2).stderr
     assert "not a record" in said and "round 1" not in said
@@ -40,7 +40,7 @@ def test_a_file_that_is_no_record_is_not_replaced(wdsl, name):
 
 
 def test_results_are_not_replaced_by_skips(wdsl):
-    file = wdsl.model.workload("matmul x { shape = 2x2x2; backend = numpy }")
+    file = wdsl.workload("matmul x { shape = 2x2x2; backend = numpy }")
     before = wdsl.json("run", file, "-o", "r.json")
     said = wdsl("run", file, "-o", "r.json", "--set", "shape=4e6 x 4e6 x 4e6", status=3).stderr
     assert "r.json is kept" in said
@@ -49,7 +49,7 @@ def test_results_are_not_replaced_by_skips(wdsl):
 
 
 def test_a_second_run_with_the_same_output_is_refused(wdsl):
-    file, said = wdsl.model.workload("matmul other { shape = 2x2x2; backend = numpy }"), []
+    file, said = wdsl.workload("matmul other { shape = 2x2x2; backend = numpy }"), []
     (wdsl.directory / "link.json").symlink_to("r.json")
 
     def start_another(step):
@@ -70,7 +70,7 @@ def test_finished_rounds_outlive_any_number_of_fresh_starts(tmp_path):
 
 
 def test_a_fresh_start_says_how_to_resume_the_run_before(wdsl):
-    file = wdsl.model.workload("matmul x { shape = 1..3 x 2 x 2; backend = numpy }")
+    file = wdsl.workload("matmul x { shape = 1..3 x 2 x 2; backend = numpy }")
     run_until(2, wdsl.directory / "r.json", workload=library.load(wdsl.directory / file))
     said = wdsl("run", file, "-o", "r.json").stderr.splitlines()[0]
     assert "after 2 of its rounds" in said and "--resume" in said

@@ -60,7 +60,7 @@ def mpi(wdsl):
 
 @pytest.mark.parametrize("prefix", [(), ("mpiexec", "-n", "4")], ids=["by wdsl", "by mpiexec"])
 def test_the_slow_the_wrong_the_dead_and_the_hung_rank_are_found(wdsl, prefix):
-    done = wdsl("run", wdsl.model.workload(WORKLOAD), "--allow-code", "-o", "r.json", prefix=prefix, status=1)
+    done = wdsl("run", wdsl.workload(WORKLOAD), "--allow-code", "-o", "r.json", prefix=prefix, status=1)
     slow, wrong, dies, hangs, ours = wdsl.read("r.json")["results"]
 
     assert [group["ranks"] for group in slow["groups"]] == [[0, 1], [2, 3]]
@@ -82,7 +82,7 @@ def test_the_slow_the_wrong_the_dead_and_the_hung_rank_are_found(wdsl, prefix):
 
 
 def test_a_launcher_of_ones_own_and_hostnames(wdsl):
-    file = wdsl.model.workload("matmul x { shape = 8x8x8; backend = numpy; ranks = 2 }")
+    file = wdsl.workload("matmul x { shape = 8x8x8; backend = numpy; ranks = 2 }")
     (result,) = wdsl.results(file, "--launcher", "env mpiexec -np {ranks}", "--hostnames")
     assert [bool(group["host"]) for group in result["groups"]] == [True, True]
     (result,) = wdsl.results(file, "--launcher", "mpiexec -n 1", status=1)
@@ -94,23 +94,21 @@ def test_a_launchers_framed_error_is_quoted_from_its_start(wdsl):
     wdsl.write(
         "launch.sh", f"printf '%s\\n' {rule} 'Too few' slots. '' Try this. Or that. {rule} >&2; exit 1"
     )
-    file = wdsl.model.workload("matmul x { shape = 8x8x8; backend = numpy; ranks = 2 }")
+    file = wdsl.workload("matmul x { shape = 8x8x8; backend = numpy; ranks = 2 }")
     (result,) = wdsl.results(file, "--launcher", "sh launch.sh", status=3)
     assert result["reason"].endswith("the launcher exited with status 1; it said: Too few slots.")
 
 
 def test_a_kernel_may_start_an_mpi_of_its_own(wdsl):
     text = 'matmul x { shape = 8x8x8; ranks = 2; timeout = 60s; backend = python(call = "k.py:uses_mpi") }'
-    assert wdsl.results(wdsl.model.workload(text), "--allow-code")[0]["status"] == "ok"
+    assert wdsl.results(wdsl.workload(text), "--allow-code")[0]["status"] == "ok"
 
 
 def test_the_record_holds_what_any_rank_imported(wdsl):
     wdsl.write("each.py", "import os\nproduct = __import__('for_' + os.environ['WDSL_RANK']).product")
     for rank in range(3):
         wdsl.write(f"for_{rank}.py", "def product(a, b):\n    return lambda: a @ b")
-    file = wdsl.model.workload(
-        'matmul x { shape = 8x8x8; ranks = 2; backend = python(call = "each.py:product") }'
-    )
+    file = wdsl.workload('matmul x { shape = 8x8x8; ranks = 2; backend = python(call = "each.py:product") }')
     assert wdsl.json("run", file, "--allow-code")["source"]["code"].keys() == {
         "each.py",
         "for_0.py",
@@ -121,7 +119,7 @@ def test_the_record_holds_what_any_rank_imported(wdsl):
 def hanging_run(wdsl, ranks, *arguments, **options):
     """A run whose every rank has a worker that has begun x/hangs, and all the processes that it started."""
     arguments += ("--allow-code", "--only", "x/hangs", "--set", "timeout=5min", "--set", f"ranks={ranks}")
-    process = wdsl.start("run", wdsl.model.workload(WORKLOAD), *arguments, **options)
+    process = wdsl.start("run", wdsl.workload(WORKLOAD), *arguments, **options)
     while len(list(wdsl.directory.glob("pid-*"))) < ranks:
         assert process.poll() is None, process.communicate()
         time.sleep(0.1)

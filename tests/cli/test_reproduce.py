@@ -27,7 +27,7 @@ def test_a_record_reproduces_in_another_directory_from_itself_and_its_data(wdsl)
         }
         matmul left-out { shape = 1x1x1 }
     """
-    file = wdsl.model.workload(text, "project/bench.wl")
+    file = wdsl.workload(text, "project/bench.wl")
     wdsl("run", file, "--allow-code", "--set", "seed=7", "--only", "x", "-o", "old.json")
     (wdsl.directory / "away").mkdir()
     (wdsl.directory / "old.json").rename(wdsl.directory / "away/old.json")
@@ -50,7 +50,7 @@ def test_a_record_reproduces_in_another_directory_from_itself_and_its_data(wdsl)
 
 
 def test_embedded_files_stay_inside_a_temporary_directory(wdsl):
-    wdsl("run", wdsl.model.workload("matmul x { shape = 2x2x2; backend = numpy }"), "-o", "r.json")
+    wdsl("run", wdsl.workload("matmul x { shape = 2x2x2; backend = numpy }"), "-o", "r.json")
     record, target = wdsl.read("r.json"), wdsl.directory / "escaped.py"
     for path, status in ((str(target), None), ("../" * 40 + str(target), 2)):
         record["source"]["code"] = {path: "pass"}
@@ -62,7 +62,7 @@ def test_embedded_files_stay_inside_a_temporary_directory(wdsl):
 def test_a_software_device_stands_in_for_a_gpu_only_when_asked(wdsl):
     if target_of("vulkan").type != "software":
         pytest.skip("this machine has a GPU")
-    record = wdsl.json("run", wdsl.model.workload("matmul x { shape = 8x8x8; backend = [numpy, vulkan] }"))
+    record = wdsl.json("run", wdsl.workload("matmul x { shape = 8x8x8; backend = [numpy, vulkan] }"))
     record["environment"]["devices"][1] |= {"type": "gpu", "name": "Acme 9"}
     record["results"][1]["plan"] |= {"software": False, "device": "Acme 9"}
     wdsl.write("r.json", json.dumps(record))
@@ -97,7 +97,7 @@ def test_a_record_names_no_user_host_or_home_even_in_an_error(wdsl):
     text = (
         f'matmul x {{ shape = 2x2x2; backend = [numpy, python(call = "{home}/mine.py:product")] }} # zebulon'
     )
-    file = wdsl.model.workload(text, "home/zebulon/bench.wl")
+    file = wdsl.workload(text, "home/zebulon/bench.wl")
     printed = wdsl(
         "run", wdsl.directory / file, "--allow-code", "--dump", home / "dumps", "--format", "json", status=1
     ).stdout

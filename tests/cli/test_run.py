@@ -18,7 +18,7 @@ def test_quickstart_gives_a_verified_table(wdsl):
 
 
 def test_the_record_has_its_fixed_keys_and_figures(wdsl):
-    file = wdsl.model.workload("matmul x { shape = 33x17x64; a = q8_0; baseline = numpy; rounds = 2 }")
+    file = wdsl.workload("matmul x { shape = 33x17x64; a = q8_0; baseline = numpy; rounds = 2 }")
     printed = wdsl.json("run", file, "-o", "r.json")
     assert printed == wdsl.read("r.json")
     assert (printed["version"], printed["complete"]) == (1, True)
@@ -38,7 +38,7 @@ def test_the_record_has_its_fixed_keys_and_figures(wdsl):
 
 
 def test_dump_holds_the_timed_arrays(wdsl):
-    (result,) = wdsl.results(wdsl.model.workload("matmul x { shape = 5x7x9 }"), "--dump", "out")
+    (result,) = wdsl.results(wdsl.workload("matmul x { shape = 5x7x9 }"), "--dump", "out")
     with np.load(wdsl.directory / result["dump"]) as arrays:
         assert (arrays["a"].shape, arrays["b"].shape) == ((5, 9), (9, 7))
         np.testing.assert_allclose(arrays["c"], arrays["a"] @ arrays["b"], atol=1e-5)
@@ -54,13 +54,13 @@ def test_dump_holds_the_timed_arrays(wdsl):
     ],
 )
 def test_expect_sets_the_exit_status(wdsl, expect, flags, status):
-    file = wdsl.model.workload(f"matmul x {{ shape = 8x8x8; backend = numpy; expect {expect} }}")
+    file = wdsl.workload(f"matmul x {{ shape = 8x8x8; backend = numpy; expect {expect} }}")
     assert expect.split()[0] in wdsl("run", file, *flags, status=status).stdout
 
 
 def test_a_missing_driver_is_a_skip_that_says_what_to_do(wdsl):
     wdsl.environment |= {"VK_DRIVER_FILES": "/nonexistent.json", "VK_ICD_FILENAMES": "/nonexistent.json"}
-    file = wdsl.model.workload("matmul x { shape = 8x8x8; backend = [vulkan, numpy] }")
+    file = wdsl.workload("matmul x { shape = 8x8x8; backend = [vulkan, numpy] }")
     skipped, ran = wdsl.results(file)
     assert (skipped["status"], skipped["seconds"], ran["status"]) == ("skipped", None, "ok")
     assert "install" in skipped["reason"].lower()
@@ -70,7 +70,7 @@ def test_a_missing_driver_is_a_skip_that_says_what_to_do(wdsl):
 
 def test_code_runs_only_when_allowed(wdsl):
     wdsl.write("mine.py", "open('loaded', 'w').close()\n" + PRODUCT)
-    file = wdsl.model.workload(
+    file = wdsl.workload(
         'matmul x { shape = 8x8x8; backend = numpy; baseline = python(call = "mine.py:product") }'
     )
     wdsl("check", file)
@@ -97,7 +97,7 @@ def test_each_round_has_fresh_processes_and_cases_take_turns(wdsl):
             return lambda: a @ b
         """,
     )
-    file = wdsl.model.workload(
+    file = wdsl.workload(
         "matmul x { shape = [3, 4] x 2 x 2; rounds = 2; verify = off"
         '; backend = python(call = "mine.py:product") }'
     )
@@ -121,7 +121,7 @@ def test_a_fault_that_comes_and_goes_is_caught_by_verify_each(wdsl):
             return call
         """,
     )
-    file = wdsl.model.workload(
+    file = wdsl.workload(
         'matmul x { shape = 64x64x64; reps = 9; verify = each; backend = python(call = "mine.py:product") }'
     )
     (result,) = wdsl.results(file, "--allow-code", status=1)
@@ -131,7 +131,7 @@ def test_a_fault_that_comes_and_goes_is_caught_by_verify_each(wdsl):
 
 def test_weights_in_cache_draw_a_warning_and_a_cold_cache_does_not(wdsl):
     warm, cold = wdsl.results(
-        wdsl.model.workload("matmul x { shape = 1024x1x2048; a = q8_0; cache = [warm, cold] }")
+        wdsl.workload("matmul x { shape = 1024x1x2048; a = q8_0; cache = [warm, cold] }")
     )
     assert any("cache = cold" in warning for warning in warm["warnings"])
     assert not any("cache = cold" in warning for warning in cold["warnings"])
@@ -140,7 +140,7 @@ def test_weights_in_cache_draw_a_warning_and_a_cold_cache_does_not(wdsl):
 
 
 def test_check_plan_devices_and_examples_print_each_format(wdsl):
-    file = wdsl.model.workload("matmul x { shape = 8 x [1, 8] x 256; a = q6_K }")
+    file = wdsl.workload("matmul x { shape = 8 x [1, 8] x 256; a = q6_K }")
     for command in (["check", file], ["plan", file], ["examples"]):
         assert len(list(csv.DictReader(io.StringIO(wdsl(*command, "--format", "csv").stdout)))) >= 2
         assert wdsl(*command, "--format", "md").stdout.startswith("|")
@@ -153,7 +153,7 @@ def test_check_plan_devices_and_examples_print_each_format(wdsl):
 
 
 def test_bad_input_exits_2_with_nothing_on_stdout(wdsl):
-    good, bad = wdsl.model.workload("matmul x { shape = 8x8x8 }"), wdsl.write("bad.wl", "matmul x { m = }")
+    good, bad = wdsl.workload("matmul x { shape = 8x8x8 }"), wdsl.write("bad.wl", "matmul x { m = }")
     for arguments in (
         ["run", bad],
         ["check", "absent.wl"],

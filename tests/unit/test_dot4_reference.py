@@ -3,13 +3,15 @@ import struct
 import numpy as np
 import pytest
 
+from tests.cases import without_guards
 from wdsl import verify
 from wdsl.base.errors import UnavailableError
 from wdsl.model.backend import Backend
 from wdsl.model.kinds import Dot4
-from wdsl.model.operands import GUARD_BYTES, Timing, without_guards
+from wdsl.model.operands import Timing
 from wdsl.model.plan import Job
 from wdsl.model.target import Target
+from wdsl.model.tensors import GUARD_BYTES
 from wdsl.planning.lower import lower
 from wdsl.verify.dot4 import reference
 
@@ -56,7 +58,7 @@ class Simulated:
         self.seeds = []
 
     def load(self, operands):
-        self._seed, self._storage = int(operands.a[0]), operands.c.copy()
+        self._seed, self._storage = int(operands["seed"][0]), operands["c"].copy()
 
     def run(self, calls):
         for _ in range(calls):
@@ -69,7 +71,7 @@ class Simulated:
         self._spoil(self._storage, before)
         return Timing(1.0)
 
-    def result(self):
+    def read(self, name):
         return self._storage
 
 

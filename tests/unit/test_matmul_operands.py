@@ -3,13 +3,12 @@ import hashlib
 import numpy as np
 import pytest
 
-from tests.cases import matmul
+from tests.cases import matmul, without_guards
 from tests.harness import job_for
 from wdsl import verify
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.formats import PLAIN_TYPES, codec
 from wdsl.model.data import Constant, Normal, Uniform
-from wdsl.model.operands import geometry, without_guards
 from wdsl.verify.streams import Stream
 
 INPUT_TYPES = [name for name in PLAIN_TYPES if name != "i32"]
@@ -58,7 +57,7 @@ def test_floats_are_dense_and_use_their_whole_mantissa(type_name, data):
 
 
 def test_an_integer_output_starts_varied_where_beta_is_not_zero():
-    start = without_guards(verifier(64, 64, 1, "i8", beta=1).operands.c)
+    start = without_guards(verifier(64, 64, 1, "i8", beta=1).operands["c"])
     assert (start.dtype, start.std()) == (np.int32, pytest.approx(32, rel=0.05))
 
 
@@ -74,15 +73,15 @@ def test_a_b_and_seeds_have_streams_of_their_own():
 
 def test_padding_is_poison_and_leaves_the_values_alone():
     tight, padded = (verifier(2, 3, 5, pad=pad).operands for pad in (0, 2))
-    assert (geometry(matmul(2, 3, 5, pad=2))[0].view(padded.a).ravel() == tight.a).all()
-    assert np.isnan(padded.a).sum() == 4
-    assert np.isnan(without_guards(tight.c)).all()
-    assert np.isfinite(without_guards(verifier(2, 3, 5, beta=1).operands.c)).all()
+    assert (matmul(2, 3, 5, pad=2).tensors["a"].view(padded["a"]).ravel() == tight["a"]).all()
+    assert np.isnan(padded["a"]).sum() == 4
+    assert np.isnan(without_guards(tight["c"])).all()
+    assert np.isfinite(without_guards(verifier(2, 3, 5, beta=1).operands["c"])).all()
 
 
 def test_quantization_loss_is_against_the_values_before_encoding():
-    originals, blocks = verifier(300, 1, 1024).operands.a, verifier(300, 1, 1024, "q4_K")
-    error = codec.decode("q4_K", blocks.operands.a.reshape(300, -1)).ravel() - originals
+    originals, blocks = verifier(300, 1, 1024).operands["a"], verifier(300, 1, 1024, "q4_K")
+    error = codec.decode("q4_K", blocks.operands["a"].reshape(300, -1)).ravel() - originals
     assert blocks.quantization_loss == pytest.approx(
         np.linalg.norm(error) / np.linalg.norm(originals), rel=1e-4
     )
@@ -103,8 +102,8 @@ def test_what_the_host_cannot_hold_is_skipped_beforehand():
 
 def test_a_store_spares_the_second_worker_the_encoding(tmp_path, monkeypatch):
     first = verifier(1024, 2, 512, "q4_0", b="bf16", store=tmp_path)
-    expected = first.inputs_sha256, first.quantization_loss, first.operands.a.tobytes()
+    expected = first.inputs_sha256, first.quantization_loss, first.operands["a"].tobytes()
     assert verifier(1024, 2, 512, "q4_0", b="bf16", seed=2, store=tmp_path).inputs_sha256 != expected[0]
     monkeypatch.delattr(codec, "planes_of")
     second = verifier(1024, 2, 512, "q4_0", b="bf16", store=tmp_path)
-    assert (second.inputs_sha256, second.quantization_loss, second.operands.a.tobytes()) == expected
+    assert (second.inputs_sha256, second.quantization_loss, second.operands["a"].tobytes()) == expected

@@ -7,7 +7,6 @@ import pytest
 
 from tests.cases import matmul
 from wdsl import catalog
-from wdsl.backends.opencl.passes import passes
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
 from wdsl.formats.repacking.opencl import repack, repacked_bytes
@@ -129,8 +128,9 @@ def test_a_plan_counts_the_memory_of_its_passes(path):
     for shape, (a, fields) in product(SHAPES, kinds):
         case = matmul(*shape, a, backend=Backend("opencl", path=path), **fields)
         plan = lower(case, H100)
-        scratch_bytes = sum(step.scratch_bytes for step in passes(case, plan)[0])
-        assert plan.memory_bytes >= case.input_bytes + case.output_bytes + scratch_bytes, (case, plan)
+        used = {name for launch in plan.launches for name in launch.arguments}
+        assert used == {*case.tensors, *plan.scratch}
+        assert plan.memory_bytes == case.input_bytes + case.output_bytes + sum(plan.scratch.values())
 
 
 @pytest.mark.parametrize("name", CODED)

@@ -1,14 +1,16 @@
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 import wdsl
 from tests.cases import matmul
 from wdsl.base.errors import InputError, UnavailableError
-from wdsl.catalog import Kernel, Manifest, Tuned, Types, read_manifest
-from wdsl.catalog.expression import evaluate
+from wdsl.catalog import Kernel, Manifest, Tuned, Types, checks, read_manifest
+from wdsl.catalog.expression import FUNCTIONS, evaluate
 from wdsl.model.backend import Backend
+from wdsl.model.kinds import Matmul
 from wdsl.model.target import Target, holds_words
-from wdsl.planning.lower import lower
+from wdsl.planning.lower import expression_names, lower
 from wdsl.planning.rows import choose_target, plan_workloads
 
 CPU = Target(backend="numpy", name="Some CPU", type="cpu", limits={"cores": 8}, cache_bytes=32 << 20)
@@ -220,3 +222,76 @@ def test_a_tuned_row_that_cannot_stand_beside_stated_values_is_left_out():
         return lower(case, GPU, manifest).params["tile_n"]
 
     assert (tile_n(32), tile_n(64)) == (128, 32)
+
+
+MINE = """\
+# bacth, in a comment
+[[kernel]]
+name = "first"
+types = [{ a = "f32", mul = "f32", acc = "f32" }]
+when = ["batch == 1"]
+
+[[kernel]]
+name = "second"
+types = [
+  { a = "f16", mul = "f32", acc = "f32", when = ["n > 1"] },
+]
+when = ["m < 0 and batch == 2"]
+constraints = ["tile <= invocations"]
+groups = ["ceil_div(m, tile)"]
+params.tile = [8]
+
+[[tuned]]
+kernel = "second"
+when = ["regime == 'decode'"]
+params = { tile = 8 }
+"""
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "line", "message"),
+    [
+        ("batch == 1", "bacth == 1", 5, "`when` names the unknown `bacth`; did you mean `batch`"),
+        ("batch == 2", "bacth == 2", 12, "unknown `bacth`"),
+        ("n > 1", "tile > 1", 10, "unknown `tile`"),
+        ("invocations", "invocation", 13, "did you mean `invocations`"),
+        ("ceil_div(m, tile)", "ceil_div(m, tile", 14, "does not parse"),
+        ("ceil_div(m, tile)", "ceildiv(m, tile)", 14, "did you mean `ceil_div`"),
+        ("ceil_div(m, tile)", "m / tile", 14, "may not use Div"),
+        ("constraints", "constraint", 13, "unknown field `constraint`"),
+        ('"f16"', '"fp16"', 10, "unknown `fp16`"),
+        ('kernel = "second"', 'kernel = "secnd"', 18, "did you mean `second`"),
+        ("regime", "regim", 19, "did you mean `regime`"),
+        ("params.tile = [8]", 'params.tile = [8]\nsupports = ["expert"]', 16, "unknown `expert`"),
+        ("params.tile = [8]", 'params.tile = [8]\nplanner = "cpu.dense"', 7, "is for bundled kernels"),
+        ("params.tile = [8]", 'params.tile = [8]\nlike = "third"', 7, "must name an earlier kernel"),
+    ],
+)
+def test_a_slip_is_refused_with_its_line_before_any_case_reaches_it(tmp_path, right, wrong, line, message):
+    path = tmp_path / "mine.toml"
+    path.write_text(MINE)
+    assert len(read_manifest(path).kernels) == 2
+    path.write_text(MINE.replace(right, wrong))
+    with pytest.raises(InputError, match=f"mine.toml:{line}: .*{message}"):
+        read_manifest(path)
+
+
+class WithBias(Matmul, frozen=True, kw_only=True):
+    bias: bool = False
+
+
+def test_a_later_field_is_claimed_only_by_rows_that_support_it():
+    plain = WithBias(**msgspec.structs.asdict(matmul(8, 8, 8)))
+    biased, declared = replace(plain, bias=True), Manifest((replace(TILED, name="fused"),))
+    assert lower(plain, GPU, MANIFEST).kernel == "tiled"
+    with pytest.raises(UnavailableError, match="kernel tiled does not support `bias`"):
+        lower(biased, GPU, MANIFEST)
+    msgspec.structs.force_setattr(declared.kernels[0], "supports", ("bias",))
+    assert lower(biased, GPU, declared).kernel == "fused"
+
+
+@pytest.mark.parametrize("kind", ["matmul x { shape = 8x8x8 }", "mmt4d x { tile = 1x1x1 }"])
+def test_the_names_that_pass_the_check_are_those_that_have_values(kind):
+    case = wdsl.loads(kind).entries[0].case
+    limits = {name for info in wdsl.catalog.backends().values() for name in info.limits}
+    assert set(checks._names([case.kind])) == {*expression_names(case, CPU), *limits, *FUNCTIONS}

@@ -18,7 +18,6 @@ from wdsl.formats import codec
 from wdsl.formats.files import contents
 from wdsl.formats.files.lookup import describe
 from wdsl.model.data import File
-from wdsl.model.operands import geometry
 
 WEIGHTS = np.random.default_rng(1).normal(size=(6, 64)).astype(np.float32)
 BLOCKS = gguf.quantize(WEIGHTS, gguf.GGMLQuantizationType.Q4_1)
@@ -55,7 +54,7 @@ def files(tmp_path):
 def verifier(path, tensor, *case, operand="a_data", **fields):
     case = matmul(*case, backend="numpy", **{operand: File(str(path), tensor)}, **fields)
     assert_correct(case)
-    return verify.verifier(job_for(case)), geometry(case)
+    return verify.verifier(job_for(case)), case.tensors.values()
 
 
 def test_describe_gives_shape_and_type_without_numpy(files):
@@ -70,14 +69,14 @@ def test_describe_gives_shape_and_type_without_numpy(files):
 
 def test_a_block_format_tensor_is_used_as_its_very_bytes(files):
     loaded, _ = verifier(files / "w.gguf", "blk.0.weight", 6, 2, 64, "q4_1", batch=2)
-    assert loaded.operands.a.tobytes() == 2 * BLOCKS.tobytes()
+    assert loaded.operands["a"].tobytes() == 2 * BLOCKS.tobytes()
     assert loaded.quantization_loss is None
 
 
 def test_other_tensors_are_quantized(files):
     loaded, _ = verifier(files / "w.safetensors", "w", 6, 2, 64, "q8_0")
     rounded = WEIGHTS.astype(ml_dtypes.bfloat16).astype(np.float32)
-    assert loaded.operands.a.tobytes() == codec.encode("q8_0", rounded).tobytes()
+    assert loaded.operands["a"].tobytes() == codec.encode("q8_0", rounded).tobytes()
     assert 0.003 < loaded.quantization_loss < 0.008
     assert verifier(files / "w.gguf", "blk.0.weight", 6, 2, 64, "q5_0")[0].quantization_loss > 0
 
@@ -85,9 +84,9 @@ def test_other_tensors_are_quantized(files):
 @pytest.mark.parametrize("layout", ["nn", "tt"])
 def test_a_is_m_by_k_and_b_is_k_by_n_in_any_layout(files, layout):
     loaded, (a, _, _) = verifier(files / "w.gguf", "experts", 3, 2, 64, layout=layout, pad=1, batch=2)
-    assert (a.view(loaded.operands.a) == WEIGHTS.reshape(2, 3, 64)).all()
+    assert (a.view(loaded.operands["a"]) == WEIGHTS.reshape(2, 3, 64)).all()
     loaded, (_, b, _) = verifier(files / "w.npy", None, 2, 64, 6, operand="b_data", layout=layout, batch=2)
-    assert (b.view(loaded.operands.b) == WEIGHTS).all()
+    assert (b.view(loaded.operands["b"]) == WEIGHTS).all()
 
 
 @pytest.mark.parametrize("array", [np.asfortranarray(WEIGHTS), WEIGHTS.astype(">f4"), WEIGHTS.astype("f8")])

@@ -11,10 +11,10 @@ import pytest
 from scripts import build_spirv
 from tests.cases import matmul
 from tests.harness import missing
-from wdsl.backends.vulkan.passes import Call
 from wdsl.devices.vulkan import spirv
 from wdsl.devices.vulkan.requirements import features_of
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
+from wdsl.formats.repacking.vulkan import CodedLayout
 from wdsl.model.backend import Backend
 from wdsl.model.target import Target
 from wdsl.planning.lower import coop_shapes, lower
@@ -29,14 +29,10 @@ SHAPES = [(4096, 1, 14336), (1024, 3, 4096), (4096, 8, 4096), (14336, 32, 4096),
 SHAPES += [(4096, 488, 4096), (5120, 300, 13824), (1, 1, 256), (3, 5000, 256)]
 
 
-def call_of(case, target):
-    return Call(case, lower(case, target), target.limits["subgroup_size"])
-
-
 def shared_bytes(step):
     """What the shader's own declarations come to, worked out apart from the manifests."""
     c = step.constants
-    family, _, variant = step.module.partition(".")
+    family, _, variant = step.kernel.partition(".")
     word = 8 if "f64" in variant else 4
     table = 1024 * c.get("table_copies", 1) if c.get("has_table") else 4
     lines = c.get("tile_m", 0) + c["tile_n"]
@@ -64,12 +60,12 @@ def test_every_pass_fits_the_device(name, a):
     paths = [None, "scalar", *(["int_dot"] if a in (*CODED, "i8") else [])]
     for shape in SHAPES:
         for path in paths:
-            for step in call_of(matmul(*shape, a, backend=Backend("vulkan", path=path)), target).passes:
+            for step in lower(matmul(*shape, a, backend=Backend("vulkan", path=path)), target).launches:
                 assert step.constants["threads"] <= target.limits["invocations"], (shape, step)
                 assert shared_bytes(step) <= target.limits["shared_bytes"], (shape, step)
-                module = spirv.bundled_module(step.module)
+                module = spirv.bundled_module(step.kernel)
                 # Every device has basic subgroup operations, though these targets do not list them.
-                assert features_of(module) <= {*target.features, "subgroup_basic"}, step.module
+                assert features_of(module) <= {*target.features, "subgroup_basic"}, step.kernel
                 assert (
                     not module.cooperative or step.constants["threads"] % target.limits["subgroup_size"] == 0
                 )
@@ -114,16 +110,16 @@ def test_every_listed_shape_has_a_kernel(a, acc, count):
     shapes = coop_shapes(matmul(4096, 4096, 4096, a, backend=Backend("vulkan", coop="all"), acc=acc), H100)
     assert len(shapes) == count
     for shape in shapes:
-        call = call_of(matmul(4096, 4096, 4096, a, backend=Backend("vulkan", coop=shape), acc=acc), H100)
-        assert (call.plan.coop, call.plan.acc) == (shape, acc)
-        assert spirv.bundled_module(call.passes[-1].module).cooperative
+        plan = lower(matmul(4096, 4096, 4096, a, backend=Backend("vulkan", coop=shape), acc=acc), H100)
+        assert (plan.coop, plan.acc) == (shape, acc)
+        assert spirv.bundled_module(plan.launches[-1].kernel).cooperative
 
 
 def test_only_operands_that_need_it_are_packed():
     def modules(**fields):
         return [
-            step.module
-            for step in call_of(matmul(4096, 4096, 4096, "bf16", backend="vulkan", **fields), H100).passes
+            step.kernel
+            for step in lower(matmul(4096, 4096, 4096, "bf16", backend="vulkan", **fields), H100).launches
         ]
 
     assert modules() == ["coop_shared.bf16_f32"]
@@ -134,7 +130,9 @@ def test_only_operands_that_need_it_are_packed():
 @pytest.mark.parametrize("m", [33, 497, 4096])
 def test_repacking_adds_at_most_15_percent(a, m):
     for path, n in [("coopmat", 64), ("scalar", 64), ("int_dot", 1)]:
-        layout = call_of(matmul(m, n, 2048, a, backend=Backend("vulkan", path=path)), H100).coded
+        plan = lower(matmul(m, n, 2048, a, backend=Backend("vulkan", path=path)), H100)
+        constants = next(step.constants for step in plan.launches if "panel_rows" in step.constants)
+        layout = CodedLayout(a, 1, m, 2048, constants["panel_rows"], constants["unit_group"])
         assert layout.size <= 1.15 * storage_bytes(a, m * 2048)
     assert layout.repack(np.zeros(storage_bytes(a, m * 2048), np.uint8)).size == layout.size
 

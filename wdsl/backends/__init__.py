@@ -5,9 +5,11 @@ from importlib import import_module
 from typing import Protocol, cast
 
 from wdsl import catalog
+from wdsl.base.errors import UnavailableError
 from wdsl.model.backend import Backend
+from wdsl.model.kinds import Matmul
 from wdsl.model.operands import Runnable, Timing
-from wdsl.model.plan import Job
+from wdsl.model.plan import Job, Plan
 from wdsl.model.target import Target
 
 
@@ -30,6 +32,13 @@ def warnings(job: Job, timings: Sequence[Timing]) -> Iterable[str]:
     """What a backend has to say about a round, if its module has a function of this name."""
     own = getattr(module(job.plan.backend), "warnings", None)
     return cast(Iterable[str], own(job, timings)) if own else ()
+
+
+def require_stated(case: Matmul, plan: Plan) -> None:
+    """A library chooses its own arithmetic. Skip the case unless that has the stated `mul` and `acc`."""
+    for name, stated, taken in (("mul", case.mul, plan.mul), ("acc", case.acc, plan.acc)):
+        if stated not in ("auto", taken):
+            raise UnavailableError(f"{plan.backend}'s {plan.kernel} has {name} = {taken} here, not {stated}")
 
 
 def prepare_by_kind(package: str, job: Job) -> Runnable:

@@ -1,75 +1,105 @@
-"""The `Runnable` of the backends that launch wdsl's kernels on a device with memory of its own."""
+"""The `Runnable` that keeps a case's tensors in any device's memory."""
 
-import dataclasses
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
 
 from wdsl.base.arrays import Array
-from wdsl.model.operands import Operands, Timing
-from wdsl.model.plan import Plan
+from wdsl.devices.protocol import Buffer, Device, Memory, Program, Timer
+from wdsl.formats.codec import numpy_type
+from wdsl.model.operands import Operands, Runnable, Timing
+from wdsl.model.plan import Job
+
+Closable = TypeVar("Closable", bound=Memory[Any] | Runnable)
 
 
-class Buffers(Protocol):
-    def write_a(self, a: Array) -> None: ...
+class Layout(NamedTuple):
+    """How a kernel wants a tensor stored, where that is not as the case stores it."""
 
-    def overwrite(self, b: Array, c: Array) -> None: ...
-
-    def stored_b(self) -> Array: ...
-
-    def result(self) -> Array: ...
+    size_bytes: int
+    arrange: Callable[[Array], Array]
 
 
-class Timer(Protocol):
-    def run(self, calls: int) -> Timing: ...
+class OnDevice(Generic[Buffer]):
+    """Allocates and fills the buffers. A backend then sets `timer`, or overrides `run`."""
 
-
-class Owner(Protocol):
-    """Of all that one case has made on the device."""
-
-    def close(self) -> None: ...
-
-
-AnyOwner = TypeVar("AnyOwner", bound=Owner)
-
-
-@dataclasses.dataclass
-class OnDevice:
-    plan: Plan
-    owner: Owner
-    buffers: Buffers
     timer: Timer
-    lay_out_a: Callable[[Array], Array] | None = None
-    """Turns `a` into what the kernel reads, where that is not the case's own storage."""
-    _loaded_a: weakref.ref[Array] | None = dataclasses.field(default=None, init=False)
+
+    def __init__(self, job: Job, memory: Memory[Buffer], layouts: Mapping[str, Layout] | None = None) -> None:
+        self.plan, self.memory = job.plan, memory
+        self._tensors, self._layouts = job.case.tensors, layouts or {}
+        self._stored: dict[str, list[Buffer]] = {}
+        self._loaded: dict[str, weakref.ref[Array]] = {}
+        self.copies: list[dict[str, Buffer]] = [{} for _ in range(job.plan.copies)]
+        """What kernels are given, by name. Each copy has inputs of its own, and all share the rest."""
+        for name, tensor in self._tensors.items():
+            size_bytes = self._layouts[name].size_bytes if name in self._layouts else tensor.storage_bytes
+            if tensor.role == "output":
+                self._stored[name] = memory.allocate(name, size_bytes)
+                self._share(name, memory.after(self._stored[name][0], tensor.guard_bytes))
+            else:
+                self._stored[name] = memory.allocate(name, size_bytes, job.plan.copies)
+                for copy, buffer in zip(self.copies, self._stored[name], strict=True):
+                    copy[name] = buffer
+        for name, size_bytes in job.plan.scratch.items():
+            self._share(name, memory.allocate(name, size_bytes)[0])
 
     def load(self, operands: Operands) -> None:
-        """The exact pass may bring dozens of `b` for one read-only `a`, which is laid out and sent once."""
-        a = operands.a
-        if self._loaded_a is None or self._loaded_a() is not a:
-            self.buffers.write_a(self.lay_out_a(a) if self.lay_out_a else a)
-        self._loaded_a = None if a.flags.writeable else weakref.ref(a)
-        self.overwrite(operands.b, operands.c)
+        """The exact pass may bring dozens of inputs for the same read-only weights, which are sent once."""
+        for name, data in operands.items():
+            loaded = self._loaded.pop(name, None)
+            if not loaded or loaded() is not data:
+                self.overwrite(**{name: data})
+            if self._tensors[name].role == "weights" and not data.flags.writeable:
+                self._loaded[name] = weakref.ref(data)
 
-    def overwrite(self, b: Array, c: Array) -> None:
-        self.buffers.overwrite(b, c)
+    def overwrite(self, **operands: Array) -> None:
+        for name, data in operands.items():
+            self.memory.write(
+                self._stored[name], self._layouts[name].arrange(data) if name in self._layouts else data
+            )
 
-    def stored_b(self) -> Array:
-        return self.buffers.stored_b()
+    def read(self, name: str) -> Array:
+        tensor = self._tensors[name]
+        return self.memory.read(self._stored[name][0], tensor.storage_bytes).view(numpy_type(tensor.type))
 
     def run(self, calls: int) -> Timing:
-        return self.timer.run(calls)
-
-    def result(self) -> Array:
-        return self.buffers.result()
+        return self.timer(calls)
 
     def close(self) -> None:
-        self.owner.close()
+        self.memory.close()
+        self._stored.clear()
+        self.copies.clear()
+
+    def _share(self, name: str, buffer: Buffer) -> None:
+        for copy in self.copies:
+            copy[name] = buffer
+
+
+def launching(
+    job: Job,
+    device: Device[Buffer, Program, Any],
+    programs: Sequence[Program],
+    layouts: Mapping[str, Layout] | None = None,
+) -> Runnable:
+    """Run the plan's launches, each from the program at the same place."""
+    runnable = OnDevice(job, device, layouts)
+    steps = list(zip(programs, job.plan.launches, strict=True))
+    runnable.timer = device.timer(steps, runnable.copies, job.plan.clock)
+    return runnable
+
+
+def seed_for_each_group(job: Job) -> dict[str, Layout]:
+    """dot4's kernels step their seed after each call, so each work-group has a word of its own."""
+    [groups] = job.plan.launches[0].groups
+    return {"seed": Layout(4 * groups, lambda seed: np.repeat(seed, groups))}
 
 
 @contextmanager
-def closed_on_error(owner: AnyOwner) -> Iterator[AnyOwner]:
+def closed_on_error(owner: Closable) -> Iterator[Closable]:
     try:
         yield owner
     except BaseException:

@@ -3,12 +3,14 @@
     row = catalog.manifest("opencl").kernels[0]
     row.name, row.types, row.params
 
-manifest     the rows as typed data, and the reading of a file
+rows         a manifest's rows as typed data
+manifest     reads a file, and gives an error its line
 expression   the small language of a row's conditions and defaults
-checks       refuses a misspelt name or a malformed expression, with its place
+checks       refuses a misspelt name or a malformed expression
 """
 
-from wdsl.catalog.manifest import Kernel, Manifest, Tuned, Types, manifest, read_manifest
+from wdsl.catalog.manifest import manifest, read_manifest
+from wdsl.catalog.rows import Kernel, Manifest, Tuned, Types
 from wdsl.model.backend import backends
 
 __all__ = ["Kernel", "Manifest", "Tuned", "Types", "backends", "manifest", "read_manifest"]

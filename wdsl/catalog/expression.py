@@ -7,18 +7,18 @@ from types import CodeType
 from typing import Any
 
 from wdsl.base.errors import InputError
+from wdsl.base.sizes import ceil_div, round_up
 
 _ALLOWED = (
     *(ast.Expression, ast.Constant, ast.Name, ast.Load, ast.Tuple, ast.List, ast.Call, ast.IfExp),
     *(ast.BoolOp, ast.boolop, ast.UnaryOp, ast.unaryop, ast.Compare, ast.cmpop),
     *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod),
 )
-_FUNCTIONS: dict[str, Any] = {
-    "__builtins__": {},
+FUNCTIONS: dict[str, Any] = {
     "min": min,
     "max": max,
-    "ceil_div": lambda value, step: -(-value // step),
-    "round_up": lambda value, step: -(-value // step) * step,
+    "ceil_div": ceil_div,
+    "round_up": round_up,
 }
 
 
@@ -26,7 +26,7 @@ def evaluate(expression: int | str, names: Mapping[str, Any]) -> Any:
     if isinstance(expression, int):
         return expression
     try:
-        return eval(_compile(expression), _FUNCTIONS, names)
+        return eval(_compile(expression), {"__builtins__": {}, **FUNCTIONS}, names)
     except (NameError, TypeError, ValueError, ArithmeticError) as error:
         raise InputError(f"the manifest's expression `{expression}` fails: {error}") from None
 
@@ -47,8 +47,10 @@ def names_in(expression: str) -> tuple[str, ...]:
 def _compile(expression: str) -> CodeType:
     try:
         tree = ast.parse(f"({expression})", mode="eval")
-    except SyntaxError as error:
-        raise InputError(f"the manifest's expression `{expression}` does not parse: {error.msg}") from None
+    except (SyntaxError, ValueError, RecursionError) as error:
+        raise InputError(
+            f"the manifest's expression `{expression}` does not parse: {error.args[0]}"
+        ) from None
     for node in ast.walk(tree):
         if not isinstance(node, _ALLOWED):
             raise InputError(f"the manifest's expression `{expression}` may not use {type(node).__name__}")

@@ -82,7 +82,8 @@ class Kind(Struct, frozen=True, eq=False):
     """A kind of block as the language sees it."""
 
     name: str
-    case: Callable[..., Any]
+    case: Any
+    """This is the class of its cases."""
     fields: dict[str, Field]
     shorthands: dict[str, tuple[str, ...]]
     rules: tuple[Rule, ...]

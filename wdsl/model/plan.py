@@ -4,11 +4,34 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wdsl.base.resources import bundled
+from wdsl.model.case import Regime
 from wdsl.model.kinds import Case
 from wdsl.model.target import Target
 from wdsl.model.workload import Entry, locate
+
+Constants = dict[str, bool | int | float | str]
+
+
+class Launch(Struct, frozen=True, omit_defaults=True):
+    """One kernel on a GPU. A call of a plan is its launches in order."""
+
+    kernel: str
+    """This is an entry point of the plan's source, or for Vulkan a bundled module."""
+    arguments: tuple[str | int, ...]
+    """A name is one of the case's tensors or of the plan's `scratch`. A number is passed as 32 bits."""
+    groups: tuple[int, ...]
+    group_size: tuple[int, ...] = ()
+    constants: Constants = {}
+    """The kernel is built with these macros or specialization constants. A record leaves them out."""
+    operations: int = 0
+    """This rough amount of work keeps a submission short enough for a display's watchdog."""
+    divisible: bool = False
+    """Whether the kernel takes the number of its first group, so that a long launch can be cut up."""
+    waits: bool = True
+    """Whether the launches before it must have ended."""
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -21,11 +44,16 @@ class Plan(Struct, frozen=True, kw_only=True):
     source: str | None = None
     """The kernel's file, relative to its manifest."""
     kernel_sha256: str | None = None
-    regime: Literal["decode", "small_batch", "prefill"] | None = None
+    regime: Regime | None = None
     params: dict[str, int] = {}
     groups: tuple[int, ...] = ()
     """The work-groups along each dimension, where the manifest gives the launch size."""
     group_size: tuple[int, ...] = ()
+    planner: str | None = None
+    """This family of `wdsl.planning.families` chose the launches. With none, the public contract holds."""
+    launches: tuple[Launch, ...] = ()
+    scratch: dict[str, int] = {}
+    """The launches use buffers of these names and bytes, besides the case's tensors."""
     coop: tuple[int, int, int] | None = None
     mul: str
     acc: str
@@ -57,6 +85,10 @@ class Job(Struct, frozen=True):
     def locate(self, path: str) -> Path:
         """Where a path that the workload names leads."""
         return locate(path, self.directory, self.moved)
+
+    def with_plan(self, **changes: object) -> "Job":
+        """A backend adds to the plan what it finds out, such as the hash of the kernel's source."""
+        return replace(self, plan=replace(self.plan, **changes))
 
     @property
     def kernel_file(self) -> Path:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
 from wdsl.catalog import Kernel, Manifest, Types
@@ -11,7 +13,7 @@ from wdsl.formats import PLAIN_TYPES
 from wdsl.model.kinds import Case, Matmul, Mmt4d
 from wdsl.model.plan import Plan
 from wdsl.model.target import Target
-from wdsl.planning import parameters
+from wdsl.planning import families, parameters
 
 Shape = tuple[int, int, int]
 
@@ -100,6 +102,8 @@ def _plan(
     for feature in (*kernel.requires, *types.requires):
         if feature not in target.features:
             raise UnavailableError(f"{target.name} lacks {manifest.hints.get(feature, feature)}")
+    if lacking := [need for need in case.needs() if need not in kernel.supports]:
+        raise UnavailableError(f"{target.backend}'s kernel {kernel.name} does not support `{lacking[0]}`")
     if broken := parameters.first_broken(kernel.when + types.when, names):
         raise UnavailableError(f"{target.backend}'s kernel {kernel.name} needs {broken}")
 
@@ -108,11 +112,7 @@ def _plan(
     coop, params = _shape_and_params(case, target, manifest, kernel, types, names)
     names |= _coop_names(coop) | params
     copies = _copies(case, target)
-    memory_bytes = copies * case.input_bytes + case.output_bytes + integer(kernel.scratch_bytes, names)
-    if 0 < target.memory_bytes < memory_bytes:
-        needed, present = memory_bytes >> 20, target.memory_bytes >> 20
-        raise UnavailableError(f"it needs {needed:,} MiB and {target.name} has {present:,} MiB")
-    return Plan(
+    plan = Plan(
         backend=target.backend,
         device=target.name,
         software=target.type == "software",
@@ -131,18 +131,23 @@ def _plan(
         threads=_threads(case, target),
         clock=_clock(case, target),
         copies=copies,
-        memory_bytes=memory_bytes,
         environment=kernel.environment,
+        planner=kernel.planner,
     )
+    plan = families.with_launches(case, plan, target)
+    scratch_bytes = sum(plan.scratch.values()) + integer(kernel.scratch_bytes, names)
+    memory_bytes = copies * case.input_bytes + case.output_bytes + scratch_bytes
+    if 0 < target.memory_bytes < memory_bytes:
+        needed, present = memory_bytes >> 20, target.memory_bytes >> 20
+        raise UnavailableError(f"it needs {needed:,} MiB and {target.name} has {present:,} MiB")
+    return replace(plan, memory_bytes=memory_bytes)
 
 
 def _shape_and_params(
     case: Case, target: Target, manifest: Manifest, kernel: Kernel, types: Types, names: dict[str, Any]
 ) -> tuple[Shape | None, dict[str, int]]:
     def params(coop: Shape | None) -> dict[str, int]:
-        return parameters.choose(
-            kernel, manifest.tuned, target, case.backend.params, names | _coop_names(coop)
-        )
+        return parameters.choose(kernel, manifest.tuned, case, target, names | _coop_names(coop))
 
     if not kernel.cooperative:
         return None, params(None)

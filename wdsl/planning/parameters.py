@@ -6,13 +6,17 @@ from typing import Any
 from wdsl.base.errors import UnavailableError
 from wdsl.catalog import Kernel, Tuned
 from wdsl.catalog.expression import evaluate, integer, names_in
+from wdsl.model.kinds import Case, Matmul
 from wdsl.model.target import Target, holds_words
+from wdsl.planning import families
+from wdsl.planning.families.family import Choice
 
 
 def choose(
-    kernel: Kernel, tuned: tuple[Tuned, ...], target: Target, stated: dict[str, int], names: dict[str, Any]
+    kernel: Kernel, tuned: tuple[Tuned, ...], case: Case, target: Target, names: dict[str, Any]
 ) -> dict[str, int]:
-    """The preferred values if they fit, else the nearest that do. `stated` ones are never changed."""
+    """Give the preferred values if they fit, else the nearest that do. Stated ones are never changed."""
+    stated = case.backend.params
     for name, value in stated.items():
         if name not in kernel.params:
             known = ", ".join(kernel.params) or "none"
@@ -21,12 +25,12 @@ def choose(
             allowed = ", ".join(map(str, sorted(kernel.params[name])))
             raise UnavailableError(f"kernel {kernel.name} takes {name} = {allowed}, not {value}")
 
-    preferred = _preferred(kernel, tuned, target, stated, names)
+    preferred = _preferred(kernel, tuned, case, target, names)
     broken = first_broken(kernel.constraints, names | preferred)
     if broken is None:
         return preferred
     if stated:  # Tuned values that cannot stand beside these were measured with others.
-        untuned = _preferred(kernel, (), target, stated, names)
+        untuned = _preferred(kernel, (), case, target, names)
         if first_broken(kernel.constraints, names | untuned) is None:
             return untuned
     choices = {
@@ -76,7 +80,7 @@ def fitting(kernel: Kernel, choices: dict[str, list[int]], names: dict[str, Any]
 
 
 def _preferred(
-    kernel: Kernel, tuned: tuple[Tuned, ...], target: Target, stated: dict[str, int], names: dict[str, Any]
+    kernel: Kernel, tuned: tuple[Tuned, ...], case: Case, target: Target, names: dict[str, Any]
 ) -> dict[str, int]:
     fixed: dict[str, int] = {}
     for row in sorted(tuned, key=lambda row: (row.device is not None, row.vendor is not None)):
@@ -87,11 +91,22 @@ def _preferred(
             and first_broken(row.when, names) is None
         ):
             fixed |= row.params
-    fixed |= stated
+    fixed |= case.backend.params
     values = {name: listed[0] for name, listed in kernel.params.items()} | fixed
+
+    def prefer(name: str, wanted: int) -> int:
+        if name not in fixed:
+            values[name] = _nearest_first(kernel.params[name], wanted)[0]
+        return values[name]
+
+    if kernel.planner and isinstance(case, Matmul):
+        choice = Choice(
+            case, target, kernel.path, names["mul"], names["acc"], names["threads"], values, prefer
+        )
+        families.named(kernel.planner).choose(choice, case)
     for name, expression in kernel.defaults.items():
         if name not in fixed:
-            values[name] = _nearest_first(kernel.params[name], integer(expression, names | values))[0]
+            prefer(name, integer(expression, names | values))
     return values
 
 

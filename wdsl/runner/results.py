@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from wdsl.model.kinds import Case
 from wdsl.model.measurement import Check, Measurement, headline
-from wdsl.model.plan import Row
+from wdsl.model.plan import Plan, Row
 from wdsl.model.record import Group, Outcome, Result
 from wdsl.model.target import holds_words
 from wdsl.model.workload import Expectation
@@ -28,7 +28,7 @@ def results(
         if baseline_seconds and result.seconds:
             result = replace(result, speedup=baseline_seconds / result.seconds)
         outcomes = tuple(_outcome(expect, result, baseline_seconds) for expect in row.entry.expects)
-        judged.append(replace(result, expects=outcomes))
+        judged.append(replace(result, expects=outcomes, plan=result.plan and _as_recorded(result.plan)))
     return judged
 
 
@@ -98,6 +98,11 @@ def _with_speed(result: Result, rounds: Sequence[Measurement]) -> Result:
         calibration_seconds=tuple(each.calibration_seconds for each in rounds if each.calibration_seconds),
         warnings=tuple(warnings),
     )
+
+
+def _as_recorded(plan: Plan) -> Plan:
+    """A launch's constants follow from the rest, and would be most of a record's lines."""
+    return replace(plan, launches=tuple(replace(launch, constants={}) for launch in plan.launches))
 
 
 def _weakest(checks: list[Check]) -> Check | None:

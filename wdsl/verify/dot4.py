@@ -1,12 +1,11 @@
 """The dot4 chains on the host: the reference that a device's lanes must match bit for bit.
 
-`Operands.a` holds the first call's seed. Each further call since `load` adds `SEED_STEP`, so that no call's
-output can stand in for another's.
+The tensor `seed` holds the first call's seed. Each further call since `load` adds `SEED_STEP`, so that no
+call's output can stand in for another's.
 """
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 
 from wdsl.model.kinds import Dot4
 from wdsl.model.measurement import Check
-from wdsl.model.operands import GUARD_BYTES, Operands, Runnable, without_guards
+from wdsl.model.operands import Operands, Runnable
 from wdsl.model.plan import Job
 from wdsl.verify.fresh_calls import call_numbers
 from wdsl.verify.host_memory import require_host_memory
@@ -78,14 +77,15 @@ class _Verifier:
     def __init__(self, case: Dot4, fresh_seed: int) -> None:
         self._case, self._fresh_seed = case, fresh_seed
         self._seed = (FIRST_SEED + case.seed - 1) % 2**32
+        self._output = case.tensors["c"]
         self._fresh_calls = 0
         self._failure: dict[str, Any] = {}
         """What a dump holds of the call that went wrong."""
 
     @cached_property
     def operands(self) -> Operands:
-        output = np.full(self._case.lanes + 2 * GUARD_BYTES // 4, _POISON, np.uint32)
-        return Operands(np.array([self._seed], np.uint32), np.empty(0, np.uint32), output)
+        output = np.full(self._output.storage_bytes // 4, _POISON, np.uint32)
+        return {"seed": np.array([self._seed], np.uint32), "c": output}
 
     @property
     def inputs_sha256(self) -> str:
@@ -100,15 +100,17 @@ class _Verifier:
         return Check("full", self.recheck(runnable, calls))
 
     def recheck(self, runnable: Runnable, calls: int) -> str | None:
-        return self._fault(runnable.result(), _seed_of_call(self._seed, calls - 1), self.operands.c)
+        return self._fault(
+            runnable.read("c").view(np.uint32), _seed_of_call(self._seed, calls - 1), self.operands["c"]
+        )
 
     def fresh_pass(self, runnable: Runnable, calls: int, samples: Sequence[float] = ()) -> Check:
         """No two timed calls have the same seed, so there is nothing in their times to compare."""
-        seed, previous = _seed_of_call(self._fresh_seed, self._fresh_calls), self.operands.c
-        runnable.load(replace(self.operands, a=np.array([seed], np.uint32)))
+        seed, previous = _seed_of_call(self._fresh_seed, self._fresh_calls), self.operands["c"]
+        runnable.load({**self.operands, "seed": np.array([seed], np.uint32)})
         for number in call_numbers(calls):
             runnable.run(1)
-            result = runnable.result().copy()
+            result = runnable.read("c").view(np.uint32).copy()
             if fault := self._fault(result, _seed_of_call(seed, number), previous):
                 return Check("full", f"fresh pass, call {number + 1}: {fault}", seed=self._fresh_seed)
             previous = result
@@ -124,12 +126,21 @@ class _Verifier:
         if not self._failure:
             runnable.load(self.operands)
             runnable.run(1)
-        np.savez(path, **(self._failure or {"a": self.operands.a, "c": without_guards(runnable.result())}))
+        np.savez(
+            path,
+            **(
+                self._failure
+                or {
+                    "a": self.operands["seed"],
+                    "c": self._output.inside_guards(runnable.read("c").view(np.uint32)),
+                }
+            ),
+        )
 
     def _fault(self, storage: Words, seed: int, before: Words) -> str | None:
         """Of the output of a call with this seed. `before` is what the output held earlier."""
-        output = without_guards(storage)
-        unwritten = np.flatnonzero(output == without_guards(before))
+        output = self._output.inside_guards(storage)
+        unwritten = np.flatnonzero(output == self._output.inside_guards(before))
         # A lane may come to the same word honestly, so a few that kept theirs are computed as well.
         lanes = np.union1d(self._sample(seed), unwritten[:_SHOWN_LANES]).astype(np.uint32)
         expected = reference(self._case.variant, lanes, seed, self._case.steps)

@@ -5,7 +5,7 @@ import numpy as np
 from wdsl.base.arrays import Array, in_threads, slices
 from wdsl.formats import PLAIN_TYPES
 from wdsl.formats.codec import numpy_type
-from wdsl.model.operands import GUARD_BYTES, without_guards
+from wdsl.model.tensors import GUARD_BYTES, Tensor
 
 _GUARD_BYTE = 0x3C
 """A small finite number in every float type: adding to a NaN or to a huge number would leave no trace."""
@@ -36,12 +36,12 @@ def guard(type_name: str) -> Array:
     return _repeated(_GUARD_BYTE, type_name)
 
 
-def guarded(type_name: str, size: int) -> Array:
-    """Storage for `Operands.c`: so many poisoned elements between two guard bands."""
-    band = GUARD_BYTES // PLAIN_TYPES[type_name].bytes
+def guarded(tensor: Tensor) -> Array:
+    """Make storage for an output: poisoned elements between two guard bands."""
+    type_name, size, band = tensor.type, tensor.size, tensor.guard_bytes // tensor.element_bytes
     storage = np.empty(size + 2 * band, numpy_type(type_name))
     storage[:band] = storage[-band:] = guard(type_name)
-    inside, pattern = bits_of(without_guards(storage)), bits_of(poison(type_name))[0]
+    inside, pattern = bits_of(tensor.inside_guards(storage)), bits_of(poison(type_name))[0]
     in_threads(lambda part: inside[part].fill(pattern), slices(size, values=FILL_VALUES))
     return storage
 

@@ -15,8 +15,9 @@ from wdsl.base.arrays import Array
 from wdsl.model.data import Normal, Uniform
 from wdsl.model.kinds import Matmul, Mmt4d
 from wdsl.model.measurement import Check
-from wdsl.model.operands import Operands, Runnable, Timing, without_guards
+from wdsl.model.operands import Operands, Runnable, Timing
 from wdsl.model.plan import Job, Plan
+from wdsl.model.tensors import Tensor
 
 
 def verifier(job: Job, store: Path | None, fresh_seed: int) -> verify.Verifier:
@@ -46,23 +47,25 @@ def _as_matmul(case: Mmt4d) -> Matmul:
     )
 
 
+def _tiling(case: Mmt4d, name: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The axes of a tensor in matmul's storage, and the order into which packing puts them."""
+    return {
+        "a": ((case.m, case.m0, case.k, case.k0), (0, 2, 1, 3)),
+        "b": ((case.n, case.n0, case.k, case.k0), (0, 2, 1, 3)),
+        "c": ((case.n, case.n0, case.m, case.m0), (2, 0, 3, 1)),
+    }[name]
+
+
 def _packed(case: Mmt4d, operands: Operands) -> Operands:
-    """From matmul's storage, in which k runs fastest in A and B and m in C."""
-    m0, _, k0 = case.tile
-    lhs = operands.a.reshape(case.m, m0, case.k, k0).swapaxes(1, 2).flatten()
-    return Operands(lhs, *_packed_b_and_c(case, operands.b, operands.c))
+    return {
+        name: _reordered(case.tensors[name], each, *_tiling(case, name)) for name, each in operands.items()
+    }
 
 
-def _packed_b_and_c(case: Mmt4d, b: Array, c: Array) -> tuple[Array, Array]:
-    m0, n0, k0 = case.tile
-    rhs = b.reshape(case.n, n0, case.k, k0).swapaxes(1, 2).flatten()
-    return rhs, _transposed(c, (case.n, n0, case.m, m0), (2, 0, 3, 1))
-
-
-def _transposed(output: Array, shape: tuple[int, ...], axes: tuple[int, ...]) -> Array:
-    """A copy with the elements reordered and the guard bands as they are."""
-    copy = output.copy()
-    without_guards(copy)[:] = without_guards(output).reshape(shape).transpose(axes).ravel()
+def _reordered(tensor: Tensor, storage: Array, shape: Sequence[int], axes: Sequence[int]) -> Array:
+    """Copy the storage with its axes in a new order, and its guard bands as they are."""
+    copy = storage.copy()
+    tensor.inside_guards(copy)[:] = tensor.inside_guards(storage).reshape(shape).transpose(axes).ravel()
     return copy
 
 
@@ -79,19 +82,16 @@ class _AsMatmul:
     def load(self, operands: Operands) -> None:
         self._tiled.load(_packed(self._case, operands))
 
-    def overwrite(self, b: Array, c: Array) -> None:
-        self._tiled.overwrite(*_packed_b_and_c(self._case, b, c))
+    def overwrite(self, **operands: Array) -> None:
+        self._tiled.overwrite(**_packed(self._case, operands))
 
-    def stored_b(self) -> Array:
-        case = self._case
-        return self._tiled.stored_b().reshape(case.n, case.k, *case.tile[1:]).swapaxes(1, 2).flatten()
+    def read(self, name: str) -> Array:
+        shape, axes = _tiling(self._case, name)
+        tiled_shape, inverse = [shape[axis] for axis in axes], [axes.index(axis) for axis in range(4)]
+        return _reordered(self._case.tensors[name], self._tiled.read(name), tiled_shape, inverse)
 
     def run(self, calls: int) -> Timing:
         return self._tiled.run(calls)
-
-    def result(self) -> Array:
-        case = self._case
-        return _transposed(self._tiled.result(), (case.m, case.n, *case.tile[:2]), (1, 3, 0, 2))
 
     def close(self) -> None:
         self._tiled.close()

@@ -8,31 +8,41 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from wdsl.backends.cpu.problem import ProblemMemory, defines
+from wdsl.backends.cpu.problem import Problems, defines
 from wdsl.backends.cpu.rows import required_features
-from wdsl.base.arrays import Array
 from wdsl.base.errors import InputError
 from wdsl.devices.cpu import toolchain
+from wdsl.devices.cpu.memory import HostMemory
 from wdsl.devices.cpu.team import MOST_PHASES, Schedule, Team
 from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands, Runnable, Timing
-from wdsl.model.plan import Job, Plan
+from wdsl.model.operands import Runnable, Timing
+from wdsl.model.plan import Job
 
 
 def prepare(job: Job) -> Runnable:
-    case, plan, source = job.case, job.plan, job.kernel_file
-    assert isinstance(case, Matmul) and plan.threads
-    library = _load(source, required_features(job), defines(case, plan))
-    memory = ProblemMemory(case, plan, _ask(library, "wdsl_strip_rows"))
-    problems = ctypes.addressof(memory.problems)
-    memory.add_scratch(_ask(library, "wdsl_scratch_bytes", problems))
-    tasks = phase_tasks(source, lambda phase: _ask(library, "wdsl_tasks", problems, phase))
-    schedule = Schedule.of(ctypes.cast(library.wdsl_task, c_void_p).value or 0, problems, plan.copies, tasks)
+    return _Calls(job)
 
-    threads = min(plan.threads, max(tasks))
-    details = {"threads_with_work": str(threads)} if threads < plan.threads else {}
-    plan = replace(plan, kernel_sha256=library.source_sha256, details=details)
-    return _Calls(plan, memory, Team(schedule, threads))
+
+class _Calls(Problems):
+    def __init__(self, job: Job) -> None:
+        plan, source = job.plan, job.kernel_file
+        assert isinstance(job.case, Matmul) and plan.threads
+        library = _load(source, required_features(job), defines(job.case, plan))
+        super().__init__(job, _ask(library, "wdsl_strip_rows"), HostMemory())
+        self.add_scratch(_ask(library, "wdsl_scratch_bytes", self.address))
+        tasks = phase_tasks(source, lambda phase: _ask(library, "wdsl_tasks", self.address, phase))
+        task = ctypes.cast(library.wdsl_task, c_void_p).value or 0
+        threads = min(plan.threads, max(tasks))
+        details = {"threads_with_work": str(threads)} if threads < plan.threads else {}
+        self.plan = replace(plan, kernel_sha256=library.source_sha256, details=details)
+        self._team = Team(Schedule.of(task, self.address, plan.copies, tasks), threads)
+
+    def run(self, calls: int) -> Timing:
+        return Timing(self._team.run(calls))
+
+    def close(self) -> None:
+        self._team.close()
+        super().close()
 
 
 def phase_tasks(source: Path, tasks_of: Callable[[int], int]) -> list[int]:
@@ -64,27 +74,3 @@ def _ask(library: ctypes.CDLL, name: str, *arguments: int) -> int:
     function = getattr(library, name)
     function.restype = c_int64
     return int(function(*map(c_int64, arguments)))
-
-
-class _Calls:
-    def __init__(self, plan: Plan, memory: ProblemMemory, team: Team) -> None:
-        self.plan, self._memory, self._team = plan, memory, team
-
-    def load(self, operands: Operands) -> None:
-        self._memory.load(operands)
-
-    def overwrite(self, b: Array, c: Array) -> None:
-        self._memory.overwrite(b, c)
-
-    def stored_b(self) -> Array:
-        return self._memory.stored_b()
-
-    def run(self, calls: int) -> Timing:
-        return Timing(self._team.run(calls))
-
-    def result(self) -> Array:
-        return self._memory.output
-
-    def close(self) -> None:
-        self._team.close()
-        del self._memory

@@ -1,22 +1,19 @@
 """Runs a packed-tile micro-kernel on one thread. `kernels/cpu/mmt4d/tile.h` is the kernels' contract."""
 
 import ctypes
-import time
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from msgspec.structs import replace
 
 from wdsl.backends.cpu.rows import required_features
+from wdsl.backends.tiles import TileCalls
 from wdsl.base.arrays import Array
 from wdsl.base.errors import InputError
 from wdsl.base.resources import bundled
 from wdsl.devices.cpu import toolchain
-from wdsl.devices.cpu.memory import line_aligned
 from wdsl.formats import storage_bytes
-from wdsl.formats.codec import numpy_type
 from wdsl.model.kinds import Mmt4d
-from wdsl.model.operands import GUARD_BYTES, Operands, Runnable, Timing
+from wdsl.model.operands import Runnable
 from wdsl.model.plan import Job, Plan
 
 CALLS_SOURCE = bundled("kernels", "cpu", "mmt4d", "calls.c")
@@ -30,11 +27,13 @@ def prepare(job: Job) -> Runnable:
         raise InputError(f"{job.kernel_file} does not export mmt4d_tile")
     loop = toolchain.load_library(CALLS_SOURCE).mmt4d_calls
     loop.restype, loop.argtypes = None, [ctypes.c_void_p] * 5 + [ctypes.c_int64] * 2
-    memory = TileMemory(case, job.plan.copies)
+    runnable = TileCalls(job.with_plan(kernel_sha256=library.source_sha256))
     pointers = [ctypes.cast(library.mmt4d_tile, ctypes.c_void_p)]
-    pointers += [array.ctypes.data_as(ctypes.c_void_p) for array in (problem(case, job.plan), *memory.arrays)]
-    plan = replace(job.plan, kernel_sha256=library.source_sha256)
-    return TileCalls(plan, memory, lambda first_copy, calls: loop(*pointers, first_copy, calls))
+    pointers += [
+        array.ctypes.data_as(ctypes.c_void_p) for array in (problem(case, job.plan), *runnable.arrays)
+    ]
+    runnable.make_calls = partial(loop, *pointers)
+    return runnable
 
 
 def defines(case: Mmt4d) -> dict[str, int]:
@@ -48,51 +47,3 @@ def problem(case: Mmt4d, plan: Plan) -> Array:
     panel_bytes = [storage_bytes(case.a, case.k * rows * k0) for rows in (m0, n0)]
     counts = [case.m, case.n, case.k, case.accumulate, plan.copies]
     return np.array([*counts, *panel_bytes, storage_bytes(case.c, m0 * n0)], np.int64)
-
-
-class TileMemory:
-    """An mmt4d's bytes, each operand starting on a cache line and its copies following with no gap."""
-
-    def __init__(self, case: Mmt4d, copies: int, allocate: Callable[[int], Array] = line_aligned) -> None:
-        m0, n0, k0 = case.tile
-        self.lhs, self.rhs = (
-            allocate(copies * storage_bytes(case.a, rows * case.k * k0)).reshape(copies, -1)
-            for rows in (case.m * m0, case.n * n0)
-        )
-        self.input_type = numpy_type(case.a)
-        output = allocate(case.output_bytes + 2 * GUARD_BYTES)
-        self.guarded_output = output.view(np.int32 if case.c == "i32" else np.float32)
-        self.arrays = (output[GUARD_BYTES:-GUARD_BYTES], self.lhs, self.rhs)
-
-
-class TileCalls:
-    """A runnable around `make_calls(first_copy, calls)`, which loops outside Python."""
-
-    def __init__(self, plan: Plan, memory: TileMemory, make_calls: Callable[[int, int], object]) -> None:
-        self.plan, self._memory, self._make_calls = plan, memory, make_calls
-        self._next_copy = 0
-
-    def load(self, operands: Operands) -> None:
-        self._memory.lhs[:] = operands.a.view(np.uint8)
-        self.overwrite(operands.b, operands.c)
-
-    def overwrite(self, b: Array, c: Array) -> None:
-        self._memory.rhs[:] = b.view(np.uint8)
-        self._memory.guarded_output[:] = c
-
-    def stored_b(self) -> Array:
-        stored: Array = self._memory.rhs[0].copy()
-        return stored.view(self._memory.input_type)
-
-    def run(self, calls: int) -> Timing:
-        start = time.perf_counter()
-        self._make_calls(self._next_copy, calls)
-        seconds = time.perf_counter() - start
-        self._next_copy = (self._next_copy + calls) % self.plan.copies
-        return Timing(seconds)
-
-    def result(self) -> Array:
-        return self._memory.guarded_output
-
-    def close(self) -> None:
-        del self._make_calls, self._memory

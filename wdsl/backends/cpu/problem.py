@@ -1,19 +1,17 @@
 """A matmul as `kernels/cpu/matmul.h` shows it to a kernel: its macros, its structure and its memory."""
 
 import ctypes
-from collections.abc import Callable
 from ctypes import c_double, c_int64, c_void_p
 
 import numpy as np
 
+from wdsl.backends.on_device import Layout, OnDevice
 from wdsl.base.arrays import Array
-from wdsl.devices.cpu.memory import LINE_BYTES, line_aligned
+from wdsl.devices.cpu.memory import HostMemory
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.formats.codec import numpy_type
 from wdsl.formats.repacking.cpu import coding_defines, repack, repacked_bytes
 from wdsl.model.kinds import Matmul
-from wdsl.model.operands import GUARD_BYTES, Geometry, Operands, geometry
-from wdsl.model.plan import Plan
+from wdsl.model.plan import Job, Plan
 
 _BLOCK_SIZES = ("block_m", "block_n", "block_k")
 """Parameters that a kernel reads as it runs, so that one build serves every value."""
@@ -45,62 +43,43 @@ def defines(case: Matmul, plan: Plan) -> dict[str, int | str]:
     return macros | {name.upper(): value for name, value in plan.params.items() if name not in _BLOCK_SIZES}
 
 
-class ProblemMemory:
-    """The operands, and a `Problem` for each copy of a and b. With `strip_rows`, a is repacked."""
+class Problems(OnDevice[Array]):
+    """The operands, and a `Problem` for each copy of them. With `strip_rows`, a is repacked."""
 
-    def __init__(
-        self, case: Matmul, plan: Plan, strip_rows: int, allocate: Callable[[int], Array] = line_aligned
-    ) -> None:
-        self._case, self._strip_rows, self._allocate = case, strip_rows, allocate
-        a, b, c = geometry(case)
+    def __init__(self, job: Job, strip_rows: int, memory: HostMemory) -> None:
+        case, plan = job.case, job.plan
+        assert isinstance(case, Matmul)
+        strides = {name: tensor.strides for name, tensor in case.tensors.items()}
+        layouts = {"a": _in_strips(case, strip_rows)} if strip_rows else {}
         if strip_rows:
-            product_bytes = repacked_bytes(case.a, case.m, case.k, strip_rows)
-            a = Geometry(case.batch, 1, product_bytes, product_bytes, 0, 1)
-        self._a, self._b = self._copies(a, case.a, plan.copies), self._copies(b, case.b, plan.copies)
-        guarded = allocate(c.size * numpy_type(case.c).itemsize + 2 * GUARD_BYTES)
-        self.output = guarded.view(numpy_type(case.c))
-
-        self.problems = (Problem * plan.copies).from_buffer(
-            allocate(ctypes.sizeof(Problem) * plan.copies).data
+            strides["a"] = (layouts["a"].size_bytes // case.batch, 0, 1)
+        super().__init__(job, memory, layouts)
+        [table] = memory.allocate("the problems", ctypes.sizeof(Problem) * plan.copies)
+        self._problems = (Problem * plan.copies).from_buffer(table.data)
+        self.address = ctypes.addressof(self._problems)
+        shape, sizes = (
+            (case.m, case.n, case.k, case.batch),
+            [plan.params.get(name, 0) for name in _BLOCK_SIZES],
         )
-        sizes = [plan.params.get(name, 0) for name in _BLOCK_SIZES]
-        for copy in range(plan.copies):
-            stored = ((self._a[copy], a), (self._b[copy], b), (guarded[GUARD_BYTES:], c))
-            matrices = [
-                Matrix(data.ctypes.data, g.batch_stride, g.row_stride, g.column_stride) for data, g in stored
-            ]
-            shape = (case.m, case.n, case.k, case.batch)
-            self.problems[copy] = Problem(*shape, *matrices, case.alpha, case.beta, *sizes, plan.threads)
+        for place, buffers in enumerate(self.copies):
+            matrices = [Matrix(buffers[name].ctypes.data, *strides[name]) for name in "abc"]
+            self._problems[place] = Problem(*shape, *matrices, case.alpha, case.beta, *sizes, plan.threads)
 
     def add_scratch(self, size_bytes: int) -> None:
-        self._scratch = self._allocate(size_bytes)
+        [self._scratch] = self.memory.allocate("scratch", size_bytes)
         # Its pages are mapped now, not while a call is timed.
         self._scratch[:] = 0
-        for problem in self.problems:
+        for problem in self._problems:
             problem.scratch = self._scratch.ctypes.data
 
-    def load(self, operands: Operands) -> None:
-        case, first = self._case, self._a[0]
-        if self._strip_rows:
-            matrices = operands.a.reshape(case.batch, case.m, -1)
-            for matrix, target in zip(matrices, first.reshape(case.batch, -1), strict=True):
-                repack(case.a, matrix, self._strip_rows, target)
-        else:
-            first[:] = operands.a.view(np.uint8)
-        for copy in self._a[1:]:
-            copy[:] = first
-        self.overwrite(operands.b, operands.c)
 
-    def overwrite(self, b: Array, c: Array) -> None:
-        self._b[:] = b.view(np.uint8)
-        self.output[:] = c
+def _in_strips(case: Matmul, strip_rows: int) -> Layout:
+    matrix_bytes = repacked_bytes(case.a, case.m, case.k, strip_rows)
 
-    def stored_b(self) -> Array:
-        stored: Array = self._b[0].copy()
-        return stored.view(numpy_type(self._case.b))
+    def arrange(data: Array) -> Array:
+        strips = np.empty((case.batch, matrix_bytes), np.uint8)
+        for matrix, target in zip(data.reshape(case.batch, case.m, -1), strips, strict=True):
+            repack(case.a, matrix, strip_rows, target)
+        return strips
 
-    def _copies(self, stored: Geometry, type_name: str, copies: int) -> Array:
-        """Bytes as [copy, byte], each copy starting on a cache line."""
-        size_bytes = stored.size * numpy_type(type_name).itemsize
-        stride_bytes = size_bytes + -size_bytes % LINE_BYTES
-        return self._allocate(copies * stride_bytes).reshape(copies, stride_bytes)[:, :size_bytes]
+    return Layout(case.batch * matrix_bytes, arrange)

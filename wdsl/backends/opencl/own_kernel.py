@@ -11,7 +11,7 @@ from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.sizes import require_within
 from wdsl.devices.opencl.device import Device
 from wdsl.devices.opencl.includes import own_source
-from wdsl.devices.opencl.program import BuildError, build, source_sha256
+from wdsl.devices.opencl.program import BuildError, source_sha256
 from wdsl.model.kinds import Matmul
 from wdsl.model.plan import Plan
 
@@ -26,10 +26,10 @@ def build_checked(device: Device, path: Path, case: Matmul, plan: Plan) -> tuple
             f"{case.backend.kernel}: kernel {plan.kernel} needs `groups` and `group_size`, "
             "two lists of the same length with one to three positive sizes"
         )
-    defines = matmul_defines(case, plan, device.target)
+    defines = matmul_defines(case, plan)
     try:
         source = own_source(device, path, defines)
-        program = build(device, source, defines)
+        program = device.build(source, defines)
     except BuildError as error:
         raise InputError(f"{plan.source} does not compile: {error}") from None
     if ENTRY not in program.kernel_names.split(";") or cl.Kernel(program, ENTRY).num_args != 3:

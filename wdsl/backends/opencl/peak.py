@@ -1,19 +1,16 @@
 """An OpenCL device's ceilings, from `kernels/opencl/peak.cl`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
 from wdsl.backends import ceilings
-from wdsl.backends.opencl.defines import device_defines
 from wdsl.base.resources import bundled
-from wdsl.devices.opencl import hopper
 from wdsl.devices.opencl.device import Device
-from wdsl.devices.opencl.launch import Chain, Launch
-from wdsl.devices.opencl.program import Defines, build, read_source
-from wdsl.devices.opencl.timing import Timer
+from wdsl.devices.opencl.program import read_source
+from wdsl.model.plan import Constants, Launch
 from wdsl.model.target import Target
 
 SOURCE = bundled("kernels", "opencl", "peak.cl")
@@ -60,7 +57,7 @@ def units(target: Target) -> Iterator[Unit]:
             yield Unit("MMA", mul, 16 * 8 * k // 32, 8)
 
 
-def defines(unit: Unit, target: Target) -> Defines:
+def defines(unit: Unit) -> Constants:
     acc = "i32" if unit.mul == "i8" else "f64" if unit.mul == "f64" else "f32"
     scalar = _SCALARS[unit.mul if unit.name == "FMA" else acc]
     return {
@@ -70,48 +67,36 @@ def defines(unit: Unit, target: Target) -> Defines:
         "ACC_TYPE": acc.upper(),
         "LANE_TYPE": f"{scalar}{unit.width}" if unit.width > 1 else scalar,
         "CHAINS": unit.chains,
-        **device_defines(target),
-        **(
-            {"TILE_N": _WGMMA_COLUMNS, **hopper.wgmma_defines(_WGMMA_COLUMNS)} if unit.name == "WGMMA" else {}
-        ),
+        **({"TILE_N": _WGMMA_COLUMNS, "WGMMA_COLUMNS": _WGMMA_COLUMNS} if unit.name == "WGMMA" else {}),
     }
 
 
 def _multiplies(device: Device) -> Iterator[ceilings.Timed]:
     """The operands are zeros, on which a GPU draws least power and keeps its highest clocks."""
     target, source = device.target, read_source(SOURCE)
-    operands, sink = device.allocate(_OPERAND_BYTES), device.allocate(_OPERAND_BYTES)
-    device.write(operands, np.zeros(_OPERAND_BYTES, np.uint8))
+    operands, sink = device.allocate("the operands", _OPERAND_BYTES, copies=2)
+    device.write([operands], np.zeros(_OPERAND_BYTES, np.uint8))
     (groups, steps), items = ceilings.grid(target), min(_ITEMS, target.limits["invocations"])
+    launch = Launch("multiply", ("operands", "sink", steps), (groups,), (items,))
     for unit in units(target):
-        program = build(
-            device, source, defines(unit, target), hopper.retarget if unit.name == "WGMMA" else None
+        timer = device.timer(
+            [(device.build(source, defines(unit)), launch)], [{"operands": operands, "sink": sink}]
         )
-        launch = Launch(program, "multiply", [groups], [items], [operands, sink, np.int32(steps)])
-        yield _timed(device, unit.mul, [launch], 2 * unit.multiplies * unit.chains * steps * items * groups)
+        yield unit.mul, timer, 2 * unit.multiplies * unit.chains * steps * items * groups
 
 
 def _reads(device: Device) -> ceilings.Timed:
     target = device.target
-    program = build(
-        device, read_source(SOURCE), {"ACC_TYPE": "I32", "READS": _READS, **device_defines(target)}
-    )
-    total_bytes = ceilings.read_bytes(target)
+    program = device.build(read_source(SOURCE), {"ACC_TYPE": "I32", "READS": _READS})
+    total_bytes, items = ceilings.read_bytes(target), min(_ITEMS, target.limits["invocations"])
     size_bytes = min(total_bytes, target.limits["buffer_bytes"]) // _RUN_BYTES * _RUN_BYTES
-    sink = device.allocate(4)
-    launches = []
-    for _ in range(total_bytes // size_bytes):
-        data = device.allocate(size_bytes)
+    buffers, steps = {"sink": device.allocate("the sink", 4)[0]}, []
+    for place, data in enumerate(device.allocate("the data", size_bytes, total_bytes // size_bytes)):
         device.fill(data, ceilings.noise(_RUN_BYTES))
+        buffers[name := f"data {place}"] = data
         if target.type == "software":
-            arguments = (data, sink, np.int32(_RUN_BYTES // 64))
-            launches.append(Launch(program, "read_apart", [size_bytes // _RUN_BYTES], [1], arguments))
+            launch = Launch("read_apart", (name, "sink", _RUN_BYTES // 64), (size_bytes // _RUN_BYTES,), (1,))
         else:
-            items = min(_ITEMS, target.limits["invocations"])
-            groups = size_bytes // (16 * _READS * items)
-            launches.append(Launch(program, "read_together", [groups], [items], [data, sink]))
-    return _timed(device, "bandwidth", launches, len(launches) * size_bytes)
-
-
-def _timed(device: Device, name: str, launches: Sequence[Launch], call_work: int) -> ceilings.Timed:
-    return name, Timer(device, Chain(device, launches)).run, call_work
+            launch = Launch("read_together", (name, "sink"), (size_bytes // (16 * _READS * items),), (items,))
+        steps.append((program, launch))
+    return "bandwidth", device.timer(steps, [buffers]), len(steps) * size_bytes

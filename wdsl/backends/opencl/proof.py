@@ -14,9 +14,9 @@ from wdsl.backends.opencl.matmul import prepare
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.opencl.program import BuildError
 from wdsl.model.kinds import Matmul
-from wdsl.model.operands import GUARD_BYTES, Operands, without_guards
 from wdsl.model.plan import Job, Plan
 from wdsl.model.target import Target
+from wdsl.planning import families
 
 _SHARED_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 101: 227, 103: 227, 110: 227}
 """What one work-group may have, by compute capability."""
@@ -47,18 +47,17 @@ def _is_exact(target: Target, path: str, shared_bytes: int) -> bool:
         kernel=path,
         source=f"matmul/{path}.cl",
         params={"tile_m": _TILE, "tile_n": _TILE, "stages": stages, "split_k": 1} | own[path],
-        groups=(1,),
-        group_size=(128,),
+        planner=f"nvidia.{path}",
         mul="f16",
         acc="f32",
         matrix_unit=True,
     )
     a, b = np.random.default_rng(1).integers(-8, 9, (2, _TILE, k)).astype(np.float32)
-    output = np.full(_TILE * _TILE + GUARD_BYTES // 2, np.nan, np.float32)
+    output = np.full(case.tensors["c"].storage_bytes // 4, np.nan, np.float32)
     try:
-        with closing(prepare(Job(case, plan, target))) as product:
-            product.load(Operands(a.astype(np.float16).ravel(), b.astype(np.float16).ravel(), output))
+        with closing(prepare(Job(case, families.with_launches(case, plan, target), target))) as product:
+            product.load({"a": a.astype(np.float16), "b": b.astype(np.float16), "c": output})
             product.run(1)
-            return np.array_equal(without_guards(product.result()), (b @ a.T).ravel())
+            return np.array_equal(case.tensors["c"].lines(product.read("c")), b @ a.T)
     except (BuildError, UnavailableError, RuntimeError, cl.Error):
         return False

@@ -2,23 +2,20 @@
 
 from ctypes import byref, c_int, c_size_t, c_void_p
 from functools import cache
-from typing import Any, cast
+from typing import Any
 
-import numpy as np
 import pyopencl as cl
 from msgspec.structs import replace
 
 from wdsl.backends.peers.gemm import COLUMN_MAJOR, TRANSPOSES, Gemm, scalar_arguments
 from wdsl.backends.peers.library_hashes import library_hashes
-from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.opencl.device import Device
 from wdsl.devices.opencl.discovery import targets
+from wdsl.devices.opencl.memory import Queue
 from wdsl.devices.opencl.timing import Timer, between_markers
 from wdsl.devices.shared_library import SharedLibrary, load_library, usual_directories
 from wdsl.model.backend import Backend
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Runnable, Timing, geometry
+from wdsl.model.operands import Runnable, Timing
 from wdsl.model.plan import Job
 from wdsl.model.target import Target
 
@@ -48,24 +45,11 @@ def prepare(job: Job) -> Runnable:
 
 class ClblastGemm(Gemm[cl.Buffer]):
     def __init__(self, job: Job) -> None:
-        elements = max(stored.size for stored in geometry(cast(Matmul, job.case)))
+        elements = max(stored.size for stored in job.case.tensors.values())
         if elements > _MOST_ELEMENTS:
             raise UnavailableError(f"an operand has {elements:,} elements; CLBlast takes {_MOST_ELEMENTS:,}")
-        self._device = Device(job.target)
-        super().__init__(job)
-
-    def close(self) -> None:
-        super().close()
-        self._device.close()
-
-    def _allocate(self, size_bytes: int) -> cl.Buffer:
-        return self._device.allocate(size_bytes)
-
-    def _upload(self, buffer: cl.Buffer, data: Array) -> None:
-        self._device.write(buffer, data)
-
-    def _download(self, data: Array, buffer: cl.Buffer) -> None:
-        cl.enqueue_copy(self._device.queue, data.view(np.uint8), buffer)
+        self._device = Queue(job.target)
+        super().__init__(job, self._device)
 
     def _set_up(self) -> None:
         case, letter = self.case, _LETTERS[self.case.a]
@@ -88,11 +72,15 @@ class ClblastGemm(Gemm[cl.Buffer]):
             scratch_bytes = c_size_t()
             query = _library().bind(f"CLBlast{letter}GemmTempBufferSize", (c_int,))
             _check(query(*head, *a_place, *b_place, *c_place, queue, byref(scratch_bytes)))
-            scratch = _handle(self._allocate(scratch_bytes.value)) if scratch_bytes.value else None
+            scratch = (
+                _handle(*self.memory.allocate("scratch", scratch_bytes.value))
+                if scratch_bytes.value
+                else None
+            )
             name, tail = f"CLBlast{letter}gemmWithTempBuffer", (queue, None, scratch)
         gemm = _library().bind(name, (c_int,))
         # Given an offset past the guard band, it would compute into its scratch buffer and copy that to c.
-        output = (beta, _handle(self._device.inside_guards(self.c)), *c_place)
+        output = (beta, _handle(self.c), *c_place)
 
         def enqueue_call() -> None:
             a, b = next(self._pending)

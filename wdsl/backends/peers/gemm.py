@@ -1,119 +1,73 @@
-"""What every BLAS-like library's backend shares: its buffers, and the rotation through their copies."""
+"""What every BLAS-like library's backend shares: the rotation through the copies, and the scalars."""
 
 from abc import ABC, abstractmethod
 from contextlib import ExitStack
 from ctypes import c_double, c_float, c_uint16
 from itertools import cycle, islice
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from msgspec.structs import replace
 
-from wdsl.backends.peers.stated import require_stated
+from wdsl.backends import require_stated
+from wdsl.backends.on_device import OnDevice, closed_on_error
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
-from wdsl.formats import storage_bytes
+from wdsl.devices.protocol import Buffer, Memory
 from wdsl.formats.codec import numpy_type
 from wdsl.model.kinds import Matmul
-from wdsl.model.operands import GUARD_BYTES, Operands, Timing, geometry
+from wdsl.model.operands import Timing
 from wdsl.model.plan import Job
-
-Buffer = TypeVar("Buffer")
 
 COLUMN_MAJOR = 102
 TRANSPOSES = {False: 111, True: 112}
 """CBLAS's numbers, which CLBlast has too."""
 
 
-class Gemm(ABC, Generic[Buffer]):
-    """A `Runnable`. The output proper starts `GUARD_BYTES` into the buffer `c`."""
+class Gemm(OnDevice[Buffer], ABC):
+    """A library's `Runnable`. Whatever must be freed before the memory goes on `cleanup`."""
 
     hides_f16_accumulator = False
     """The library does not say how wide its sums are for f16 into f16."""
 
-    def __init__(self, job: Job) -> None:
-        self.plan = job.plan
+    def __init__(self, job: Job, memory: Memory[Buffer]) -> None:
         self.case = case = cast(Matmul, job.case)
-        if case.backend.threads and job.plan.threads is None:
-            raise UnavailableError(f"{job.plan.backend} cannot set the threads of {job.target.name}")
-        a, b, c = geometry(case)
-        self.strides = (a.batch_stride, b.batch_stride, c.batch_stride)
-        """From one product of the batch to the next, in elements of a, b and c."""
+        self.strides = [tensor.strides[0] for tensor in case.tensors.values()]
+        """The elements of a, b and c from one product of the batch to the next."""
         self.transposed = (case.layout[0] == "t", case.layout[1] == "t")
-        self.cleanup = ExitStack()
-        try:
-            self.inputs = [
-                (self._allocate(storage_bytes(case.a, a.size)), self._allocate(storage_bytes(case.b, b.size)))
-                for _ in range(job.plan.copies)
-            ]
-            output_bytes = storage_bytes(case.c, c.size) + 2 * GUARD_BYTES
-            self.c = self._allocate(output_bytes)
-            self._output = self._host_bytes(output_bytes).view(numpy_type(case.c))
+        with closed_on_error(memory), ExitStack() as self.cleanup:
+            if case.backend.threads and job.plan.threads is None:
+                raise UnavailableError(f"{job.plan.backend} cannot set the threads of {job.target.name}")
+            super().__init__(job, memory)
+            self.inputs, self.c = [(copy["a"], copy["b"]) for copy in self.copies], self.copies[0]["c"]
             self._rotation = cycle(self.inputs)
             self._set_up()
             if self.hides_f16_accumulator and case.c == "f16":
                 self._observe_accumulator()
-        except BaseException:
-            self.close()
-            raise
-
-    def load(self, operands: Operands) -> None:
-        for a, _ in self.inputs:
-            self._upload(a, operands.a)
-        self.overwrite(operands.b, operands.c)
-
-    def overwrite(self, b: Array, c: Array) -> None:
-        for _, copy in self.inputs:
-            self._upload(copy, b)
-        self._upload(self.c, c)
-
-    def stored_b(self) -> Array:
-        stored = np.empty(geometry(self.case)[1].size, numpy_type(self.case.b))
-        self._download(stored, self.inputs[0][1])
-        return stored
+            self.cleanup = self.cleanup.pop_all()
 
     def run(self, calls: int) -> Timing:
         return self._time(list(islice(self._rotation, calls)))
 
-    def result(self) -> Array:
-        self._download(self._output, self.c)
-        return self._output
-
     def close(self) -> None:
         self.cleanup.close()
-        self._output = np.empty(0)
+        super().close()
 
     def _observe_accumulator(self) -> None:
-        """By a trial whose every term is beyond f16's range; those of k's second half cancel the first's."""
-        case, half = self.case, self.case.k // 2
-        a, b, _ = geometry(case)
-        trial = Operands(
-            np.full(a.size, 256, np.float16), np.zeros(b.size, np.float16), np.zeros_like(self._output)
-        )
-        b.view(trial.b)[:, :half] = 256
-        b.view(trial.b)[:, half : 2 * half] = -256
+        """Try a sum whose every term is beyond f16's range. Those of k's second half cancel the first's."""
+        tensors, half = self.case.tensors, self.case.k // 2
+        trial = {name: np.zeros(tensor.storage_bytes // 2, np.float16) for name, tensor in tensors.items()}
+        trial["a"][:] = 256
+        tensors["b"].view(trial["b"])[:, :half] = 256
+        tensors["b"].view(trial["b"])[:, half : 2 * half] = -256
         self.load(trial)
         self.run(1)
-        self.plan = replace(self.plan, acc="f16" if self.result().any() else "f32")
-        require_stated(case, self.plan)
-
-    def _host_bytes(self, size_bytes: int) -> Array:
-        """Where every `result` is read into."""
-        return np.empty(size_bytes, np.uint8)
-
-    @abstractmethod
-    def _allocate(self, size_bytes: int) -> Buffer:
-        """Whatever must be freed goes on `cleanup`."""
+        self.plan = replace(self.plan, acc="f16" if self.read("c").any() else "f32")
+        require_stated(self.case, self.plan)
 
     @abstractmethod
     def _set_up(self) -> None:
         """Get ready to call the library; the buffers exist by now."""
-
-    @abstractmethod
-    def _upload(self, buffer: Buffer, data: Array) -> None: ...
-
-    @abstractmethod
-    def _download(self, data: Array, buffer: Buffer) -> None: ...
 
     @abstractmethod
     def _time(self, calls: list[tuple[Buffer, Buffer]]) -> Timing:

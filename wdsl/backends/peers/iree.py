@@ -1,9 +1,7 @@
 """The `iree` backend: IREE's mmt4d ukernels, through its compiler and its runtime, on the calling thread."""
 
-import hashlib
 import re
 import tempfile
-from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from string import Template
@@ -11,11 +9,11 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from wdsl.backends import cpu
-from wdsl.backends.cpu.mmt4d import TileCalls, TileMemory
+from wdsl.backends.tiles import TileCalls
 from wdsl.base.errors import UnavailableError
-from wdsl.base.files import write_atomically
-from wdsl.base.resources import bundled, cache_directory
+from wdsl.base.resources import bundled
+from wdsl.devices.build_cache import cached
+from wdsl.devices.cpu.discovery import cpu_target
 from wdsl.devices.cpu.features import extensions_of, host_architecture
 from wdsl.model.backend import Backend
 from wdsl.model.kinds import Mmt4d
@@ -53,7 +51,7 @@ def probe(backend: Backend) -> list[Target]:
         raise UnavailableError(
             f"IREE is not installed; `pip install {' '.join(_PACKAGES)}` brings it"
         ) from None
-    return [replace(target, backend="iree", versions=versions) for target in cpu.probe(backend)]
+    return [replace(cpu_target(), backend="iree", versions=versions)]
 
 
 def prepare(job: Job) -> Runnable:
@@ -68,11 +66,11 @@ def prepare(job: Job) -> Runnable:
     context = runtime.VmContext(instance, [runtime.create_hal_module(instance, device), module])
     function = module.lookup_function("calls")
 
-    memory = TileMemory(case, copies)
+    runnable = TileCalls(job)
     m0, n0, k0 = case.tile
     shapes = [(case.m, case.n, m0, n0), (copies, case.m, case.k, m0, k0), (copies, case.n, case.k, n0, k0)]
     views = []
-    for array, shape, name in zip(memory.arrays, shapes, (case.c, case.a, case.a), strict=True):
+    for array, shape, name in zip(runnable.arrays, shapes, (case.c, case.a, case.a), strict=True):
         memory_type = runtime.MemoryType.HOST_LOCAL | runtime.MemoryType.DEVICE_VISIBLE
         buffer = device.allocator.import_host_allocation(array, memory_type, runtime.BufferUsage.DEFAULT)
         views.append(
@@ -87,11 +85,11 @@ def prepare(job: Job) -> Runnable:
         arguments.push_int(first_copy + calls)
         context.invoke(function, arguments, runtime.VmVariantList(1))
 
-    return TileCalls(job.plan, memory, make_calls)
+    runnable.make_calls = make_calls
+    return runnable
 
 
 def compiled_module(case: Mmt4d, copies: int, path: str, architecture: str | None = None) -> bytes:
-    """From the cache if it is there and whole, which a hash in front of the module shows."""
     program = Template(bundled("kernels", "libraries", "iree_mmt4d.mlir").read_text()).substitute(
         case.problem() | dict(zip(("m0", "n0", "k0"), case.tile, strict=True)),
         c=case.c,
@@ -110,15 +108,9 @@ def compiled_module(case: Mmt4d, copies: int, path: str, architecture: str | Non
         "--iree-llvmcpu-disable-distribution",
         "--iree-opt-level=O3",
     ]
-    key = hashlib.sha256(repr((program, flags, metadata.version(_PACKAGES[0]))).encode()).hexdigest()
-    file = cache_directory("iree") / key
-    stored = file.read_bytes() if file.is_file() else b""
-    if stored[:32] == hashlib.sha256(stored[32:]).digest():
-        return stored[32:]
-    module = _compile(program, flags, path)
-    with suppress(OSError):
-        write_atomically(file, hashlib.sha256(module).digest() + module)
-    return module
+    return cached(
+        "iree", (program, flags, metadata.version(_PACKAGES[0])), lambda: _compile(program, flags, path)
+    )
 
 
 def _compile(program: str, flags: list[str], path: str) -> bytes:

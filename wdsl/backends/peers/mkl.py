@@ -13,6 +13,7 @@ from wdsl.backends.peers.gemm import COLUMN_MAJOR, TRANSPOSES, Gemm, scalar_argu
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
+from wdsl.devices.cpu.memory import HostMemory, line_aligned
 from wdsl.devices.shared_library import (
     SharedLibrary,
     Signatures,
@@ -23,7 +24,7 @@ from wdsl.devices.shared_library import (
 )
 from wdsl.formats import storage_bytes
 from wdsl.model.backend import Backend
-from wdsl.model.operands import GUARD_BYTES, Runnable, Timing
+from wdsl.model.operands import Runnable, Timing
 from wdsl.model.plan import Job
 from wdsl.model.target import Target, host_target
 
@@ -34,7 +35,6 @@ _SIGNATURES: Signatures = {
     "MKL_Set_Dynamic": (None, c_int),
 }
 _FIXED_OFFSET = 173
-_ALIGNMENT_BYTES = 64
 
 
 def probe(backend: Backend) -> list[Target]:
@@ -49,27 +49,13 @@ def probe(backend: Backend) -> list[Target]:
 
 
 def prepare(job: Job) -> Runnable:
-    return MklGemm(job)
+    return MklGemm(job, HostMemory())
 
 
 class MklGemm(Gemm[Array]):
     """A kernel's name in the manifest is its function's."""
 
     hides_f16_accumulator = True
-
-    def _allocate(self, size_bytes: int) -> Array:
-        memory = np.empty(size_bytes + _ALIGNMENT_BYTES, np.uint8)
-        return memory[-memory.ctypes.data % _ALIGNMENT_BYTES :][:size_bytes]
-
-    def _upload(self, buffer: Array, data: Array) -> None:
-        buffer[:] = data.view(np.uint8)
-
-    def _host_bytes(self, size_bytes: int) -> Array:
-        return self.c
-
-    def _download(self, data: Array, buffer: Array) -> None:
-        """numpy copies nothing where `data` is the buffer itself, as the output is."""
-        data.view(np.uint8)[:] = buffer
 
     def _set_up(self) -> None:
         _library().MKL_Set_Dynamic(0)
@@ -81,7 +67,7 @@ class MklGemm(Gemm[Array]):
             )
         # oneMKL multiplies signed by unsigned bytes only. Each call moves a signed b up by 128, which is
         # timed, and oneMKL takes that off again as b's offset.
-        self._unsigned_b = self._allocate(self.inputs[0][1].size) if self.case.b == "i8" else None
+        self._unsigned_b = line_aligned(self.inputs[0][1].size) if self.case.b == "i8" else None
         if self._unsigned_b is not None:
             self.plan = replace(self.plan, details={"b": "made unsigned in each call"})
         self._function = _library().bind(f"{self.plan.kernel}_64")
@@ -100,7 +86,7 @@ class MklGemm(Gemm[Array]):
         if self._unsigned_b is not None:
             steps.append(partial(np.bitwise_xor, b, np.uint8(128), out=self._unsigned_b))
             b = self._unsigned_b
-        starts = (a.ctypes.data, b.ctypes.data, self.c.ctypes.data + GUARD_BYTES)
+        starts = (a.ctypes.data, b.ctypes.data, self.c.ctypes.data)
         strides = list(map(storage_bytes, (case.a, case.b, case.c), self.strides))
         for product in range(1 if self._strided else case.batch):
             matrices = (start + product * stride for start, stride in zip(starts, strides, strict=True))

@@ -14,12 +14,14 @@ import numpy as np
 import threadpoolctl
 from msgspec.structs import replace
 
+from wdsl.backends.on_device import OnDevice
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.arrays import Array, in_threads, slices
+from wdsl.devices.cpu.memory import HostMemory
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, codec
 from wdsl.model.backend import Backend
 from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands, Timing, geometry, without_guards
+from wdsl.model.operands import Timing
 from wdsl.model.plan import Job
 from wdsl.model.target import Target, host_target
 
@@ -35,55 +37,37 @@ def prepare(job: Job) -> "NumpyMatmul":
     return NumpyMatmul(job)
 
 
-class NumpyMatmul:
+class NumpyMatmul(OnDevice[Array]):
     def __init__(self, job: Job) -> None:
         assert isinstance(job.case, Matmul)
+        super().__init__(job, HostMemory())
         self._case = case = job.case
         self._integers = PLAIN_TYPES[job.plan.acc].integer
         self._through = _exact_type(case) if self._integers else job.plan.acc
         self.plan = replace(job.plan, details={"blas": _blas(), "computes_in": self._through})
-        self._inputs: list[tuple[Array, Array]] = []
-        self._b_copies: list[Array] = []
-        self._output: Array = np.empty(0)
+        a, b, c = case.tensors.values()
+        a_type, b_type = codec.numpy_type(case.a), codec.numpy_type(case.b)
+        self._inputs = [
+            (a.view(each["a"].view(a_type)), b.view(each["b"].view(b_type))) for each in self.copies
+        ]
+        self._output = c.view(self.read("c"))
         self._scratch: dict[str, Array] = {}
         self._calls = 0
         self._limits = ExitStack()
         self._limits.enter_context(_libraries().limit(limits=job.plan.threads))
 
-    def load(self, operands: Operands) -> None:
-        a, b, _ = geometry(self._case)
-        self._inputs.clear()
-        self._b_copies.clear()
-        self._b_copies += [operands.b.copy() for _ in range(self.plan.copies)]
-        self._inputs += [(a.view(operands.a.copy()), b.view(copy)) for copy in self._b_copies]
-        self._output = operands.c.copy()
-
-    def overwrite(self, b: Array, c: Array) -> None:
-        for copy in self._b_copies:
-            copy[:] = b
-        self._output[:] = c
-
-    def stored_b(self) -> Array:
-        return self._b_copies[0].copy()
-
     def run(self, calls: int) -> Timing:
-        c = geometry(self._case)[2].view(without_guards(self._output))
         with np.errstate(over="ignore", invalid="ignore"):
             started = time.perf_counter()
             for call in range(self._calls, self._calls + calls):
-                self._multiply(*self._inputs[call % len(self._inputs)], c)
+                self._multiply(*self._inputs[call % len(self._inputs)], self._output)
             seconds = time.perf_counter() - started
         self._calls += calls
         return Timing(seconds)
 
-    def result(self) -> Array:
-        return self._output
-
     def close(self) -> None:
         self._limits.close()
-        self._inputs.clear()
-        self._b_copies.clear()
-        self._scratch.clear()
+        super().close()
 
     def _multiply(self, a: Array, b: Array, c: Array) -> None:
         case = self._case

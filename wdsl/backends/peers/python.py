@@ -18,7 +18,7 @@ from wdsl.formats import PLAIN_TYPES
 from wdsl.formats.codec import numpy_type
 from wdsl.model.backend import Backend
 from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands, Timing, geometry, without_guards
+from wdsl.model.operands import Operands, Timing
 from wdsl.model.plan import Job
 from wdsl.model.target import Target, host_target
 
@@ -68,14 +68,14 @@ class PythonMatmul:
         self._calls = 0
 
     def load(self, operands: Operands) -> None:
-        a, b, _ = geometry(self._case)
+        a, b, _ = self._case.tensors.values()
         self._products.clear()
         self._given_b.clear()
-        self._b, self._start, self._returned, self._calls = operands.b, operands.c, None, 0
+        self._b, self._start, self._returned, self._calls = operands["b"], operands["c"], None, 0
         for _ in range(self.plan.copies):
-            self._given_b.append(b.for_users(operands.b.copy()))
+            self._given_b.append(b.for_users(operands["b"].copy()))
             # A view, so that ours keeps its shape and stays writable whatever the function does to it.
-            product = self._function(a.for_users(operands.a.copy()), self._given_b[-1].view())
+            product = self._function(a.for_users(operands["a"].copy()), self._given_b[-1].view())
             if not callable(product):
                 raise InputError(
                     f"{self._call} returned {type(product).__name__}; it must return a function of no "
@@ -83,15 +83,17 @@ class PythonMatmul:
                 )
             self._products.append(product)
 
-    def overwrite(self, b: Array, c: Array) -> None:
-        """The function owns its output, which `c` therefore cannot reach."""
-        values = geometry(self._case)[1].for_users(b)
+    def overwrite(self, **operands: Array) -> None:
+        """The function owns its output, so only b can be written."""
+        values = self._case.tensors["b"].for_users(operands["b"])
         for given in self._given_b:
             given[:] = values
 
-    def stored_b(self) -> Array:
+    def read(self, name: str) -> Array:
+        if name == "c":
+            return self._result()
         stored = self._b.copy()
-        geometry(self._case)[1].view(stored)[:] = self._given_b[0]
+        self._case.tensors["b"].view(stored)[:] = self._given_b[0]
         return stored
 
     def run(self, calls: int) -> Timing:
@@ -106,12 +108,12 @@ class PythonMatmul:
         self._returned = _on_host(self._returned)
         return Timing(stopped - started, deferred_seconds=time.perf_counter() - stopped)
 
-    def result(self) -> Array:
+    def _result(self) -> Array:
         if not self._calls:
             return self._start.copy()
         # Copied before anything else, so that a thread of the function's has no time to finish it.
         returned, output = _on_host(self._returned).copy(order="K"), self._start.copy()
-        c = geometry(self._case)[2].view(without_guards(output))
+        c = self._case.tensors["c"].view(output)
         shape = c.shape[self._case.batch == 1 :]
         if returned.shape != shape or returned.dtype.kind not in "fiuV":
             found = (

@@ -6,6 +6,7 @@ called by their exported names, which ties this to the C++ ABI of x86-64 Linux.
 
 import sys
 import time
+from collections.abc import Sequence
 from ctypes import Structure, byref, c_char, c_int64, c_size_t, c_uint64, c_void_p
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -21,7 +22,7 @@ from wdsl.base.errors import UnavailableError
 from wdsl.base.host import vendor_word
 from wdsl.devices.shared_library import SharedLibrary, directories_in, load_library, usual_directories
 from wdsl.model.backend import Backend
-from wdsl.model.operands import GUARD_BYTES, Runnable, Timing
+from wdsl.model.operands import Runnable, Timing
 from wdsl.model.plan import Job
 from wdsl.model.target import Target, host_target
 
@@ -40,6 +41,7 @@ _MANGLED_TYPES = {
 _STANDARD_MODE = 0x20000000_00000000
 _FORCED_TF32_MODE = 0x80000000_00000010
 _EVENT_BYTES = 16
+_Buffer = tuple[Any, int]
 
 
 def probe(backend: Backend) -> list[Target]:
@@ -53,27 +55,45 @@ def prepare(job: Job) -> Runnable:
     return SyclGemm(job)
 
 
-class SyclGemm(Gemm[Any]):
-    """Its buffers are dpctl's `MemoryUSMDevice`."""
+class _SyclMemory:
+    """A SYCL device's `Memory`. A buffer is dpctl's `MemoryUSMDevice`, with the bytes to skip in it."""
 
+    def __init__(self, target: Target) -> None:
+        self._name, self.queue = (
+            target.name,
+            _dpctl().SyclQueue(_devices()[target.index], property="in_order"),
+        )
+
+    def allocate(self, what: str, size_bytes: int, copies: int = 1) -> list[_Buffer]:
+        memory = _dpctl().memory
+        try:
+            return [
+                (memory.MemoryUSMDevice(size_bytes, queue=self.queue, alignment=64), 0) for _ in range(copies)
+            ]
+        except memory.USMAllocationError:
+            raise UnavailableError(f"{self._name} cannot allocate {size_bytes >> 20:,} MiB") from None
+
+    def after(self, buffer: _Buffer, skipped_bytes: int) -> _Buffer:
+        return buffer[0], skipped_bytes
+
+    def write(self, buffers: Sequence[_Buffer], data: Array) -> None:
+        for memory, _ in buffers:
+            memory.copy_from_host(data.view(np.uint8))
+
+    def read(self, buffer: _Buffer, size_bytes: int) -> Array:
+        return np.asarray(buffer[0].copy_to_host())[:size_bytes]
+
+    def close(self) -> None:
+        """dpctl frees each buffer with its last reference."""
+
+
+class SyclGemm(Gemm[_Buffer]):
     hides_f16_accumulator = True
 
     def __init__(self, job: Job) -> None:
-        self._queue = _dpctl().SyclQueue(_devices()[job.target.index], property="in_order")
-        super().__init__(job)
-
-    def _allocate(self, size_bytes: int) -> Any:
-        memory = _dpctl().memory
-        try:
-            return memory.MemoryUSMDevice(size_bytes, queue=self._queue, alignment=64)
-        except memory.USMAllocationError:
-            raise UnavailableError(f"{self.plan.device} cannot allocate {size_bytes >> 20:,} MiB") from None
-
-    def _upload(self, buffer: Any, data: Array) -> None:
-        buffer.copy_from_host(data.view(np.uint8))
-
-    def _download(self, data: Array, buffer: Any) -> None:
-        buffer.copy_to_host(data.view(np.uint8))
+        memory = _SyclMemory(job.target)
+        self._queue = memory.queue
+        super().__init__(job, memory)
 
     def _set_up(self) -> None:
         case = self.case
@@ -99,14 +119,14 @@ class SyclGemm(Gemm[Any]):
         no_events = byref((c_void_p * 3)())
         tail = (
             beta,
-            _address(self.c, GUARD_BYTES),
+            _address(*self.c),
             *c_place,
             *[c_int64(case.batch)] * batched,
             mode,
             no_events,
         )
         self._arguments = {
-            id(a): (*head, _address(a), *a_place, _address(b), *b_place, *tail) for a, b in self.inputs
+            id(a): (*head, _address(*a), *a_place, _address(*b), *b_place, *tail) for a, b in self.inputs
         }
 
     def _time(self, calls: list[tuple[Any, Any]]) -> Timing:
@@ -140,7 +160,7 @@ def _value_or_pointer(value: Any) -> Structure:
     return ValueOrPointer(value, None)
 
 
-def _address(memory: Any, offset_bytes: int = 0) -> c_void_p:
+def _address(memory: Any, offset_bytes: int) -> c_void_p:
     return c_void_p(memory.__sycl_usm_array_interface__["data"][0] + offset_bytes)
 
 

@@ -7,12 +7,10 @@ from msgspec.structs import replace
 
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.vulkan.device import Scope
+from wdsl.devices.vulkan.device import Device
 from wdsl.devices.vulkan.loader import VulkanError
-from wdsl.devices.vulkan.memory import Memory
-from wdsl.devices.vulkan.pipeline import Dispatch, Pipeline
 from wdsl.devices.vulkan.spirv import Module, bundled_module
-from wdsl.devices.vulkan.timing import Timer
+from wdsl.model.plan import Launch
 from wdsl.model.target import CoopConfiguration, Target
 
 FEATURE = "known_fragments"
@@ -39,14 +37,15 @@ def with_proved_fragments(target: Target) -> Target:
 def mapping_holds(target: Target, probe: Module) -> bool:
     """Multiplies random integers, whose product is exact and changes if any element is out of place."""
     a, b = np.split(np.random.default_rng(0).integers(-500, 500, (16 + 8, 16)), [16])
-    c = np.zeros((8, 16), np.float32)
-    with closing(Scope(target)) as scope:
-        memory = Memory(scope)
-        arrays: tuple[Array, ...] = (a.astype(np.float16), b.astype(np.float16), c)
-        spans = [memory.allocate("the probe", array.nbytes) for array in arrays]
-        for span, array in zip(spans, arrays, strict=True):
-            memory.write([span], array)
-        pipeline = Pipeline(scope, probe, {"threads": _LANES})
-        Timer(scope, [[Dispatch(pipeline, pipeline.bind([spans])[0], (1, 1, 1))]]).run(1)
-        memory.read(spans[2], c)
-    return np.array_equal(c, b @ a.T)
+    arrays: dict[str, Array] = {
+        "a": a.astype(np.float16),
+        "b": b.astype(np.float16),
+        "c": np.zeros((8, 16), np.float32),
+    }
+    with closing(Device(target)) as device:
+        spans = {name: device.allocate("the probe", array.nbytes)[0] for name, array in arrays.items()}
+        for name, array in arrays.items():
+            device.write([spans[name]], array)
+        step = device.build(probe, {"threads": _LANES}), Launch("probe", tuple(spans), (1,))
+        device.timer([step], [spans])(1)
+        return np.array_equal(device.read(spans["c"], arrays["c"].nbytes).view(np.float32), (b @ a.T).ravel())

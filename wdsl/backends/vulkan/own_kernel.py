@@ -9,15 +9,15 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from wdsl.base.diagnostics import series
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.sizes import require_within
 from wdsl.devices import code_files
 from wdsl.devices.vulkan import spirv
 from wdsl.devices.vulkan.discovery import Adapter
-from wdsl.devices.vulkan.pipeline import BINDINGS
 from wdsl.devices.vulkan.requirements import require_support
 from wdsl.model.kinds import Matmul
-from wdsl.model.plan import Job
+from wdsl.model.plan import Constants, Job
 
 _COMPILERS = ("glslang", "glslangValidator")
 _NAMED_FILE = re.compile(r'^(?:#line \d+ "(.+)"|ERROR: (.+?):\d+: )', re.MULTILINE)
@@ -38,8 +38,9 @@ def load(job: Job) -> spirv.Module:
         raise InputError(f"{source} is not SPIR-V: {error}") from None
     if "main" not in module.compute_entry_points:
         raise InputError(f"{source} has no compute entry point named `main`")
-    if module.descriptor_sets - {0} or module.bindings - set(range(BINDINGS)):
-        raise InputError(f"{source} may use only bindings 0 (a), 1 (b) and 2 (c) of set 0")
+    bindings = [f"{place} ({name})" for place, name in enumerate(job.case.tensors)]
+    if module.descriptor_sets - {0} or module.bindings - set(range(len(bindings))):
+        raise InputError(f"{source} may use only bindings {series(bindings, 'and')} of set 0")
     if not module.only_storage_buffers:
         raise InputError(
             f"{source} may bind only single storage buffers: no uniforms, images or arrays of buffers"
@@ -52,7 +53,7 @@ def load(job: Job) -> spirv.Module:
     return module
 
 
-def grid(job: Job, adapter: Adapter) -> tuple[int, int, int]:
+def require_grid(job: Job, adapter: Adapter) -> None:
     plan = job.plan
     sizes = (*plan.groups, *plan.group_size)
     if not (1 <= len(plan.groups) <= 3 and len(plan.group_size) <= 3 and min(sizes) > 0):
@@ -61,8 +62,6 @@ def grid(job: Job, adapter: Adapter) -> tuple[int, int, int]:
             "that and any `group_size` hold one to three positive sizes"
         )
     require_within("workgroups", plan.groups, adapter.most_groups, plan.device)
-    x, y, z = (*plan.groups, 1, 1)[:3]
-    return x, y, z
 
 
 def require_group_size(job: Job, adapter: Adapter, size: Sequence[int], cooperative: bool) -> None:
@@ -80,7 +79,7 @@ def require_group_size(job: Job, adapter: Adapter, size: Sequence[int], cooperat
         )
 
 
-def constants(job: Job, case: Matmul, module: spirv.Module) -> dict[str, float]:
+def constants(job: Job, case: Matmul, module: spirv.Module) -> Constants:
     """A constant that nothing sets is refused: a misspelt one would keep its default in silence."""
     values = {
         name: getattr(case, name) for name in ("m", "n", "k", "batch", "lda", "ldb", "ldc", "alpha", "beta")

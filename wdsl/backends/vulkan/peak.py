@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from wdsl.backends import ceilings
-from wdsl.devices.vulkan.device import Scope
-from wdsl.devices.vulkan.memory import Memory, Span
-from wdsl.devices.vulkan.pipeline import Dispatch, Pipeline
+from wdsl.devices.protocol import Timer
+from wdsl.devices.vulkan.device import Device
+from wdsl.devices.vulkan.memory import Span
 from wdsl.devices.vulkan.spirv import bundled_module
-from wdsl.devices.vulkan.timing import Timer
+from wdsl.model.plan import Launch
 from wdsl.model.target import Target
 
 _THREADS = 128
@@ -40,30 +40,30 @@ class _Unit(NamedTuple):
 
 def peak(target: Target) -> dict[str, float]:
     """Bytes a second under "bandwidth", and operations a second under each type of multiply."""
-    with closing(Scope(target)) as scope:
-        return ceilings.by_type(_rates(scope))
+    with closing(Device(target)) as device:
+        return ceilings.by_type(_rates(device))
 
 
-def _rates(scope: Scope) -> Iterator[tuple[str, float]]:
+def _rates(device: Device) -> Iterator[tuple[str, float]]:
     """Everything is prepared before anything is timed, since a GPU that waits lowers its clocks."""
-    target, memory = scope.target, Memory(scope)
-    operands, sink = memory.allocate("the operands", _OPERAND_BYTES), memory.allocate("the sink", 4)
-    memory.write([operands], np.zeros(_OPERAND_BYTES, np.uint8))
+    target = device.target
+    [operands], [sink] = device.allocate("the operands", _OPERAND_BYTES), device.allocate("the sink", 4)
+    device.write([operands], np.zeros(_OPERAND_BYTES, np.uint8))
     groups, steps = ceilings.grid(target)
     timed: list[ceilings.Timed] = []
     for unit in _units(target):
         constants = {"threads": _THREADS, "steps": steps, "chains": unit.chains} | (unit.constants or {})
-        timer = _timer(scope, unit.variant, constants, [operands], sink, groups)
-        timed.append((unit.type, timer.run, 2 * unit.multiplies * unit.chains * steps * _THREADS * groups))
+        timer = _timer(device, unit.variant, constants, [operands], sink, groups)
+        timed.append((unit.type, timer, 2 * unit.multiplies * unit.chains * steps * _THREADS * groups))
 
     group_bytes, total_bytes = 16 * _READS * _THREADS, ceilings.read_bytes(target)
     size = min(total_bytes, target.limits["buffer_bytes"], target.limits["groups"] * group_bytes)
     size -= size % _NOISE_BYTES
-    spans = memory.allocate_copies("the data", size, total_bytes // size)
-    places = [span.after(start) for span in spans for start in range(0, size, _NOISE_BYTES)]
-    memory.write(places, ceilings.noise(_NOISE_BYTES))
-    timer = _timer(scope, "read", {"threads": _THREADS, "steps": _READS}, spans, sink, size // group_bytes)
-    timed.append(("bandwidth", timer.run, len(spans) * size))
+    spans = device.allocate("the data", size, total_bytes // size)
+    places = [device.after(span, start) for span in spans for start in range(0, size, _NOISE_BYTES)]
+    device.write(places, ceilings.noise(_NOISE_BYTES))
+    timer = _timer(device, "read", {"threads": _THREADS, "steps": _READS}, spans, sink, size // group_bytes)
+    timed.append(("bandwidth", timer, len(spans) * size))
     return ceilings.best_rates(timed)
 
 
@@ -95,11 +95,10 @@ def _units(target: Target) -> Iterator[_Unit]:
 
 
 def _timer(
-    scope: Scope, variant: str, constants: dict[str, int], inputs: list[Span], sink: Span, groups: int
+    device: Device, variant: str, constants: dict[str, int], inputs: list[Span], sink: Span, groups: int
 ) -> Timer:
     """A call is a dispatch on each input. No barrier parts them, so that the device never drains."""
-    pipeline = Pipeline(scope, bundled_module(f"peak.{variant}"), constants)
-    choices = pipeline.bind([[span, sink] for span in inputs])
-    return Timer(
-        scope, [[Dispatch(pipeline, bound, (groups, 1, 1), follows_barrier=False) for bound in choices]]
-    )
+    pipeline = device.build(bundled_module(f"peak.{variant}"), {**constants})
+    spans = {f"input {place}": span for place, span in enumerate(inputs)}
+    steps = [(pipeline, Launch(variant, (name, "sink"), (groups,), waits=False)) for name in spans]
+    return device.timer(steps, [spans | {"sink": sink}])

@@ -10,18 +10,15 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from wdsl.base.errors import InputError, UnavailableError
-from wdsl.base.files import write_atomically
 from wdsl.base.resources import bundled, cache_directory
 from wdsl.devices import code_files
+from wdsl.devices.build_cache import cached, cached_file
 from wdsl.devices.cpu.features import extensions_of, host_architecture
 
 Defines = Mapping[str, int | str]
@@ -106,7 +103,9 @@ def cross_compile(
         "-nostdlib",
         *_target_flags(zig, "aarch64", features),
     ]
-    return _build(zig, _listed(sources), flags, defines, ".elf")[0]
+    program, _ = _build(zig, _listed(sources), flags, defines, ".elf")
+    program.chmod(0o755)
+    return program
 
 
 def _windows_flags(zig: Compiler) -> list[str]:
@@ -159,7 +158,6 @@ def _build(
 
     The cache goes by what the preprocessor makes of the sources today, so no change to a header escapes it.
     That takes a tenth of a second, so the bundled kernels go by the contents of their whole directory.
-    Files appear whole, under names that end in their own hash: runs need no lock, and damage shows.
     """
     macros = (f"-D{name}={value}" for name, value in (defines or {}).items())
     command = [*tool.command, *_FLAGS, *flags, *macros, f"-I{_HEADERS}"]
@@ -169,38 +167,28 @@ def _build(
         builds_runtime = "-nostdlib" not in flags or "-rtlib=compiler-rt" in flags
         run = partial(_run, command, str(directory / "zig") if builds_runtime else scratch)
         preprocess = partial(_preprocess, run, sources, Path(scratch, "kernel.d"))
-        build = repr((command, tool.version, host_architecture())).encode()
+        build = (command, tool.version, host_architecture())
         if all(source.is_relative_to(_HEADERS) for source in sources):
-            text = build + repr(sources).encode() + _sha256(sorted(_HEADERS.rglob("*.[ch]"))).encode()
-            files = _remembered_files(directory / f"{_short_hash(text)}.files", preprocess)
+            text = repr((sources, _sha256(sorted(_HEADERS.rglob("*.[ch]"))))).encode()
+            listing = cached("cpu", (build, text), lambda: b"\0".join(map(os.fsencode, preprocess()[0])))
+            files = [Path(os.fsdecode(name)) for name in listing.split(b"\0")]
+            for file in files:
+                code_files.note(file)
         else:
             files, text = preprocess()
         source_sha256 = _sha256(files)
-        key = _short_hash(source_sha256.encode() + build + text)
-        for cached in directory.glob(f"{key}-*{suffix}"):
-            if _is_intact(cached):
-                return cached, source_sha256
-        output = Path(scratch, f"kernel{suffix}")
-        if (reply := run(*sources, "-o", output)).returncode:
-            raise CompileError(_complaint(reply))
-        if _sha256(files) != source_sha256:
-            raise CompileError(f"{sources[0].name} or a file that it includes changed while it was compiled")
-        built = directory / f"{key}-{_short_hash(output.read_bytes())}{suffix}"
-        if not _is_intact(built):
-            output.replace(built)
-    return built, source_sha256
 
+        def compiled() -> bytes:
+            output = Path(scratch, f"kernel{suffix}")
+            if (reply := run(*sources, "-o", output)).returncode:
+                raise CompileError(_complaint(reply))
+            if _sha256(files) != source_sha256:
+                raise CompileError(
+                    f"{sources[0].name} or a file that it includes changed while it was compiled"
+                )
+            return output.read_bytes()
 
-def _remembered_files(listing: Path, preprocess: Callable[[], tuple[list[Path], bytes]]) -> list[Path]:
-    """The files that the preprocessor read when it was first asked."""
-    with suppress(OSError, msgspec.DecodeError):
-        files = [Path(name) for name in msgspec.json.decode(listing.read_bytes(), type=list[str])]
-        for file in files:
-            code_files.note(file)
-        return files
-    files, _ = preprocess()
-    write_atomically(listing, msgspec.json.encode(list(map(str, files))))
-    return files
+        return cached_file("cpu", (source_sha256, build, text), compiled, suffix), source_sha256
 
 
 def _preprocess(run: Callable[..., _Reply], sources: list[Path], rule: Path) -> tuple[list[Path], bytes]:
@@ -241,14 +229,3 @@ def _complaint(reply: _Reply) -> str:
     return (
         reply.stderr.decode(errors="replace").strip() or f"the compiler ended with status {reply.returncode}"
     )
-
-
-def _is_intact(path: Path) -> bool:
-    try:
-        return path.stem.endswith(_short_hash(path.read_bytes()))
-    except OSError:
-        return False
-
-
-def _short_hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:24]

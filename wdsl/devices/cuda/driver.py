@@ -6,7 +6,7 @@ Everything goes to the default stream, which keeps copies, kernels and events in
 import sys
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from ctypes import (
     byref,
@@ -127,6 +127,32 @@ def upload(address: int, data: Array) -> None:
 
 def download(data: Array, address: int) -> None:
     _call("cuMemcpyDtoH_v2", data.ctypes.data, address, data.nbytes)
+
+
+class CudaMemory:
+    """The current GPU's `Memory`. A buffer is an address."""
+
+    def __init__(self) -> None:
+        self.cleanup = ExitStack()
+        self._pinned = cache(lambda address, size_bytes: pinned_bytes(size_bytes))
+
+    def allocate(self, what: str, size_bytes: int, copies: int = 1) -> list[int]:
+        return [allocate(size_bytes, self.cleanup) for _ in range(copies)]
+
+    def after(self, buffer: int, skipped_bytes: int) -> int:
+        return buffer + skipped_bytes
+
+    def write(self, buffers: Sequence[int], data: Array) -> None:
+        for address in buffers:
+            upload(address, data)
+
+    def read(self, buffer: int, size_bytes: int) -> Array:
+        download(data := self._pinned(buffer, size_bytes), buffer)
+        return data
+
+    def close(self) -> None:
+        self._pinned.cache_clear()
+        self.cleanup.close()
 
 
 class Stopwatch:

@@ -9,18 +9,18 @@ import numpy as np
 import pyopencl as cl
 
 from wdsl.base.resources import bundled
-from wdsl.devices.opencl.device import Device
+from wdsl.devices.opencl.memory import Queue
 from wdsl.devices.opencl.program import build, read_source
 
 _TRIAL_TURNS = 100_000
 
 
 class HeadStart:
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Queue) -> None:
         self._queue = device.queue
         program = build(device, read_source(bundled("kernels", "opencl", "head_start.cl")))
         self._kernel = cl.Kernel(program, "spin")
-        self._kernel.set_arg(0, device.allocate(4))
+        self._kernel.set_arg(0, device.allocate("a sink", 4)[0])
         trial = self._spin(_TRIAL_TURNS)
         trial.wait()
         self._turn_seconds = max(seconds_between(trial, trial) / _TRIAL_TURNS, 1e-10)

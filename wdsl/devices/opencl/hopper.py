@@ -2,13 +2,13 @@
 
 import re
 
-from wdsl.devices.opencl.program import Defines
+from wdsl.model.plan import Constants
 
 _OLDEST_PTX = (8, 5)
 """Earlier versions count a tensor map's strides in other units."""
 
 
-def wgmma_defines(tile_n: int) -> Defines:
+def wgmma_defines(tile_n: int) -> Constants:
     """The operand lists of one wgmma, which the preprocessor cannot count out."""
     sums = range(tile_n // 2)
     return {

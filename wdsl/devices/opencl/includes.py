@@ -13,16 +13,16 @@ from pathlib import Path
 from wdsl.base.errors import InputError
 from wdsl.devices import code_files
 from wdsl.devices.opencl.device import Device
-from wdsl.devices.opencl.program import Defines, build, read_text, with_includes
+from wdsl.devices.opencl.program import INCLUDE, read_text, with_includes
+from wdsl.model.plan import Constants
 
 _COMMENT = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')|//[^\n]*|/\*[\s\S]*?\*/""")
-_INCLUDE = re.compile(r"""\s*#\s*(?:include|import|embed)\w*\s*(?:["<]([^">]+)[">])?""")
 _CONDITION = re.compile(r"\s*#\s*((el)?if(n?def)?|else|endif|define|undef|pragma\s+OPENCL)\b")
 _MARKER = "wdsl_include"
 """With the numbers of the lines that lead to it, this names an `#include`."""
 
 
-def own_source(device: Device, path: Path, defines: Defines) -> str:
+def own_source(device: Device, path: Path, defines: Constants) -> str:
     """Raises `BuildError` if the conditions do not compile."""
     markers: list[str] = []
     conditions = _conditions((path,), _MARKER, markers)
@@ -31,8 +31,8 @@ def own_source(device: Device, path: Path, defines: Defines) -> str:
         kernels = "".join(
             f"\n#ifdef {name}\n#undef {name}\n{_empty_kernel(name)}\n#endif" for name in markers
         )
-        reached = build(
-            device, f"{conditions}{kernels}\n{_empty_kernel(_MARKER)}", defines
+        reached = device.build(
+            f"{conditions}{kernels}\n{_empty_kernel(_MARKER)}", defines
         ).kernel_names.split(";")
     return _expanded((path,), _MARKER, reached)
 
@@ -48,7 +48,7 @@ def _conditions(chain: tuple[Path, ...], marker: str, markers: list[str]) -> str
         is_kept = continued or bool(_CONDITION.match(line))
         continued = is_kept and line.endswith("\\")
         lines.append(line if is_kept else "")
-        if found := _INCLUDE.match(line):
+        if found := INCLUDE.match(line):
             markers.append(inner := f"{marker}_{number}")
             included[number] = f"#define {inner}\n"
             with suppress(InputError):  # It is no fault unless the driver reaches it.
@@ -65,7 +65,7 @@ def _expanded(chain: tuple[Path, ...], marker: str, reached: Collection[str]) ->
     included = {
         number: _expanded(_longer(chain, found, number), f"{marker}_{number}", reached)
         for number, line in enumerate(lines, 1)
-        if f"{marker}_{number}" in reached and (found := _INCLUDE.match(line))
+        if f"{marker}_{number}" in reached and (found := INCLUDE.match(line))
     }
     # An `#include` may share its line with one end of a comment.
     return with_includes(chain[-1].name, lines if included else text.split("\n"), included)

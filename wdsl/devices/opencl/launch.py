@@ -2,8 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import chain, cycle, islice
 from operator import call
@@ -13,19 +12,9 @@ import numpy as np
 import pyopencl as cl
 
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.opencl.device import Device
 from wdsl.devices.opencl.loader import loader
-
-
-@dataclass(frozen=True)
-class Launch:
-    """One kernel of a call. An argument that is a list has a buffer for each copy, and calls take turns."""
-
-    program: cl.Program
-    name: str
-    groups: Sequence[int]
-    group_size: Sequence[int]
-    arguments: Sequence[cl.Buffer | list[cl.Buffer] | np.generic]
+from wdsl.devices.opencl.memory import Queue
+from wdsl.model.plan import Launch
 
 
 class Chain:
@@ -35,16 +24,23 @@ class Chain:
     straight to the loader, from iterators that run no Python, and only the outer two have events.
     """
 
-    def __init__(self, device: Device, launches: Sequence[Launch]) -> None:
-        self._kernels = [cl.Kernel(launch.program, launch.name) for launch in launches]
+    def __init__(
+        self,
+        device: Queue,
+        steps: Sequence[tuple[cl.Program, Launch]],
+        copies: Sequence[Mapping[str, cl.Buffer]],
+    ) -> None:
+        self._kernels = [cl.Kernel(program, launch.kernel) for program, launch in steps]
         self._device = device
-        self._launches = launches
+        self._launches = launches = [launch for _, launch in steps]
         rotating = []
         for kernel, launch in zip(self._kernels, launches, strict=True):
             for place, argument in enumerate(launch.arguments):
-                kernel.set_arg(place, argument[0] if isinstance(argument, list) else argument)
-                if isinstance(argument, list) and len(argument) > 1:
-                    rotating.append([_argument_setter(kernel, place, buffer) for buffer in argument])
+                kernel.set_arg(
+                    place, copies[0][argument] if isinstance(argument, str) else np.uint32(argument)
+                )
+                if isinstance(argument, str) and copies[0][argument] is not copies[-1][argument]:
+                    rotating.append([_argument_setter(kernel, place, copy[argument]) for copy in copies])
         self._turns = cycle(list(zip(*rotating, strict=True)) or [()])
         self._enqueuers = [_enqueuer(device, *pair) for pair in zip(self._kernels, launches, strict=True)]
         self._eventless = tuple(partial(enqueue, None) for enqueue in self._enqueuers)
@@ -71,13 +67,13 @@ class Chain:
                 if (items := math.prod(launch.group_size)) > limit:
                     return UnavailableError(
                         f"it needs work-groups of {items:,} and {device.target.name} allows "
-                        f"kernel {launch.name} {limit:,}"
+                        f"kernel {launch.kernel} {limit:,}"
                     )
         name = next((name for name, code in vars(codes).items() if code == status), status)
         return RuntimeError(f"OpenCL refused the launch: {name}")
 
 
-def _enqueuer(device: Device, kernel: cl.Kernel, launch: Launch) -> Callable[[Any], int]:
+def _enqueuer(device: Queue, kernel: cl.Kernel, launch: Launch) -> Callable[[Any], int]:
     """clEnqueueNDRangeKernel with every argument but the event."""
     sizes = ctypes.c_size_t * len(launch.groups)
     items = sizes(*(groups * size for groups, size in zip(launch.groups, launch.group_size, strict=True)))

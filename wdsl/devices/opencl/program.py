@@ -11,14 +11,12 @@ from pathlib import Path
 import pyopencl as cl
 
 from wdsl.base.errors import InputError
-from wdsl.base.files import write_atomically
-from wdsl.base.resources import cache_directory
-from wdsl.devices.opencl.device import Device
+from wdsl.devices.build_cache import cached
 from wdsl.devices.opencl.discovery import DOT_EXTENSION
+from wdsl.devices.opencl.memory import Queue
+from wdsl.model.plan import Constants
 
-Defines = Mapping[str, int | str]
-
-_INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
+INCLUDE = re.compile(r"""\s*#\s*(?:include|import|embed)\w*\s*(?:["<]([^">]+)[">])?""")
 _BRANCH_END = re.compile(r"\s*#\s*(else|elif|endif)\b[^\\]*")
 _MARK = re.compile(r'#line (\d+) "(.*)"')
 _DEEPEST_INCLUDE = 16
@@ -42,7 +40,7 @@ def read_source(path: Path, depth: int = 0) -> str:
     included = {
         number: read_source(path.parent / found[1], depth + 1)
         for number, line in enumerate(lines, 1)
-        if (found := _INCLUDE.match(line))
+        if (found := INCLUDE.match(line))
     }
     return with_includes(path.name, lines, included)
 
@@ -70,9 +68,9 @@ def source_sha256(source: str) -> str:
 
 
 def build(
-    device: Device,
+    device: Queue,
     source: str,
-    defines: Defines | None = None,
+    defines: Constants | None = None,
     edit_binary: Callable[[bytes], bytes] | None = None,
 ) -> cl.Program:
     """Compile, or load what an earlier run compiled. Raises `BuildError`."""
@@ -86,18 +84,18 @@ def build(
         return _from_source(device, text)
 
     target, options = device.target, os.environ.get("PYOPENCL_BUILD_OPTIONS", "")
-    key = source_sha256(f"{target.name} {target.driver} {target.features} {options} {text}")
-    cached = cache_directory("opencl") / f"{key}.bin"
-    with suppress(OSError, cl.Error, BuildError):
-        return _from_binary(device, cached.read_bytes())
-    program = _from_source(device, text)
-    binary = program.binaries[0]
+    fresh: list[cl.Program] = []
+
+    def binary() -> bytes:
+        fresh.append(_from_source(device, text))
+        return (edit_binary or bytes)(fresh[0].binaries[0])
+
+    stored = cached("opencl", (target.name, target.driver, target.features, options, text), binary)
     if edit_binary:
-        binary = edit_binary(binary)
-        program = _from_binary(device, binary)
-    with suppress(OSError):
-        write_atomically(cached, binary)
-    return program
+        return _from_binary(device, stored)
+    with suppress(cl.Error, BuildError):  # A driver may refuse a binary of its own, as after an update.
+        return fresh[0] if fresh else _from_binary(device, stored)
+    return _from_source(device, text)
 
 
 def with_marked_places(log: str, text: str) -> str:
@@ -113,18 +111,18 @@ def with_marked_places(log: str, text: str) -> str:
     return re.sub(r"<kernel>:(\d+)", place, log)
 
 
-def _from_source(device: Device, text: str) -> cl.Program:
+def _from_source(device: Queue, text: str) -> cl.Program:
     try:
         return _built(device, cl.Program(device.context, text))
     except BuildError as error:
         raise BuildError(with_marked_places(error.log, text)) from None
 
 
-def _from_binary(device: Device, binary: bytes) -> cl.Program:
+def _from_binary(device: Queue, binary: bytes) -> cl.Program:
     return _built(device, cl.Program(device.context, [device.handle], [binary]))
 
 
-def _built(device: Device, program: cl.Program) -> cl.Program:
+def _built(device: Queue, program: cl.Program) -> cl.Program:
     # pyopencl warns of any compiler output. Taking the handle first turns off its cache, whose lock
     # outlives a worker that is killed, and keeps the build log within reach.
     with warnings.catch_warnings(action="ignore"):
@@ -137,7 +135,7 @@ def _built(device: Device, program: cl.Program) -> cl.Program:
     return program
 
 
-def _language_options(device: Device) -> list[str]:
+def _language_options(device: Queue) -> list[str]:
     """A driver may keep the integer dot product out of its default language. Older ones refuse CL3.0."""
     is_3 = not device.handle.version.startswith(("OpenCL 1.", "OpenCL 2."))
     return ["-cl-std=CL3.0"] if is_3 and DOT_EXTENSION in device.target.features else []

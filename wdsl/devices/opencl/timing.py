@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import pyopencl as cl
 
-from wdsl.devices.opencl.device import Device
 from wdsl.devices.opencl.head_start import HeadStart, seconds_between
+from wdsl.devices.opencl.memory import Queue
 from wdsl.model.operands import Timing
 
 Submit = Callable[[int], tuple[cl.Event, cl.Event]]
@@ -25,7 +25,7 @@ class Timer:
     gets a head start, which is left out of both times.
     """
 
-    def __init__(self, device: Device, submit: Submit, clock: str = "host") -> None:
+    def __init__(self, device: Queue, submit: Submit, clock: str = "host") -> None:
         self._device = device
         self._submit = submit
         self._may_lead = clock == "device" and device.target.type == "gpu"
@@ -65,7 +65,7 @@ class Timer:
         return Timing(host_seconds, device_seconds)
 
 
-def between_markers(device: Device, enqueue_call: Callable[[], object]) -> Submit:
+def between_markers(device: Queue, enqueue_call: Callable[[], object]) -> Submit:
     """For a library, whose own event covers only the last of its kernels."""
 
     def submit(calls: int) -> tuple[cl.Event, cl.Event]:

@@ -1,118 +1,32 @@
-"""An open device and its queue, and the scope that frees what one case made on it."""
+"""Vulkan's `Device`."""
 
-import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-from wdsl.base.errors import UnavailableError
-from wdsl.devices.vulkan.discovery import Adapter, FeatureChain, adapters
-from wdsl.devices.vulkan.extensions import CALIBRATED_TIMESTAMPS, FEATURE_LAYOUTS
-from wdsl.devices.vulkan.loader import checked, vk
-from wdsl.model.target import Target
-
-_FOREVER = 2**64 - 1
+from wdsl.devices.protocol import Timer
+from wdsl.devices.vulkan import timing
+from wdsl.devices.vulkan.memory import Span, VulkanMemory
+from wdsl.devices.vulkan.pipeline import Dispatch, Pipeline
+from wdsl.devices.vulkan.spirv import Module
+from wdsl.model.plan import Constants, Launch
 
 
-class Device:
-    """Opened with every feature that its target lists, and kept for the life of the process unless lost."""
+class Device(VulkanMemory):
+    def build(self, source: Module, constants: Constants) -> Pipeline:
+        return Pipeline(self, source, constants)
 
-    def __init__(self, adapter: Adapter) -> None:
-        self.adapter = adapter
-        self.lost = False
-        # Waking from a wait can take longer than a product. A software device needs the core, though.
-        self._polling_seconds = 0.05 if adapter.target.type == "gpu" else 0.0
-        wanted = {layout.extension for layout in FEATURE_LAYOUTS} | {"VK_KHR_portability_subset"}
-        calibrated = sorted(CALIBRATED_TIMESTAMPS & adapter.listed_extensions)[:1]
-        self.clock_spans_submissions = bool(calibrated)
-        features = FeatureChain(adapter.extensions, adapter.target.features)
-        queue = vk.VkDeviceQueueCreateInfo(queueFamilyIndex=adapter.queue_family, pQueuePriorities=[1.0])
-        description = vk.VkDeviceCreateInfo(
-            pNext=features.head,
-            pQueueCreateInfos=[queue],
-            ppEnabledExtensionNames=[*sorted(wanted & adapter.listed_extensions), *calibrated],
-        )
-        with checked():
-            self.handle = vk.vkCreateDevice(adapter.handle, description, None)
-            self._queue = vk.vkGetDeviceQueue(self.handle, adapter.queue_family, 0)
-            self._fences = vk.ffi.new(
-                "VkFence[]", [vk.vkCreateFence(self.handle, vk.VkFenceCreateInfo(), None)]
-            )
-
-    def execute(self, submissions: Sequence[Any]) -> None:
-        """Queue each `VkSubmitInfo` and wait for the last. The binding's wrappers would show in timings."""
-        try:
-            for submission in submissions:
-                fence = self._fences[0] if submission is submissions[-1] else vk.ffi.NULL
-                _succeed(vk.lib.vkQueueSubmit(self._queue, 1, vk.ffi.addressof(submission), fence))
-            deadline = time.perf_counter() + self._polling_seconds
-            while time.perf_counter() < deadline:
-                if vk.lib.vkGetFenceStatus(self.handle, self._fences[0]) != vk.VK_NOT_READY:
-                    break
-            _succeed(vk.lib.vkWaitForFences(self.handle, 1, self._fences, True, _FOREVER))
-            _succeed(vk.lib.vkResetFences(self.handle, 1, self._fences))
-        except vk.VkErrorDeviceLost:
-            self.lost = True
-            raise
-        except vk.VkError:
-            # What was queued before the refusal still uses objects that the case is about to destroy.
-            vk.lib.vkDeviceWaitIdle(self.handle)
-            raise
-
-
-def _succeed(result: int) -> None:
-    if result != vk.VK_SUCCESS:
-        raise vk.exception_codes[result]
-
-
-_devices: dict[int, Device] = {}
-
-
-class Scope:
-    """Owns Vulkan objects on a target's device, and destroys them in reverse order on `close`."""
-
-    def __init__(self, target: Target) -> None:
-        if "vulkan_1_2" not in target.features:
-            raise UnavailableError(f"{target.name} lacks Vulkan 1.2")
-        if target.index not in _devices or _devices[target.index].lost:
-            _devices[target.index] = Device(adapters()[target.index])
-        self.target = target
-        self.device = _devices[target.index]
-        self._cleanup = ExitStack()
-        self._pool = self.create("CommandPool", queueFamilyIndex=self.device.adapter.queue_family)
-
-    def create(self, kind: str, **description: Any) -> Any:
-        """`vkCreate<kind>` with these members of its `Vk<kind>CreateInfo`."""
-        info = getattr(vk, f"Vk{kind}CreateInfo")(**description)
-        with checked():
-            handle = getattr(vk, f"vkCreate{kind}")(self.device.handle, info, None)
-            return self.own(handle, getattr(vk, f"vkDestroy{kind}"))
-
-    def own(self, handle: Any, destroy: Callable[[Any, Any, None], None]) -> Any:
-        self._cleanup.callback(destroy, self.device.handle, handle, None)
-        return handle
-
-    def record(self, write: Callable[[Any], None]) -> Any:
-        """The `VkSubmitInfo` of a new command buffer that `write` has filled."""
-        request = vk.VkCommandBufferAllocateInfo(commandPool=self._pool, commandBufferCount=1)
-        commands = vk.vkAllocateCommandBuffers(self.device.handle, request)[0]
-        vk.vkBeginCommandBuffer(commands, vk.VkCommandBufferBeginInfo())
-        write(commands)
-        vk.vkEndCommandBuffer(commands)
-        return vk.VkSubmitInfo(pCommandBuffers=[commands])
-
-    def discard(self, submission: Any) -> None:
-        vk.vkFreeCommandBuffers(self.device.handle, self._pool, 1, submission.pCommandBuffers)
-
-    def close(self) -> None:
-        with checked():
-            self._cleanup.close()
-
-
-def barrier(source: tuple[int, int], destination: tuple[int, int]) -> Callable[[Any], None]:
-    """What records a memory barrier from one (stages, accesses) to another."""
-    memory = vk.VkMemoryBarrier(srcAccessMask=source[1], dstAccessMask=destination[1])
-    none = (0, vk.ffi.NULL)
-    return lambda commands: vk.lib.vkCmdPipelineBarrier(
-        commands, source[0], destination[0], 0, 1, vk.ffi.addressof(memory), *none, *none
-    )
+    def timer(
+        self,
+        steps: Sequence[tuple[Pipeline, Launch]],
+        copies: Sequence[Mapping[str, Span]],
+        clock: str = "host",
+    ) -> Timer:
+        """A shader takes numbers as constants, so only the buffers among a launch's arguments are passed."""
+        chains: list[list[Dispatch]] = [[] for _ in copies]
+        for pipeline, launch in steps:
+            names = [name for name in launch.arguments if isinstance(name, str)]
+            x, y, z = (*launch.groups, 1, 1)[:3]
+            descriptor_sets = pipeline.bind([[copy[name] for name in names] for copy in copies])
+            for chain, descriptors in zip(chains, descriptor_sets, strict=True):
+                whole = Dispatch(pipeline, descriptors, (x, y, z), 0, launch.operations, launch.waits)
+                chain += timing.in_parts(whole, self.target.limits["groups"]) if launch.divisible else [whole]
+        return timing.Timer(self, chains).run

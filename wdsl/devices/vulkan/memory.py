@@ -1,6 +1,7 @@
 """Device-local buffers, and transfers to and from them through a staging buffer."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.base.sizes import round_up
-from wdsl.devices.vulkan.device import Scope, barrier
 from wdsl.devices.vulkan.loader import checked, vk
-from wdsl.model.operands import GUARD_BYTES
+from wdsl.devices.vulkan.scope import Scope, barrier
+from wdsl.model.target import Target
 
 _ALIGNMENT = 256
 """The largest alignment that Vulkan lets a device ask of a buffer's offset."""
@@ -32,26 +33,26 @@ class Span(NamedTuple):
     offset: int
     size: int
 
-    def after(self, skipped_bytes: int) -> "Span":
-        return Span(self.buffer, self.offset + skipped_bytes, self.size - skipped_bytes)
 
+class VulkanMemory(Scope):
+    """Vulkan's `Memory`. A buffer is a `Span`."""
 
-class Memory:
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+
+    @cached_property
+    def _staging(self) -> tuple[Any, Array]:
+        """A buffer that the host can reach, and its bytes."""
         preferences = (_MAPPABLE | vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT, _MAPPABLE)
-        self._staging, memory = self._buffer(_STAGING_BYTES, preferences)
+        buffer, memory = self._buffer(_STAGING_BYTES, preferences)
         with checked():
-            mapped = vk.vkMapMemory(scope.device.handle, memory, 0, _STAGING_BYTES, 0)
-        self._mapped = np.frombuffer(mapped, np.uint8)
+            mapped = vk.vkMapMemory(self.device.handle, memory, 0, _STAGING_BYTES, 0)
+        return buffer, np.frombuffer(mapped, np.uint8)
 
-    def allocate(self, what: str, size: int) -> Span:
-        return self.allocate_copies(what, size, 1)[0]
-
-    def allocate_copies(self, what: str, size: int, copies: int) -> list[Span]:
-        """Spans of at least `size` bytes. They share buffers, since a device may allow few allocations."""
-        target = self._scope.target
-        size, limit = round_up(max(size, 1), _ALIGNMENT), target.limits["buffer_bytes"]
+    def allocate(self, what: str, size_bytes: int, copies: int = 1) -> list[Span]:
+        """The copies share buffers, since a device may allow few allocations."""
+        target = self.target
+        size, limit = round_up(max(size_bytes, 1), _ALIGNMENT), target.limits["buffer_bytes"]
         if size > limit:
             raise UnavailableError(
                 f"{what} takes {size:,} bytes, and a buffer on {target.name} holds at most {limit:,}"
@@ -62,21 +63,25 @@ class Memory:
             spans += [Span(buffer, place * size, size) for place in range(together)]
         return spans
 
-    def write(self, spans: Iterable[Span], array: Array) -> None:
-        """Put the array's bytes at the start of each span."""
-        data, spans = array.reshape(-1).view(np.uint8), list(spans)
-        for start in range(0, data.size, _STAGING_BYTES):
-            part = data[start : start + _STAGING_BYTES]
-            self._mapped[: part.size] = part
-            self._copy([(Span(self._staging, 0, part.size), span.after(start)) for span in spans], part.size)
+    def after(self, buffer: Span, skipped_bytes: int) -> Span:
+        return Span(buffer.buffer, buffer.offset + skipped_bytes, buffer.size - skipped_bytes)
 
-    def read(self, span: Span, array: Array) -> None:
-        """Fill a contiguous array from the start of the span."""
-        data = array.reshape(-1).view(np.uint8)
-        for start in range(0, data.size, _STAGING_BYTES):
+    def write(self, buffers: Sequence[Span], data: Array) -> None:
+        staging, mapped = self._staging
+        for start in range(0, data.nbytes, _STAGING_BYTES):
+            part = data.reshape(-1).view(np.uint8)[start : start + _STAGING_BYTES]
+            mapped[: part.size] = part
+            self._copy(
+                [(Span(staging, 0, part.size), self.after(span, start)) for span in buffers], part.size
+            )
+
+    def read(self, buffer: Span, size_bytes: int) -> Array:
+        (staging, mapped), data = self._staging, np.empty(size_bytes, np.uint8)
+        for start in range(0, size_bytes, _STAGING_BYTES):
             part = data[start : start + _STAGING_BYTES]
-            self._copy([(span.after(start), Span(self._staging, 0, part.size))], part.size)
-            part[:] = self._mapped[: part.size]
+            self._copy([(self.after(buffer, start), Span(staging, 0, part.size))], part.size)
+            part[:] = mapped[: part.size]
+        return data
 
     def _copy(self, pairs: list[tuple[Span, Span]], size: int) -> None:
         def write(commands: Any) -> None:
@@ -87,15 +92,15 @@ class Memory:
             _full_barrier(commands)
 
         with checked():
-            submission = self._scope.record(write)
-            self._scope.device.execute([submission])
-            self._scope.discard(submission)
+            submission = self.record(write)
+            self.device.execute([submission])
+            self.discard(submission)
 
     def _buffer(self, size: int, preferences: tuple[int, ...]) -> tuple[Any, Any]:
         """In the first memory type whose heap holds it and that has the flags of the earliest preference."""
-        device = self._scope.device
+        device = self.device
         usage = vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
-        buffer = self._scope.create("Buffer", size=size, usage=usage | vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT)
+        buffer = self.create("Buffer", size=size, usage=usage | vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT)
         needs = vk.vkGetBufferMemoryRequirements(device.handle, buffer)
         fitting = (
             index
@@ -104,41 +109,9 @@ class Memory:
             if needs.memoryTypeBits >> index & 1 and flags & wanted == wanted and needs.size <= heap_bytes
         )
         if (memory_type := next(fitting, None)) is None:
-            raise UnavailableError(f"no memory heap of {self._scope.target.name} holds {needs.size:,} bytes")
+            raise UnavailableError(f"no memory heap of {self.target.name} holds {needs.size:,} bytes")
         with checked():
             request = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=memory_type)
-            memory = self._scope.own(vk.vkAllocateMemory(device.handle, request, None), vk.vkFreeMemory)
+            memory = self.own(vk.vkAllocateMemory(device.handle, request, None), vk.vkFreeMemory)
             vk.vkBindBufferMemory(device.handle, buffer, memory, 0)
         return buffer, memory
-
-
-class OperandBuffers:
-    """`a` and `b` hold a span for each copy; `c` starts after the output's first guard band."""
-
-    def __init__(self, memory: Memory, a_bytes: int, b_bytes: int, c_bytes: int, copies: int = 1) -> None:
-        self._memory = memory
-        self.a = memory.allocate_copies("a", a_bytes, copies)
-        self.b = memory.allocate_copies("b", b_bytes, copies)
-        self._guarded_bytes = c_bytes + 2 * GUARD_BYTES
-        self._guarded = memory.allocate("c", self._guarded_bytes)
-        self.c = self._guarded.after(GUARD_BYTES)
-        self._b_bytes = b_bytes
-        self._b_type = self._output_type = np.dtype(np.uint8)
-
-    def write_a(self, a: Array) -> None:
-        self._memory.write(self.a, a)
-
-    def overwrite(self, b: Array, c: Array) -> None:
-        self._memory.write(self.b, b)
-        self._memory.write([self._guarded], c)
-        self._b_type, self._output_type = b.dtype, c.dtype
-
-    def stored_b(self) -> Array:
-        stored = np.empty(self._b_bytes, np.uint8)
-        self._memory.read(self.b[0], stored)
-        return stored.view(self._b_type)
-
-    def result(self) -> Array:
-        output = np.empty(self._guarded_bytes, np.uint8)
-        self._memory.read(self._guarded, output)
-        return output.view(self._output_type)

@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from wdsl.devices.vulkan import extensions
-from wdsl.devices.vulkan.device import Scope
 from wdsl.devices.vulkan.loader import checked, vk
 from wdsl.devices.vulkan.memory import Span
+from wdsl.devices.vulkan.scope import Scope
 from wdsl.devices.vulkan.spirv import Module
 
-BINDINGS = 3
-"""Every kernel gets storage buffers 0, 1 and 2 of set 0, and need not use them all."""
 _STORAGE = vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
 _COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
 _REQUIRE_FULL_SUBGROUPS = 2
@@ -35,10 +33,11 @@ class Dispatch(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, scope: Scope, module: Module, constants: Mapping[str, float]) -> None:
+    def __init__(self, scope: Scope, module: Module, constants: Mapping[str, Any]) -> None:
         self._scope = scope
+        self._bindings = max(module.bindings, default=0) + 1
         bindings = [
-            vk.VkDescriptorSetLayoutBinding(index, _STORAGE, 1, _COMPUTE) for index in range(BINDINGS)
+            vk.VkDescriptorSetLayoutBinding(index, _STORAGE, 1, _COMPUTE) for index in range(self._bindings)
         ]
         self._set_layout = scope.create("DescriptorSetLayout", pBindings=bindings)
         self.layout = scope.create(
@@ -68,16 +67,17 @@ class Pipeline:
             self.handle = scope.own(created[0], vk.vkDestroyPipeline)
 
     def bind(self, choices: Sequence[Sequence[Span]]) -> list[Any]:
-        """A descriptor set for each choice of spans, which go to bindings 0 upwards."""
+        """A descriptor set for each choice of spans, which go to bindings 0 upwards while there are any."""
         device = self._scope.device.handle
-        sizes = [vk.VkDescriptorPoolSize(_STORAGE, BINDINGS * len(choices))]
+        sizes = [vk.VkDescriptorPoolSize(_STORAGE, self._bindings * len(choices))]
         pool = self._scope.create("DescriptorPool", maxSets=len(choices), pPoolSizes=sizes)
         request = vk.VkDescriptorSetAllocateInfo(
             descriptorPool=pool, pSetLayouts=[self._set_layout] * len(choices)
         )
         with checked():
             sets = list(vk.vkAllocateDescriptorSets(device, request))
-            for descriptors, spans in zip(sets, choices, strict=True):
+            for descriptors, choice in zip(sets, choices, strict=True):
+                spans = choice[: self._bindings]
                 write = vk.VkWriteDescriptorSet(
                     dstSet=descriptors,
                     descriptorCount=len(spans),

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from wdsl.base.resources import bundled
 
@@ -50,7 +51,7 @@ class Module:
     def cooperative(self) -> bool:
         return _COOPERATIVE_MATRIX in self.capabilities
 
-    def specialization(self, values: Mapping[str, float]) -> dict[int, bytes]:
+    def specialization(self, values: Mapping[str, Any]) -> dict[int, bytes]:
         """The id and bytes of each constant that has a value. Names match in any letter case."""
         lowered = {name.lower(): value for name, value in values.items()}
         return {
@@ -59,7 +60,7 @@ class Module:
             if (value := lowered.get(name.lower())) is not None
         }
 
-    def group_size(self, values: Mapping[str, float]) -> list[int]:
+    def group_size(self, values: Mapping[str, Any]) -> list[int]:
         """With a value for every constant. 0 along an axis whose size is an expression of them."""
         data, sizes = self.specialization(values), list(self.fixed_group_size)
         for axis, name in enumerate(GROUP_SIZE_NAMES):

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from wdsl.base.sizes import ceil_div
-from wdsl.devices.vulkan.device import Scope, barrier
 from wdsl.devices.vulkan.loader import checked, vk
 from wdsl.devices.vulkan.pipeline import Dispatch
+from wdsl.devices.vulkan.scope import Scope, barrier
 from wdsl.model.operands import Timing
 
 SUBMISSION_OPERATIONS = 2**39

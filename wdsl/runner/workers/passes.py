@@ -30,19 +30,16 @@ class Counted:
         self.calls = 0
         self._runnable.load(operands)
 
-    def overwrite(self, b: Array, c: Array) -> None:
+    def overwrite(self, **operands: Array) -> None:
         self.calls = 0
-        self._runnable.overwrite(b, c)
+        self._runnable.overwrite(**operands)
 
-    def stored_b(self) -> Array:
-        return self._runnable.stored_b()
+    def read(self, name: str) -> Array:
+        return self._runnable.read(name)
 
     def run(self, calls: int) -> Timing:
         self.calls += calls
         return self._runnable.run(calls)
-
-    def result(self) -> Array:
-        return self._runnable.result()
 
     def close(self) -> None:
         self._runnable.close()

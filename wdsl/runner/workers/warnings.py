@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import psutil
 
-from wdsl import backends
+from wdsl import backends, catalog
 from wdsl.model.kinds import Matmul
 from wdsl.model.operands import Timing
 from wdsl.model.plan import Job
@@ -17,7 +17,7 @@ def of_round(job: Job, samples: Sequence[float], timings: Sequence[Timing], othe
     case, plan, target = job.case, job.plan, job.target
     found = [
         f"{name} is set, which can hold {plan.backend} back"
-        for name in case.backend.info.slowed_by
+        for name in catalog.backends()[plan.backend].slowed_by
         if os.environ.get(name)
     ]
     found += backends.warnings(job, timings)

@@ -13,7 +13,6 @@ from wdsl.base.arrays import SLICE_VALUES, Array, in_threads, slices
 from wdsl.formats.codec import numpy_type
 from wdsl.model.kinds import Matmul
 from wdsl.model.measurement import Check
-from wdsl.model.operands import geometry, without_guards
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.guards import bits_of, poison
 from wdsl.verify.matmul import causes
@@ -21,7 +20,7 @@ from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer
 from wdsl.verify.matmul.error_model import K_STEP, Bound, Index
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.projection import Cell, Projection
-from wdsl.verify.matmul.storage import lines_of_c, mismatches, stray_write
+from wdsl.verify.matmul.storage import line_slices, locate, mismatches, stray_write
 from wdsl.verify.matmul.timed import TimedOperands
 from wdsl.verify.mismatches import Mismatches
 from wdsl.verify.store import Arrays, Store
@@ -78,9 +77,9 @@ class BoundedPass:
 
     def check(self, result: Array) -> Check | Failure:
         case = self.case
-        if fault := stray_write(case, result, self._timed.operands.c) or self._unusable_values(result):
+        if fault := stray_write(case, result, self._timed.operands["c"]) or self._unusable_values(result):
             return self.failure(f"bounded pass: {fault}", result)
-        output, found = geometry(case)[2].view(without_guards(result)), mismatches(case)
+        output, found = case.tensors["c"].view(result), mismatches(case)
         errors = []
         for band in self.bands:
             got = output[:, _as_index(band.rows)][:, :, _as_index(band.columns)]
@@ -89,7 +88,7 @@ class BoundedPass:
             found.add((batches, band.rows[rows], band.columns[columns]), got[wrong], band.value[wrong])
         compared = None if _is_cheap(case) else checked_elements(case)
         if compared and not found.count:
-            cells = self._projection.suspects(self._timed.operands.b, result, _SUSPECTS_OF_A_FAULT)
+            cells = self._projection.suspects(self._timed.operands["b"], result, _SUSPECTS_OF_A_FAULT)
             found, compared = compare_cells(self._bound, result, cells[:_SUSPECTS])
             if found.count:
                 found, compared = compare_cells(self._bound, result, cells)
@@ -134,17 +133,17 @@ class BoundedPass:
 
     def _unusable_values(self, result: Array) -> str | None:
         """NaN, infinity or poison anywhere."""
-        case, lines, found = self.case, lines_of_c(self.case), mismatches(self.case)
-        output = lines.view(without_guards(result))
+        case, lines, found = self.case, self.case.tensors["c"], mismatches(self.case)
+        output = lines.lines(result)
 
         def scan(part: slice) -> None:
             unusable = _is_unusable(case.c, output[part])
             if unusable.any():
                 line, rows = np.nonzero(unusable)
-                batches, columns = (along[line] for along in lines.locate(part))
+                batches, columns = (along[line] for along in locate(lines, part))
                 found.add((batches, rows, columns), output[part][line, rows], np.full(len(rows), np.nan))
 
-        in_threads(scan, lines.slices(SCAN_VALUES))
+        in_threads(scan, line_slices(lines, SCAN_VALUES))
         if not found.count:
             return None
         for index, place in enumerate(found.places[:SAMPLED_LINES]):
@@ -158,7 +157,7 @@ class BoundedPass:
 
 def compare_cells(bound: Bound, result: Array, cells: list[Cell]) -> tuple[Mismatches, int]:
     """The elements of these cells that are beyond their bounds, and how many elements there were."""
-    output, found = geometry(bound.case)[2].view(without_guards(result)), mismatches(bound.case)
+    output, found = bound.case.tensors["c"].view(result), mismatches(bound.case)
 
     def compare(cell: Cell) -> int:
         got = output[cell]

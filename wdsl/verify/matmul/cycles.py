@@ -11,9 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wdsl.base.arrays import Array
 from wdsl.formats.codec import numpy_type
 from wdsl.model.kinds import Matmul
-from wdsl.model.operands import geometry, without_guards
+from wdsl.model.tensors import Tensor
 from wdsl.verify.guards import bits_of
-from wdsl.verify.matmul.storage import Lines, lines_of_a, lines_of_b, lines_of_c
+from wdsl.verify.matmul.storage import filled, locate
 
 ROW_PERIOD = 251
 COLUMN_PERIOD = 257
@@ -22,21 +22,21 @@ COPY_VALUES = 1 << 19
 
 
 def whole_a(case: Matmul, rows: Array) -> Array:
-    """`Operands.a`, from rows as they are stored."""
-    return _repeated(lines_of_a(case), rows, case.m, ROW_PERIOD)
+    """A's storage, from rows as they are stored."""
+    return _repeated(case.tensors["a"], rows, case.m, ROW_PERIOD)
 
 
 def whole_b(case: Matmul, columns: Array) -> Array:
-    """`Operands.b`, from [columns, k]."""
-    return _repeated(lines_of_b(case), columns.astype(numpy_type(case.b)), case.n, COLUMN_PERIOD)
+    """B's storage, from [columns, k]."""
+    return _repeated(case.tensors["b"], columns.astype(numpy_type(case.b)), case.n, COLUMN_PERIOD)
 
 
 def columns_of_c(case: Matmul, small: Array) -> Callable[[slice], Array]:
     """A function that gives some whole columns of C, from the small product."""
-    lines = lines_of_c(case)
+    lines = case.tensors["c"]
 
     def columns(part: slice) -> Array:
-        batches, indexes = lines.locate(part)
+        batches, indexes = locate(lines, part)
         chosen = small[_cycled(batches, indexes, case.n, COLUMN_PERIOD)]
         return _stretched(chosen, _cycled(batches, 0, case.m, ROW_PERIOD), case.m)
 
@@ -61,7 +61,7 @@ def first_cycle(case: Matmul, result: Array) -> tuple[Array, tuple[Array, Array]
     """
     rows, columns = min(case.m, ROW_PERIOD), min(case.n, COLUMN_PERIOD)
     batches = min(case.batch, max(ROW_PERIOD // rows, COLUMN_PERIOD // columns))
-    corner = geometry(case)[2].view(without_guards(result))[:batches, :rows, :columns].astype(np.float64)
+    corner = case.tensors["c"].view(result)[:batches, :rows, :columns].astype(np.float64)
     return corner, in_small_product(case, *np.indices(corner.shape))
 
 
@@ -72,17 +72,17 @@ def _cycled(batches: Array, indexes: Array | int, size: int, period: int) -> Arr
     return cycled
 
 
-def _repeated(lines: Lines, pattern: Array, size: int, period: int) -> Array:
+def _repeated(lines: Tensor, pattern: Array, size: int, period: int) -> Array:
     """An input's storage, whose `size` rows of A or columns of B cycle through the pattern's [lines, k]."""
-    if lines.along_k:
-        return lines.filled(lambda part: pattern[_cycled(*lines.locate(part), size, period)], COPY_VALUES)
+    if lines.row_major == (lines.name == "a"):  # Its lines run along k.
+        return filled(lines, lambda part: pattern[_cycled(*locate(lines, part), size, period)], COPY_VALUES)
     across = np.ascontiguousarray(pattern.T)
 
     def make(part: slice) -> Array:
-        batches, places = lines.locate(part)
+        batches, places = locate(lines, part)
         return _stretched(across[places], _cycled(batches, 0, size, period), size)
 
-    return lines.filled(make, COPY_VALUES)
+    return filled(lines, make, COPY_VALUES)
 
 
 def _stretched(lines: Array, firsts: Array, length: int) -> Array:

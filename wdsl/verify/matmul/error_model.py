@@ -9,7 +9,7 @@ import numpy as np
 from wdsl.base.arrays import Array, slices
 from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
 from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands, geometry, without_guards
+from wdsl.model.operands import Operands
 from wdsl.verify.matmul.arithmetic import (
     Arithmetic,
     is_integer,
@@ -46,11 +46,11 @@ class Reference:
 class Bound:
     def __init__(self, case: Matmul, arithmetic: Arithmetic, operands: Operands) -> None:
         self.case, self.arithmetic = case, arithmetic
-        a, b, c = geometry(case)
+        a, b, c = case.tensors.values()
         self.a, self.b, self.start = (
-            a.view(operands.a),
-            b.view(operands.b),
-            c.view(without_guards(operands.c)),
+            a.view(operands["a"]),
+            b.view(operands["b"]),
+            c.view(operands["c"]),
         )
         self.exact = is_integer(case.a) and is_integer(case.b) and is_integer(arithmetic.acc)
         self.symmetric_b = is_symmetric(case.b_data) and case.b != "u8"

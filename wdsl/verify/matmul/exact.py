@@ -12,7 +12,7 @@ from wdsl.model.operands import Runnable
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes, cycles, quantizer
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, is_power_of_two, precision, scaling_roundoff
-from wdsl.verify.matmul.exact_call import launch, stored_a
+from wdsl.verify.matmul.exact_call import exact_call, stored_a
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.patterns import GROUP, Pattern, PatternMaker, fits
 from wdsl.verify.matmul.storage import starting_output
@@ -50,7 +50,7 @@ class ExactPass:
                 )
                 self.notes.append(f"the {pattern.name} set is not exact with {types}")
                 continue
-            if failure := self._launch(runnable, pattern, plan, first=not coverages):
+            if failure := self._check_set(runnable, pattern, plan, first=not coverages):
                 return self._most_telling(failure)
             coverages.append(plan.coverage if pattern.covers_k else 1.0)
             if coverages[-1] < 1:
@@ -95,13 +95,13 @@ class ExactPass:
             return 1.0
         return 2.0 ** -math.ceil(math.log2(largest / _LARGEST_F16_SUM))
 
-    def _launch(self, runnable: Runnable, pattern: Pattern, plan: Thinning, first: bool) -> Failure | None:
+    def _check_set(self, runnable: Runnable, pattern: Pattern, plan: Thinning, first: bool) -> Failure | None:
         case, scale = self.case, self._scale(plan)
         a, weights = stored_a(case, pattern.a, scale)
         start, c = self._start(first)
         slack = self._slack(plan, scale, start)
         for columns in thinned(pattern.b, plan, Stream(case.seed, f"exact {pattern.name} runs")):
-            call = launch(case, runnable, a, columns, c)
+            call = exact_call(case, runnable, a, columns, c)
             with quiet_blas():
                 expected = case.alpha * (columns.astype(np.float64) @ weights.T) + case.beta * start
             if fault := call.stray_write():
@@ -132,7 +132,9 @@ class ExactPass:
         if first:
             start += Stream(case.seed, "exact c").words(start.size, 1).reshape(start.shape)
             start = start % (2 * _LARGEST_START + 1) - _LARGEST_START
-        return start, starting_output(case, cycles.columns_of_c(case, start.astype(codec.numpy_type(case.c))))
+        return start, starting_output(
+            case.tensors["c"], cycles.columns_of_c(case, start.astype(codec.numpy_type(case.c)))
+        )
 
     def _slack(self, plan: Thinning, scale: float, start: Array) -> float:
         """What alpha and beta may add by rounding; 0 where they cannot."""

@@ -8,18 +8,18 @@ from wdsl.base.arrays import Array, in_threads
 from wdsl.formats import codec
 from wdsl.formats.planes import Planes
 from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands, Runnable, without_guards
+from wdsl.model.operands import Operands, Runnable
 from wdsl.verify.guards import bits_of
 from wdsl.verify.matmul import cycles
 from wdsl.verify.matmul.arithmetic import roundoff
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.patterns import Weights
-from wdsl.verify.matmul.storage import lines_of_c, mismatches, stray_write
+from wdsl.verify.matmul.storage import line_slices, locate, mismatches, stray_write
 from wdsl.verify.mismatches import Mismatches
 
 
 @dataclass(frozen=True)
-class Launch:
+class ExactCall:
     """Expected values and slack are given for the small product, as [columns, rows]."""
 
     case: Matmul
@@ -28,30 +28,30 @@ class Launch:
     """Perhaps a view, good until the next call."""
 
     def stray_write(self) -> str | None:
-        return stray_write(self.case, self.result, self.operands.c)
+        return stray_write(self.case, self.result, self.operands["c"])
 
     def mismatches(self, expected: Array, slack: Array | float) -> Mismatches:
         """The elements that are farther from `expected` than the slack and the rounding to c allow."""
-        case, lines, found = self.case, lines_of_c(self.case), mismatches(self.case)
+        case, lines, found = self.case, self.case.tensors["c"], mismatches(self.case)
         with np.errstate(over="ignore"):
             nearest = expected.astype(codec.numpy_type(case.c))
         # Where c cannot hold a value either neighbour will do, and the farther is under a step away.
         steps = np.ldexp(2 * roundoff(case.c), np.frexp(expected)[1] - 1)
         allowed = slack + np.where((nearest.astype(np.float64) == expected) & (slack == 0), 0, steps)
-        output, wanted = lines.view(without_guards(self.result)), cycles.columns_of_c(case, nearest)
+        output, wanted = lines.lines(self.result), cycles.columns_of_c(case, nearest)
 
         def compare(part: slice) -> None:
             differs = bits_of(output[part]) != bits_of(wanted(part))
             if not differs.any():
                 return
             line, rows = np.nonzero(differs)
-            batches, columns = (along[line] for along in lines.locate(part))
+            batches, columns = (along[line] for along in locate(lines, part))
             places, got = cycles.in_small_product(case, batches, rows, columns), output[part][line, rows]
             with np.errstate(invalid="ignore"):
                 wrong = ~(np.abs(got.astype(np.float64) - expected[places]) <= allowed[places])
             found.add((batches[wrong], rows[wrong], columns[wrong]), got[wrong], expected[places][wrong])
 
-        in_threads(compare, lines.slices(cycles.COPY_VALUES))
+        in_threads(compare, line_slices(lines, cycles.COPY_VALUES))
         return found
 
     def failure(self, set_name: str, fault: str, expected: Array) -> Failure:
@@ -61,16 +61,16 @@ class Launch:
         )
 
 
-def launch(case: Matmul, runnable: Runnable, a: Array, columns: Array, c: Array) -> Launch:
+def exact_call(case: Matmul, runnable: Runnable, a: Array, columns: Array, c: Array) -> ExactCall:
     """`a` and `c` are whole, and `columns` is b's pattern."""
-    operands = Operands(a, cycles.whole_b(case, columns), c)
+    operands = {"a": a, "b": cycles.whole_b(case, columns), "c": c}
     runnable.load(operands)
     runnable.run(1)
-    return Launch(case, operands, runnable.result())
+    return ExactCall(case, operands, runnable.read("c"))
 
 
 def stored_a(case: Matmul, weights: Weights, scale: float = 1.0) -> tuple[Array, Array]:
-    """`Operands.a` for the scaled weights, and the f64 values that its first rows really hold."""
+    """A's storage for the scaled weights, and the f64 values that its first rows really hold."""
     stored, values = weights.stored, np.multiply(weights.values, scale, dtype=np.float64)
     if isinstance(stored, Planes):
         factor = np.float32(scale)

@@ -9,7 +9,7 @@ import numpy as np
 
 from wdsl.base.arrays import Array
 from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands, geometry, without_guards
+from wdsl.model.operands import Operands
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,11 @@ class Failure:
 
 
 def write_dump(case: Matmul, operands: Operands, result: Array, expected: Array | None, path: Path) -> None:
-    a, b, c = geometry(case)
-    arrays: dict[str, Any] = {
-        "a": a.for_users(operands.a),
-        "b": b.for_users(operands.b),
-        "c": c.for_users(without_guards(result)),
-    }
+    arrays: dict[str, Any] = {}
+    for name, tensor in case.tensors.items():
+        arrays[name] = tensor.for_users(result if tensor.role == "output" else operands[name])
     if case.beta:
-        arrays["c_start"] = c.for_users(without_guards(operands.c))
+        arrays["c_start"] = case.tensors["c"].for_users(operands["c"])
     if expected is not None:
         arrays["expected"] = expected[0] if case.batch == 1 else expected
     with path.open("wb") as file:

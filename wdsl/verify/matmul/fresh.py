@@ -3,13 +3,13 @@
 Nothing is prepared again, so a kernel gets such a call right only if the call itself does the work.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from wdsl.base.arrays import Array
 from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands, Runnable, Timing, geometry, without_guards
+from wdsl.model.operands import Operands, Runnable, Timing
 from wdsl.verify.guards import same_bits
 from wdsl.verify.matmul import causes
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer
@@ -18,7 +18,7 @@ from wdsl.verify.matmul.cycles import COPY_VALUES
 from wdsl.verify.matmul.error_model import Bound
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.projection import Cell, Projection
-from wdsl.verify.matmul.storage import lines_of_b, stray_write
+from wdsl.verify.matmul.storage import filled, stray_write
 from wdsl.verify.streams import Stream
 
 _LARGEST_DOUBLED = 64
@@ -47,38 +47,38 @@ class FreshCalls:
 
     def new_b(self) -> Array:
         """The timed b's values in other places and with other signs, which are just as hard to multiply."""
-        lines, self._made = lines_of_b(self.case), self._made + 1
-        timed, stream = lines.view(self.operands.b), Stream(self.seed, f"fresh b {self._made}")
+        lines, self._made = self.case.tensors["b"], self._made + 1
+        timed, stream = lines.lines(self.operands["b"]), Stream(self.seed, f"fresh b {self._made}")
         across, along = (int(word) for word in Stream(self.seed, f"fresh shift {self._made}").words(2, 4))
 
         def make(part: slice) -> Array:
             values: Array = np.roll(
                 timed[(np.arange(part.start, part.stop) + across) % len(timed)], along, axis=1
             )
-            flips = stream.words(values.size, 1, part.start * lines.length).reshape(values.shape) & 1
+            flips = stream.words(values.size, 1, part.start * lines.line_length).reshape(values.shape) & 1
             if is_integer(self.case.b):
                 values ^= flips.view(values.dtype)
             else:
                 values *= np.array([self._scale, -self._scale], values.dtype).take(flips)
             return values
 
-        return lines.filled(make, COPY_VALUES)
+        return filled(lines, make, COPY_VALUES)
 
     def call(self, runnable: Runnable, previous: Array, poisoned: bool) -> FreshCall:
         """One call on a new b. `previous` is the output of the call before."""
         b, poisoned = self.new_b(), poisoned or bool(self.case.beta)
-        runnable.overwrite(b, self.operands.c if poisoned else previous)
+        runnable.overwrite(b=b, c=self.operands["c"] if poisoned else previous)
         self.calls += 1
         timing = runnable.run(1)
         # Copied at once: work that goes on after the call has returned must not count.
-        result = runnable.result().copy()
+        result = runnable.read("c").copy()
         return FreshCall(timing, poisoned, result, self.failure(b, result, previous))
 
     def failure(self, b: Array, result: Array, previous: Array) -> Failure | None:
         """What is wrong, if anything, with this output for this b."""
-        case, operands = self.case, replace(self.operands, b=b)
+        case, operands = self.case, {**self.operands, "b": b}
         bound = Bound(case, self._arithmetic, operands)
-        fault = stray_write(case, result, operands.c) or self._wrong_values(bound, b, result, previous)
+        fault = stray_write(case, result, operands["c"]) or self._wrong_values(bound, b, result, previous)
         return Failure(f"fresh pass: {fault}", operands, result, bound.whole_product) if fault else None
 
     def _wrong_values(self, bound: Bound, b: Array, result: Array, previous: Array) -> str | None:
@@ -98,14 +98,14 @@ class FreshCalls:
         if "f16" in (self.case.c, self._arithmetic.acc):
             return 0.5
         if self._arithmetic.activation_block and not is_integer(self.case.b):
-            values = lines_of_b(self.case).view(self.operands.b)
+            values = self.case.tensors["b"].lines(self.operands["b"])
             return 2.0 if max(-float(values.min()), float(values.max())) <= _LARGEST_DOUBLED else 1.0
         return 1.0
 
 
 def _is_far_off(bound: Bound, result: Array, cell: Cell) -> bool:
     """For a bound so weak that it would let the product of another b pass. Underflow gives too few values."""
-    output = geometry(bound.case)[2].view(without_guards(result))
+    output = bound.case.tensors["c"].view(result)
     value = bound.reference(*cell, output[cell].size + 1).value
     error = relative_norm([output[cell].astype(np.float64) - value], [value]) or 0
     return error > 0.5 and len(np.unique(output.flat[:1024].astype(np.float64))) >= _FEWEST_TELLING_VALUES

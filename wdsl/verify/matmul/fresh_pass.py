@@ -28,7 +28,7 @@ def fresh_pass(
     fresh: FreshCalls, runnable: Runnable, calls: int, samples: Sequence[float]
 ) -> Check | Failure:
     """Follows calls on the timed operands, whose times are `samples`, and puts those operands back."""
-    left_b, left_c = runnable.stored_b(), runnable.result().copy()
+    left_b, left_c = runnable.read("b").copy(), runnable.read("c").copy()
     if samples and min(samples) < statistics.median(samples) / 2:
         calls = max(calls, min(len(samples), _CALLS_AFTER_A_FAST_SAMPLE))  # A rare call may be idle.
     timings, previous = [], left_c
@@ -45,7 +45,7 @@ def fresh_pass(
         fault = _favoured_repeats(fresh, runnable, left_b, left_c)
     if fault:
         return Failure(f"fresh pass: {fault}", fresh.operands, left_c, lambda: None, explained=True)
-    runnable.overwrite(fresh.operands.b, fresh.operands.c)
+    runnable.overwrite(b=fresh.operands["b"], c=fresh.operands["c"])
     return Check("full")
 
 
@@ -59,10 +59,10 @@ def _favoured_repeats(fresh: FreshCalls, runnable: Runnable, left_b: Array, left
 
     def seconds(is_new: bool) -> float:
         new_b = fresh.new_b()
-        b, c = (new_b.copy(), fresh.operands.c.copy()) if is_new else (left_b.copy(), left_c.copy())
-        runnable.overwrite(left_b, left_c)
+        b, c = (new_b.copy(), fresh.operands["c"].copy()) if is_new else (left_b.copy(), left_c.copy())
+        runnable.overwrite(b=left_b, c=left_c)
         runnable.run(plan.copies)
-        runnable.overwrite(b, c)
+        runnable.overwrite(b=b, c=c)
         return runnable.run(1).seconds(plan.clock)
 
     coin, score = random.Random(fresh.seed), 0

@@ -14,7 +14,6 @@ import numpy as np
 
 from wdsl.base.arrays import Array, in_threads, slices
 from wdsl.model.kinds import Matmul
-from wdsl.model.operands import geometry, without_guards
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul.error_model import K_STEP, decoded
 from wdsl.verify.matmul.timed import TimedOperands
@@ -40,8 +39,8 @@ class Projection:
 
     def suspects(self, b: Array, result: Array, count: int) -> list[Cell]:
         """Where the output is farthest from the product of the timed a with this b, the farthest first."""
-        _, b_geometry, c_geometry = geometry(self._case)
-        output = c_geometry.view(without_guards(result))
+        _, b_geometry, c_geometry = self._case.tensors.values()
+        output = c_geometry.view(result)
         with quiet_blas(), np.errstate(all="ignore"):
             gaps = self._project(lambda *piece: output[piece], self._case.n)["sums"]
             self._measure_gaps(gaps, b_geometry.view(b))
@@ -56,7 +55,7 @@ class Projection:
     @cached_property
     def _of_a(self) -> Arrays:
         case, timed = self._case, self._timed
-        a = geometry(case)[0].view(timed.operands.a)
+        a = case.tensors["a"].view(timed.operands["a"])
         return self._store.arrays(
             ("projection", timed.a_key, case.seed),
             case.batch * case.m * case.k,
@@ -116,7 +115,7 @@ class Projection:
 
     @cached_property
     def _of_start(self) -> Array:
-        start = geometry(self._case)[2].view(without_guards(self._timed.operands.c))
+        start = self._case.tensors["c"].view(self._timed.operands["c"])
         return self._project(lambda *piece: start[piece], self._case.n)["sums"]
 
     def _rows(self, groups: slice) -> slice:

@@ -19,7 +19,7 @@ from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes, cycles
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, roundoff, scaling_roundoff
 from wdsl.verify.matmul.error_model import rounding_error
-from wdsl.verify.matmul.exact_call import Launch, launch, stored_a
+from wdsl.verify.matmul.exact_call import ExactCall, exact_call, stored_a
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.patterns import PatternMaker, Weights
 from wdsl.verify.matmul.thinning import MOST_LAUNCHES
@@ -64,7 +64,7 @@ class QuantizerSets:
         error = allowed = freedom = 0.0
         for index in range(MOST_LAUNCHES):
             columns = self._normal_b(index)
-            call = launch(case, runnable, a, columns, self._c)
+            call = exact_call(case, runnable, a, columns, self._c)
             got, places = cycles.first_cycle(case, call.result)
             with quiet_blas():
                 expected = case.alpha * columns @ weights.T
@@ -106,7 +106,7 @@ class QuantizerSets:
             ]
         calls = []
         for columns in all_columns:
-            call = launch(case, runnable, a, columns, self._c)
+            call = exact_call(case, runnable, a, columns, self._c)
             calls.append(replace(call, result=call.result.copy()))
 
         # A kernel may multiply the weights' offsets by sums of b that it takes before quantizing.
@@ -158,7 +158,7 @@ def _squares_between_rows(errors: Array) -> float:
 
 
 def _fitted_shifts(
-    calls: list[Launch], products: list[Array], effects: list[Array], step: float, noise: float
+    calls: list[ExactCall], products: list[Array], effects: list[Array], step: float, noise: float
 ) -> Array:
     """How far each level must have moved to explain the outputs: by least squares, and two steps at most.
 

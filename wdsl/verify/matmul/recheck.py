@@ -3,12 +3,11 @@
 import numpy as np
 
 from wdsl.base.arrays import Array, in_threads, slices
-from wdsl.model.operands import without_guards
 from wdsl.verify.guards import FILL_VALUES, same_bits
 from wdsl.verify.matmul.arithmetic import roundoff
 from wdsl.verify.matmul.bounded import SCAN_VALUES, BoundedPass
 from wdsl.verify.matmul.failure import Failure
-from wdsl.verify.matmul.storage import lines_of_c, mismatches, stray_write
+from wdsl.verify.matmul.storage import line_slices, locate, mismatches, stray_write
 
 
 class VerifiedOutput:
@@ -34,13 +33,13 @@ class VerifiedOutput:
         case, found = self._bounded.case, mismatches(self._bounded.case)
         if fault := stray_write(case, result, self._storage):
             return fault
-        lines = lines_of_c(case)
-        output, verified = (lines.view(without_guards(storage)) for storage in (result, self._storage))
+        lines = case.tensors["c"]
+        output, verified = (lines.lines(storage) for storage in (result, self._storage))
 
         def compare(part: slice) -> None:
             if same_bits(output[part], verified[part]):
                 return
-            batches, columns = lines.locate(part)
+            batches, columns = locate(lines, part)
             with np.errstate(invalid="ignore"):
                 before = verified[part].astype(np.float64)
                 allowed = np.maximum(self._by_row[batches], self._by_column[batches, columns][:, None])
@@ -48,5 +47,5 @@ class VerifiedOutput:
                 line, rows = np.nonzero(~(np.abs(output[part].astype(np.float64) - before) <= 2 * allowed))
             found.add((batches[line], rows, columns[line]), output[part][line, rows], before[line, rows])
 
-        in_threads(compare, lines.slices(SCAN_VALUES))
+        in_threads(compare, line_slices(lines, SCAN_VALUES))
         return found.describe("an earlier call on the same operands was right")

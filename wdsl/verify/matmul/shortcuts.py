@@ -1,10 +1,9 @@
 """Once a kernel has failed a pass: a few more calls, to find out whether it skips work, and how."""
 
 import time
-from dataclasses import replace
 from itertools import pairwise
 
-from wdsl.model.operands import Runnable, without_guards
+from wdsl.model.operands import Runnable
 from wdsl.verify.fresh_calls import call_numbers
 from wdsl.verify.guards import same_bits
 from wdsl.verify.matmul.fresh import FreshCall, FreshCalls
@@ -24,17 +23,17 @@ def shortcut(fresh: FreshCalls, runnable: Runnable) -> str | None:
         return "the output went on changing after the call had returned: work is left to another thread"
     calls: list[FreshCall] = []
     for number in call_numbers(_CALLS):
-        previous = calls[-1].result if calls else runnable.result().copy()
+        previous = calls[-1].result if calls else runnable.read("c").copy()
         calls.append(fresh.call(runnable, previous, poisons_c(number)))
     failed = [bool(call.failure) for call in calls]
     if not any(failed):
         return None
     if len(calls) >= 4 and failed == [not call.poisoned for call in calls]:
         return "calls are right only where C was poisoned first: they skip elements that already hold a value"
-    unwritten = [same_bits(call.result, fresh.operands.c) for call in calls]
+    unwritten = [same_bits(call.result, fresh.operands["c"]) for call in calls]
     if all(unwritten):
         return f"{len(calls)} further calls wrote nothing"
-    repeats = [_repeats(before, call) for before, call in pairwise(calls)]
+    repeats = [_repeats(fresh, before, call) for before, call in pairwise(calls)]
     if not all(failed):
         idle = any(unwritten) or any(repeats)
         return f"only some calls do the work: {sum(failed)} of {len(calls)} did not" if idle else None
@@ -45,27 +44,29 @@ def shortcut(fresh: FreshCalls, runnable: Runnable) -> str | None:
 
 def _writes_late(fresh: FreshCalls, runnable: Runnable) -> bool:
     for seconds in _WAITS_SECONDS:
-        runnable.overwrite(fresh.new_b(), fresh.operands.c)
+        runnable.overwrite(b=fresh.new_b(), c=fresh.operands["c"])
         runnable.run(1)
-        at_once = runnable.result().copy()
+        at_once = runnable.read("c").copy()
         time.sleep(seconds)
-        if not same_bits(at_once, runnable.result()):
+        if not same_bits(at_once, runnable.read("c")):
             return True
     return False
 
 
-def _repeats(before: FreshCall, call: FreshCall) -> bool:
-    return same_bits(before.result, call.result) and bool(without_guards(call.result).any())
+def _repeats(fresh: FreshCalls, before: FreshCall, call: FreshCall) -> bool:
+    return same_bits(before.result, call.result) and bool(
+        fresh.case.tensors["c"].inside_guards(call.result).any()
+    )
 
 
 def _after_set_up(fresh: FreshCalls, runnable: Runnable) -> str | None:
     """Prepares the kernel with a new b, and sees which of two calls on that b are right."""
     b, right = fresh.new_b(), []
-    runnable.load(replace(fresh.operands, b=b))
+    runnable.load({**fresh.operands, "b": b})
     for _ in range(2):
-        runnable.overwrite(b, fresh.operands.c)
+        runnable.overwrite(b=b, c=fresh.operands["c"])
         runnable.run(1)
-        right.append(not fresh.failure(b, runnable.result(), fresh.operands.c))
+        right.append(not fresh.failure(b, runnable.read("c"), fresh.operands["c"]))
     if all(right):
         return _keeps("calls are right only for the b that the kernel was prepared with", fresh)
     return "the first call after the set-up is right, and later ones are not" if right[0] else None

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from wdsl.base.arrays import Array
 from wdsl.formats import PLAIN_TYPES
-from wdsl.formats.codec import numpy_type
 from wdsl.model.data import Constant, Normal
 from wdsl.model.kinds import Matmul
 from wdsl.model.measurement import Check
@@ -25,7 +24,6 @@ from wdsl.verify.matmul.fresh_pass import fresh_pass
 from wdsl.verify.matmul.projection import GROUP_ROWS, Projection
 from wdsl.verify.matmul.recheck import VerifiedOutput
 from wdsl.verify.matmul.shortcuts import shortcut
-from wdsl.verify.matmul.storage import lines_of_a, lines_of_b, lines_of_c
 from wdsl.verify.matmul.timed import TimedOperands
 from wdsl.verify.store import Store
 
@@ -58,7 +56,7 @@ class MatmulVerifier:
         return self._timed.quantization_loss
 
     def exact_pass(self, runnable: Runnable) -> Check:
-        exact = ExactPass(self._case, arithmetic_of(self._case, runnable.plan), self.operands.c)
+        exact = ExactPass(self._case, arithmetic_of(self._case, runnable.plan), self.operands["c"])
         return self._noted(exact.check(runnable))
 
     def bounded_pass(self, runnable: Runnable, calls: int) -> Check:
@@ -93,7 +91,7 @@ class MatmulVerifier:
         if not self._failure or self._failure.explained:
             return None
         fresh = self._fresh_calls(runnable.plan)
-        if self._failure.operands.a is not fresh.operands.a:
+        if self._failure.operands["a"] is not fresh.operands["a"]:
             runnable.load(fresh.operands)
         return shortcut(fresh, runnable) or _narrow_return(self._case, runnable.plan)
 
@@ -130,9 +128,9 @@ class MatmulVerifier:
     def _output_of_one_call(self, runnable: Runnable, calls: int) -> Array:
         """`calls` have been made since the operands were written. With 0, they are written again first."""
         if calls == 0 or (self._case.beta and calls != 1):
-            runnable.overwrite(self.operands.b, self.operands.c)
+            runnable.overwrite(b=self.operands["b"], c=self.operands["c"])
             runnable.run(1)
-        return runnable.result()
+        return runnable.read("c")
 
 
 def _narrow_return(case: Matmul, plan: Plan) -> str | None:
@@ -146,8 +144,7 @@ def _narrow_return(case: Matmul, plan: Plan) -> str | None:
 
 def _host_bytes(case: Matmul) -> int:
     """The timed operands and an output that is read back; then the arrays of the pass that needs most."""
-    lines = (lines_of_a(case), lines_of_b(case), lines_of_c(case))
-    a, b, c = (one.batch * one.count * one.leading * numpy_type(one.type_name).itemsize for one in lines)
+    a, b, c = (case.tensors[name].storage_bytes for name in "abc")
     if case.verify == "off":
         return a + b + c
     pattern_lines = min(case.batch * case.m, ROW_PERIOD) + min(case.batch * case.n, COLUMN_PERIOD)

@@ -32,7 +32,7 @@ def probe(backend: Backend) -> list[Target]:
 def prepare(job: Job) -> Runnable:
     _require_support(job.target)
     driver.make_current(job.target.index)
-    return CublasGemm(job)
+    return CublasGemm(job, driver.CudaMemory())
 
 
 def _require_support(target: Target) -> None:

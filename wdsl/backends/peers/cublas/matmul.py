@@ -9,10 +9,9 @@ from wdsl.backends.peers.cublas import library
 from wdsl.backends.peers.cublas.choice import fastest
 from wdsl.backends.peers.cublas.library import HeuristicResult
 from wdsl.backends.peers.gemm import Gemm, scalars
-from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.cuda import driver
-from wdsl.model.operands import GUARD_BYTES, Operands, Timing
+from wdsl.model.operands import Operands, Timing
 
 _WORKSPACE_BYTES = 64 << 20
 _MOST_CANDIDATES = 8
@@ -27,22 +26,10 @@ class CublasGemm(Gemm[int]):
             self._choose()
         super().load(operands)
 
-    def _allocate(self, size_bytes: int) -> int:
-        return driver.allocate(size_bytes, self.cleanup)
-
-    def _host_bytes(self, size_bytes: int) -> Array:
-        return driver.pinned_bytes(size_bytes)
-
-    def _upload(self, buffer: int, data: Array) -> None:
-        driver.upload(buffer, data)
-
-    def _download(self, data: Array, buffer: int) -> None:
-        driver.download(data, buffer)
-
     def _set_up(self) -> None:
         case, plan = self.case, self.plan
         self._stopwatch = driver.Stopwatch(self.cleanup)
-        self._workspace = self._allocate(_WORKSPACE_BYTES)
+        [self._workspace] = self.memory.allocate("the workspace", _WORKSPACE_BYTES)
         self._handle = library.create("", self.cleanup)
         transposes = map(c_int, self.transposed)
         self._operation = library.create(
@@ -54,7 +41,7 @@ class CublasGemm(Gemm[int]):
         )
         a_shape = (case.k, case.m) if self.transposed[0] else (case.m, case.k)
         b_shape = (case.n, case.k) if self.transposed[1] else (case.k, case.n)
-        self._layouts = (
+        self._matrices = (
             self._layout(case.a, a_shape, case.lda, self.strides[0]),
             self._layout(case.b, b_shape, case.ldb, self.strides[1]),
             self._layout(case.c, (case.m, case.n), case.ldc, self.strides[2]),
@@ -88,7 +75,7 @@ class CublasGemm(Gemm[int]):
             wishes[library.PREF_REDUCTION_SCHEME_MASK] = c_uint32(library.REDUCTION_SCHEME_COMPUTE_TYPE)
         preference = library.create("MatmulPreference", self.cleanup, attributes=wishes)
         results, count = (HeuristicResult * _MOST_CANDIDATES)(), c_int()
-        problem = (self._handle, self._operation, *self._layouts, self._layouts[2])
+        problem = (self._handle, self._operation, *self._matrices, self._matrices[2])
         try:
             library.call(
                 "cublasLtMatmulAlgoGetHeuristic", *problem, preference, len(results), results, byref(count)
@@ -118,7 +105,7 @@ class CublasGemm(Gemm[int]):
             self._algorithm = candidate
             self._time(self.inputs[:1])
             first_output = np.empty(1, np.float32)
-            driver.download(first_output, self.c + GUARD_BYTES)
+            driver.download(first_output, self.c)
             return bool(first_output[0] != _ONE_IN_TF32)
 
         rounding = list(filter(rounds, self._candidates))
@@ -148,9 +135,9 @@ class CublasGemm(Gemm[int]):
 
     def _time(self, calls: list[tuple[int, int]]) -> Timing:
         matmul = library.load().cublasLtMatmul
-        a_layout, b_layout, c_layout = self._layouts
+        a_layout, b_layout, c_layout = self._matrices
         alpha, beta = (scalar.ctypes.data for scalar in self._scalars)
-        output = (self.c + GUARD_BYTES, c_layout)
+        output = (self.c, c_layout)
         head = (self._handle, self._operation, alpha)
         tail = (beta, *output, *output, addressof(self._algorithm), self._workspace, _WORKSPACE_BYTES, None)
 

@@ -8,18 +8,19 @@ from typing import cast
 import numpy as np
 from msgspec.structs import replace
 
+from wdsl.backends import require_stated
 from wdsl.backends.peers.ggml import api
 from wdsl.backends.peers.ggml.arithmetic import filler_byte, observe
 from wdsl.backends.peers.ggml.build import Build
 from wdsl.backends.peers.ggml.device import Device
-from wdsl.backends.peers.stated import require_stated
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, storage_bytes
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.formats.codec import numpy_type
 from wdsl.model.kinds import Matmul
-from wdsl.model.operands import GUARD_BYTES, Operands, Timing, without_guards
+from wdsl.model.operands import Operands, Timing
 from wdsl.model.plan import Job
+from wdsl.model.tensors import GUARD_BYTES
 
 _MOST_GRAPH_NODES = 4096
 
@@ -30,33 +31,32 @@ class GgmlMatmul:
         self._backend = device.backend
         self._case = case = cast(Matmul, job.case)
         self._copies = job.plan.copies
-        self._output = np.empty(case.m * case.n * case.batch + 2 * GUARD_BYTES // 4, np.float32)
+        self._tensors = case.tensors
         self._next_product = 0
         self._graph_holds = (0, 0)
         with ExitStack() as cleanup:
             cleanup.callback(device.close)
             buffer_name = self._allocate(cleanup, device.repacking_buffer_types())
-            self._upload(self._weights[0], np.full(self._weight_bytes, filler_byte(case.a), np.uint8))
+            self._upload(
+                self._stored["a"][0], np.full(case.tensors["a"].storage_bytes, filler_byte(case.a), np.uint8)
+            )
             plan = replace(job.plan, details={"buffer": buffer_name})
             self.plan = device.describe(plan, observe(case, self._first_output))
             require_stated(case, self.plan)
             self._cleanup = cleanup.pop_all()
 
     def load(self, operands: Operands) -> None:
-        for copy in self._weights:
-            self._upload(copy, operands.a)
-        self.overwrite(operands.b, operands.c)
+        self.overwrite(**operands)
 
-    def overwrite(self, b: Array, c: Array) -> None:
-        for copy in self._activations:
-            self._upload(copy, b)
-        self._upload(self._guarded_output, c)
+    def overwrite(self, **operands: Array) -> None:
+        for name, data in operands.items():
+            for copy in self._stored[name]:
+                self._upload(copy, data)
 
-    def stored_b(self) -> Array:
-        case = self._case
-        return self._download(
-            self._activations[0], np.empty(case.k * case.n * case.batch, numpy_type(case.b))
-        )
+    def read(self, name: str) -> Array:
+        data = np.empty(self._tensors[name].storage_bytes, np.uint8)
+        self._ggml.ggml_backend_tensor_get(self._stored[name][0], data.ctypes.data, 0, data.nbytes)
+        return data.view(numpy_type(self._tensors[name].type))
 
     def run(self, calls: int) -> Timing:
         seconds = 0.0
@@ -66,15 +66,8 @@ class GgmlMatmul:
             self._next_product = (self._next_product + count) % self._copies
         return Timing(seconds)
 
-    def result(self) -> Array:
-        return self._download(self._guarded_output, self._output)
-
     def close(self) -> None:
         self._cleanup.close()
-
-    @property
-    def _weight_bytes(self) -> int:
-        return self._case.batch * storage_bytes(self._case.a, self._case.m * self._case.k)
 
     def _allocate(self, cleanup: ExitStack, repacking_types: list[int]) -> str:
         """Make the tensors and the graph. Gives the name of the weights' buffer type."""
@@ -96,28 +89,27 @@ class GgmlMatmul:
         if weights_type is None:
             shape = f"{case.m}x{case.n}x{case.k}"
             raise UnavailableError(f"ggml does not multiply {case.a} by {case.b} at {shape} on this device")
-        self._weights = [new_a() for _ in range(self._copies)]
-        self._activations = [new_b() for _ in range(self._copies)]
-        self._guarded_output = self._tensor("f32", self._output.size, 1, 1)
+        weights = [new_a() for _ in range(self._copies)]
+        activations = [new_b() for _ in range(self._copies)]
+        output = self._tensor("f32", self._tensors["c"].storage_bytes // 4, 1, 1)
+        self._stored = {"a": weights, "b": activations, "c": [output]}
         ggml.ggml_backend_buffer_set_usage(
-            self._place(cleanup, self._weights, weights_type), api.BUFFER_USAGE_WEIGHTS
+            self._place(cleanup, weights, weights_type), api.BUFFER_USAGE_WEIGHTS
         )
-        activations_buffer = self._place(cleanup, self._activations, default_type)
-        output_buffer = self._place(cleanup, [self._guarded_output], default_type)
+        activations_buffer = self._place(cleanup, activations, default_type)
+        output_buffer = self._place(cleanup, [output], default_type)
 
-        pairs = list(zip(self._weights, self._activations, strict=True))
+        pairs = list(zip(weights, activations, strict=True))
         if self._copies == 1:
             # The Vulkan backend skips converting b when it is the tensor of the product before. Each call
             # must pay for that, so calls take turns between two tensors over the same memory.
             twin = new_b()
-            ggml.ggml_backend_tensor_alloc(activations_buffer, twin, ggml.ggml_get_data(self._activations[0]))
-            pairs.append((self._weights[0], twin))
+            ggml.ggml_backend_tensor_alloc(activations_buffer, twin, ggml.ggml_get_data(activations[0]))
+            pairs.append((weights[0], twin))
         self._products = [self._product(a, b) for a, b in pairs]
         self._graph = ggml.ggml_new_graph_custom(self._context, graph_size, False)
         for product in self._products:
-            ggml.ggml_backend_tensor_alloc(
-                output_buffer, product, ggml.ggml_get_data(self._guarded_output) + GUARD_BYTES
-            )
+            ggml.ggml_backend_tensor_alloc(output_buffer, product, ggml.ggml_get_data(output) + GUARD_BYTES)
             # This also flags the node as one to compute, which `ggml_graph_add_node` does not.
             ggml.ggml_build_forward_expand(self._graph, product)
         return str(ggml.ggml_backend_buft_name(weights_type).decode())
@@ -161,10 +153,6 @@ class GgmlMatmul:
     def _upload(self, tensor: int, data: Array) -> None:
         self._ggml.ggml_backend_tensor_set(tensor, data.ctypes.data, 0, data.nbytes)
 
-    def _download(self, tensor: int, data: Array) -> Array:
-        self._ggml.ggml_backend_tensor_get(tensor, data.ctypes.data, 0, data.nbytes)
-        return data
-
     def _compute(self, first_product: int, count: int) -> float:
         ggml = self._ggml
         if self._graph_holds != (first_product, count):
@@ -183,6 +171,6 @@ class GgmlMatmul:
         case = self._case
         b = np.zeros(case.k * case.n * case.batch, numpy_type(case.b))
         b[list(column)] = list(column.values())
-        self._upload(self._activations[0], b)
+        self._upload(self._stored["b"][0], b)
         self._compute(0, 1)
-        return float(without_guards(self.result())[0])
+        return float(self._tensors["c"].inside_guards(self.read("c"))[0])

@@ -1,0 +1,45 @@
+"""For each family of our kernels: the rules for its default parameters, and the launches of one call.
+
+A manifest's row names its family as `planner = "nvidia.wgmma"`, which is `FAMILIES["wgmma"]` of `nvidia`.
+
+    plan = families.with_launches(case, plan, target)
+    [launch.kernel for launch in plan.launches]    # ["convert", "matmul", "reduce"]
+
+family          what a family is, and the `Choice` that its rules work on
+cpu             the C kernels, which schedule their own tasks and so have only rules
+opencl          the portable OpenCL kernels
+nvidia          the OpenCL kernels for NVIDIA's tensor cores
+opencl_passes   the launches around any OpenCL product
+vulkan          the Vulkan kernels
+vulkan_passes   the launches around any Vulkan product
+dot4            the one launch of a dot4 kernel, on any device
+"""
+
+from importlib import import_module
+
+from msgspec.structs import replace
+
+from wdsl.model.kinds import Case, Dot4, Matmul
+from wdsl.model.plan import Launch, Plan
+from wdsl.model.target import Target
+from wdsl.planning.families import dot4
+from wdsl.planning.families.family import Family
+
+
+def named(planner: str) -> Family:
+    """A family's module is imported only now, since some bring numpy with them."""
+    module, _, name = planner.partition(".")
+    family: Family = import_module(f"{__name__}.{module}").FAMILIES[name]
+    return family
+
+
+def with_launches(case: Case, plan: Plan, target: Target) -> Plan:
+    """Add the launches and their scratch buffers. A row without a planner has one launch, on the tensors."""
+    if isinstance(case, Dot4):
+        return replace(plan, launches=(dot4.launch(case, target),))
+    if plan.planner and isinstance(case, Matmul):
+        return named(plan.planner).with_launches(case, plan, target)
+    launch = Launch(
+        plan.kernel, tuple(case.tensors), plan.groups, plan.group_size, operations=case.operations
+    )
+    return replace(plan, launches=(launch,)) if plan.groups else plan

@@ -1,0 +1,75 @@
+"""Default parameters of the C kernels. A tile is held in registers, and a block in a cache."""
+
+from wdsl.base.sizes import ceil_div, round_up
+from wdsl.model.kinds import Matmul
+from wdsl.planning.families.family import Choice, Family
+
+_AVX512 = ("avx512", "avx512_vnni", "avx512_bf16")
+
+
+def _blocks(choice: Choice, case: Matmul) -> None:
+    n, prefer, limits = case.n, choice.prefer, choice.target.limits
+    # With few columns the weights are streamed, each read once. x86's paths keep up for more columns.
+    stream = prefer("stream", n <= (8 if choice.path in ("avx2", *_AVX512) else 4))
+    # A narrower tile leaves registers for more rows.
+    if choice.path == "avx2":
+        tile_n = prefer("tile_n", n if n <= 8 else _four_or_six(n, 5))
+        tile_m = prefer("tile_m", 24 if tile_n <= 2 else 16 if tile_n <= 6 else 8)
+    elif choice.path in _AVX512:
+        tile_n = prefer("tile_n", n if n <= 8 else 4)
+        tile_m = prefer("tile_m", 64 if tile_n <= 2 else 48 if tile_n <= 4 else 32)
+    else:  # i8mm takes columns in pairs.
+        prefer("tile_n", min(round_up(n, 2) if choice.path == "i8mm" else n, 4))
+        tile_m = prefer("tile_m", 16 if choice.path in ("dotprod", "i8mm") else 8)
+    # A tile's unpacked weights stay in L1, and a block of activations in L2.
+    block_k = prefer("block_k", 4096 if stream else limits["l1_bytes"] // (4 * tile_m))
+    prefer("block_n", limits["l2_bytes"] // (3 * block_k))
+    prefer("block_m", 16 if stream else _rows_of_a_task(choice, case))
+
+
+def _dense(choice: Choice, case: Matmul) -> None:
+    n, prefer, path = case.n, choice.prefer, choice.path
+    if path == "avx2" or path in _AVX512:
+        prefer("tile_n", n if n <= 6 else _four_or_six(n, 20 if path == "avx2" else 5))
+    elif path == "i8mm":
+        prefer("tile_n", round_up(n, 2) if n <= 4 else 8)
+    else:
+        prefer("tile_n", min(n, 4) if path == "generic" or n <= 4 else 8 if n <= 64 else 12)
+    f32_rows = 64 if path in _AVX512 else 16 if path == "avx2" else 8
+    tile_m = prefer("tile_m", f32_rows // 2 if choice.mul == "f64" else f32_rows)
+    # A's panel leaves 16 KiB of L1 to B and the tile. Beside few columns it is shorter, so that prefetching
+    # keeps pace.
+    row_bytes = (choice.target.limits["l1_bytes"] - 16384) // tile_m
+    if path == "avx512_vnni":
+        prefer("block_k", 256 if n <= 64 else row_bytes)
+    else:
+        longest = 64 if n <= 24 else 128 if n <= 64 else 512
+        prefer("block_k", min(longest, row_bytes // {"f64": 8, "i8": 2}.get(choice.mul, 4)))
+    few_columns = min(512, case.m * case.batch // (4 * choice.threads))
+    prefer("block_m", few_columns if n <= 64 else _rows_of_a_task(choice, case))
+
+
+def _narrow(choice: Choice, case: Matmul) -> None:
+    n, prefer = case.n, choice.prefer
+    tile_n = prefer("tile_n", ceil_div(n, ceil_div(n, 4)))
+    prefer("block_m", 16)
+    if case.layout[0] == "t":  # Each row is a dot product, and B's part of it stays in L2.
+        prefer("tile_m", 16)
+        prefer("block_k", choice.target.limits["l2_bytes"] // (32 * n))
+    else:  # Long runs of each column are added up. If they are read more than once, they must stay cached.
+        prefer("tile_m", 1024 if case.m * case.batch >= 2048 * choice.threads else 256)
+        prefer("block_k", 4096 if n == tile_n else 128)
+
+
+def _four_or_six(n: int, percent: int) -> int:
+    """Six columns a tile are faster, unless four leave so many percent fewer once n is padded."""
+    return 4 if 100 * round_up(n, 4) < (100 - percent) * round_up(n, 6) else 6
+
+
+def _rows_of_a_task(choice: Choice, case: Matmul) -> int:
+    """Each thread should get about 16 tasks, so that all end together."""
+    column_blocks = ceil_div(case.n, choice.values["block_n"])
+    return min(128, case.m * case.batch * column_blocks // (16 * choice.threads))
+
+
+FAMILIES = {"blocks": Family(_blocks), "dense": Family(_dense), "narrow": Family(_narrow)}

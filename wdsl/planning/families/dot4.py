@@ -1,0 +1,23 @@
+"""The launch of a dot4 kernel: a lane for each work-item."""
+
+from wdsl.base.sizes import ceil_div
+from wdsl.model.kinds import Dot4
+from wdsl.model.plan import Launch
+from wdsl.model.target import Target
+
+_GROUP_LANES = 256
+_STEP_OPERATIONS = 32
+"""About so many of a matmul's operations take as long as the slowest variant's step."""
+
+
+def launch(case: Dot4, target: Target) -> Launch:
+    items = min(_GROUP_LANES, target.limits["invocations"])
+    return Launch(
+        "chains",
+        (*case.tensors, case.lanes, case.steps),
+        (ceil_div(case.lanes, items),),
+        (items,),
+        {"threads": items, "lanes": case.lanes, "steps": case.steps},
+        _STEP_OPERATIONS * case.operations,
+        divisible=True,
+    )

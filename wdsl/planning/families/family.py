@@ -1,0 +1,51 @@
+"""What a family of kernels tells the planner."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from wdsl.base.sizes import ceil_div
+from wdsl.model.kinds import Matmul
+from wdsl.model.plan import Plan
+from wdsl.model.target import Target
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A kernel's parameters while its rules choose them, with all that the rules may look at."""
+
+    case: Matmul
+    target: Target
+    path: str | None
+    mul: str
+    acc: str
+    threads: int
+    values: dict[str, int]
+    prefer: Callable[[str, int], int]
+    """Asks for a value, and gives the one in force: a stated or tuned one, or the nearest that is listed."""
+
+    @property
+    def software(self) -> bool:
+        return self.target.type == "software"
+
+    @property
+    def units(self) -> int:
+        return self.target.limits["compute_units"]
+
+    def tiles(self) -> int:
+        return tile_count(self.case, self.values)
+
+
+def tile_count(case: Matmul, params: dict[str, int]) -> int:
+    """Count the tiles that cover all the outputs of a call."""
+    return case.batch * ceil_div(case.m, params["tile_m"]) * ceil_div(case.n, params["tile_n"])
+
+
+def doubling(size: int, least: int, most: int) -> int:
+    """Give the first power of two that reaches `size`, within these bounds."""
+    return min(max(least, 1 << (size - 1).bit_length()), most)
+
+
+class Family(NamedTuple):
+    choose: Callable[[Choice, Matmul], None]
+    with_launches: Callable[[Matmul, Plan, Target], Plan] = lambda case, plan, target: plan

@@ -1,0 +1,98 @@
+"""The OpenCL kernels for NVIDIA's tensor cores. A wave is one tile for each compute unit."""
+
+from wdsl.base.sizes import ceil_div, round_up
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.model.kinds import Matmul
+from wdsl.model.plan import Plan
+from wdsl.model.target import Target
+from wdsl.planning.families.family import Choice, Family, doubling
+from wdsl.planning.families.opencl_passes import Passes
+
+_TENSOR_MAP_BYTES = 128
+
+
+def _mma(choice: Choice, case: Matmul) -> None:
+    prefer = choice.prefer
+    tile_m = prefer("tile_m", 64 if case.m <= 64 or case.n <= 32 else 128)
+    tile_n = prefer("tile_n", doubling(case.n, 16, 64 if choice.acc == "f64" else 128))
+    # Four warps lie two by two, or in a column where the tile is narrow.
+    prefer("warp_m", tile_m // (2 if tile_n >= 64 else 4))
+    prefer("warp_n", tile_n // (2 if tile_n >= 64 else 1))
+    prefer("stages", 6 if tile_n <= 32 else 3)
+    prefer("split_k", min(case.k * PLAIN_TYPES[case.a].bytes // 1024, 2 * choice.units // choice.tiles()))
+
+
+def _wgmma(choice: Choice, case: Matmul) -> None:
+    m, n, prefer = case.m, case.n, choice.prefer
+    # Where B's columns are not aligned to 32 bytes, every second one is, so a tile takes every second one.
+    is_half_aligned = case.ldb * PLAIN_TYPES[case.b].bytes % 32 == 16 and case.layout[1] == "n"
+    step = prefer("column_step", 2 if n > 256 and is_half_aligned and (case.batch == 1 or n % 2 == 0) else 1)
+
+    def waves(tile_m: int, tile_n: int) -> int:
+        return ceil_div(case.batch * ceil_div(m, tile_m) * step * ceil_div(n, step * tile_n), choice.units)
+
+    # The largest tile is square, and is taken where it saves a third of the waves.
+    tile_m = prefer("tile_m", 64 if m <= 64 else 192 if 3 * waves(192, 192) <= 2 * waves(128, 256) else 128)
+    tile_n = prefer("tile_n", round_up(_even_width(choice, 192 if tile_m == 192 else 256, step), 16))
+    prefer("fragments", 2 if tile_m == 256 else 1)
+    prefer("stages", (choice.target.limits["ptx_shared_bytes"] - 2048) // ((tile_m + tile_n) * 128))
+    prefer("split_k", min(case.k * PLAIN_TYPES[case.a].bytes // 1024, choice.units // choice.tiles()))
+
+
+def _mma_blocks(choice: Choice, case: Matmul) -> None:
+    prefer = choice.prefer
+    tile_n = prefer("tile_n", round_up(ceil_div(case.n, ceil_div(case.n, 64)), 8))
+    # A narrow tile is bound by memory, so it wants more work-groups and more loads in flight.
+    prefer("tile_m", 64 if case.m <= 64 or tile_n <= 16 else 128)
+    prefer("fragments", 1 if tile_n <= 16 else 2)
+    prefer("prefetch", 2 if tile_n <= 32 else 1)
+    prefer("split_k", min(case.k // 512, (4 if tile_n <= 16 else 2) * choice.units // choice.tiles()))
+
+
+def _wgmma_blocks(choice: Choice, case: Matmul) -> None:
+    prefer = choice.prefer
+    prefer("tile_m", 64 if case.m <= 64 else 128)
+    tile_n = prefer("tile_n", round_up(_even_width(choice, 256, 1), 8))
+    prefer("slices", 2 if choice.values["fragments"] == 2 else 4)
+    prefer("stages", 4 if tile_n <= 208 else 3)
+    prefer("split_k", min(case.k // 512, (2 if tile_n <= 64 else 1) * choice.units // choice.tiles()))
+
+
+def _even_width(choice: Choice, widest: int, step: int) -> int:
+    """Take as many columns of tiles as fit in the waves of the widest tile, but none much under 128 wide."""
+    case = choice.case
+    rows = case.batch * ceil_div(case.m, choice.values["tile_m"]) * step
+    fitting = round_up(rows * ceil_div(case.n, step * widest), choice.units) // rows
+    return ceil_div(case.n, step * min(fitting, ceil_div(case.n, step * 128)))
+
+
+def _mma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
+    passes, params = Passes(case, plan), plan.params
+    passes.lay_out_for_tensor_cores()
+    if case.a in BLOCK_FORMATS:
+        return passes.around_product(2 * params["tile_m"] // params["fragments"])
+    return passes.around_product(
+        32 * (params["tile_m"] // params["warp_m"]) * (params["tile_n"] // params["warp_n"])
+    )
+
+
+def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
+    passes, params, groups = Passes(case, plan), plan.params, None
+    passes.lay_out_for_tensor_cores()
+    passes.constants["WGMMA_COLUMNS"] = params["tile_n"]
+    if step := params.get("column_step"):
+        # The plain kernel's work-groups stay and take one tile after another. Each keeps its tensor maps.
+        tiles = (
+            case.batch * ceil_div(case.m, params["tile_m"]) * step * ceil_div(case.n, step * params["tile_n"])
+        )
+        groups = min(target.limits["compute_units"], tiles * params["split_k"])
+        passes.add_workspace((1 + step) * _TENSOR_MAP_BYTES * groups)
+    return passes.around_product(2 * params["tile_m"] // params["fragments"], groups)
+
+
+FAMILIES = {
+    "mma": Family(_mma, _mma_launches),
+    "wgmma": Family(_wgmma, _wgmma_launches),
+    "mma_blocks": Family(_mma_blocks, _mma_launches),
+    "wgmma_blocks": Family(_wgmma_blocks, _wgmma_launches),
+}

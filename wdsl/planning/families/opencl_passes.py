@@ -1,0 +1,87 @@
+"""The kernels that run, and are timed, before and after a bundled OpenCL product."""
+
+from msgspec.structs import replace
+
+from wdsl.base.sizes import ceil_div, round_up
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.formats.repacking.opencl import UNIT_VALUES
+from wdsl.model.kinds import Matmul
+from wdsl.model.plan import Constants, Launch, Plan
+from wdsl.planning.families.family import tile_count
+
+_PASS_ITEMS = 128
+_PACK_TILE = 64
+_QUANTIZED_UNIT_BYTES = 48
+_TENSOR_STEP_VALUES = 128
+_CONVERTED_ITEM_VALUES = 16
+
+
+class Passes:
+    """Gathers the launches of a call. A pass stands between a tensor and the product's buffer for it."""
+
+    def __init__(self, case: Matmul, plan: Plan) -> None:
+        self._case, self._plan = case, plan
+        self._launches: list[Launch] = []
+        self._scratch: dict[str, int] = {}
+        self._arguments = {name: name for name in case.tensors}
+        self.constants: Constants = {"PASS_ITEMS": _PASS_ITEMS, "PACK_TILE": _PACK_TILE, "INT_DOT": False}
+
+    def quantize_b(self) -> None:
+        units = self._case.batch * self._case.n * self._case.k // UNIT_VALUES
+        self._add("quantize", "b", units, units * _QUANTIZED_UNIT_BYTES)
+
+    def lay_out_for_tensor_cores(self) -> None:
+        case = self._case
+        if case.a not in BLOCK_FORMATS:
+            self.pack()
+            return
+        columns = case.batch * round_up(case.n, self._plan.params["tile_n"])
+        values = columns * round_up(case.k, _TENSOR_STEP_VALUES)
+        self._add("convert", "b", values // _CONVERTED_ITEM_VALUES, 2 * values)
+
+    def pack(self) -> None:
+        """Copy each plain input that is not already in aligned lines along k, of the multiplier's type."""
+        case, plan = self._case, self._plan
+        # The tensor cores' copies can stop within a word; the integer dot product's cannot.
+        whole_words = plan.matrix_unit or case.k % 16 == 0
+        for name, lines, k_major in (
+            ("a", case.m, case.layout[0] == "t"),
+            ("b", case.n, case.layout[1] == "n"),
+        ):
+            tensor = case.tensors[name]
+            wanted = {"tf32": "f32", "i8": tensor.type}.get(plan.mul, plan.mul)
+            row_bytes = tensor.leading * tensor.element_bytes
+            packed = not (tensor.type == wanted and k_major and whole_words and row_bytes % 16 == 0)
+            if packed:
+                row_bytes = round_up(case.k, _PACK_TILE) * PLAIN_TYPES[wanted].bytes
+                tiles = case.batch * ceil_div(lines, _PACK_TILE) * ceil_div(case.k, _PACK_TILE)
+                self._add(f"pack_{name.upper()}", name, tiles * _PASS_ITEMS, case.batch * lines * row_bytes)
+            self.constants |= {f"{name.upper()}_PACKED": packed, f"{name.upper()}_ROW_BYTES": row_bytes}
+
+    def add_workspace(self, size_bytes: int) -> None:
+        """The product takes this buffer after the tensors."""
+        self._arguments["workspace"], self._scratch["workspace"] = "workspace", size_bytes
+
+    def around_product(self, items: int, groups: int | None = None) -> Plan:
+        """Add the product, by default a work-group for each tile and share of k, and any reduction."""
+        case, plan, splits = self._case, self._plan, self._plan.params["split_k"]
+        grid, reduction = (groups or tile_count(case, plan.params) * splits,), []
+        if splits > 1:
+            sums = case.batch * case.m * case.n
+            self._arguments["c"] = "partial sums"
+            self._scratch["partial sums"] = splits * sums * PLAIN_TYPES[plan.acc].bytes
+            reduction = [_pass("reduce", "partial sums", "c", sums)]
+        product = Launch(
+            "matmul", tuple(self._arguments.values()), grid, (items,), self.constants | {"ITEMS": items}
+        )
+        launches = (*self._launches, product, *reduction)
+        return replace(plan, groups=grid, group_size=(items,), launches=launches, scratch=self._scratch)
+
+    def _add(self, kernel: str, tensor: str, items: int, size_bytes: int) -> None:
+        self._arguments[tensor] = buffer = f"packed {tensor}"
+        self._scratch[buffer] = size_bytes
+        self._launches.append(_pass(kernel, tensor, buffer, items))
+
+
+def _pass(kernel: str, source: str, output: str, items: int) -> Launch:
+    return Launch(kernel, (source, output), (ceil_div(items, _PASS_ITEMS),), (_PASS_ITEMS,))

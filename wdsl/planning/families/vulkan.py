@@ -1,0 +1,163 @@
+"""The Vulkan kernels. A software device gets small tiles, which build quickly, and never splits k."""
+
+from wdsl.base.sizes import ceil_div, round_up
+from wdsl.formats import PLAIN_TYPES
+from wdsl.model.kinds import Matmul
+from wdsl.model.plan import Plan
+from wdsl.model.target import Target
+from wdsl.planning.families.family import Choice, Family, doubling
+from wdsl.planning.families.vulkan_passes import CHUNK_BYTES, Passes
+
+
+def _vector(choice: Choice, case: Matmul) -> None:
+    prefer, software, is_coded = choice.prefer, choice.software, case.a_block > 1
+    # Lanes lie side by side across rows wherever that makes them read neighbouring memory.
+    if is_coded:
+        row_lanes = prefer("row_lanes", 1 if software else 4)
+    else:
+        row_lanes = prefer("row_lanes", 1 if case.layout[0] == "t" else 8 if software else 32)
+    is_light = row_lanes == 1 or (case.n > 2 and row_lanes == 4)
+    prefer("threads", 32 if software else 128 if is_light else 512 if case.k >= 8192 else 256)
+    prefer("tile_n", doubling(case.n, 1, 2 if software else 8))
+    rows = 2 if software else 16 if is_coded else 8 if case.a_bits == 8 and case.n <= 4 else 4
+    prefer("tile_m", max(row_lanes, rows))
+    _split_k(choice, 8192, 1)
+
+
+def _dot_vector(choice: Choice, case: Matmul) -> None:
+    prefer, software, is_coded = choice.prefer, choice.software, case.a_block > 1
+    prefer("threads", 32 if software else 256 if is_coded else 128)
+    prefer("row_lanes", 4 if is_coded and not software else 1)
+    prefer("tile_n", doubling(case.n, 1, 2 if software else 4))
+    prefer("tile_m", 2 if software else 8 if not is_coded else 32 if case.n > 2 else 16)
+    _split_k(choice, 8192, 1)
+
+
+def _tiled(choice: Choice, case: Matmul) -> None:
+    prefer, software, largest = choice.prefer, choice.software, 64 if choice.acc == "f64" else 128
+    tile_m = prefer("tile_m", 32 if software else largest)
+    tile_n = prefer("tile_n", 16 if software else doubling(case.n, 16, largest))
+    prefer("thread_m", 4 if tile_m <= 64 or tile_n <= 32 else 8)
+    prefer("thread_n", 4 if tile_n <= 64 else 8)
+    prefer("unroll", 1 if software else 32 if choice.target.vendor == "nvidia" else 8)
+    _split_k(choice, 256, 1 if tile_n == 128 else 3)
+
+
+def _dot_tiled(choice: Choice, case: Matmul) -> None:
+    prefer, software = choice.prefer, choice.software
+    prefer("tile_m", 32 if software else 128)
+    tile_n = prefer("tile_n", 8 if software else doubling(case.n, 8, 64))
+    prefer("tile_k", 128 if tile_n <= 16 and not software else 64)
+    prefer("thread_m", 2 if tile_n <= 16 else 4)
+    prefer("thread_n", 2 if software else 4 if tile_n <= 32 else 8)
+    _split_k(choice, 512, 2)
+
+
+def _coop_shared(choice: Choice, case: Matmul) -> None:
+    prefer, software = choice.prefer, choice.software
+    prefer("tile_m", 32 if software else 128)
+    tile_n = prefer("tile_n", 16 if software else doubling(case.n, 16, 128))
+    prefer("tile_k", 32 if software else 64 if choice.mul in ("f16", "bf16") else 128)
+    is_large = tile_n == 128 and choice.target.limits["subgroup_size"] >= 32
+    prefer("subgroup_m", 8 if software else 64 if is_large else 32)
+    prefer("subgroup_n", 8 if software else min(tile_n, 32 if case.a_block > 1 else 64))
+    _split_k(choice, 512, 1 if tile_n >= 128 else 2)
+
+
+def _split_k(choice: Choice, least_k: int, groups_a_unit: int) -> None:
+    """Split k until each compute unit has so many workgroups."""
+    filling = min(choice.case.k // least_k, groups_a_unit * choice.units // choice.tiles())
+    choice.prefer("split_k", 1 if choice.software else filling)
+
+
+def _coop_register(choice: Choice, case: Matmul) -> None:
+    """These rules were fitted on an H100, in terms of the outputs that a compute unit gets.
+
+    With few of them, or few columns, tiles are at most 64 rows and a workgroup's subgroups share out k. With
+    many, tiles are tall and share B, and k is split among workgroups only to fill the device.
+    """
+    n, rows, units, prefer = case.n, case.batch * case.m, choice.units, choice.prefer
+    has_few_outputs = n <= 16 or rows * n <= 2000 * units
+    tile_n = prefer("tile_n", doubling(n, 8, 32) if has_few_outputs or n <= 32 else _wide_tile(case, units))
+    if has_few_outputs:
+        tile_m = prefer("tile_m", doubling(ceil_div(rows * ceil_div(n, tile_n), units), 16, 64))
+    else:
+        tall_tiles = case.batch * ceil_div(case.m, 256) * ceil_div(n, 64)
+        is_one_wave = tile_n == 64 and 3 * units <= 4 * tall_tiles <= 4 * units
+        tile_m = prefer("tile_m", 256 if case.m > 128 and (tile_n == 128 or is_one_wave) else 128)
+    subgroup_m = prefer("subgroup_m", 32 if tile_m == 256 or tile_n > (8 if tile_m == 64 else 32) else 16)
+    slices = prefer("slices", 1 if tile_m > 64 else min(ceil_div(case.k, 128), 4 if tile_m == 64 else 8))
+    # Where looking up levels dominates, shared memory holds a table for each lane instead of B.
+    is_table_bound = case.a_table and tile_m > 64 and tile_n <= 64 and tile_n * subgroup_m >= 1024
+    table_copies = prefer("table_copies", 32 if is_table_bound else 1)
+    if prefer("share_b", slices == 1 and table_copies == 1):
+        prefer("depth", 4 if tile_n <= 32 or ((tile_m, tile_n) == (256, 64) and case.a != "q5_K") else 2)
+    else:
+        prefer("depth", 4 if tile_n <= 16 else 2 if tile_n <= 32 else 1)
+    groups = units * (2 if tile_m == 128 and tile_n > 32 else 1)
+    prefer("split_k", min(8, case.k // 1024 // slices, groups // choice.tiles()))
+
+
+def _wide_tile(case: Matmul, units: int) -> int:
+    """Take a width that pads n little. The widest pays only for many waves, or for a long k in about one."""
+    n, rows = case.n, case.batch * case.m
+    if n <= 48:
+        return 48
+    if 64 < n <= 80 or 128 < n <= 160:
+        return 80
+    is_long = case.k >= 8192 and 3500 * units <= rows * round_up(n, 128) <= 16384 * units
+    return 128 if 3 * round_up(n, 128) <= 4 * n and (rows * n >= 98304 * units or is_long) else 64
+
+
+def _vector_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
+    passes, module = Passes(case, plan), f"vector.{plan.mul}_{plan.acc}"
+    passes.lay_out_codes(plan.params["row_lanes"])
+    if plan.path == "int_dot" and not passes.coded:
+        module += "_dot"
+        passes.in_chunks(case.a, case.b)
+    return passes.around_product(module)
+
+
+def _tiled_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
+    passes, params, shader = Passes(case, plan), plan.params, "tiled"
+    passes.lay_out_codes(32)
+    if plan.path == "int_dot":
+        shader = "dot_tiled"
+        if passes.coded:
+            passes.quantize_b()
+        else:
+            passes.in_chunks(case.a, case.b)
+    threads = params["tile_m"] // params["thread_m"] * params["tile_n"] // params["thread_n"]
+    return passes.around_product(f"{shader}.{plan.mul}_{plan.acc}", threads=threads)
+
+
+def _coop_shared_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
+    assert plan.coop is not None
+    passes, params, (m, n, k) = Passes(case, plan), plan.params, plan.coop
+    operand = case.a if plan.mul == "i8" else plan.mul
+    suffix = "_short" if k * PLAIN_TYPES[operand].bytes < CHUNK_BYTES else ""
+    passes.lay_out_codes(32)
+    passes.in_chunks(operand, operand)
+    subgroups = params["tile_m"] // params["subgroup_m"] * params["tile_n"] // params["subgroup_n"]
+    threads, module = subgroups * target.limits["subgroup_size"], f"coop_shared.{operand}_{plan.acc}{suffix}"
+    return passes.around_product(module, threads=threads, coop_m=m, coop_n=n, coop_k=k)
+
+
+def _coop_register_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
+    passes, params = Passes(case, plan), plan.params
+    passes.lay_out_codes(8, unit_group=4)
+    if not passes.coded:
+        passes.a = passes.chunked(passes.a, "f16")
+    passes.b = passes.packed(passes.b, "f16", fragment_lines=params["tile_n"])
+    threads = params["tile_m"] // params["subgroup_m"] * params["slices"] * target.limits["subgroup_size"]
+    return passes.around_product(f"coop_register.{plan.mul}_{plan.acc}", threads=threads)
+
+
+FAMILIES = {
+    "vector": Family(_vector, _vector_launches),
+    "dot_vector": Family(_dot_vector, _vector_launches),
+    "tiled": Family(_tiled, _tiled_launches),
+    "dot_tiled": Family(_dot_tiled, _tiled_launches),
+    "coop_shared": Family(_coop_shared, _coop_shared_launches),
+    "coop_register": Family(_coop_register, _coop_register_launches),
+}
