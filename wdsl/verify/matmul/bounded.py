@@ -18,7 +18,7 @@ from wdsl.verify.blas import quiet_blas
 from wdsl.verify.guards import bits_of, poison
 from wdsl.verify.matmul import causes
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer
-from wdsl.verify.matmul.error_model import K_STEP, Bound, Index
+from wdsl.verify.matmul.error_model import K_STEP, ErrorModel, Index
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.projection import Cell, Projection
 from wdsl.verify.matmul.storage import lines_of_c, mismatches, stray_write
@@ -56,7 +56,7 @@ class BoundedPass:
     ) -> None:
         self.case, self.arithmetic = case, arithmetic
         self._timed, self._projection, self._store = timed, projection, store
-        self._bound = Bound(case, arithmetic, timed.operands)
+        self._model = ErrorModel(case, arithmetic, timed.operands)
 
     @cached_property
     def bands(self) -> list[Band]:
@@ -90,9 +90,9 @@ class BoundedPass:
         compared = None if _is_cheap(case) else checked_elements(case)
         if compared and not found.count:
             cells = self._projection.suspects(self._timed.operands.b, result, _SUSPECTS_OF_A_FAULT)
-            found, compared = compare_cells(self._bound, result, cells[:_SUSPECTS])
+            found, compared = compare_cells(self._model, result, cells[:_SUSPECTS])
             if found.count:
-                found, compared = compare_cells(self._bound, result, cells)
+                found, compared = compare_cells(self._model, result, cells)
         if found.count:
             return self.failure(f"bounded pass: {found.describe(self._cause(found), compared)}", result)
 
@@ -103,7 +103,7 @@ class BoundedPass:
         return Check("weak" if weak else "full", note=note, bound=bound, error=relative_norm(errors, values))
 
     def failure(self, message: str, result: Array) -> Failure:
-        return Failure(message, self._timed.operands, result.copy(), self._bound.whole_product)
+        return Failure(message, self._timed.operands, result.copy(), self._model.whole_product)
 
     def _band(self, rows: Array, columns: Array) -> Arrays:
         case = self.case
@@ -124,7 +124,7 @@ class BoundedPass:
             batches, row_part, column_part = piece
             together = (batches.stop - batches.start) * lines
             chosen = _as_index(rows[row_part]), _as_index(columns[column_part])
-            reference = self._bound.reference(batches, *chosen, together)
+            reference = self._model.reference(batches, *chosen, together)
             for name, array in arrays.items():
                 array[piece] = getattr(reference, name)
 
@@ -149,20 +149,20 @@ class BoundedPass:
             return None
         for index, place in enumerate(found.places[:SAMPLED_LINES]):
             batch, row, column = (slice(at, at + 1) for at in np.unravel_index(place, found.shape))
-            found.expected[index] = self._bound.reference(batch, row, column, 2).value.item()
+            found.expected[index] = self._model.reference(batch, row, column, 2).value.item()
         return found.describe(self._cause(found))
 
     def _cause(self, found: Mismatches) -> str | None:
-        return causes.of_error(self.case, self.arithmetic, found, self._bound.b)
+        return causes.of_error(self.case, self.arithmetic, found, self._model.b)
 
 
-def compare_cells(bound: Bound, result: Array, cells: list[Cell]) -> tuple[Mismatches, int]:
+def compare_cells(model: ErrorModel, result: Array, cells: list[Cell]) -> tuple[Mismatches, int]:
     """The elements of these cells that are beyond their bounds, and how many elements there were."""
-    output, found = geometry(bound.case)[2].view(without_guards(result)), mismatches(bound.case)
+    output, found = geometry(model.case)[2].view(without_guards(result)), mismatches(model.case)
 
     def compare(cell: Cell) -> int:
         got = output[cell]
-        reference = bound.reference(*cell, got.size + 1)
+        reference = model.reference(*cell, got.size + 1)
         with np.errstate(invalid="ignore"):
             wrong = np.nonzero(~(np.abs(got.astype(np.float64) - reference.value) <= reference.tolerance))
         places = [indexes + part.start for indexes, part in zip(wrong, cell, strict=True)]

@@ -1,12 +1,56 @@
-"""The f64 product of the timed operands, and how far from it a correct kernel can be, per element."""
+"""Computes the true value of each element of C in f64, and how far from it a correct kernel can be.
+
+## Notation
+
+An element is R = Σ a·b, a sum of k products. One rounding to the type T changes a value x by at most
+u(T)·|x|, or by η(T) where x is too small for T. These are `roundoff` and `underflow`, and both are 0 for
+integers. The plan names the type of the multiplies, `mul`, and that of the sums, `acc`.
+
+A kernel for a block format may sum the raw codes and subtract their offset o afterwards. It then rounds
+numbers that are larger than a, so errors scale with w = max(|a|, |o|, |a + o|). For a plain type, w = |a|.
+
+## The worst case
+
+1. Conversion moves each product by at most w·e, where `_conversion_error` derives e from b.
+2. In any order of summation, a product passes through at most k additions. Two more roundings are allowed
+   for scales. No partial sum exceeds Σ w·|b|, so to first order the error is (k + 2)·u(acc)·Σ w·|b|. A matrix
+   unit may truncate, both when it aligns the terms and when it stores their sum, and gets three times that.
+3. Each of the k steps may also underflow: by η(acc) in the sum, and by η(mul) / 2 in the product.
+
+    worst = Σ w·e + (k + 2)·u(acc)·Σ w·|b| + k·(η(acc) + η(mul) / 2)
+
+## The likely case
+
+The worst case grows as k², while a sum of terms with random signs grows as √k, so at a large k it would pass
+almost anything. But if a or b is drawn symmetrically about zero, the errors have random signs too, and their
+squares add. A partial sum is then about √Σ (w·b)² in size, and k roundings of it add up to √k times one:
+
+    deviation = √Σ (w·e)² + √k·(u(acc)·√Σ (w·b)² + η(acc) + η(mul) / 2)
+
+Truncation always errs towards zero, so on a matrix unit the √k of the two `acc` terms becomes √k + k / 4.
+
+Offsets keep their sign when a changes its own, so their errors cancel only if b is the symmetric operand.
+Otherwise they count in full. Σ |o|·|b| goes through two roundings to f16 and k to `acc`. A kernel that
+quantizes b to q may also multiply the codes by q but the offsets by b itself, which leaves Σ o·(q - b):
+
+    bias = (2^-10 + k·u(acc))·Σ |o|·|b| + |Σ o·(q - b)|
+    likely = 6·deviation + bias
+
+Unlike the worst case, this is an estimate and no proof. The sum's tolerance is the smaller of the two.
+
+## The output
+
+The sum's tolerance is scaled by |alpha|. Storing the value x adds 2·u(c)·|x| + η(c), which allows either
+neighbour of x. `_output_error` adds what alpha and beta cost.
+"""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from wdsl.base.arrays import Array, slices
+from wdsl.base.sizes import ceil_div
 from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
 from wdsl.model.case import Matmul
 from wdsl.model.operands import Operands, geometry, without_guards
@@ -26,7 +70,7 @@ Index = slice | Array
 K_STEP = 512
 _DEVIATIONS = 6
 _F16_SCALE_ERROR = 2.0**-10
-"""Two roundings to f16: of an activation block's scale, and of its sum or of the weights' scale."""
+"""This allows two roundings to f16: of the scale of a block of b, and of its sum or the weights' scale."""
 _F8_SUM_ERROR = 2.0**-9
 """Products of f8 are exact, but the units that make them add in only about 13 bits."""
 _MOST_DUMPED_OPERATIONS = 1 << 38
@@ -35,15 +79,30 @@ _DUMPED_VALUES = 1 << 22
 
 @dataclass(frozen=True)
 class Reference:
-    """Each is [batches, rows, columns]."""
+    """Holds true values of C and the error allowed in each. Every array is [batches, rows, columns]."""
 
     value: Array
     tolerance: Array
     reordering: Array
-    """The part of the tolerance that depends on the order of summation."""
+    """This part of the tolerance covers what another order of summation can change."""
 
 
-class Bound:
+@dataclass
+class _Sums:
+    """Holds the derivation's sums over k, for each element. A sum that the case does not need stays 0."""
+
+    product: Array | float = 0.0  # Σ a·b
+    magnitude: Array | float = 0.0  # Σ w·|b|
+    magnitude_squares: Array | float = 0.0  # Σ (w·b)²
+    conversion: Array | float = 0.0  # Σ w·e
+    conversion_squares: Array | float = 0.0  # Σ (w·e)²
+    offset_magnitude: Array | float = 0.0  # Σ |o|·|b|
+    offset_drift: Array | float = 0.0  # Σ o·(q - b)
+
+
+class ErrorModel:
+    """Gives the `Reference` for any part of C, from one set of operands and the arithmetic of a plan."""
+
     def __init__(self, case: Matmul, arithmetic: Arithmetic, operands: Operands) -> None:
         self.case, self.arithmetic = case, arithmetic
         a, b, c = geometry(case)
@@ -52,25 +111,25 @@ class Bound:
             b.view(operands.b),
             c.view(without_guards(operands.c)),
         )
-        self.exact = is_integer(case.a) and is_integer(case.b) and is_integer(arithmetic.acc)
-        self.symmetric_b = is_symmetric(case.b_data) and case.b != "u8"
-        self.statistical = self.symmetric_b or (is_symmetric(case.a_data) and case.a != "u8")
+        self._exact = is_integer(case.a) and is_integer(case.b) and is_integer(arithmetic.acc)
+        symmetric_a = is_symmetric(case.a_data) and case.a != "u8"
+        self._symmetric_b = is_symmetric(case.b_data) and case.b != "u8"
+        self._errors_cancel = (symmetric_a or self._symmetric_b) and not self._exact
 
     def reference(self, batches: slice, rows: Index, columns: Index, lines: int) -> Reference:
-        """`lines` is about how many rows and columns these are together, which sets the steps along k."""
-        sums: dict[str, Array] = defaultdict(lambda: np.zeros(1))
+        """Compute these elements. `lines` is about their rows plus columns, and sets the step along k."""
+        sums = _Sums()
         block = math.lcm(K_STEP, self.arithmetic.activation_block or 1)
         with np.errstate(over="ignore", invalid="ignore"):
-            for steps in slices(-(-self.case.k // block), block * lines):
+            for steps in slices(ceil_div(self.case.k, block), block * lines):
                 along = slice(steps.start * block, min(steps.stop * block, self.case.k))
-                b = self.b[batches, along, columns].astype(np.float64)
-                for name, term in self._terms(*decoded(self.case.a, self.a, batches, rows, along), b).items():
-                    sums[name] = sums[name] + term
+                a, offsets = decoded(self.case.a, self.a, batches, rows, along)
+                self._accumulate(sums, a, offsets, self.b[batches, along, columns].astype(np.float64))
             start = self.start[batches][:, rows][:, :, columns] if self.case.beta else np.zeros(1)
             return self._combine(sums, self.case.beta * start.astype(np.float64))
 
     def whole_product(self) -> Array | None:
-        """The right C as [batch, m, n], without bounds. None where that would take more than seconds."""
+        """Return the true C as [batch, m, n], or None if computing it would take more than seconds."""
         case = self.case
         if case.operations > _MOST_DUMPED_OPERATIONS:
             return None
@@ -81,83 +140,104 @@ class Bound:
                 product[:, rows] = case.alpha * (weights @ b)
             return product + case.beta * self.start.astype(np.float64) if case.beta else product
 
-    def _terms(self, a: Array, offsets: Array | None, b: Array) -> dict[str, Array]:
-        terms = {"value": a.astype(np.float64, copy=False) @ b}
-        if self.exact:
-            return terms
+    def _accumulate(self, sums: _Sums, a: Array, offsets: Array | None, b: Array) -> None:
+        """Add the terms from one stretch of k to the sums."""
+        sums.product += a.astype(np.float64, copy=False) @ b
+        if self._exact:
+            return
         weight, size = magnitudes(a, offsets).astype(np.float64, copy=False), np.abs(b)
         mul = self.arithmetic.mul
         if self.case.a not in BLOCK_FORMATS and self._narrows(self.case.a) and not is_integer(mul):
+            # A tiny a underflows in `mul`. Raise its w until u(mul)·w covers that loss.
             np.maximum(weight, np.minimum(weight, underflow(mul)) / roundoff(mul), out=weight)
         error = self._conversion_error(size)
-        terms["size"] = weight @ size
-        terms["error"] = error * terms["size"] if isinstance(error, float) else weight @ error
-        if not self.statistical:
-            return terms
-        if offsets is not None and not self.symmetric_b:
-            terms["offset_size"] = np.abs(offsets).astype(np.float64) @ size
+        magnitude = weight @ size
+        sums.magnitude += magnitude
+        sums.conversion += error * magnitude if isinstance(error, float) else weight @ error
+        if not self._errors_cancel:
+            return
+        if offsets is not None and not self._symmetric_b:
+            offsets = offsets.astype(np.float64)
+            sums.offset_magnitude += np.abs(offsets) @ size
             if block := self.arithmetic.activation_block:
-                terms["offset_drift"] = offsets.astype(np.float64) @ rounding_error(
-                    b.swapaxes(1, 2), block
-                ).swapaxes(1, 2)
+                sums.offset_drift += offsets @ rounding_error(b.swapaxes(1, 2), block).swapaxes(1, 2)
         weight *= weight
-        terms["size_squared"] = weight @ np.square(size, out=size)
-        squared = error**2 * terms["size_squared"] if isinstance(error, float) else weight @ np.square(error)
-        return terms | {"error_squared": squared}
+        squares = weight @ np.square(size, out=size)
+        sums.magnitude_squares += squares
+        sums.conversion_squares += error**2 * squares if isinstance(error, float) else weight @ error**2
 
     def _conversion_error(self, size: Array) -> Array | float:
-        """For each element of b, what conversions add to a product with a weight of 1; or a share of |b|."""
+        """Return the derivation's e for each |b| in `size`. A float stands for that share of every |b|."""
         mul = self.arithmetic.mul
         error: Array
         if block := self.arithmetic.activation_block:
+            # Quantizing is off by half a step of max / 127, and by up to 127 times what an f16 scale loses
+            # to underflow. At worst it turns b into 0.
             maxima = _block_maxima(size.swapaxes(1, 2), block).swapaxes(1, 2)
             error = np.minimum(size, maxima / 254 + 127 * underflow("f16") / 2)
             error += _F16_SCALE_ERROR * size
             return error
         if self.case.a in BLOCK_FORMATS or self._narrows(self.case.a) or self._narrows(self.case.b):
+            # Decoding a may round twice, converting b once, and the product once. A tiny b underflows.
             error = np.minimum(size, underflow(mul))
             error += 4 * roundoff(mul) * size
             return error
+        # Only the product can round. Those of bf16 values are made in f32, where they are exact.
         return 0.0 if mul == "bf16" else min(roundoff(mul), _F8_SUM_ERROR)
 
     def _narrows(self, type_name: str) -> bool:
+        """Say whether converting this type to `mul` can lose precision or range."""
         mul = self.arithmetic.mul
         if mul.startswith("f8"):
             return not type_name.startswith("f8")
         return precision(type_name) > precision(mul) or (type_name, mul) == ("bf16", "f16")
 
-    def _combine(self, sums: dict[str, Array], added: Array) -> Reference:
-        case, arithmetic, k = self.case, self.arithmetic, self.case.k
-        unit = roundoff(arithmetic.acc) * (2 if arithmetic.acc == "f64" else 1)  # the reference errs as much
+    def _combine(self, sums: _Sums, added: Array) -> Reference:
+        """Apply the derivation's formulas to the finished sums. `added` is beta times the initial C."""
+        alpha, arithmetic, k = self.case.alpha, self.arithmetic, self.case.k
+        unit = roundoff(arithmetic.acc)
+        if arithmetic.acc == "f64":
+            unit *= 2  # The reference is summed in f64 too, and errs as much as the kernel.
         sum_floor, product_floor = underflow(arithmetic.acc), underflow(arithmetic.mul) / 2
-        worst_growth = (k + 2) * (3 if arithmetic.truncates else 1)
-        growth = math.sqrt(k) + (k / 4 if arithmetic.truncates else 0)
+        roundings, growth = k + 2, math.sqrt(k)
+        if arithmetic.truncates:
+            roundings *= 3
+            growth += k / 4
 
-        summing = worst_growth * unit * sums["size"] + k * (sum_floor + product_floor)
-        total = summing + sums["error"]
-        if self.statistical and not self.exact:
-            deviation = (
-                growth * (unit * np.sqrt(sums["size_squared"]) + sum_floor) + math.sqrt(k) * product_floor
-            )
-            bias = (_F16_SCALE_ERROR + k * unit) * sums["offset_size"] + np.abs(sums["offset_drift"])
-            likely = _DEVIATIONS * (deviation + np.sqrt(sums["error_squared"])) + bias
-            usable = sums["size_squared"] > underflow("f64") / roundoff("f64")
+        summing = roundings * unit * sums.magnitude + k * (sum_floor + product_floor)
+        total = summing + sums.conversion
+        if self._errors_cancel:
+            deviation = growth * (unit * np.sqrt(sums.magnitude_squares) + sum_floor)
+            deviation += math.sqrt(k) * product_floor
+            bias = (_F16_SCALE_ERROR + k * unit) * sums.offset_magnitude + np.abs(sums.offset_drift)
+            likely = _DEVIATIONS * (deviation + np.sqrt(sums.conversion_squares)) + bias
+            # Squares that underflowed in f64 understate the deviation, so there the worst case stays.
+            usable = sums.magnitude_squares > underflow("f64") / roundoff("f64")
             total = np.where(usable, np.fmin(total, likely), total)
             summing = np.where(usable, np.fmin(summing, _DEVIATIONS * deviation + bias), summing)
-            worst_growth = min(worst_growth, math.ceil(_DEVIATIONS * growth))
+            roundings = min(roundings, math.ceil(_DEVIATIONS * growth))
 
-        product = case.alpha * sums["value"]
-        value = product + added
-        rest = 2 * roundoff(case.c) * np.abs(value) + underflow(case.c)
-        if (case.alpha, case.beta) != (1, 0) and (scaling := scaling_roundoff(case, arithmetic)):
-            # A kernel may start its sum from beta * C, which then takes part in every rounding.
-            rest += 4 * scaling * (np.abs(product) + np.abs(added)) + worst_growth * unit * np.abs(added)
-            rest += is_integer(case.c)
-        return Reference(value, abs(case.alpha) * total + rest, abs(case.alpha) * summing + rest)
+        product = alpha * sums.product
+        output = self._output_error(product, added, roundings * unit)
+        return Reference(product + added, abs(alpha) * total + output, abs(alpha) * summing + output)
+
+    def _output_error(self, product: Array | float, added: Array, summing_share: float) -> Array:
+        """Bound the error of scaling and storing. Summing changes a term by at most `summing_share` of it."""
+        case = self.case
+        error: Array = 2 * roundoff(case.c) * np.abs(product + added) + underflow(case.c)
+        scaling = scaling_roundoff(case, self.arithmetic)
+        if (case.alpha, case.beta) == (1, 0) or not scaling:
+            return error
+        # Each part may round four times: its factor, its conversion, their product, and the final addition.
+        # A kernel may also start its sum from beta * C, which then takes part in every rounding.
+        error += 4 * scaling * (np.abs(product) + np.abs(added)) + summing_share * np.abs(added)
+        if is_integer(case.c):
+            error += 1  # The scaled value may be rounded to an integer in either direction.
+        return error
 
 
 def decoded(name: str, a: Array, batches: slice, rows: Index, along: slice) -> tuple[Array, Array | None]:
-    """Part of A's matrices, which are of the type `name`: its values, and a block format's offsets."""
+    """Return the values in this part of A, whose type is `name`, and their offsets if the format has any."""
     if name not in BLOCK_FORMATS:
         return a[batches, rows, along].astype(np.float64), None
     data = a[batches, rows, storage_bytes(name, along.start) : storage_bytes(name, along.stop)]
@@ -170,7 +250,7 @@ def decoded(name: str, a: Array, batches: slice, rows: Index, along: slice) -> t
 
 
 def rounding_error(values: Array, block: int) -> Array:
-    """What rounding to the nearest of 255 levels adds to each value, in blocks along the last axis."""
+    """Return what rounding to 255 levels adds to each value. Blocks lie along the last axis."""
     steps = _block_maxima(np.abs(values), block) / 127
     error: Array = np.rint(np.divide(values, steps, out=np.zeros_like(values), where=steps > 0)) * steps
     error -= values
@@ -178,6 +258,6 @@ def rounding_error(values: Array, block: int) -> Array:
 
 
 def _block_maxima(sizes: Array, block: int) -> Array:
-    """For each value, the largest in its block along the last axis."""
+    """Replace each value by the largest in its block. Blocks lie along the last axis."""
     k = sizes.shape[-1]
     return np.repeat(np.maximum.reduceat(sizes, np.arange(0, k, block), axis=-1), block, axis=-1)[..., :k]

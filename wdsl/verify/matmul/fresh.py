@@ -15,7 +15,7 @@ from wdsl.verify.matmul import causes
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer
 from wdsl.verify.matmul.bounded import compare_cells, relative_norm
 from wdsl.verify.matmul.cycles import COPY_VALUES
-from wdsl.verify.matmul.error_model import Bound
+from wdsl.verify.matmul.error_model import ErrorModel
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.projection import Cell, Projection
 from wdsl.verify.matmul.storage import lines_of_b, stray_write
@@ -77,16 +77,16 @@ class FreshCalls:
     def failure(self, b: Array, result: Array, previous: Array) -> Failure | None:
         """What is wrong, if anything, with this output for this b."""
         case, operands = self.case, replace(self.operands, b=b)
-        bound = Bound(case, self._arithmetic, operands)
-        fault = stray_write(case, result, operands.c) or self._wrong_values(bound, b, result, previous)
-        return Failure(f"fresh pass: {fault}", operands, result, bound.whole_product) if fault else None
+        model = ErrorModel(case, self._arithmetic, operands)
+        fault = stray_write(case, result, operands.c) or self._wrong_values(model, b, result, previous)
+        return Failure(f"fresh pass: {fault}", operands, result, model.whole_product) if fault else None
 
-    def _wrong_values(self, bound: Bound, b: Array, result: Array, previous: Array) -> str | None:
+    def _wrong_values(self, model: ErrorModel, b: Array, result: Array, previous: Array) -> str | None:
         cells = self._projection.suspects(b, result, 1)
-        found, compared = compare_cells(bound, result, cells)
+        found, compared = compare_cells(model, result, cells)
         if found.count:
-            return found.describe(causes.of_error(self.case, self._arithmetic, found, bound.b), compared)
-        if same_bits(result, previous) and _is_far_off(bound, result, cells[0]):
+            return found.describe(causes.of_error(self.case, self._arithmetic, found, model.b), compared)
+        if same_bits(result, previous) and _is_far_off(model, result, cells[0]):
             return "the output did not change when b did"
         return None
 
@@ -103,9 +103,9 @@ class FreshCalls:
         return 1.0
 
 
-def _is_far_off(bound: Bound, result: Array, cell: Cell) -> bool:
+def _is_far_off(model: ErrorModel, result: Array, cell: Cell) -> bool:
     """For a bound so weak that it would let the product of another b pass. Underflow gives too few values."""
-    output = geometry(bound.case)[2].view(without_guards(result))
-    value = bound.reference(*cell, output[cell].size + 1).value
+    output = geometry(model.case)[2].view(without_guards(result))
+    value = model.reference(*cell, output[cell].size + 1).value
     error = relative_norm([output[cell].astype(np.float64) - value], [value]) or 0
     return error > 0.5 and len(np.unique(output.flat[:1024].astype(np.float64))) >= _FEWEST_TELLING_VALUES
