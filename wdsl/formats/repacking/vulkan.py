@@ -1,4 +1,4 @@
-"""The one lossless repacking of a block format, which `include/coded.glsl` reads."""
+"""Repacks a block format into the planes that the shaders read through `include/coded.glsl`."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,18 +10,19 @@ from wdsl.base.arrays import Array, in_threads
 from wdsl.base.sizes import round_up
 from wdsl.formats import BLOCK_FORMATS, codec
 from wdsl.formats.planes import Planes
+from wdsl.formats.repacking import packing
 from wdsl.formats.table import Coding
 
-UNIT_VALUES = 32
+UNIT_VALUES = packing.UNIT_VALUES
 _PART_VALUES = 1 << 20
-"""So many are repacked at a time, to stay in the cache."""
+"""So many values are repacked at a time, which keeps their planes in the cache."""
 _MOST_PADDING = 1 / 16
 _PLANE_ALIGNMENT = 128
 
 
 @dataclass(frozen=True)
 class CodedLayout:
-    """Planes of [batch][panel][group of units][row of the panel][unit of the group]."""
+    """Orders each plane as [batch][panel][group of units][row of the panel][unit of the group]."""
 
     format: str
     batch: int
@@ -34,21 +35,16 @@ class CodedLayout:
     def nearest(
         format: str, batch: int, rows: int, k: int, panel_rows: int, unit_group: int
     ) -> "CodedLayout":
-        """With the panels and groups that a kernel likes, where they need next to no padding."""
-        return CodedLayout(
-            format,
-            batch,
-            rows,
-            k,
-            panel_rows if -rows % panel_rows <= _MOST_PADDING * rows else 1,
-            unit_group if k // UNIT_VALUES % unit_group == 0 else 1,
-        )
+        """Use the panels and groups that a kernel prefers, unless they would need much padding."""
+        if -rows % panel_rows > _MOST_PADDING * rows:
+            panel_rows = 1
+        if k // UNIT_VALUES % unit_group:
+            unit_group = 1
+        return CodedLayout(format, batch, rows, k, panel_rows, unit_group)
 
     @property
     def coding(self) -> Coding:
-        coding = BLOCK_FORMATS[self.format].coding
-        assert coding is not None
-        return coding
+        return codec.coding_of(self.format)
 
     @property
     def size(self) -> int:
@@ -73,7 +69,7 @@ class CodedLayout:
         }
 
     def repack(self, data: Array) -> Array:
-        """From ggml's bytes."""
+        """Repack ggml's bytes for the whole batch into a new array of `size` bytes."""
         packed = np.zeros(self.size, np.uint8)
         part_rows = max(1, _PART_VALUES // (self.k * self.panel_rows)) * self.panel_rows
         matrices = data.reshape(self.batch, self.rows, -1)
@@ -91,8 +87,7 @@ class CodedLayout:
 
     def _in_panels(self, name: str, plane: Array) -> Array:
         plane = np.ascontiguousarray(plane).reshape(len(plane), -1).view(np.uint8)
-        if padding := -len(plane) % self.panel_rows:
-            plane = np.pad(plane, ((0, padding), (0, 0)))
+        plane = packing.pad_rows(plane, self.panel_rows)
         units_together = self._block_units if name == "d" and self._block_units > 1 else self.unit_group
         groups = self.k // UNIT_VALUES // units_together
         items = plane.view(f"V{plane.shape[1] // groups}").reshape(-1, self.panel_rows, groups)
@@ -110,11 +105,11 @@ class CodedLayout:
     def _row_bytes(self) -> dict[str, int]:
         coding, units = self.coding, self.k // UNIT_VALUES
         return {
-            "lower": 16 * units * (coding.bits >= 4),
-            "upper": 16 * units * (coding.bits == 8),
-            "crumbs": 4 * units * (coding.bits & 2),
-            "top_bits": 4 * units * (coding.bits & 1),
-            "scales": 2 * units * (coding.scales is not None),
+            "lower": 16 * units if coding.bits >= 4 else 0,
+            "upper": 16 * units if coding.bits == 8 else 0,
+            "crumbs": 8 * units if coding.bits & 2 else 0,
+            "top_bits": 4 * units if coding.bits & 1 else 0,
+            "scales": 2 * units if coding.scales else 0,
             "d": (4 if coding.has_min else 2) * units // self._block_units,
         }
 
@@ -128,35 +123,15 @@ class CodedLayout:
 
 
 def _unit_planes(coding: Coding, planes: Planes) -> dict[str, Array]:
-    """Each plane with its rows first and in order of k."""
-    quads = np.ascontiguousarray(planes.codes).view("<u4").reshape(len(planes.codes), -1, 8)
-    result = _code_planes(coding, quads)
-    if coding.d_type == "e8m0":
-        result["d"] = (np.ascontiguousarray(planes.d).view(np.uint32) >> 16).astype("<u2")
+    """Return the packed planes by name. Each still has its rows first and runs in order of k."""
+    quads = packing.quads_of(planes)
+    if coding.table:  # A quad's four indexes share 16 bits, in the order 0, 2, 1, 3.
+        result = {"lower": (quads | (quads >> 12)).astype("<u2")}
     else:
-        factors = [planes.d] if planes.dmin is None else [planes.d, planes.dmin]
-        result["d"] = np.stack(factors, axis=-1).astype("<f2")
-    if planes.scales is not None:
-        scales = planes.scales.view(np.uint8)
-        mins = np.zeros_like(scales) if planes.mins is None else planes.mins
-        # Two bytes a unit. A sub-block of 16 has one, which its scale and any min share.
-        result["scales"] = scales | mins << 4 if coding.sub_block == 16 else np.stack([scales, mins], axis=-1)
+        result = packing.bit_planes(coding.bits, quads)
+    result["d"] = packing.block_factors(coding, planes)
+    if scales := packing.scale_bytes(coding, planes):
+        if coding.sub_block == UNIT_VALUES and not coding.has_min:  # A unit always takes two bytes.
+            scales.append(np.zeros_like(scales[0]))
+        result["scales"] = np.stack(scales, axis=-1)
     return result
-
-
-def _code_planes(coding: Coding, quads: Array) -> dict[str, Array]:
-    if coding.bits == 8:
-        return {"lower": quads[..., :4], "upper": quads[..., 4:]}
-    if coding.table:
-        return {"lower": (quads | quads >> 12).astype("<u2")}
-    planes, taken_bits = {}, 0
-    for name, width in (("lower", 4), ("crumbs", 2), ("top_bits", 1)):
-        if coding.bits & width:
-            fields = quads >> taken_bits & (2**width - 1) * 0x01010101
-            together = 8 // width
-            words = fields[..., ::together].copy()
-            for place in range(1, together):
-                words |= fields[..., place::together] << place * width
-            planes[name] = words
-            taken_bits += width
-    return planes

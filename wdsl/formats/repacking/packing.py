@@ -1,0 +1,68 @@
+"""Packs the numbers of a `Planes` into bytes and words. Every result still has one row for each matrix row.
+
+A unit is 32 consecutive values of a row. A quad is a 32-bit word with four consecutive codes, one in a byte.
+"""
+
+import numpy as np
+
+from wdsl.base.arrays import Array
+from wdsl.formats.planes import Planes
+from wdsl.formats.table import Coding
+
+UNIT_VALUES = 32
+
+
+def quads_of(planes: Planes) -> Array:
+    """Return the codes as [row, unit, quad]."""
+    return np.ascontiguousarray(planes.codes).view("<u4").reshape(len(planes.codes), -1, UNIT_VALUES // 4)
+
+
+def bit_planes(bits: int, quads: Array) -> dict[str, Array]:
+    """Split codes of so many bits into planes of [row, unit, word], with their lowest bits first.
+
+    `lower` takes four bits of each code, `crumbs` two and `top_bits` one. A word holds these fields for
+    successive quads, so that one shift and one mask bring back a quad. Codes of 8 bits stay whole: the first
+    half of a unit is `lower` and the second is `upper`.
+    """
+    if bits == 8:
+        return {"lower": quads[..., :4], "upper": quads[..., 4:]}
+    planes, taken_bits = {}, 0
+    for name, width in (("lower", 4), ("crumbs", 2), ("top_bits", 1)):
+        if bits & width:
+            mask = (2**width - 1) * 0x01010101
+            planes[name] = pack_fields((quads >> taken_bits) & mask, 8 // width, width)
+            taken_bits += width
+    return planes
+
+
+def pack_fields(fields: Array, count: int, width: int) -> Array:
+    """Join every `count` neighbours along the last axis into one number, each `width` bits above the last."""
+    packed = fields[..., ::count].copy(order="K")
+    for place in range(1, count):
+        packed |= fields[..., place::count] << (place * width)
+    return packed
+
+
+def block_factors(coding: Coding, planes: Planes) -> Array:
+    """Return each block's `d` and any `dmin` as [row, block, factor]. They are f16, but an e8m0 is a bf16."""
+    if coding.d_type == "e8m0":
+        return (planes.d.view(np.uint32) >> 16).astype("<u2")[..., None]
+    factors = [planes.d] if planes.dmin is None else [planes.d, planes.dmin]
+    return np.stack(factors, axis=-1).astype("<f2")
+
+
+def scale_bytes(coding: Coding, planes: Planes) -> list[Array]:
+    """Return the scales and then the mins, where there are any, as bytes of [row, sub-block]."""
+    present = [plane.view(np.uint8) for plane in (planes.scales, planes.mins) if plane is not None]
+    return [present[0] | (present[1] << 4)] if shares_scale_byte(coding) else present
+
+
+def shares_scale_byte(coding: Coding) -> bool:
+    """Say whether a scale and its min have four bits each, so that one byte holds both."""
+    return coding.has_min and coding.scales == (0, 15)
+
+
+def pad_rows(matrix: Array, multiple: int) -> Array:
+    """Add rows of zeros until their number is a multiple of `multiple`."""
+    missing = -len(matrix) % multiple
+    return np.pad(matrix, ((0, missing), (0, 0))) if missing else matrix
