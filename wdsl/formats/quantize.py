@@ -102,7 +102,8 @@ def _nearest_codes(coding: Coding, values: Floats, step: Floats, offset: Floats 
         scaled += np.float32(_TABLE_REACH)
         return _code_table(coding).take(np.clip(scaled, 0, 2 * _TABLE_REACH - 1).astype(np.int16))
     scaled += np.float32(coding.zero + 0.5)
-    return np.clip(scaled, int(coding.bits == 8), (1 << coding.bits) - 1, out=scaled).astype(np.uint8)
+    lowest = 1 if coding.bits == 8 else 0
+    return np.clip(scaled, lowest, (1 << coding.bits) - 1, out=scaled).astype(np.uint8)
 
 
 @cache

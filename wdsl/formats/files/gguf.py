@@ -9,6 +9,7 @@ from mmap import mmap
 
 from msgspec.structs import replace
 
+from wdsl.base.sizes import round_up
 from wdsl.formats.files.entry import DamagedError, Entry, UnsupportedError, checked_shape
 from wdsl.formats.table import BLOCK_FORMATS, PLAIN_TYPES
 
@@ -53,7 +54,7 @@ class _Reader:
         if not isinstance(alignment, int) or alignment < 1:
             raise DamagedError("its alignment is not a positive integer")
         found = {self.name(): self.entry() for _ in range(tensors)}
-        start = -(-self.place // alignment) * alignment
+        start = round_up(self.place, alignment)
         return numbers, {name: replace(entry, offset=start + entry.offset) for name, entry in found.items()}
 
     def entry(self) -> Entry:

@@ -52,8 +52,9 @@ def identity(path: Path) -> Identity:
 def parts(path: Path) -> list[Path]:
     """All the files of a split model, if this is named as one of them: `model-00001-of-00003.gguf`."""
     named = _PART.fullmatch(path.name)
-    numbers = range(1, int(named[3]) + 1) if named else ()
-    return [path.with_name(f"{named[1]}-{number:05}{named[2]}") for number in numbers if named]
+    if not named:
+        return []
+    return [path.with_name(f"{named[1]}-{number:05}{named[2]}") for number in range(1, int(named[3]) + 1)]
 
 
 def find(path: Path, tensor: str | None) -> tuple[Path, Entry]:
@@ -84,16 +85,15 @@ def find(path: Path, tensor: str | None) -> tuple[Path, Entry]:
 def _among_parts(path: Path, tensor: str | None) -> tuple[Path, Entry]:
     """A part that is missing matters only if no other has the tensor."""
     found = dict(entries(path))
-    for part in parts(path) if tensor and tensor not in found else ():
-        if part.exists():
+    if tensor and tensor not in found:
+        for part in filter(Path.exists, parts(path)):
             found |= entries(part)
             if tensor in found:
                 return part, found[tensor]
-    missing = next((part for part in parts(path) if not part.exists()), None)
-    if missing and tensor and tensor not in found:
-        raise InputError(
-            f"{path} is part of a split model; {tensor!r} may be in {missing.name}, which is missing"
-        )
+        if missing := next((part for part in parts(path) if not part.exists()), None):
+            raise InputError(
+                f"{path} is part of a split model; {tensor!r} may be in {missing.name}, which is missing"
+            )
     return path, _choose(path, found, tensor)
 
 
@@ -108,8 +108,9 @@ def _choose(path: Path, found: dict[str, Entry], tensor: str | None) -> Entry:
     if tensor is None:
         example = f", such as {names[-1]!r}" if names else ""
         raise InputError(f"{path} has {len(found):,} tensors: name one after the path{example}")
-    near = difflib.get_close_matches(tensor[:100], names, n=1)
-    hint = f"; did you mean {near[0]!r}?" if near else f"; it has, for one, {names[-1]!r}" if names else ""
+    hint = f"; it has, for one, {names[-1]!r}" if names else ""
+    if near := difflib.get_close_matches(tensor[:100], names, n=1):
+        hint = f"; did you mean {near[0]!r}?"
     raise InputError(f"{path} has no tensor {tensor!r}{hint}")
 
 

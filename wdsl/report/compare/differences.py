@@ -1,6 +1,7 @@
 """How two runs differ in anything but their results, the likeliest causes of a change first."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
@@ -12,19 +13,23 @@ from wdsl.model.target import Target
 from wdsl.report.text.columns import field_text
 
 _CAUSES = (
-    *(
-        "device",
-        "CPU name",
-        "CPU model",
-        "CPU cores",
-        "driver",
-        "backend",
-        "path",
-        "threads",
-        "kernel",
-        "library",
-    ),
-    *("variable", "clocks", "CPU", "setting", "version", "system", "source"),
+    "device",
+    "CPU name",
+    "CPU model",
+    "CPU cores",
+    "driver",
+    "backend",
+    "path",
+    "threads",
+    "kernel",
+    "library",
+    "variable",
+    "clocks",
+    "CPU",
+    "setting",
+    "version",
+    "system",
+    "source",
 )
 """How each difference's name starts, in the order of listing."""
 
@@ -56,10 +61,9 @@ class Difference(Struct, frozen=True):
 
 
 def differences(old: Record, new: Record, pairs: Sequence[tuple[Result, Result]]) -> list[Difference]:
-    counts: dict[tuple[str, str, str], int] = {}
+    counts: Counter[tuple[str, str, str]] = Counter()
     for before, after in pairs:
-        for change in _changes(_result_facts(before), _result_facts(after)):
-            counts[change] = counts.get(change, 0) + 1
+        counts.update(_changes(_result_facts(before), _result_facts(after)))
     found = [Difference(*change, cases) for change, cases in counts.items()]
     found += [Difference(*change) for change in _changes(_run_facts(old), _run_facts(new))]
     found += [Difference(*change) for change in dict.fromkeys(_devices(old.environment, new.environment))]

@@ -63,7 +63,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
         too_little = self.geometric_mean is None or "new" in self.incomplete or (strict and self.incomplete)
         if claims or too_little:
             return 3
-        return int(strict and bool(verdicts & {"inconclusive", "removed"}))
+        return 1 if strict and verdicts & {"inconclusive", "removed"} else 0
 
 
 def compare(old: Record, new: Record, tolerance: float = 0.05) -> Comparison:

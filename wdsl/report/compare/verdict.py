@@ -125,7 +125,7 @@ class Judge:
             note = "a baseline, so its change is put down to the machine; if it changed, so did the yardstick"
             return replace(change, note=note)
         steady = replace(found, gain=found.gain - (drift or 0))
-        if verdict == inference.judge(steady, tolerance, cases) != "inconclusive":
+        if verdict != "inconclusive" and verdict == inference.judge(steady, tolerance, cases):
             return replace(change, verdict=verdict)
         return _unsettled(change, found, steady, tolerance, cases)
 
@@ -226,8 +226,9 @@ def _unsettled(change: Change, found: Estimate, steady: Estimate, tolerance: flo
         note = "one round shows no spread between processes; run both with --set rounds=3"
         return replace(change, rounds_needed=3, note=note)
     drift, limit = found.gain - steady.gain, math.log1p(tolerance)
-    sides = {(each.gain > limit) - (each.gain < -limit) for each in (found, steady)}
-    if abs(drift) > limit and len(sides) > 1:
+    low, high = sorted((found.gain, steady.gain))
+    crosses_tolerance = low < -limit <= high or low <= limit < high
+    if abs(drift) > limit and crosses_tolerance:
         note = (
             f"the machine itself ran {'faster' if drift > 0 else 'slower'} (see drift); "
             "give the file a baseline, or run both again back to back"

@@ -118,7 +118,10 @@ def _lines(sweep: Sweep, colours: Colours) -> Chart:
     layers = [
         {"mark": {"type": "area", "opacity": 0.2}, "encoding": shared | band},
         {"mark": {"type": "line", "strokeWidth": 2 if marked else 1.2}, "encoding": shared | y},
-        {"mark": {"type": "circle", "size": 45, "opacity": int(marked)}, "encoding": shared | y | hover},
+        {
+            "mark": {"type": "circle", "size": 45, "opacity": 1 if marked else 0},
+            "encoding": shared | y | hover,
+        },
     ]
     return Chart(sweep.title, specification(values, layers))
 
@@ -129,11 +132,11 @@ def _bars(rows: Sequence[tuple[str, Result]], colours: Colours) -> Spec:
         _point(result, size, series(result)) | {"case": label + software_mark(result)}
         for label, result in rows
     ]
-    top = 1.15 * max(max(value["high"], value["value"]) for value in values)
-    x = quantity("value", unit, scale={"domain": [0, top], "nice": False}, axis={"tickCount": 5}, stack=None)
-    colour = colours.encoding((value["backend"] for value in values), legend=False)
     for value in values:
         value |= {"figure": units.digits(value["value"]), "end": max(value["high"], value["value"])}
+    top = 1.15 * max(value["end"] for value in values)
+    x = quantity("value", unit, scale={"domain": [0, top], "nice": False}, axis={"tickCount": 5}, stack=None)
+    colour = colours.encoding((value["backend"] for value in values), legend=False)
     return labelled_rows(
         values,
         [

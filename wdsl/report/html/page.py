@@ -127,7 +127,8 @@ def _source(source: Provenance) -> Iterator[str]:
     yield _part(Lines(lines))
     for path, text, is_open in files + [(path, text, False) for path, text in source.code.items()]:
         code = "\n".join(_text(line.expandtabs(4)) for line in text.splitlines())
-        yield f"<details{' open' * is_open}><summary>{_text(path)}</summary><pre>{code}</pre></details>"
+        tag = "<details open>" if is_open else "<details>"
+        yield f"{tag}<summary>{_text(path)}</summary><pre>{code}</pre></details>"
 
 
 def _part(part: Part) -> str:
@@ -147,22 +148,23 @@ def _table(grid: Grid) -> str:
     numeric = [holds_quantities(column) for column in zip(*grid.rows, strict=True)]
 
     def row(tag: str, cells: Sequence[str]) -> str:
-        styles = (
-            " class=alarm"
-            if cell in _ALARMS
-            else " class=number"
-            if is_number
-            else " class=long" * (len(cell) > 44)
-            for cell, is_number in zip(cells, numeric, strict=False)
-        )
+        columns = zip(cells, numeric, strict=False)
         return "<tr>" + "".join(
-            f"<{tag}{style}>{_text(cell)}" for style, cell in zip(styles, cells, strict=False)
+            f"<{tag}{_style(cell, is_number)}>{_text(cell)}" for cell, is_number in columns
         )
 
     body = "\n".join(row("td", cells) for cells in grid.rows)
     return (
         f'<div class="table" tabindex="0"><table><thead>{row("th", grid.header)}<tbody>\n{body}</table></div>'
     )
+
+
+def _style(cell: str, is_number: bool) -> str:
+    if cell in _ALARMS:
+        return " class=alarm"
+    if is_number:
+        return " class=number"
+    return " class=long" if len(cell) > 44 else ""
 
 
 def _text(text: str) -> str:

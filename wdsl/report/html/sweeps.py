@@ -57,9 +57,10 @@ def families(results: Sequence[Result]) -> list[tuple[str, list[Sweep], list[Res
             continue
         lines, others = [], []
         for named in split(block, lambda result: result.name):
-            own = sweeps(named)
-            lines += own
-            others += [] if own else named
+            if own := sweeps(named):
+                lines += own
+            else:
+                others += named
         found.append((block[0].block, lines, others))
     return found + [(rows[0].kind, [], rows) for rows in split(lone, lambda result: result.kind)]
 

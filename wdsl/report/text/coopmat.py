@@ -111,7 +111,9 @@ def _entry(target: Target, listed: CoopConfiguration) -> dict[str, object]:
 def _word(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(value)
-    return ("yes" if value else "no") if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return str(value)
 
 
 def _parts(targets: Sequence[Target], reason: str | None) -> list[Part]:

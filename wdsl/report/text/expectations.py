@@ -36,7 +36,9 @@ def claims_of(result: Result) -> tuple[Claim, ...]:
 def claims_status(claims: Iterable[Claim]) -> int:
     """The exit status: 1 if one was missed, else 3 if a required one could not be tested, else 0."""
     outcomes = {claim.outcome for claim in claims if claim.is_required}
-    return 1 if "missed" in outcomes else 3 if "untested" in outcomes else 0
+    if "missed" in outcomes:
+        return 1
+    return 3 if "untested" in outcomes else 0
 
 
 def expectations_table(cases: Iterable[tuple[str, Case, Sequence[Claim]]]) -> list[Part]:

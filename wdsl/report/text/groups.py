@@ -87,11 +87,16 @@ def _standing_out(result: Result, rates: list[float], median: float) -> list[str
     slowest = min(_SLOWEST_NAMED, len(ranked) - 1)
     items = []
     for place, (rate, group) in enumerate(ranked):
-        outlier = "slow outlier" if rate < low else "fast outlier" if rate > high else None
-        if outlier or place < slowest:
-            title = outlier or ("next slowest" if place else "slowest")
-            speed = f"{units.rate(rate, result.case)}, {rate / median:.0%} of the median"
-            items.append(f"{title}: {group_name(group)}: {speed}")
+        if rate < low:
+            title = "slow outlier"
+        elif rate > high:
+            title = "fast outlier"
+        elif place < slowest:
+            title = "next slowest" if place else "slowest"
+        else:
+            continue
+        speed = f"{units.rate(rate, result.case)}, {rate / median:.0%} of the median"
+        items.append(f"{title}: {group_name(group)}: {speed}")
     return _cut(items)
 
 

@@ -49,7 +49,9 @@ def check_text(result: Result) -> str:
         return "off"
     if strengths <= {"none"}:
         return "none"
-    return "ok full" if strengths == {"full"} else "ok weak" if "weak" in strengths else "ok partial"
+    if "weak" in strengths:
+        return "ok weak"
+    return "ok full" if strengths == {"full"} else "ok partial"
 
 
 def _table(results: Sequence[Result], width: int) -> list[Part]:

@@ -28,7 +28,9 @@ def rate(operations_per_second: float, case: Case) -> str:
 
 def rate_unit(case: Case) -> str:
     """Without a prefix."""
-    return "steps/s" if isinstance(case, Dot4) else "OPS" if case.c == "i32" else "FLOPS"
+    if isinstance(case, Dot4):
+        return "steps/s"
+    return "OPS" if case.c == "i32" else "FLOPS"
 
 
 def bandwidth(bytes_per_second: float) -> str:
@@ -44,7 +46,9 @@ def percent(share: float) -> str:
 
 
 def ratio(value: float) -> str:
-    return f"{value:.2f}x" if 0.1 <= value < 10 else f"{value:.2g}x" if value < 1 else f"{digits(value)}x"
+    if value < 0.1:
+        return f"{value:.2g}x"
+    return f"{value:.2f}x" if value < 10 else f"{digits(value)}x"
 
 
 def count(number: int, noun: str) -> str:

@@ -61,7 +61,8 @@ def _with_groups(first: Measurement, reports: list[RankReport]) -> Measurement:
     names = ", ".join(str(each.rank) for each in culprits[:_MOST_NAMED])
     if len(culprits) > _MOST_NAMED:
         names += f" and {len(culprits) - _MOST_NAMED:,} more"
-    reason = f"rank{'s' * (len(culprits) > 1)} {names} on {culprits[0].device}: {culprits[0].reason}"
+    noun = "ranks" if len(culprits) > 1 else "rank"
+    reason = f"{noun} {names} on {culprits[0].device}: {culprits[0].reason}"
     # Where only some ranks lack what the case needs, the machine is at fault, and that is no skip.
     status = "failed" if status == "skipped" else status
     return replace(first, status=status, reason=reason, samples=(), groups=groups)

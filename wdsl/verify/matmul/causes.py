@@ -89,7 +89,8 @@ def _scaled(found: Mismatches) -> str | None:
     if known.sum() < _FEWEST_FOR_A_RATIO or len(np.unique(found.expected[known])) == 1:
         return None
     ratios = found.got[known] / found.expected[known]
-    if not 0 < _NEAR * abs(ratios[0]) >= np.ptp(ratios) or abs(ratios[0] - 1) < 2 * _NEAR:
+    alike = ratios[0] != 0 and np.ptp(ratios) <= _NEAR * abs(ratios[0])
+    if not alike or abs(ratios[0] - 1) < 2 * _NEAR:
         return None
     return f"each is {ratios[0]:.3g} times its true value"
 

@@ -67,7 +67,7 @@ def first_cycle(case: Matmul, result: Array) -> tuple[Array, tuple[Array, Array]
 
 def _cycled(batches: Array, indexes: Array | int, size: int, period: int) -> Array:
     """Which of the pattern's lines a row or column holds. No two neighbouring batches start alike."""
-    stride = size + (size % period == 0)
+    stride = size if size % period else size + 1
     cycled: Array = (batches * stride + indexes) % period
     return cycled
 

@@ -146,4 +146,5 @@ class ExactPass:
         if not unit or (exact and whole and (not added or largest * unit <= grid)):
             return 0.0
         self.notes.append("alpha or beta rounds, so the last bits were left to the bounded pass")
-        return (4 + math.sqrt(min(plan.run, case.k))) * unit * largest + (not whole or is_integer(case.c))
+        slack = (4 + math.sqrt(min(plan.run, case.k))) * unit * largest
+        return slack + 1 if is_integer(case.c) else slack

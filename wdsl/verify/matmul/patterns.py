@@ -112,7 +112,7 @@ class PatternMaker:
         if self.case.a not in BLOCK_FORMATS:
             return _plain(self._integers("dense a", self.a_shape, 1, self.case.a))
         coding = codec.coding_of(self.case.a)
-        centred = levels(coding) - coding.has_min
+        centred = levels(coding) - 1 if coding.has_min else levels(coding)
         above, below = (np.where(side > 0, side, np.inf).argmin() for side in (centred, -centred))
         codes = np.array([above, below], np.uint8).take(self._words("dense codes", self.a_shape, 1) & 1)
         planes = self._planes("dense", codes, (1, 1), doubled=self.arithmetic.acc != "f16")

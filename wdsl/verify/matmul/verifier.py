@@ -154,4 +154,5 @@ def _host_bytes(case: Matmul) -> int:
     bounded = _SCRATCH_BYTES * checked_elements(case)
     projections = 8 * case.batch * -(-case.m // GROUP_ROWS) * (case.k + case.n)
     fresh = 2 * b + 3 * c
-    return a + b + 2 * c + c * (case.verify == "each") + projections + max(exact, bounded, fresh)
+    outputs = 3 if case.verify == "each" else 2
+    return a + b + outputs * c + projections + max(exact, bounded, fresh)
