@@ -1,4 +1,4 @@
-"""The values of a tensor in a file, which is mapped and read only where it is used."""
+"""Gives the values of a tensor in a file. The file is mapped, so only the parts in use are read."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,20 +18,20 @@ class Tensor:
     shape: tuple[int, ...]
     type_name: str
     stored: Array
-    """[batch, rows, columns], or for a block format [batch, rows, bytes of a row]."""
+    """Its axes are [batch, rows, columns], or for a block format [batch, rows, bytes of a row]."""
 
     def rows(self, batches: Array, rows: Array) -> Array:
-        """Their values. A lone matrix serves for every batch."""
+        """Return the values of these rows. A lone matrix serves for every batch."""
         return self._decoded(self.stored[batches % len(self.stored), rows])
 
     def finite_blocks(self, batches: Array, rows: Array) -> Array:
-        """The very bytes of these rows, once their values are known to be usable."""
+        """Return these rows' bytes as they are stored, after checking that their values are finite."""
         blocks: Array = self.stored[batches % len(self.stored), rows]
         self._decoded(blocks)
         return blocks
 
     def values(self) -> Array:
-        """[batch, rows, columns]"""
+        """Return all the values, as [batch, rows, columns]."""
         return self._decoded(self.stored.reshape(-1, self.stored.shape[2])).reshape(-1, *self.shape[-2:])
 
     def _decoded(self, rows: Array) -> Array:

@@ -1,13 +1,13 @@
-"""Where a tensor lies in its file."""
+"""Defines what the readers of headers share: the place of a tensor in its file, and their errors."""
 
 from msgspec import Struct
 
 
 class Entry(Struct, frozen=True):
     shape: tuple[int, ...]
-    """Slowest axis first, as numpy has it."""
+    """The slowest axis comes first, as in numpy."""
     type_name: str
-    """wdsl's name for the type, or the file's own where wdsl has none."""
+    """This is wdsl's name for the type, or the file's own name where wdsl has none."""
     offset: int
     big_endian: bool = False
     column_major: bool = False
@@ -18,7 +18,7 @@ class DamagedError(Exception):
 
 
 class UnsupportedError(Exception):
-    """The file may be sound, but wdsl does not read its kind. The text is as for `DamagedError`."""
+    """The file may be sound, but wdsl does not read its kind. The text says why, without the file's name."""
 
 
 def checked_shape(shape: object) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""GGUF, versions 2 and 3, in either byte order.
+"""Reads the header of a GGUF file of version 2 or 3, in either byte order.
 
 The `gguf` package's reader makes an array of every token in a vocabulary, which takes seconds on a real
 model and has no limit on a damaged one.
@@ -23,7 +23,7 @@ _LONGEST_NAME = 1024
 _USUAL_ALIGNMENT = 32
 
 Header = tuple[dict[str, float | None], dict[str, Entry]]
-"""Each key's value if it is a number, and the tensors."""
+"""A header has the keys, with None for any value that is not a number, and then the tensors."""
 
 
 def entries(file: mmap) -> dict[str, Entry]:
@@ -78,7 +78,7 @@ class _Reader:
         return self.file[self.place - length : self.place].decode(errors="replace")
 
     def value(self, kind: int) -> float | None:
-        """A number; text and arrays are skipped."""
+        """Read a number, or skip a text or an array and return None."""
         if kind in _SCALAR_CODES:
             return self.number(_SCALAR_CODES[kind])
         kind, count = (self.number("I"), self.number("Q")) if kind == _ARRAY else (kind, 1)

@@ -26,18 +26,18 @@ _OTHER_FILES = {
 
 
 def describe(path: Path, tensor: str | None = None) -> tuple[tuple[int, ...], str]:
-    """A matrix's shape, [rows, columns] or [batch, rows, columns], and its type. Raises `InputError`."""
+    """Return a matrix's shape, with or without a batch axis in front, and its type, or raise `InputError`."""
     _, entry = find(path, tensor)
     return entry.shape, entry.type_name
 
 
 def entries(path: Path) -> dict[str, Entry]:
-    """Every tensor that the file lists, of any shape or type. An npy file's only one has no name."""
+    """Return every tensor that the file lists, by name. The one tensor of an npy file has an empty name."""
     return _entries(path, identity(path))
 
 
 def identity(path: Path) -> Identity:
-    """The file's full path, size and time of change."""
+    """Return the file's full path, size and time of change, which tell whether it is still the same file."""
     try:
         status = path.stat()
     except (OSError, ValueError) as error:
@@ -50,7 +50,7 @@ def identity(path: Path) -> Identity:
 
 
 def parts(path: Path) -> list[Path]:
-    """All the files of a split model, if this is named as one of them: `model-00001-of-00003.gguf`."""
+    """List all the files of a split model, if `path` has a name like `model-00001-of-00003.gguf`."""
     named = _PART.fullmatch(path.name)
     if not named:
         return []
@@ -58,7 +58,7 @@ def parts(path: Path) -> list[Path]:
 
 
 def find(path: Path, tensor: str | None) -> tuple[Path, Entry]:
-    """A matrix that wdsl can use: the file that holds all its bytes, and its entry there."""
+    """Return the file that holds a matrix and its entry there, after checking that wdsl can use it."""
     path, entry = _among_parts(path, tensor)
     what = f"{tensor!r} in {path}" if tensor else str(path)
     block = BLOCK_FORMATS.get(entry.type_name)
@@ -83,7 +83,7 @@ def find(path: Path, tensor: str | None) -> tuple[Path, Entry]:
 
 
 def _among_parts(path: Path, tensor: str | None) -> tuple[Path, Entry]:
-    """A part that is missing matters only if no other has the tensor."""
+    """Look in `path`, then in a split model's other files. A missing one matters only if that fails."""
     found = dict(entries(path))
     if tensor and tensor not in found:
         for part in filter(Path.exists, parts(path)):

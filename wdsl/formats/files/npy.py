@@ -1,4 +1,4 @@
-"""numpy's .npy, read without numpy, which also rules out ever loading a pickle."""
+"""Reads the header of an npy file without numpy, which also rules out ever loading a pickle."""
 
 import ast
 import warnings

@@ -1,4 +1,4 @@
-"""safetensors: the length of a JSON header, the header, then the data."""
+"""Reads the header of a safetensors file, which is JSON that lies between its own length and the data."""
 
 import math
 from mmap import mmap
@@ -9,7 +9,7 @@ from wdsl.formats.files.entry import DamagedError, Entry, checked_shape
 from wdsl.formats.table import PLAIN_TYPES, storage_bytes
 
 _LONGEST_HEADER = 8 + 100_000_000
-"""The format's own limit, after the eight bytes that give the length."""
+"""This is the format's own limit, plus the eight bytes that give the length."""
 
 
 class _Tensor(msgspec.Struct):

@@ -1,4 +1,4 @@
-"""The formats without a `Coding`: the `gguf` package decodes them, and we make valid blocks from noise."""
+"""Handles the formats without a `Coding`: the `gguf` package decodes them, and their blocks are random."""
 
 import threading
 
@@ -10,9 +10,9 @@ from wdsl.formats.table import BLOCK_FORMATS
 
 _TERNARY = ("tq1_0", "tq2_0")
 _WHOLE_D = {"iq2_xxs": 8, "iq2_xs": 8, "iq2_s": 8, "iq3_xxs": 4, "iq1_s": 8, "iq1_m": 8}
-"""The least d that makes every value an integer, where that is not 1."""
+"""This is the least d that makes every value of a format an integer. For the other formats it is 1."""
 _UNIT_D = {"iq2_xxs": 2**-6, "iq2_xs": 2**-6, "iq2_s": 2**-6, "iq3_xxs": 2**-7, "iq3_s": 2**-7}
-"""A d that gives values near 1, where 1/4 does not."""
+"""This d gives a format's values a size near 1. For the other formats 1/4 does."""
 _NVFP4_ONE = 0x40
 _NVFP4_EIGHTH = 0x28
 _FIRST_USE = threading.Lock()
@@ -31,7 +31,7 @@ def decode(name: str, data: Bytes) -> Floats:
 
 
 def blocks_from_noise(name: str, noise: Bytes, *, whole: bool = False) -> Bytes:
-    """Valid blocks from as many random bytes, with values near 1 or, if `whole`, integers."""
+    """Turn random bytes into valid blocks, whose values are near 1 or, if `whole` is set, integers."""
     blocks = noise.reshape(-1, BLOCK_FORMATS[name].block_bytes).copy()
     if name == "nvfp4":
         blocks[:, :4] = _NVFP4_ONE if whole else _NVFP4_EIGHTH + blocks[:, :4] % 16
@@ -51,7 +51,7 @@ def blocks_from_noise(name: str, noise: Bytes, *, whole: bool = False) -> Bytes:
 
 
 def _make_ternary(name: str, codes: Bytes) -> None:
-    """tq2_0 has four digits a byte, two bits each; tq1_0 has five, as a fraction in base 3."""
+    """Make each byte valid: tq2_0 has four digits of two bits, and tq1_0 five, as a fraction in base 3."""
     if name == "tq2_0":
         digits = np.arange(256)[:, None] // 3 ** np.arange(4) % 3
         valid = (digits << 2 * np.arange(4)).sum(axis=1)

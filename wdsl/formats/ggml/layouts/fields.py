@@ -1,4 +1,4 @@
-"""Where a block keeps the bits of each of its numbers, as data that serves both reading and writing."""
+"""Describes where a block keeps the bits of its numbers, and reads and writes them by that description."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ Bytes = NDArray[np.uint8]
 
 @dataclass(frozen=True)
 class Bits:
-    """Bits `shift` to `shift + width` of `count` consecutive numbers, from number `first` on.
+    """Locates bits `shift` to `shift + width` of `count` consecutive numbers, from number `first` on.
 
     They start at byte `offset`. One number goes to each of `run` bytes, at bit `low_bit`; the next `run`
     numbers take the next `width` bits of the same bytes, `slots` times over; then new bytes follow.
@@ -25,10 +25,10 @@ class Bits:
     first: int = 0
     low_bit: int = 0
     slots: int | None = None
-    """None: as many as fill a byte."""
+    """None means as many slots as fill a byte."""
 
     def places(self, blocks: Bytes, numbers: Bytes) -> Iterator[tuple[Bytes, int, Bytes]]:
-        """For each slot: a view of its bytes, its lowest bit in them, and a view of its numbers."""
+        """For each slot, yield a view of its bytes, its lowest bit in them, and a view of its numbers."""
         slots = self.slots or 8 // self.width
         stored = blocks[:, self.offset : self.offset + self.count // slots].reshape(len(blocks), -1, self.run)
         apart = numbers[:, self.first : self.first + self.count].reshape(len(blocks), -1, slots, self.run)
@@ -38,7 +38,7 @@ class Bits:
 
 @dataclass(frozen=True)
 class Field:
-    """Integers of at most 8 bits, each stored as its value plus `bias`, modulo 256."""
+    """Locates integers of at most 8 bits, each of which is stored as its value plus `bias`, modulo 256."""
 
     parts: tuple[Bits, ...]
     bias: int = 0
@@ -52,7 +52,7 @@ class Field:
         return numbers
 
     def write(self, blocks: Bytes, numbers: Bytes) -> None:
-        """Into blocks whose bits for this field are still zero."""
+        """Store the numbers in blocks whose bits for this field are still zero."""
         for part in self.parts:
             for stored, bit, apart in part.places(blocks, numbers + np.uint8(self.bias)):
                 stored |= _move(apart, part.shift, part.width, bit)
@@ -60,7 +60,7 @@ class Field:
 
 @dataclass(frozen=True)
 class Layout:
-    """A block's bytes. `d` and `dmin` are the offsets of those two numbers."""
+    """Locates every number of a block. `d` and `dmin` are offsets in bytes."""
 
     codes: Field
     d: int
