@@ -1,4 +1,4 @@
-"""How two runs differ in anything but their results, the likeliest causes of a change first."""
+"""Lists how two runs differ in anything but their results, with the likeliest causes of a change first."""
 
 import hashlib
 from collections import Counter
@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from wdsl.model.record import Environment, Record, Result
 from wdsl.model.target import Target
+from wdsl.report.compare.pairing import CHANGEABLE_FIELDS
 from wdsl.report.text.columns import field_text
 
 _CAUSES = (
@@ -31,21 +32,9 @@ _CAUSES = (
     "system",
     "source",
 )
-"""How each difference's name starts, in the order of listing."""
+"""Differences are listed in this order, by the start of their names."""
 
-_SETTINGS = (
-    "mul",
-    "acc",
-    "a_data",
-    "b_data",
-    "seed",
-    "stat",
-    "cache",
-    "verify",
-    "inner",
-    "warmup",
-    "baseline",
-)
+_SETTINGS = (*CHANGEABLE_FIELDS, "seed", "stat", "cache", "verify", "inner", "warmup", "baseline")
 _LEAST_SHARE = Fraction(3, 100)
 _LEAST_LOAD = 1.0
 
@@ -57,7 +46,7 @@ class Difference(Struct, frozen=True):
     old: str
     new: str
     cases: int | None = None
-    """How many cases it concerns; None for the run as a whole."""
+    """The difference concerns so many cases. None means that it concerns the run as a whole."""
 
 
 def differences(old: Record, new: Record, pairs: Sequence[tuple[Result, Result]]) -> list[Difference]:
@@ -71,12 +60,12 @@ def differences(old: Record, new: Record, pairs: Sequence[tuple[Result, Result]]
 
 
 def host_differs(old: Environment, new: Environment) -> bool:
-    """A virtual machine gives several generations of CPU one name, so the model counts too."""
+    """Say whether the CPUs differ. The model counts too, as virtual machines give many CPUs one name."""
     return any(old.cpu.get(fact) != new.cpu.get(fact) for fact in ("name", "model", "cores"))
 
 
 def environment_facts(environment: Environment) -> _Facts:
-    """Those that belong to no one device."""
+    """Return the facts about the environment that belong to no one device."""
     return {
         **_named("CPU", environment.cpu),
         **_named("variable", environment.variables),
@@ -130,7 +119,7 @@ def _result_facts(result: Result) -> _Facts:
 
 
 def _devices(old: Environment, new: Environment) -> Iterator[tuple[str, str, str]]:
-    """The devices in use, and the state of those that both runs used."""
+    """Yield changes in which devices were used, and in the software and state of those in both runs."""
     old_names, new_names = (sorted({target.name for target in side.devices}) for side in (old, new))
     if old_names != new_names:
         yield "devices used", fact_text(old_names), fact_text(new_names)
@@ -146,7 +135,7 @@ def _devices(old: Environment, new: Environment) -> Iterator[tuple[str, str, str
 
 
 def _software(environment: Environment, device: Target) -> _Facts:
-    """Its driver and libraries. One run may have used several builds of a library on it."""
+    """Return a device's driver and libraries. One run may have used several builds of a library on it."""
     found: dict[str, set[str]] = {}
     for target in environment.devices:
         if (target.backend, target.name) == (device.backend, device.name):
@@ -164,7 +153,7 @@ def _changes(old: _Facts, new: _Facts) -> Iterator[tuple[str, str, str]]:
 
 
 def _close(what: str, old: object, new: object) -> bool:
-    """Readings such as clocks and load are never twice the same."""
+    """Say whether two values are nearly equal, as readings of clocks and load are never twice the same."""
     if isinstance(old, list | tuple) and isinstance(new, list | tuple) and len(old) == len(new):
         return all(_close(what, *pair) for pair in zip(old, new, strict=True))
     if isinstance(old, int | float) and isinstance(new, int | float) and what != "CPU cores":

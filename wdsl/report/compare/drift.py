@@ -1,20 +1,21 @@
-"""How much of a change the machine itself may have caused. A gain is log(old time / new time)."""
+"""Estimates how much of a change the machine itself may have caused. A gain is log(old time / new time)."""
 
 import math
+from itertools import chain
 
 from wdsl.model.record import Record, Result
 from wdsl.report.compare import inference
 
 MOST_DRIFT = 3
-"""The largest factor that is put down to the machine when the calibration loop did not see it."""
+"""A change below this factor may be the machine's, even if the calibration loop did not see it."""
 _TIME_SLICE_SECONDS = 2e-3
 _BUSY_ALLOWANCE = 2
 _STALLED_THREAD_SECONDS = 10e-3
-"""How long a call may wait for one of its threads to get a core back."""
+"""A call may wait this long for one of its threads to get a core back."""
 
 
 def host_drifts(old: Record, new: Record) -> dict[str, float]:
-    """The calibration loop's gain, by block.
+    """Return the gain of the calibration loop, a fixed piece of work timed beside the cases, by block.
 
     One reading is as noisy as a case is, and a block's cases take turns, so its readings are pooled.
     """
@@ -23,7 +24,7 @@ def host_drifts(old: Record, new: Record) -> dict[str, float]:
 
 
 def is_beyond_drift(old: Result, new: Result, drift: float | None, tolerance: float) -> bool:
-    """Whether the time changed by more than any drift explains, with or without the calibration loop's gain.
+    """Say whether the time changed by more than drift explains, whether the calibration saw it or not.
 
     A disturbance only adds time, and seldom to every sample, so the fastest sample must have moved as far.
     """
@@ -41,9 +42,7 @@ def is_beyond_drift(old: Result, new: Result, drift: float | None, tolerance: fl
 
 
 def _fastest_sample(result: Result) -> float:
-    return min(
-        (sample for samples in result.samples for sample in samples), default=result.seconds or math.inf
-    )
+    return min(chain(*result.samples), default=result.seconds or math.inf)
 
 
 def _calibrations(record: Record) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""The ratio of two sets of rounds, with its uncertainty. All values are natural logarithms.
+"""Estimates the ratio of two sets of round times, and its uncertainty. Values are natural logarithms.
 
 This is Yuen's test: Student's t on means with a fifth trimmed from each end, so that from five rounds on,
 one round that a neighbour disturbed neither moves the ratio nor widens its interval.
@@ -22,18 +22,18 @@ Finding = Literal["same", "faster", "slower", "inconclusive"]
 
 
 class Estimate(Struct, frozen=True):
-    """log(old time / new time): above 0 is faster."""
+    """`gain` estimates log(old time / new time), so a gain above 0 means that the new run is faster."""
 
     gain: float
     error: float
-    """The standard error of `gain`."""
+    """This is the standard error of `gain`."""
     freedom: int
-    """Degrees of freedom: 0 with one round on each side, which shows no spread at all."""
+    """There are 0 degrees of freedom with one round on each side, which shows no spread at all."""
     rounds: float
-    """The harmonic mean of the two numbers of rounds."""
+    """This is the harmonic mean of the two numbers of rounds."""
 
     def margin(self, cases: int) -> float:
-        """Half the width of an interval such that so many all hold at once (Bonferroni)."""
+        """Return half an interval's width, such that `cases` intervals all hold at once (Bonferroni)."""
         return self.error * student_quantile(ERROR_RATE / cases, self.freedom) if self.freedom else math.inf
 
 
@@ -42,7 +42,7 @@ def logarithms(seconds: Sequence[float]) -> list[float]:
 
 
 def centered(rounds: Sequence[float], seconds: float) -> list[float]:
-    """The logarithms of the rounds' times, moved together so that they stand around `seconds`."""
+    """Return the logarithms of the rounds' times, shifted so that their trimmed mean is at `seconds`."""
     center, *logs = logarithms([seconds, *rounds])
     shift = center - trimmed_mean(logs)
     return [each + shift for each in logs]
@@ -53,7 +53,7 @@ def trimmed_mean(values: Sequence[float]) -> float:
 
 
 def estimate(old: Sequence[float], new: Sequence[float]) -> Estimate:
-    """From the logarithm of each round's time."""
+    """Estimate the gain from the logarithm of each round's time."""
     (old_kept, old_squares), (new_kept, new_squares) = _spread(old), _spread(new)
     freedom = old_kept + new_kept - 2
     variance = (old_squares + new_squares) / freedom * (1 / old_kept + 1 / new_kept) if freedom else 0.0
@@ -66,7 +66,7 @@ def estimate(old: Sequence[float], new: Sequence[float]) -> Estimate:
 
 
 def judge(found: Estimate, tolerance: float, cases: int) -> Finding:
-    """Whether one time is more than `tolerance` above the other, among `cases` comparisons.
+    """Decide whether one time is more than `tolerance` above the other, among `cases` comparisons.
 
     A change must be real, allowing for the number of cases, and beyond the tolerance with 95% confidence.
     `same` must be within the tolerance with that confidence on each side.
@@ -83,7 +83,7 @@ def judge(found: Estimate, tolerance: float, cases: int) -> Finding:
 
 
 def rounds_to_settle(found: Estimate, tolerance: float, cases: int) -> int | None:
-    """How many rounds on each side would likely give a verdict; None if `MOST_ROUNDS` would not."""
+    """Return how many rounds a side would likely give a verdict, or None if `MOST_ROUNDS` would not."""
     towards_limit = math.copysign(1, math.log1p(tolerance) - abs(found.gain))
     for rounds in (3, 5, 8, 10, 15, 20, 30, 50, MOST_ROUNDS):
         if rounds > found.rounds:
@@ -98,7 +98,7 @@ def rounds_to_settle(found: Estimate, tolerance: float, cases: int) -> int | Non
 
 @cache
 def student_quantile(tails: float, freedom: int) -> float:
-    """The t that is exceeded in either direction with this probability."""
+    """Return the value that Student's t exceeds, in either direction, with the probability `tails`."""
     low, high = 0.0, math.pi / 2
     for _ in range(60):
         middle = (low + high) / 2
@@ -107,7 +107,7 @@ def student_quantile(tails: float, freedom: int) -> float:
 
 
 def _student_within(angle: float, freedom: int) -> float:
-    """P(|t| < sqrt(freedom) * tan(angle)), which for whole degrees of freedom is a finite series."""
+    """Return P(|t| < sqrt(freedom) * tan(angle)), which for whole degrees of freedom is a finite series."""
     odd = freedom % 2
     term, series = math.cos(angle) if odd else 1.0, 0.0
     for power in range(odd, freedom - 1, 2):
@@ -122,7 +122,7 @@ def _trimmed(values: Sequence[float]) -> list[float]:
 
 
 def _spread(values: Sequence[float]) -> tuple[int, float]:
-    """How many values are kept, and the sum of squares with the others moved in to the nearest kept."""
+    """Return how many values trimming keeps, and the sum of squares with all clipped to the kept range."""
     kept = _trimmed(values)
     winsorized = [min(max(value, kept[0]), kept[-1]) for value in values]
     mean = statistics.fmean(winsorized)

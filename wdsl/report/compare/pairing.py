@@ -1,4 +1,4 @@
-"""Which result of one record is which result of another."""
+"""Matches each result of one record with the result of the same case in another."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import attrgetter
@@ -7,38 +7,38 @@ from wdsl.model.case import Backend, Settings
 from wdsl.model.record import Result
 
 Pair = tuple[int | None, int | None]
-"""Places in the old and the new results; None where a case is in only one."""
+"""A pair indexes the old and the new results. It has None for a record that lacks the case."""
 
-_NOT_THE_PROBLEM = ("mul", "acc", "a_data", "b_data")
-"""Fields that may change between two runs of what is still the same product."""
+CHANGEABLE_FIELDS = ("mul", "acc", "a_data", "b_data")
+"""These fields may change between two runs of what is still the same product."""
 
 
 def _field(name: str) -> Callable[[Result], Hashable]:
     return lambda result: getattr(result.case, name, None)
 
 
-_TELLERS: tuple[Callable[[Result], Hashable], ...] = (
+_KEYS: tuple[Callable[[Result], Hashable], ...] = (
     attrgetter("is_baseline"),
     *(attrgetter(f"case.backend.{option}") for option in Backend.__struct_fields__ if option != "params"),
     lambda result: tuple(sorted(result.case.backend.params.items())),
-    *map(_field, _NOT_THE_PROBLEM),
+    *map(_field, CHANGEABLE_FIELDS),
     *(_field(name) for name in Settings.__struct_fields__ if name != "backend"),
 )
-"""What may tell cases of one problem apart, the weightiest first."""
+"""Each key reads one thing that may tell cases of one problem apart. The most important come first."""
 
 
 def pair(old: Sequence[Result], new: Sequence[Result]) -> list[Pair]:
-    """In the new record's order, and then those that it lacks."""
+    """Return the pairs in the new record's order, followed by the cases that only the old one has."""
     pairs = [
         found
         for olds, news in _partition(_problem, list(enumerate(old)), list(enumerate(new)))
-        for found in _pair_rivals(olds, news, _TELLERS)
+        for found in _pair_rivals(olds, news, _KEYS)
     ]
     return sorted(pairs, key=lambda found: (len(new) if found[1] is None else found[1], found[0] or 0))
 
 
 def _problem(result: Result) -> Hashable:
-    fields = (value for field, value in result.case.problem().items() if field not in _NOT_THE_PROBLEM)
+    fields = (value for field, value in result.case.problem().items() if field not in CHANGEABLE_FIELDS)
     return (result.name, result.kind, *fields)
 
 
@@ -55,18 +55,16 @@ def _partition(
     return list(parts.values())
 
 
-def _pair_rivals(
-    old: _Placed, new: _Placed, tellers: Sequence[Callable[[Result], Hashable]]
-) -> Iterator[Pair]:
-    """Split by the first field that varies within a record, until one stands against one.
+def _pair_rivals(old: _Placed, new: _Placed, keys: Sequence[Callable[[Result], Hashable]]) -> Iterator[Pair]:
+    """Split the results by the first field that varies within a record, until one old faces one new.
 
     A field that only differs between the records, such as the backend under `--backend`, splits nothing.
     """
     if old and new and len(old) + len(new) > 2:
-        for place, teller in enumerate(tellers):
-            if any(len({teller(result) for _, result in side}) > 1 for side in (old, new)):
-                for olds, news in _partition(teller, old, new):
-                    yield from _pair_rivals(olds, news, tellers[place + 1 :])
+        for place, key in enumerate(keys):
+            if any(len({key(result) for _, result in side}) > 1 for side in (old, new)):
+                for olds, news in _partition(key, old, new):
+                    yield from _pair_rivals(olds, news, keys[place + 1 :])
                 return
     for place in range(max(len(old), len(new))):
         yield old[place][0] if place < len(old) else None, new[place][0] if place < len(new) else None

@@ -1,4 +1,4 @@
-"""Two records to a verdict for each case, the change overall, and what differs between the runs."""
+"""Compares two records: it gives a verdict for each case, the overall change, and what else differs."""
 
 import math
 import statistics
@@ -18,7 +18,7 @@ from wdsl.report.text.totals import totals
 
 
 class TotalChange(Struct, frozen=True):
-    """A block's `calls`-weighted total, over the cases that have a time in both records."""
+    """Holds a block's total time, weighted by `calls`, over the cases that have a time in both records."""
 
     block: str
     axes: str
@@ -27,9 +27,9 @@ class TotalChange(Struct, frozen=True):
     new_seconds: float
     speedup: float
     left_out: int
-    """Cases that lack a time in either record."""
+    """So many cases were left out because one of the records has no time for them."""
     partial: bool = False
-    """Whether it holds fewer calls than the file gives it."""
+    """A partial total holds fewer calls than the file gives the block."""
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -37,15 +37,15 @@ class Comparison(Struct, frozen=True, kw_only=True):
     environment: tuple[Difference, ...]
     tolerance: float
     geometric_mean: float | None
-    """Of the cases' ratios, baselines aside."""
+    """The mean is over the cases' speedups, and leaves out baselines."""
     totals: tuple[TotalChange, ...]
     hardware_differs: bool
     warnings: tuple[str, ...]
     incomplete: tuple[str, ...] = ()
-    """Which of the records, `old` and `new`, come from a run that stopped early."""
+    """This names the records, `old` or `new`, that come from a run that stopped early."""
 
     def exit_status(self, strict: bool = False, reproducing: bool = False) -> int:
-        """1 for a slowdown or a fault, 3 if there was too little to judge, else 0.
+        """Return 1 for a slowdown or a fault, 3 if there was too little to judge, and otherwise 0.
 
         `strict` adds inconclusive and removed cases; a baseline that moved is not held against a run.
         When `reproducing`, the `expect`s count as in a run, and on other hardware no change of speed does.
@@ -67,7 +67,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
 
 def compare(old: Record, new: Record, tolerance: float = 0.05) -> Comparison:
-    """`tolerance` is the share by which one time may exceed the other and still be the same."""
+    """Judge every case. Two times are the same if neither exceeds the other by the share `tolerance`."""
     if not 0 <= tolerance < math.inf:
         raise InputError(f"the tolerance must be 0% or more, not {tolerance:.0%}")
     pairs = [

@@ -14,20 +14,20 @@ _CLEAR_LAG = 1.5
 
 
 class Straggler(Struct, frozen=True):
-    """The group that lost the most."""
+    """Describes the group of ranks that slowed down the most."""
 
     old: Group
     new: Group
     estimate: inference.Estimate
-    """Of its own time."""
+    """This estimates the change in the group's own time."""
     is_slower: bool
-    """False where the rounds cannot tell its loss from noise."""
+    """This is False where the rounds cannot tell the group's loss from noise."""
     others: list[Group]
-    """Those that fell at least half as far behind."""
+    """These other groups fell at least half as far behind."""
 
 
 def find_straggler(old: Result, new: Result, tolerance: float, cases: int) -> Straggler | None:
-    """None unless a group lost more than the tolerance, both in time and against the other groups."""
+    """Find a group that lost more than the tolerance, both in time and against the other groups."""
     earlier = {group.ranks: group for group in old.groups or () if group.seconds}
     pairs = [
         (earlier[each.ranks], each) for each in new.groups or () if each.seconds and each.ranks in earlier

@@ -1,4 +1,4 @@
-"""A comparison as text."""
+"""Writes a comparison as text."""
 
 from collections import Counter
 
@@ -22,7 +22,7 @@ _CSV_FIGURES = ("verdict", "speedup", "basis", "old_seconds", "new_seconds", "dr
 
 
 def render_comparison(comparison: Comparison, format: str = "table") -> str:
-    """As `table`, `md`, `csv` or `json`, with no final newline."""
+    """Write the comparison as `table`, `md`, `csv` or `json`, with no final newline."""
     if format == "json":
         return as_json(comparison)
     if format == "csv":

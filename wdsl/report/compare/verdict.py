@@ -1,4 +1,4 @@
-"""The verdict on one case, from its results in two records."""
+"""Gives the verdict on one case, from its results in two records."""
 
 import math
 import statistics
@@ -25,32 +25,32 @@ Verdict = Literal["same", "faster", "slower", "inconclusive", "failed", "added",
 
 
 class Change(Struct, frozen=True, kw_only=True):
-    """How one case fared."""
+    """Says how one case fared."""
 
     name: str
     case: Case
     verdict: Verdict
     speedup: float | None = None
-    """By `basis`, the old time over the new, or the new speedup over the old. Above 1 is faster."""
+    """By `basis`, this is the old time over the new or the new speedup over the old. Above 1 is faster."""
     interval: tuple[float, float] | None = None
-    """Around `speedup`. All the intervals of a comparison hold together with 95% confidence."""
+    """The interval is around `speedup`. All those of a comparison hold together with 95% confidence."""
     basis: Literal["time", "baseline"] | None = None
     old_seconds: float | None = None
     new_seconds: float | None = None
     drift: float | None = None
-    """The calibration loop's old time over its new, where it bears on the verdict."""
+    """This is the calibration loop's old time over its new one, where that bears on the verdict."""
     rounds_needed: int | None = None
-    """For each record, where more rounds would settle an inconclusive case."""
+    """So many rounds in each record would likely settle an inconclusive case."""
     is_baseline: bool = False
     inputs_differ: bool = False
     note: str | None = None
-    """Why there is no ratio, or what would settle the verdict."""
+    """The note says why there is no ratio, or what would settle the verdict."""
     expects: tuple[Claim, ...] = ()
-    """How the case's `expect`s fared in the new record."""
+    """These say how the case's `expect`s fared in the new record."""
 
 
 def unmeasured(old: Result | None, new: Result | None) -> Change:
-    """For a case that lacks a time in one record or both."""
+    """Give the verdict on a case that lacks a time in one record or both."""
     known = new or old
     assert known is not None
     verdict: Verdict
@@ -74,7 +74,7 @@ class Judge:
     """Gives the verdicts on the cases that have a time in both of two records."""
 
     def __init__(self, old: Record, new: Record, tolerance: float, cases: int) -> None:
-        """`cases` is how many such there are."""
+        """`cases` is the number of cases that will be judged, which the intervals must allow for."""
         self._records, self._tolerance, self._cases = (old, new), tolerance, cases
         self._same_host = not host_differs(old.environment, new.environment)
         self._drifts = host_drifts(old, new) if self._same_host else {}
@@ -130,7 +130,7 @@ class Judge:
         return _unsettled(change, found, steady, tolerance, cases)
 
     def _with_straggler(self, change: Change, straggler: Straggler) -> Change:
-        """The row becomes that group's, unless it says more as it is."""
+        """Report the straggler's times in place of the case's, unless the case's own verdict says more."""
         names = some([group_name(group) for group in (straggler.new, *straggler.others)])
         if not straggler.is_slower and change.verdict in ("slower", "inconclusive"):
             return replace(change, note="; ".join(filter(None, (change.note, f"{names} lost the most"))))
@@ -149,18 +149,18 @@ class Judge:
         )
 
     def _interval(self, found: Estimate, ratio: float) -> tuple[float, float] | None:
-        """Widened to hold `ratio`, which pools all samples where `found` goes by rounds."""
+        """Return the interval, widened to hold `ratio`, which pools samples where `found` goes by rounds."""
         if not found.freedom:
             return None
         margin = found.margin(self._cases)
         return min(_ratio(found.gain - margin), ratio), max(_ratio(found.gain + margin), ratio)
 
     def _drift(self, old: Result, new: Result) -> float | None:
-        """The calibration loop's gain, where it bears on the case."""
+        """Return the calibration loop's gain, or None where it says nothing of the case, as on a GPU."""
         return None if any(map(_on_gpu, self._records, (old, new))) else self._drifts.get(new.block)
 
     def _baselines(self, old: Result, new: Result) -> tuple[Result, Result] | None:
-        """If both results were timed against the same one."""
+        """Return the two results' baselines, if both have a time and ran on the same backend."""
         before, after = map(_baseline, self._records, (old, new))
         if not (before and after and before.status == after.status == "ok"):
             return None
@@ -168,7 +168,7 @@ class Judge:
         return (before, after) if len(backends) == 1 else None
 
     def _too_far_apart(self, old: Result, new: Result) -> bool:
-        """For a baseline to excuse. Other hardware may be any number of times as fast."""
+        """Say whether two times on the same hardware differ too much for a baseline to excuse it."""
         old_device, new_device = (each.plan and each.plan.device for each in (old, new))
         same_hardware = self._same_host and old_device == new_device
         return same_hardware and is_beyond_drift(old, new, self._drift(old, new), self._tolerance)
@@ -180,7 +180,7 @@ def _baseline(record: Record, result: Result) -> Result | None:
 
 
 def _round_logs(result: Result, stat: str) -> list[float]:
-    """The logarithm of each round's time; under MPI, of the median group's."""
+    """Return the logarithm of each round's time. Under MPI that is the time of the median group."""
     rounds = [headline(stat, samples) for samples in result.samples if samples] or [result.seconds or 0]
     if not result.groups:
         return inference.logarithms(rounds)
@@ -221,7 +221,7 @@ def _on_gpu(record: Record, result: Result) -> bool:
 
 
 def _unsettled(change: Change, found: Estimate, steady: Estimate, tolerance: float, cases: int) -> Change:
-    """Say what would settle it. `steady` is `found` with the host's drift taken out."""
+    """Note what would settle an inconclusive case. `steady` is `found` without the host's drift."""
     if not found.freedom:
         note = "one round shows no spread between processes; run both with --set rounds=3"
         return replace(change, rounds_needed=3, note=note)

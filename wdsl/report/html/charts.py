@@ -1,4 +1,4 @@
-"""Charts of results, as Vega-Lite specifications."""
+"""Draws charts of results, as Vega-Lite specifications."""
 
 import statistics
 from collections import Counter
@@ -29,7 +29,7 @@ _BINS = 40
 
 
 def rate_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
-    """Lines where a number is swept, and bars elsewhere."""
+    """Draw the rates as lines where a number is swept, and as bars elsewhere."""
     charts = []
     for title, sweeps, others in families([result for result in results if result.rate]):
         charts += [_lines(sweep, colours) for sweep in sweeps]
@@ -41,7 +41,7 @@ def rate_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
 
 
 def spread_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
-    """A box for each of the noisiest results, in percent of its own median."""
+    """Draw a box plot of the samples of each of the noisiest results, in percent of its own median."""
     rows = [row for row in zip(labels(results), results, strict=True) if row[1].rate and any(row[1].samples)]
     if len(rows) > MOST_SPREADS:
         rows = sorted(rows, key=lambda row: -(row[1].spread or 0))[:MOST_SPREADS]
@@ -52,7 +52,7 @@ def spread_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
 def rooflines(
     results: Sequence[Result], ceilings: Mapping[str, Mapping[str, float]], colours: Colours
 ) -> list[Chart]:
-    """One for each device. Under MPI the rate is one rank's, as the ceilings are."""
+    """Draw a roofline for each device. Under MPI the rate is one rank's, as the ceilings are."""
     products = [result for result in results if result.rate and result.plan and result.kind != "dot4"]
     charts = []
     for rows in split(products, lambda result: result.plan and result.plan.device):
@@ -62,7 +62,7 @@ def rooflines(
 
 
 def group_charts(results: Sequence[Result]) -> list[Chart]:
-    """A histogram of the groups' rates for each result that has several."""
+    """Draw a histogram of the rates of the MPI groups, for each result that has several."""
     rows = zip(labels(results), results, strict=True)
     return [Chart(label, _histogram(result)) for label, result in rows if len(group_rates(result)) > 1]
 
@@ -72,7 +72,7 @@ def _within(block: str, names: Sequence[str]) -> list[str]:
 
 
 def _scale(results: Sequence[Result]) -> tuple[float, str]:
-    """What to divide rates by, and the unit that gives."""
+    """Return the number to divide these results' rates by, and the name of the unit that gives."""
     tera = max(result.rate or 0 for result in results) >= 2e12 and results[0].kind != "dot4"
     names = " or ".join(
         dict.fromkeys(("T" if tera else "G") + units.rate_unit(result.case) for result in results)
@@ -81,7 +81,7 @@ def _scale(results: Sequence[Result]) -> tuple[float, str]:
 
 
 def _point(result: Result, size: float, backend: str) -> Spec:
-    """With the rates at the samples' quartiles."""
+    """Return a result's row of chart data. `low` and `high` are the rates at its samples' quartiles."""
     rate, seconds = result.rate or 0, result.seconds or 0
     spread = quartiles([sample for samples in result.samples for sample in samples] or [seconds])
     return {

@@ -1,4 +1,4 @@
-"""Records as one HTML page that loads nothing: its styles, Vega-Lite and the data are all inside it."""
+"""Assembles one HTML page that loads nothing: its styles, Vega-Lite and the data are all inside it."""
 
 import base64
 import hashlib

@@ -1,4 +1,4 @@
-"""Which results belong in one chart, and what goes along its axis."""
+"""Decides which results belong in one chart, and what goes along its axis."""
 
 from collections.abc import Sequence
 
@@ -15,16 +15,16 @@ _LEAST_POINTS = 3
 
 
 class Sweep(Struct, frozen=True):
-    """Results that differ only along `axis` and in their backend."""
+    """Holds results that differ only along `axis` and in their backend."""
 
     title: str
     axis: str
     points: list[tuple[int, str, Result]]
-    """A place on the axis, the line's name, and the result."""
+    """Each point has its place on the axis, the name of its line, and its result."""
 
 
 def sweeps(results: Sequence[Result]) -> list[Sweep]:
-    """One for each combination of the other fields; none if no number is swept. `results` share a name."""
+    """Split results of one name into a sweep for each mix of the other fields, if a number is swept."""
     numbers = [_numbers(result.case) for result in results]
     distinct = {axis: len({each.get(axis) for each in numbers}) for axis in numbers[0]}
     everywhere = [axis for axis in distinct if all(axis in each for each in numbers)]
@@ -49,7 +49,7 @@ def sweeps(results: Sequence[Result]) -> list[Sweep]:
 
 
 def families(results: Sequence[Result]) -> list[tuple[str, list[Sweep], list[Result]]]:
-    """By block: a title, its sweeps, and its other results. Blocks of one result each are put together."""
+    """Return each block's title, sweeps and other results. Blocks of one result are put together."""
     found, lone = [], []
     for block in split(results, lambda result: (result.kind, result.block)):
         if len(block) == 1:
@@ -80,7 +80,7 @@ def _numbers(case: Case) -> dict[str, int]:
 
 
 def _without(case: Case, axes: list[str]) -> Case:
-    """The case with these numbers made alike."""
+    """Erase these fields of a case, so that cases which differ only in them become equal."""
     backend = replace(
         case.backend,
         threads=None if "threads" in axes else case.backend.threads,

@@ -1,4 +1,4 @@
-"""The parts of Vega-Lite specifications that the charts share."""
+"""Holds the parts of Vega-Lite specifications that the charts share."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,10 +8,10 @@ from msgspec import Struct
 Spec = dict[str, Any]
 
 INK = "currentColor"
-"""Follows the page into dark mode, with no redrawing."""
+"""This colour follows the page into dark mode, with no redrawing."""
 ALARM = "#e4572e"
 PALETTE = ("#3d85d8", "#e8912d", "#2fa37c", "#cf5f9a", "#8d74d4", "#b3a22c", "#35adc4", "#a9744f", "#8a939e")
-"""Of middling lightness, to show on both backgrounds."""
+"""These colours are of middling lightness, so that they show on light and dark backgrounds."""
 
 CONFIG: Spec = {
     "background": "transparent",
@@ -33,7 +33,7 @@ CONFIG: Spec = {
 
 
 class Chart(Struct, frozen=True):
-    """Names go in a specification's data and never in its expressions. Its width is left to the viewer."""
+    """A chart keeps users' names in its data and never in its expressions. The viewer sets its width."""
 
     title: str
     spec: Spec
@@ -76,7 +76,7 @@ def tooltip(*fields: str) -> list[Spec]:
 
 
 def labelled_rows(values: Sequence[Spec], layers: Sequence[Spec]) -> Spec:
-    """A row for each value, with its `case` written above the marks, where a narrow page has room for it."""
+    """Give each value a row, with its `case` above the marks, where a narrow page has room for it."""
     row = {"y": {"field": "row", "type": "ordinal", "axis": None}}
     text = {"type": "text", "align": "left", "dy": -8, "x": 2, "limit": {"expr": "width"}}
     label = {"mark": text, "encoding": {"text": {"field": "case"}}}

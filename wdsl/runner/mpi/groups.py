@@ -1,4 +1,4 @@
-"""The reports of MPI ranks, as one measurement."""
+"""Combines the reports of MPI ranks into one measurement."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -15,15 +15,15 @@ _MOST_NAMED = 10
 class RankReport(NamedTuple):
     rank: int
     leader: int
-    """The first rank of its group."""
+    """This is the first rank of the group that the rank belongs to."""
     device: str
     host: str
     status: Status
     reason: str
-    """Empty for a rank that was only stopped because another could not go on."""
+    """The reason is empty for a rank that was only stopped because another could not go on."""
     seconds: float | None
     code: dict[str, str]
-    """The user's files that this rank read, but for those that rank 0 read too."""
+    """These are the user's files that this rank read, less those that rank 0 read too."""
 
 
 def report(
@@ -36,7 +36,7 @@ def report(
 
 
 def combine(first: Measurement, reports: list[RankReport]) -> Measurement:
-    """Rank 0's measurement, with every group's time, every rank's files and the worst status of any."""
+    """Add every group's time, every rank's files and the worst status of any to rank 0's measurement."""
     code: dict[str, str] = {}
     for each in reports:
         for path, text in each.code.items():

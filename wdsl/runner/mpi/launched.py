@@ -1,4 +1,4 @@
-"""What a launcher's environment variables say about this process."""
+"""Tells from environment variables whether an MPI launcher started this process."""
 
 import os
 
@@ -6,7 +6,7 @@ import psutil
 
 
 def among_several() -> bool:
-    """Whether this process is surely one of several that `mpiexec` or `srun` started."""
+    """Say whether this process is surely one of several that `mpiexec` or `srun` started."""
     sizes = ["OMPI_COMM_WORLD_SIZE", "PALS_LOCAL_SIZE"]
     if not _typed_into_sruns_shell():
         sizes += ["SLURM_STEP_NUM_TASKS", "PMI_SIZE"]
@@ -16,12 +16,12 @@ def among_several() -> bool:
 
 
 def only_mpi_can_tell() -> bool:
-    """PALS gives no job's size, so its rank 0 looks the same alone as with one rank on each of many nodes."""
+    """Say whether this is rank 0 under the PALS launcher, whose variables do not give the job's size."""
     return "PALS_RANKID" in os.environ and not among_several()
 
 
 def _typed_into_sruns_shell() -> bool:
-    """A shell from `srun --pty` has its step's size, but the other tasks do not run its commands.
+    """Detect a shell from `srun --pty`. It has its step's size, but no other task runs its commands.
 
     The tasks of a further `srun` inherit SLURM_PTY_PORT from that shell, but not its terminal.
     """

@@ -1,4 +1,4 @@
-"""MPI ranks. Each supervises a worker of its own, so a kernel that crashes or hangs is named, not fatal.
+"""Keeps MPI ranks in step. Each supervises a worker, so a kernel that crashes or hangs is named, not fatal.
 
 Rank 0 broadcasts a request; every timed run is bracketed by reductions of a few numbers; at the end one
 short report a rank is gathered. Nothing grows faster than the number of ranks.
@@ -41,7 +41,7 @@ from wdsl.runner.workers.pool import Prober, Workers, as_measurement
 
 _POLL_SECONDS = 1e-4
 _START_MARGIN_SECONDS = 2e-3
-"""Time for the agreed start to reach a group's workers."""
+"""A start is set this far ahead, so that word of it reaches all of a group's workers in time."""
 _NOTHING = -1e300
 _NEW_ROUND = "new round"
 _INTERRUPTED = 130
@@ -79,7 +79,7 @@ class Ranks:
             return Measured(groups.combine(*self._measure(self._broadcast(request))))
 
     def close(self) -> None:
-        """End the round: every rank's next case gets a fresh worker."""
+        """End the round, so that every rank's next case gets a fresh worker."""
         with self._together():
             self._broadcast(_NEW_ROUND)
         self._workers.close()
@@ -111,7 +111,7 @@ class Ranks:
 
     @contextmanager
     def aborting_on_error(self) -> Iterator[None]:
-        """A rank that just exited would wait in MPI_Finalize for the others, and they for it."""
+        """End the job on an exception. A rank that just exited would hang with the others in MPI_Finalize."""
         try:
             yield
         except Exception:
@@ -153,7 +153,7 @@ class Ranks:
         return measurement, self._world.gather(report) or []
 
     def _own_job(self, job: Job) -> Job:
-        """Rank 0's job on this rank's device, with its share of the cores and memory that others use too."""
+        """Plan rank 0's job for this rank's device, and for its share of the node's cores and memory."""
         backend = job.case.backend
         targets = self._probe(probe_options(backend, job.locate))
         target = choose_target(backend, targets, self._node.rank)
@@ -197,14 +197,14 @@ class Ranks:
 
     @staticmethod
     def _wait(request: Any) -> None:
-        """MPI's own waits spin, which would take a core from a kernel that is being timed."""
+        """Sleep until a request is done. MPI's own waits spin, which would take a core from the kernel."""
         started = time.monotonic()
         while not request.Test():
             time.sleep(min(max(_POLL_SECONDS, (time.monotonic() - started) / 20), 2e-3))
 
 
 def main() -> None:
-    """The program that a launcher starts. Rank 0 speaks to the runner, as a worker would."""
+    """Run as one of the ranks that a launcher started. Rank 0 speaks to the runner, as a worker would."""
     for name, _, value in (setting.partition("=") for setting in sys.argv[1:]):
         os.environ.setdefault(name, value)
     idle = True

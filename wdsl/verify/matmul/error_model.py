@@ -106,11 +106,8 @@ class ErrorModel:
     def __init__(self, case: Matmul, arithmetic: Arithmetic, operands: Operands) -> None:
         self.case, self.arithmetic = case, arithmetic
         a, b, c = geometry(case)
-        self.a, self.b, self.start = (
-            a.view(operands.a),
-            b.view(operands.b),
-            c.view(without_guards(operands.c)),
-        )
+        self.a, self.b = a.view(operands.a), b.view(operands.b)
+        self.start = c.view(without_guards(operands.c))
         self._exact = is_integer(case.a) and is_integer(case.b) and is_integer(arithmetic.acc)
         symmetric_a = is_symmetric(case.a_data) and case.a != "u8"
         self._symmetric_b = is_symmetric(case.b_data) and case.b != "u8"
