@@ -10,7 +10,7 @@ from wdsl.language.evaluate.bindings import Claim
 from wdsl.language.evaluate.columns import Fault, constant, count, spread
 from wdsl.language.evaluate.convert import convert
 from wdsl.language.evaluate.data_files import SIZES, Tensors
-from wdsl.language.evaluate.fault_places import Blame
+from wdsl.language.evaluate.fault_places import FaultReporter
 from wdsl.language.evaluate.rules import RULES, Rule, fill_integer_data
 from wdsl.language.evaluate.sweep import Sweep
 from wdsl.model.case import Backend
@@ -36,7 +36,7 @@ class Tally:
 
 def entries_of(sweep: Sweep, tensors: Tensors, problems: Problems, tally: Tally) -> Iterator[Entry]:
     """In order, duplicates included. A case with a fault is reported and left out."""
-    axes, kind, blame = sweep.axes, sweep.scope.kind, Blame(sweep.scope, problems)
+    axes, kind, reporter = sweep.axes, sweep.scope.kind, FaultReporter(sweep.scope, problems)
     assert kind
     sweep.program.run()
     defaults, derived, rules = _plan(kind, frozenset(sweep.fields))
@@ -50,35 +50,35 @@ def entries_of(sweep: Sweep, tensors: Tensors, problems: Problems, tally: Tally)
             doubtful.append(name)
     claims = [(claim, spread(when, axes), spread(what, axes)) for claim, when, what in sweep.claims]
     totals = spread(sweep.totals, axes)
-    kept = _kept(sweep, blame) if sweep.wheres else range(len(totals))
+    kept = _kept(sweep, reporter) if sweep.wheres else range(len(totals))
     if "calls" in sweep.fields:
         tally.weighted_blocks.add(sweep.scope.block)
     if len(kept) < len(totals):
         _count_dropped(sweep, defaults, totals, set(kept), tally)
     for index in kept:
-        if blame.has_seen_enough:
+        if reporter.has_seen_enough:
             return
         values, is_whole = fixed.copy(), True
         for name, spread_out in varying:
             values[name] = spread_out[index]
         for name in doubtful:
             if type(values[name]) is Fault:
-                blame.report(values.pop(name))
+                reporter.report(values.pop(name))
                 is_whole = False
         for name, default in derived:
             if is_whole or all(map(values.__contains__, default.needs)):
                 values[name] = default.compute(*map(values.__getitem__, default.needs))
         for rule in rules:
             if is_whole or all(map(values.__contains__, rule.fields)):
-                _check_rule(rule, sweep, values, blame)
+                _check_rule(rule, sweep, values, reporter)
         if sweep.may_read_files:
-            _check_tensors(tensors, sweep, values, blame)
+            _check_tensors(tensors, sweep, values, reporter)
         expects: tuple[Expectation, ...] = ()
         if claims:
             needs_baseline = values.get("baseline", True) is None and not sweep.is_baseline_overridden
-            expects = tuple(_expects(claims, index, needs_baseline, blame, tally))
+            expects = tuple(_expects(claims, index, needs_baseline, reporter, tally))
         if type(totals[index]) is Fault:
-            blame.report(totals[index])
+            reporter.report(totals[index])
         elif is_whole:
             fill_integer_data(values)
             yield Entry(sweep.scope.name, kind.case(**values), expects, totals[index])
@@ -94,7 +94,7 @@ def _plan(kind: Kind, given: frozenset[str]) -> tuple[Values, list[tuple[str, De
     return fixed, derived, [rule for rule in RULES[kind.name] if rule.fields[0] in given]
 
 
-def _kept(sweep: Sweep, blame: Blame) -> Sequence[int]:
+def _kept(sweep: Sweep, reporter: FaultReporter) -> Sequence[int]:
     """The cases that every `where` keeps. A fault in one counts only where no other drops the case."""
     kept: Sequence[int] = range(count(sweep.axes))
     conditions = [spread(where, sweep.axes) for where in sweep.wheres]
@@ -102,10 +102,10 @@ def _kept(sweep: Sweep, blame: Blame) -> Sequence[int]:
         kept = [index for index in kept if condition[index] is not False]
     for condition in conditions:
         for fault in dict.fromkeys(condition[index] for index in kept if condition[index] is not True):
-            blame.report(fault)
+            reporter.report(fault)
             for column in sweep.fields.values():
                 if not column.axes and isinstance(column.values[0], Fault):
-                    blame.report(column.values[0])
+                    reporter.report(column.values[0])
     for condition in conditions:
         kept = [index for index in kept if condition[index] is True]
     return kept
@@ -124,37 +124,37 @@ def _count_dropped(
             tally.dropped_calls[block, total, backends[index]] += calls[index]
 
 
-def _check_rule(rule: Rule, sweep: Sweep, values: Values, blame: Blame) -> None:
+def _check_rule(rule: Rule, sweep: Sweep, values: Values, reporter: FaultReporter) -> None:
     try:
         rule.check(*rule.take(values))
     except BadValueError as error:
         name = next((name for name in (*rule.fields, *SIZES) if name in sweep.settings), "")
         error.culprit = values[name] if isinstance(values.get(name), int | str) else None
-        blame.report(Fault(sweep.settings[name].binding, None, error), is_joint=True)
+        reporter.report(Fault(sweep.settings[name].binding, None, error), is_joint=True)
 
 
-def _check_tensors(tensors: Tensors, sweep: Sweep, values: Values, blame: Blame) -> None:
+def _check_tensors(tensors: Tensors, sweep: Sweep, values: Values, reporter: FaultReporter) -> None:
     for name in filter(values.__contains__, SIZES):
         try:
             tensors.check(name, values)
         except BadValueError as error:
-            blame.report(Fault(sweep.settings[name].binding, None, error))
+            reporter.report(Fault(sweep.settings[name].binding, None, error))
 
 
 def _expects(
     claims: list[tuple[Claim, Sequence[Any], Sequence[Any]]],
     index: int,
     needs_baseline: bool,
-    blame: Blame,
+    reporter: FaultReporter,
     tally: Tally,
 ) -> Iterator[Expectation]:
     for claim, conditions, expected in claims:
         outcome = conditions[index] and (expected if conditions[index] is True else conditions)[index]
         if isinstance(outcome, Fault):
-            blame.report(outcome)
+            reporter.report(outcome)
         elif outcome and outcome.subject == "speedup" and needs_baseline:
             error = BadValueError("`speedup` needs a `baseline`", "add one, as in `baseline = numpy`")
-            blame.report(Fault(claim.limit, claim.subject, error))
+            reporter.report(Fault(claim.limit, claim.subject, error))
         elif outcome:
             tally.applied_claims.add(claim)
             yield outcome

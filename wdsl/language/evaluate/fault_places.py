@@ -12,7 +12,7 @@ _MOST_SEARCHES = 50
 _MOST_FAULTS = 10_000
 
 
-class Blame:
+class FaultReporter:
     """Reports the faults of one innermost case, at a cost that does not grow with its sweep."""
 
     def __init__(self, scope: Scope, problems: Problems) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from wdsl.base.diagnostics import Problems, clip
 from wdsl.language.evaluate.bindings import Claim
 from wdsl.language.evaluate.columns import Fault
-from wdsl.language.evaluate.fault_places import Blame
+from wdsl.language.evaluate.fault_places import FaultReporter
 from wdsl.language.evaluate.resolve import Context, Resolver
 from wdsl.language.evaluate.scopes import Scope
 from wdsl.model.fields import FIELD_NAMES
@@ -44,8 +44,9 @@ def check_unreached(context: Context) -> None:
         if unreached := [
             each for each in scope.bindings() if each not in context.reached and each not in exempt
         ]:
-            resolver, blame = Resolver(context, scope, {}, is_case=False), Blame(scope, context.problems)
+            resolver = Resolver(context, scope, {}, is_case=False)
+            reporter = FaultReporter(scope, context.problems)
             for binding in unreached:
                 column = resolver.column((binding, False))
                 if not column.axes and not binding.reads and isinstance(column.values[0], Fault):
-                    blame.report(column.values[0])
+                    reporter.report(column.values[0])
