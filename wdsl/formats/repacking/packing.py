@@ -30,7 +30,8 @@ def bit_planes(bits: int, quads: Array) -> dict[str, Array]:
     for name, width in (("lower", 4), ("crumbs", 2), ("top_bits", 1)):
         if bits & width:
             mask = (2**width - 1) * 0x01010101
-            planes[name] = pack_fields((quads >> taken_bits) & mask, 8 // width, width)
+            fields = (quads >> taken_bits) & mask if taken_bits else quads & mask
+            planes[name] = pack_fields(fields, 8 // width, width)
             taken_bits += width
     return planes
 

@@ -43,15 +43,11 @@ class CodedLayout:
         return CodedLayout(format, batch, rows, k, panel_rows, unit_group)
 
     @property
-    def coding(self) -> Coding:
-        return codec.coding_of(self.format)
-
-    @property
     def size(self) -> int:
         return self._offsets["end"]
 
     def constants(self) -> dict[str, int]:
-        coding = self.coding
+        coding = codec.coding_of(self.format)
         table = np.array(coding.table or [0] * 16, np.int8).view("<u4")
         return {
             "bits": coding.bits,
@@ -77,7 +73,7 @@ class CodedLayout:
         def repack_part(part: tuple[int, int]) -> None:
             batch, first = part
             planes = codec.unpack(self.format, matrices[batch, first : first + part_rows])
-            for name, plane in _unit_planes(self.coding, planes).items():
+            for name, plane in _unit_planes(codec.coding_of(self.format), planes).items():
                 start = self._offsets[name] + (batch * self._padded_rows + first) * self._row_bytes[name]
                 panels = self._in_panels(name, plane)
                 packed[start : start + panels.size] = panels
@@ -103,7 +99,7 @@ class CodedLayout:
 
     @cached_property
     def _row_bytes(self) -> dict[str, int]:
-        coding, units = self.coding, self.k // UNIT_VALUES
+        coding, units = codec.coding_of(self.format), self.k // UNIT_VALUES
         return {
             "lower": 16 * units if coding.bits >= 4 else 0,
             "upper": 16 * units if coding.bits == 8 else 0,
