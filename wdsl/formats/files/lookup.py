@@ -26,18 +26,18 @@ _OTHER_FILES = {
 
 
 def describe(path: Path, tensor: str | None = None) -> tuple[tuple[int, ...], str]:
-    """A matrix's shape, [rows, columns] or [batch, rows, columns], and its type. Raises `InputError`."""
+    """Return a matrix's shape, with or without a batch axis in front, and its type, or raise `InputError`."""
     _, entry = find(path, tensor)
     return entry.shape, entry.type_name
 
 
 def entries(path: Path) -> dict[str, Entry]:
-    """Every tensor that the file lists, of any shape or type. An npy file's only one has no name."""
+    """Return every tensor that the file lists, by name. The one tensor of an npy file has an empty name."""
     return _entries(path, identity(path))
 
 
 def identity(path: Path) -> Identity:
-    """The file's full path, size and time of change."""
+    """Return the file's full path, size and time of change, which tell whether it is still the same file."""
     try:
         status = path.stat()
     except (OSError, ValueError) as error:
@@ -50,14 +50,15 @@ def identity(path: Path) -> Identity:
 
 
 def parts(path: Path) -> list[Path]:
-    """All the files of a split model, if this is named as one of them: `model-00001-of-00003.gguf`."""
+    """List all the files of a split model, if `path` has a name like `model-00001-of-00003.gguf`."""
     named = _PART.fullmatch(path.name)
-    numbers = range(1, int(named[3]) + 1) if named else ()
-    return [path.with_name(f"{named[1]}-{number:05}{named[2]}") for number in numbers if named]
+    if not named:
+        return []
+    return [path.with_name(f"{named[1]}-{number:05}{named[2]}") for number in range(1, int(named[3]) + 1)]
 
 
 def find(path: Path, tensor: str | None) -> tuple[Path, Entry]:
-    """A matrix that wdsl can use: the file that holds all its bytes, and its entry there."""
+    """Return the file that holds a matrix and its entry there, after checking that wdsl can use it."""
     path, entry = _among_parts(path, tensor)
     what = f"{tensor!r} in {path}" if tensor else str(path)
     block = BLOCK_FORMATS.get(entry.type_name)
@@ -82,18 +83,17 @@ def find(path: Path, tensor: str | None) -> tuple[Path, Entry]:
 
 
 def _among_parts(path: Path, tensor: str | None) -> tuple[Path, Entry]:
-    """A part that is missing matters only if no other has the tensor."""
+    """Look in `path`, then in a split model's other files. A missing one matters only if that fails."""
     found = dict(entries(path))
-    for part in parts(path) if tensor and tensor not in found else ():
-        if part.exists():
+    if tensor and tensor not in found:
+        for part in filter(Path.exists, parts(path)):
             found |= entries(part)
             if tensor in found:
                 return part, found[tensor]
-    missing = next((part for part in parts(path) if not part.exists()), None)
-    if missing and tensor and tensor not in found:
-        raise InputError(
-            f"{path} is part of a split model; {tensor!r} may be in {missing.name}, which is missing"
-        )
+        if missing := next((part for part in parts(path) if not part.exists()), None):
+            raise InputError(
+                f"{path} is part of a split model; {tensor!r} may be in {missing.name}, which is missing"
+            )
     return path, _choose(path, found, tensor)
 
 
@@ -108,8 +108,9 @@ def _choose(path: Path, found: dict[str, Entry], tensor: str | None) -> Entry:
     if tensor is None:
         example = f", such as {names[-1]!r}" if names else ""
         raise InputError(f"{path} has {len(found):,} tensors: name one after the path{example}")
-    near = difflib.get_close_matches(tensor[:100], names, n=1)
-    hint = f"; did you mean {near[0]!r}?" if near else f"; it has, for one, {names[-1]!r}" if names else ""
+    hint = f"; it has, for one, {names[-1]!r}" if names else ""
+    if near := difflib.get_close_matches(tensor[:100], names, n=1):
+        hint = f"; did you mean {near[0]!r}?"
     raise InputError(f"{path} has no tensor {tensor!r}{hint}")
 
 

@@ -1,4 +1,4 @@
-"""Charts of results, as Vega-Lite specifications."""
+"""Draws charts of results, as Vega-Lite specifications."""
 
 import statistics
 from collections import Counter
@@ -29,7 +29,7 @@ _BINS = 40
 
 
 def rate_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
-    """Lines where a number is swept, and bars elsewhere."""
+    """Draw the rates as lines where a number is swept, and as bars elsewhere."""
     charts = []
     for title, sweeps, others in families([result for result in results if result.rate]):
         charts += [_lines(sweep, colours) for sweep in sweeps]
@@ -41,7 +41,7 @@ def rate_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
 
 
 def spread_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
-    """A box for each of the noisiest results, in percent of its own median."""
+    """Draw a box plot of the samples of each of the noisiest results, in percent of its own median."""
     rows = [row for row in zip(labels(results), results, strict=True) if row[1].rate and any(row[1].samples)]
     if len(rows) > MOST_SPREADS:
         rows = sorted(rows, key=lambda row: -(row[1].spread or 0))[:MOST_SPREADS]
@@ -52,7 +52,7 @@ def spread_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
 def rooflines(
     results: Sequence[Result], ceilings: Mapping[str, Mapping[str, float]], colours: Colours
 ) -> list[Chart]:
-    """One for each device. Under MPI the rate is one rank's, as the ceilings are."""
+    """Draw a roofline for each device. Under MPI the rate is one rank's, as the ceilings are."""
     products = [result for result in results if result.rate and result.plan and result.case.is_product]
     charts = []
     for rows in split(products, lambda result: result.plan and result.plan.device):
@@ -62,7 +62,7 @@ def rooflines(
 
 
 def group_charts(results: Sequence[Result]) -> list[Chart]:
-    """A histogram of the groups' rates for each result that has several."""
+    """Draw a histogram of the rates of the MPI groups, for each result that has several."""
     rows = zip(labels(results), results, strict=True)
     return [Chart(label, _histogram(result)) for label, result in rows if len(group_rates(result)) > 1]
 
@@ -72,14 +72,14 @@ def _within(block: str, names: Sequence[str]) -> list[str]:
 
 
 def _scale(results: Sequence[Result]) -> tuple[float, str]:
-    """What to divide rates by, and the unit that gives."""
+    """Return the number to divide these results' rates by, and the name of the unit that gives."""
     tera = max(result.rate or 0 for result in results) >= 2e12 and results[0].case.is_product
     names = " or ".join(dict.fromkeys(("T" if tera else "G") + result.case.rate_unit for result in results))
     return 1e12 if tera else 1e9, names
 
 
 def _point(result: Result, size: float, backend: str) -> Spec:
-    """With the rates at the samples' quartiles."""
+    """Return a result's row of chart data. `low` and `high` are the rates at its samples' quartiles."""
     rate, seconds = result.rate or 0, result.seconds or 0
     spread = quartiles([sample for samples in result.samples for sample in samples] or [seconds])
     return {
@@ -116,7 +116,10 @@ def _lines(sweep: Sweep, colours: Colours) -> Chart:
     layers = [
         {"mark": {"type": "area", "opacity": 0.2}, "encoding": shared | band},
         {"mark": {"type": "line", "strokeWidth": 2 if marked else 1.2}, "encoding": shared | y},
-        {"mark": {"type": "circle", "size": 45, "opacity": int(marked)}, "encoding": shared | y | hover},
+        {
+            "mark": {"type": "circle", "size": 45, "opacity": 1 if marked else 0},
+            "encoding": shared | y | hover,
+        },
     ]
     return Chart(sweep.title, specification(values, layers))
 
@@ -127,11 +130,11 @@ def _bars(rows: Sequence[tuple[str, Result]], colours: Colours) -> Spec:
         _point(result, size, series(result)) | {"case": label + software_mark(result)}
         for label, result in rows
     ]
-    top = 1.15 * max(max(value["high"], value["value"]) for value in values)
-    x = quantity("value", unit, scale={"domain": [0, top], "nice": False}, axis={"tickCount": 5}, stack=None)
-    colour = colours.encoding((value["backend"] for value in values), legend=False)
     for value in values:
         value |= {"figure": units.digits(value["value"]), "end": max(value["high"], value["value"])}
+    top = 1.15 * max(value["end"] for value in values)
+    x = quantity("value", unit, scale={"domain": [0, top], "nice": False}, axis={"tickCount": 5}, stack=None)
+    colour = colours.encoding((value["backend"] for value in values), legend=False)
     return labelled_rows(
         values,
         [
