@@ -214,7 +214,7 @@ def test_sizes_and_types_come_from_tensors(tmp_path):
     assert tmp_path.name not in refusal(text, directory=tmp_path)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_endings(tmp_path, encoding, ending):
     text = ending.join(["# größe", "matmul t {", "\tshape =\u00a02x3x4", "}"])
@@ -224,7 +224,12 @@ def test_encodings_and_line_endings(tmp_path, encoding, ending):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("\n# größe".encode("latin-1"), ":2:5: .* not UTF-8"), ("m = 1".encode("utf-16-le"), "byte-order mark")],
+    [
+        ("\n# größe".encode("latin-1"), ":2:5: .* not UTF-8"),
+        ("\nm = 1".encode("utf-16")[:-1], ":2:5: .* not UTF-16 text"),
+        (b"m = 1\0", "byte-order mark"),
+        (b"\xef\xbb\xbfm\xff", ":1:2: .* 0xff"),
+    ],
 )
 def test_other_encodings_are_named(tmp_path, content, cause):
     (tmp_path / "t.wl").write_bytes(content)

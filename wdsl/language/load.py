@@ -1,4 +1,4 @@
-"""A `.wl` file to a workload. Whatever is wrong is an `InputError` whose text is the whole message."""
+"""Turns a `.wl` file into a workload. Any fault is an `InputError` whose text is the whole message."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -20,7 +20,6 @@ from wdsl.language.evaluate.scopes import Outline, Scope
 from wdsl.language.evaluate.sweep import Sweep, SweepMaker
 from wdsl.language.evaluate.unused import check_unreached, warn_of_unused_expects, warn_of_unused_lets
 from wdsl.language.sources import Sources, locate
-from wdsl.language.syntax.parser import without_cycle_collection
 from wdsl.language.syntax.text import read_text
 from wdsl.model.case import Case
 from wdsl.model.workload import Entry, Source, Workload
@@ -29,17 +28,22 @@ _MOST_LISTED_NAMES = 30
 
 
 def load(path: str | os.PathLike[str], overrides: Iterable[str] = (), only: Iterable[str] = ()) -> Workload:
-    """`path` may be `example:NAME`. `overrides` are `NAME=VALUE`, and `only` globs for the names of cases."""
+    """Reads the workload at `path`, which may be `example:NAME`.
+
+    Each of `overrides` is a `NAME=VALUE`, and each of `only` is a glob for the names of the cases to keep.
+    """
     globs = tuple(only)
     return select([compile_file(path, tuple(overrides), globs)], globs)[0]
 
 
 def compile_file(path: str | os.PathLike[str], overrides: tuple[str, ...], only: Sequence[str]) -> Workload:
-    """Has yet to go through `select`. It is no error if a case that `only` leaves out is at fault."""
+    """Returns a workload for `select`. It is no error if a case that `only` leaves out is at fault."""
     name = os.fspath(path)
     file = locate(name)
     sources = Sources(file.name, name, {file.name: read_text(file, name)}, file.parent)
-    return _compile(sources, file.parent, overrides, paths.current_directory(file.parent), only, {})
+    return compile_sources(
+        sources, file.parent, Problems(), overrides, paths.current_directory(file.parent), only
+    )
 
 
 def loads(
@@ -49,45 +53,48 @@ def loads(
     name: str = "workload.wl",
     directory: str | os.PathLike[str] = ".",
 ) -> Workload:
-    """As `load`, for a file called `name` in `directory` that held this text."""
+    """Does what `load` would for a file called `name` in `directory` that held this text."""
     main = PurePath(name).name or name
     sources = Sources(main, name, {main: text}, Path(directory))
     start, globs = paths.current_directory(Path(directory)), tuple(only)
-    return select([_compile(sources, Path(directory), tuple(overrides), start, globs, {})], globs)[0]
+    workload = compile_sources(sources, Path(directory), Problems(), tuple(overrides), start, globs)
+    return select([workload], globs)[0]
 
 
 def from_source(
     source: Source, directory: str | os.PathLike[str], data_paths: dict[str, str] | None = None
 ) -> Workload:
-    """Reads no `.wl` file. `data_paths` says where data files now are, by their paths as written."""
+    """Rebuilds a workload from the texts in a record, and reads no `.wl` file.
+
+    `data_paths` says where data files now are, by their paths as written.
+    """
     sources = Sources(source.main, source.main, source.files, None)
     moved = data_paths or {}
-    workload = _compile(
-        sources, Path(directory), source.overrides, source.overrides_directory, source.only, moved
+    workload = compile_sources(
+        sources, Path(directory), Problems(), source.overrides, source.overrides_directory, source.only, moved
     )
     return replace(select([workload], source.only)[0], source=source, moved=moved)
 
 
-def _compile(
+def compile_sources(
     sources: Sources,
     directory: Path,
-    overrides: tuple[str, ...],
-    overrides_directory: str,
-    only: Sequence[str],
-    data_paths: dict[str, str],
+    problems: Problems,
+    overrides: tuple[str, ...] = (),
+    overrides_directory: str = "",
+    only: Sequence[str] = (),
+    data_paths: dict[str, str] | None = None,
 ) -> Workload:
-    problems, tally = Problems(), Tally()
-    with without_cycle_collection():
-        context = Context(Outline(sources, overrides, problems), problems, overrides_directory)
-        leaves = [scope for scope in context.outline.scopes if scope.is_leaf]
-        chosen = {
-            leaf: None for leaf in leaves if not only or any(_matches(leaf.name, glob) for glob in only)
-        }
-        entries = _with_total_calls(_expand(context, chosen, Tensors(directory, data_paths), tally), tally)
-        _warn_of_empty_blocks(context.outline, chosen, entries, problems)
-        warn_of_unused_lets(context)
-        check_unreached(context)
-        unused_expects = warn_of_unused_expects(chosen, tally.applied_claims, problems)
+    """Evaluates the files into cases. It raises their errors, and leaves their warnings in `problems`."""
+    context = Context(Outline(sources, overrides, problems), problems, overrides_directory)
+    leaves = [scope for scope in context.outline.scopes if scope.is_leaf]
+    chosen = {leaf: None for leaf in leaves if not only or any(_matches(leaf.name, glob) for glob in only)}
+    tally = Tally()
+    entries = _with_total_calls(_expand(context, chosen, Tensors(directory, data_paths or {}), tally), tally)
+    _warn_of_empty_blocks(context.outline, chosen, entries, problems)
+    warn_of_unused_lets(context)
+    check_unreached(context)
+    unused_expects = warn_of_unused_expects(chosen, tally.applied_claims, problems)
     problems.raise_any()
     # A record is made to be published, so it names the directory only where a path depends on it.
     is_needed = overrides and any(path.startswith(f"{overrides_directory}/") for path in paths.named(entries))
@@ -178,7 +185,7 @@ def _merge(
 
 
 def select(workloads: Sequence[Workload], globs: Sequence[str]) -> list[Workload]:
-    """Keep the cases whose name, or that of a block around them, matches a glob. Each must match one."""
+    """Keeps the cases whose name, or that of a block around them, matches a glob. Each must match one."""
     if not globs:
         return list(workloads)
     selected = []

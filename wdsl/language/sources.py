@@ -8,22 +8,21 @@ from pathlib import Path
 from wdsl.base.diagnostics import Document, did_you_mean
 from wdsl.base.errors import InputError
 from wdsl.base.resources import bundled
-from wdsl.language.syntax.parser import parse
+from wdsl.language.syntax.parser import Statements, parse
 from wdsl.language.syntax.text import document, read_text
-from wdsl.language.syntax.tree import Statement
 from wdsl.model import workload
 
 EXAMPLE_PREFIX = "example:"
 
 
 def examples() -> dict[str, Path]:
-    """The bundled workloads, by the name that follows `example:`."""
+    """Returns the bundled workloads, by the name that follows `example:`."""
     root = bundled("workloads")
     return {path.relative_to(root).with_suffix("").as_posix(): path for path in sorted(root.rglob("*.wl"))}
 
 
 def locate(name: str) -> Path:
-    """The file that the user means by a path or by `example:NAME`."""
+    """Returns the file that the user means by a path or by `example:NAME`."""
     if not name.startswith(EXAMPLE_PREFIX):
         return Path(name)
     wanted, known = name.removeprefix(EXAMPLE_PREFIX).removesuffix(".wl"), examples()
@@ -34,25 +33,29 @@ def locate(name: str) -> Path:
 
 
 class Sources:
-    """A workload's files by key: their POSIX paths, relative to the directory of the main one."""
+    """Opens a workload's files by key, which is a POSIX path relative to the directory of the main file."""
 
     def __init__(self, main: str, name: str, texts: Mapping[str, str], directory: Path | None) -> None:
-        """`name` is what messages call the main file. With no `directory`, `texts` is all there is."""
+        """Messages call the main file `name`. Files that are not in `texts` are read from `directory`."""
         self.main = main
         self.read: dict[str, str] = {}
-        """The text of each file that has been opened."""
+        """This holds the text of each file that has been opened."""
+        self.parsed: dict[str, tuple[Document, Statements]] = {}
+        """A caller that has parsed a file already may put it here."""
         self._name, self._texts, self._directory = name, texts, directory
 
     def key(self, written: str, user: str) -> str:
-        """The key of the path that the file with the key `user` wrote."""
+        """Returns the key of the path that the file with the key `user` wrote."""
         written = written.replace("\\", "/")
         is_absolute = written.startswith("~") or Path(written).is_absolute()
         return posixpath.normpath(
             written if is_absolute else posixpath.join(posixpath.dirname(user), written)
         )
 
-    def open(self, key: str) -> tuple[Document, tuple[Statement, ...]]:
-        """Raises `SourceError` for a fault in the file, and a plain `InputError` where there is no file."""
+    def open(self, key: str) -> tuple[Document, Statements]:
+        """Parses a file. A fault in it is a `SourceError`, and a missing file is a plain `InputError`."""
+        if key in self.parsed:
+            return self.parsed[key]
         name = self._name if key == self.main else os.path.join(os.path.dirname(self._name), key)  # noqa: PTH118, PTH120
         opened = document(self._texts[key] if key in self._texts else self._read(key, name), name)
         self.read[key] = opened.text

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from wdsl.base.errors import InputError
 from wdsl.base.files import write_atomically
+from wdsl.base.text import decode
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.model.case import Case
 from wdsl.model.record import VERSION, Record
@@ -71,8 +72,7 @@ def _read_text(path: Path) -> str:
     try:
         if path.is_char_device():
             raise InputError(f"{path} is a device, not a record")
-        content = path.read_bytes()
-        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return decode(path.read_bytes())
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:

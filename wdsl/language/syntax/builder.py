@@ -1,18 +1,34 @@
-"""Makes the tree's nodes as the parser reduces: one method for each rule of the grammar."""
+"""Makes the tree's nodes as the parser reduces, with one method for each rule of the grammar."""
 
 from typing import Any
+
+import lark
 
 from wdsl.base.diagnostics import clip
 from wdsl.language.syntax import precedence, tree
 from wdsl.language.syntax.precedence import height_above
-from wdsl.language.syntax.tree import Expression, MisplacedError, Token
+from wdsl.language.syntax.tree import Expression, FatalError, MisplacedError, Token
 
 LANGUAGE_VERSION = 1
 
 Children = list[Any]
 
 
-class Builder:
+def as_token(token: lark.Token) -> Token:
+    """Copies lark's token into a node, so that the tree holds nothing of lark's."""
+    assert token.start_pos is not None and token.end_pos is not None
+    return Token(token.start_pos, token.end_pos, token.type, token.value)
+
+
+class Builder(lark.Transformer[lark.Token, tuple[tree.Statement, ...]]):
+    """Lark calls the method that is named after a rule or a terminal, and puts the result in its place."""
+
+    WDSL = USE = LET = CASE = WHERE = EXPECT = CLAUSE = staticmethod(as_token)
+    BOOLEAN = PREFIX = OPERATOR = NAME = LABEL = NUMBER = UNIT = STRING = staticmethod(as_token)
+    OPEN_BRACE = CLOSE_BRACE = OPEN_BRACKET = CLOSE_BRACKET = OPEN_PAREN = CLOSE_PAREN = staticmethod(
+        as_token
+    )
+
     def body(self, statements: Children) -> tuple[tree.Statement, ...]:
         return tuple(statements)
 
@@ -21,11 +37,11 @@ class Builder:
         return tree.Block(keyword.start, closer.end, keyword, label[0] if label else None, opener.start, body)
 
     def version(self, children: Children) -> tree.Version:
-        """Checked at once, since the rest of a newer file may not parse."""
+        """Checks the version at once, since the rest of a newer file may not parse."""
         keyword, number = children
         if float(number.text) > LANGUAGE_VERSION:
             message = f"this file is in version {clip(number.text)} of the language"
-            raise MisplacedError(number, f"{message}; upgrade wdsl, which reads version {LANGUAGE_VERSION}")
+            raise FatalError(number, f"{message}; upgrade wdsl, which reads version {LANGUAGE_VERSION}")
         if number.text != str(LANGUAGE_VERSION):
             message = f"the language has no version {clip(number.text)}"
             raise MisplacedError(number, message, f"write `wdsl {LANGUAGE_VERSION}`")
@@ -41,20 +57,6 @@ class Builder:
     def assignment(self, children: Children) -> tree.Assignment:
         name, value = children
         return tree.Assignment(name.start, value.end, name, value, False)
-
-    def plain_assignment(self, tokens: Children) -> tree.Assignment:
-        """The nodes that `assignment` would get from the same text."""
-        start, end = tokens[0].start, tokens[0].end
-        name, _, written = tokens[0].text.partition("=")
-        name, written = name.rstrip(), written.lstrip()
-        value: Expression
-        if written.isdigit():
-            value = tree.Number(end - len(written), end, written)
-        elif written[0].isdigit():
-            value = _shape(written, end - len(written))
-        else:
-            value = tree.Name(end - len(written), end, written)
-        return tree.Assignment(start, end, Token(start, start + len(name), "NAME", name), value, False)
 
     def where(self, children: Children) -> tree.Where:
         keyword, condition = children
@@ -99,11 +101,3 @@ class Builder:
     def group(self, children: Children) -> tree.Group:
         opener, operand, closer = children
         return tree.Group(opener.start, closer.end, (operand,), height_above((operand,)))
-
-
-def _shape(written: str, start: int) -> tree.Chain:
-    sizes, position = [], start
-    for digits in written.split("x"):
-        sizes.append(tree.Number(position, position + len(digits), digits))
-        position += len(digits) + 1
-    return tree.Chain(start, start + len(written), tuple(sizes), 1, ("x", "x"))

@@ -1,4 +1,4 @@
-"""The canonical layout of a `.wl` file.
+"""Writes the canonical layout of a `.wl` file.
 
 Spacing, indentation, alignment and letter case are fixed. As in gofmt, the author keeps three choices while
 they fit the width: blank lines, which statements and items share a line, and which lists are spread out.
@@ -11,7 +11,7 @@ from wdsl.language import vocabulary
 from wdsl.language.syntax import tree
 from wdsl.language.syntax.builder import LANGUAGE_VERSION
 from wdsl.language.syntax.page import WIDTH, Page
-from wdsl.language.syntax.parser import parse, without_cycle_collection
+from wdsl.language.syntax.parser import parse
 from wdsl.language.syntax.text import document
 from wdsl.model.fields import FIELD_NAMES, SUBJECTS
 from wdsl.model.values import UNIT_SPELLINGS, unit_suffix
@@ -21,12 +21,10 @@ Simple = tree.Version | tree.Use | tree.Assignment | tree.Where | tree.Expect
 
 
 def format_text(text: str, name: str = "workload.wl") -> str:
-    """The text in canonical layout. It need only parse; `name` is for the error if it does not."""
+    """Returns the text in canonical layout. It need only parse; `name` is for the errors if it does not."""
     source = document(text, name)
-    with without_cycle_collection():
-        statements = parse(source)
-        page = Page(source.text)
-        _Formatter(page, set(_let_names(statements))).body(statements, 0, may_share_lines=True)
+    statements, page = parse(source), Page(source.text)
+    _Formatter(page, set(_let_names(statements))).body(statements, 0, may_share_lines=True)
     page.write_comments(len(source.text), 0)
     return document(page.text(), f"{name}, once formatted").text
 
@@ -41,7 +39,7 @@ def _let_names(statements: Sequence[tree.Statement]) -> Iterator[str]:
 
 @cache
 def _spellings() -> dict[str, str]:
-    """Only letter case changes: `half` may be a `let` of another file, so it cannot become `f16`."""
+    """Maps built-in words to their usual letter case. `half` may be a `let`, so it cannot become `f16`."""
     words = vocabulary.words()
     return {name: name for name in (*words, *FIELD_NAMES, *SUBJECTS)} | {w.lower(): w for w in words.values()}
 
@@ -139,7 +137,7 @@ class _Formatter:
                 self._write(self._pieces(piece))
 
     def _spread(self, node: tree.Items | tree.Call) -> None:
-        """The items go on lines of their own, between the brackets."""
+        """Writes the items on lines of their own, between the brackets."""
         page, depth = self._page, self._page.line.depth
         opener, closer = self._brackets(node)
         page.line.cells[-1] += opener
@@ -157,7 +155,7 @@ class _Formatter:
         page.start_line(page.position, depth, [closer])
 
     def _is_spread(self, pieces: Sequence[Piece]) -> bool:
-        """Whether the author spread a list or call here: by a comment, or a new line after its bracket."""
+        """Tells whether the author spread a list or call, by a comment or a new line after its bracket."""
         page = self._page
         pending = [piece for piece in pieces if isinstance(piece, tree.Compound)]
         while pending:
@@ -172,7 +170,7 @@ class _Formatter:
         return False
 
     def _text(self, pieces: Sequence[Piece]) -> str:
-        """On one line."""
+        """Returns the pieces as one line of text."""
         parts = []
         for piece in pieces:
             if not isinstance(piece, str) and piece not in self._flat:
@@ -219,7 +217,7 @@ def _is_tight(node: tree.Expression) -> bool:
 
 
 def _items(node: tree.Items | tree.Call) -> Iterator[tuple[tree.Node, list[Piece]]]:
-    """Each item's first node, and its pieces."""
+    """Yields each item's first node, and its pieces."""
     for place, operand in enumerate(node.operands):
         option = node.options[place] if isinstance(node, tree.Call) else None
         yield option or operand, [f"{option.text.lower()} = ", operand] if option else [operand]

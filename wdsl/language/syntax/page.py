@@ -1,4 +1,4 @@
-"""The lines that `fmt` writes, with the comments among them and their alignment in columns."""
+"""Collects the lines that `fmt` writes, puts the comments among them, and aligns their columns."""
 
 import re
 from bisect import bisect_left
@@ -11,13 +11,13 @@ WIDTH = 110
 _COMMENT = re.compile(r'"[^"\n]*"|(#[^\n]*)')
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 _MOST_PADDING = 6
-"""Within one-line blocks: a column that is more ragged than this reads better unaligned."""
+"""In one-line blocks, a column that is more ragged than this reads better unaligned."""
 
 
 class Line(Struct):
     depth: int
     cells: list[str]
-    """Joined by spaces. A line with none is blank, or just a comment."""
+    """The cells are joined by spaces. A line with none is blank, or just a comment."""
     table: tuple[str, ...] | None = None
     """Lines in a row with the same table have their cells aligned."""
     comment: str | None = None
@@ -37,7 +37,7 @@ class Page:
         self._written = 0
         self._lines: list[Line] = []
         self.position = 0
-        """How far the source has been written."""
+        """The source has been written up to this offset."""
 
     @property
     def line(self) -> Line:
@@ -50,7 +50,7 @@ class Page:
         return self._source.find("\n", start, end) < 0
 
     def write_comments(self, until: int, depth: int) -> None:
-        """A comment that followed code on its line still does."""
+        """Writes the comments before the offset `until`. One that followed code on its line still does."""
         while self._written < len(self._starts) and self._starts[self._written] < until:
             comment = self._comments[self._written]
             self._written += 1
@@ -63,7 +63,7 @@ class Page:
     def start_line(
         self, start: int, depth: int, cells: list[str], table: tuple[str, ...] | None = None
     ) -> None:
-        """After one blank line if the source has any before `start`, unless this opens or closes a level."""
+        """Adds a line. A blank line before `start` in the source is kept, unless the depth changes here."""
         if (
             self._lines
             and self.line.depth == depth

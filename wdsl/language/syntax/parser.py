@@ -1,110 +1,103 @@
-"""Text to statements, by the grammar's LALR table."""
+"""Turns text into statements with lark's LALR parser, and goes on after a syntax error."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+import re
+from functools import cache
+from typing import NamedTuple, cast
 
-from wdsl.base.diagnostics import Diagnostic, Document, SourceError, Span
-from wdsl.language.syntax.grammar import END, State, first_state
-from wdsl.language.syntax.precedence import TOO_DEEP
-from wdsl.language.syntax.syntax_errors import Stop, explain
-from wdsl.language.syntax.tree import MOST_NESTING, MisplacedError, Statement, Token
+import lark
 
-MOST_TERMS = 10_000
+from wdsl.base.diagnostics import MOST_ERRORS, Diagnostic, Document, SourceError, Span
+from wdsl.base.resources import bundled, cache_directory
+from wdsl.language.syntax.builder import Builder
+from wdsl.language.syntax.postlexer import Postlexer
+from wdsl.language.syntax.recovery import broken_part
+from wdsl.language.syntax.syntax_errors import STRAY_BRACE, UNCLOSED_BRACE, Stop, explain
+from wdsl.language.syntax.tree import FatalError, MisplacedError, Statement
 
-_OPERATORS = frozenset(("OPERATOR", "PREFIX"))
-_SEPARATORS = frozenset(("_COMMA", "_NEWLINE", "_SEMICOLON"))
-_OPENERS = frozenset(("OPEN_BRACE", "OPEN_BRACKET", "OPEN_PAREN"))
-_CLOSERS = frozenset(("CLOSE_BRACE", "CLOSE_BRACKET", "CLOSE_PAREN"))
-_PUNCTUATION = _OPERATORS | _SEPARATORS | _OPENERS | _CLOSERS
+Statements = tuple[Statement, ...]
+
+_POSTLEXER = Postlexer()
 
 
-def parse(document: Document) -> tuple[Statement, ...]:
-    """The file's statements, or a `SourceError` for the first place where it stops making sense."""
+class _Failure(NamedTuple):
+    diagnostic: Diagnostic
+    stop: Stop
+    is_fatal: bool = False
+
+
+def parse(document: Document) -> Statements:
+    """Returns the document's statements, or raises a `SourceError` that holds its syntax errors."""
+    outcome = _attempt(document, document.text)
+    if isinstance(outcome, _Failure):
+        errors, _ = _recover(document, outcome)
+        raise SourceError(*errors)
+    return outcome
+
+
+def parse_around_errors(document: Document) -> tuple[Statements, list[Diagnostic]]:
+    """Returns the statements that parse, and the syntax errors in the others.
+
+    A block that is never closed ends just past the end of the text.
+    """
+    outcome = _attempt(document, document.text)
+    if isinstance(outcome, _Failure):
+        errors, repaired = _recover(document, outcome)
+        return _parse(repaired), errors
+    return outcome, []
+
+
+def _recover(document: Document, failure: _Failure) -> tuple[list[Diagnostic], str]:
+    """Returns the first error and those after it, and the text with spaces in place of what is broken.
+
+    Each attempt starts where the last one failed, so the whole text is parsed about once.
+    """
+    errors, text = [failure.diagnostic], document.text
+    attempt = 0
+    while True:
+        stop, attempt = failure.stop, attempt + 1
+        if failure.diagnostic.message == UNCLOSED_BRACE:
+            return errors, text + "\n" + "}" * stop.depth
+        if failure.is_fatal or attempt == MOST_ERRORS:
+            return errors, text[: stop.start] + "}" * stop.depth
+        start, end = broken_part(stop)
+        text = text[:start] + " " * (end - start) + text[end:]
+        # What has been parsed gives way to one short header for each open block. Offsets stay as they are.
+        outcome = _attempt(document, ("b{" * stop.depth).ljust(stop.start) + text[stop.start :])
+        if not isinstance(outcome, _Failure):
+            return errors, text
+        failure = outcome
+        # An earlier error may have taken a brace with it.
+        if failure.diagnostic.message not in (STRAY_BRACE, UNCLOSED_BRACE):
+            errors.append(failure.diagnostic)
+
+
+def _attempt(document: Document, text: str) -> Statements | _Failure:
+    """Parses `text`, which is the document's own or one with parts blanked out, up to its first error."""
     try:
-        return _parse(document)
+        return _parse(text)
+    except lark.UnexpectedInput:
+        stop = _POSTLEXER.stop(document)
+        return _Failure(explain(stop), stop)
     except MisplacedError as error:
-        span = Span(document, error.node.start, error.node.end)
-        raise SourceError(Diagnostic(span, error.message, error.fix)) from None
+        diagnostic = Diagnostic(Span(document, error.node.start, error.node.end), error.message, error.fix)
+        return _Failure(diagnostic, _POSTLEXER.stop(document), isinstance(error, FatalError))
 
 
-@contextmanager
-def without_cycle_collection() -> Iterator[None]:
-    """For work on a tree: the collector would walk it again and again as it grows, to free nothing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+def _parse(text: str) -> Statements:
+    return cast(Statements, _lark().parse(text))
 
 
-def _parse(document: Document) -> tuple[Statement, ...]:
-    """Does what lark's contextual lexer and parser would, in a fraction of their time."""
-    text, position, state, trail = document.text, 0, first_state(), _Trail()
-    values: list[Any] = []
-    symbols: list[tuple[State, int]] = []
-    """For each that is not yet reduced: the state before it, and where its values start."""
-    while True:  # With a condition here, Python 3.11 would not specialize a function that runs only once.
-        match = (state.scan_in_brackets if trail.in_brackets else state.scan)(text, position)
-        if match is None:
-            break
-        terminal = match.lastgroup or END
-        while type(action := state.actions.get(terminal)) is tuple:
-            size, rule, build = action
-            if size > 1:
-                del symbols[1 - size :]
-            elif size == 0:
-                symbols.append((state, len(values)))
-            before, first = symbols[-1]
-            if build:
-                values[first:] = [build(values[first:])]
-            state = before.after[rule]
-        if type(action) is not State:
-            break
-        if terminal == END:
-            return tuple(values[0])
-        start, position = match.span(terminal)
-        token = Token(start, position, terminal, match[terminal])
-        symbols.append((state, len(values)))
-        state = action
-        if terminal[0] != "_":
-            values.append(token)
-        if terminal in _PUNCTUATION:
-            trail.punctuate(token)
-        trail.tokens.append(token)
-    raise SourceError(explain(Stop(document, trail.tokens, trail.openers)))
-
-
-class _Trail:
-    """What lies behind the parser. It refuses too much nesting or too many terms before more is read."""
-
-    def __init__(self) -> None:
-        self.tokens: list[Token] = []
-        """Since the last brace."""
-        self.openers: list[Token] = []
-        self.in_brackets = False
-        self._operators = [0]
-        """So far in the expression at each depth."""
-
-    def punctuate(self, token: Token) -> None:
-        terminal = token.type
-        if terminal in _SEPARATORS:
-            self._operators[-1] = 0
-        elif terminal in _OPERATORS:
-            self._operators[-1] += 1
-            if self._operators[-1] >= MOST_TERMS:
-                raise MisplacedError(token, f"an expression of more than {MOST_TERMS:,} terms is refused")
-        else:
-            if terminal in _CLOSERS:
-                del self.openers[-1], self._operators[-1]
-            elif len(self.openers) == MOST_NESTING:
-                raise MisplacedError(token, TOO_DEEP)
-            else:
-                self.openers.append(token)
-                self._operators.append(0)
-            self.in_brackets = bool(self.openers) and self.openers[-1].text != "{"
-            if token.text in "{}":
-                self.tokens.clear()
+@cache
+def _lark() -> lark.Lark:
+    """Makes the parser. Its table is a pickle, so it goes in the user's cache, not in a shared folder."""
+    return lark.Lark(
+        bundled("grammar", "wdsl.lark").read_text(encoding="utf-8"),
+        start="body",
+        parser="lalr",
+        lexer="contextual",
+        g_regex_flags=re.ASCII,
+        maybe_placeholders=False,
+        postlex=_POSTLEXER,
+        transformer=Builder(),
+        cache=str(cache_directory("grammar") / "table.pickle"),
+    )

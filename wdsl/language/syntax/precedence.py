@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from wdsl.language.syntax.tree import (
     MOST_NESTING,
+    TOO_DEEP,
     Chain,
     Compound,
     Expression,
@@ -14,7 +15,6 @@ from wdsl.language.syntax.tree import (
 )
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
-TOO_DEEP = f"nesting over {MOST_NESTING} levels is refused"
 
 _LOOSEST_FIRST = (
     ("or",),
@@ -31,11 +31,11 @@ _LOOSEST_FIRST = (
 _LEVELS = {operator: level for level, operators in enumerate(_LOOSEST_FIRST) for operator in operators}
 _SPELLINGS = {operator: operator for operator in _LEVELS} | {"\N{MULTIPLICATION SIGN}": "x"}
 _MOST_HEIGHT = 3 * MOST_NESTING + 8
-"""Room for a sum of products inside each of the brackets that may nest."""
+"""This leaves room for a sum of products inside each of the brackets that may nest."""
 
 
 def height_above(operands: Sequence[Expression]) -> int:
-    """The height of a node with these operands."""
+    """Returns the height of a node with these operands."""
     height = 0
     for operand in operands:
         if isinstance(operand, Compound) and operand.height > height:
@@ -46,7 +46,7 @@ def height_above(operands: Sequence[Expression]) -> int:
 
 
 def group(parts: list[Expression | Token]) -> Expression:
-    """`parts` alternate as the grammar's `expression` has them."""
+    """Builds the tree of operands and operators that alternate as in the grammar's `expression`."""
     return _take(parts[::-1], 0, 0)
 
 

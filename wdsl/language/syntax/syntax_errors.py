@@ -2,20 +2,25 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+import lark
 
 from wdsl.base.diagnostics import Diagnostic, Document, Span, clip, did_you_mean, series
 from wdsl.language.syntax.tree import RESERVED_WORDS, Token
 from wdsl.model.fields import FIELD_NAMES, KINDS
 from wdsl.model.values import UNITS
 
+STRAY_BRACE = "this `}` closes nothing"
+UNCLOSED_BRACE = "this `{` is never closed"
+
 _BLANKS = re.compile(r"(?:[^\S\n]+|#[^\n]*)*+")
 _BLANKS_AND_NEWLINES = re.compile(r"(?:\s+|#[^\n]*)*+")
 _LEXEME = re.compile(r'\w+|"[^"\n]*"|&&|\|\||[=!<>+*/-]=|=[<>]|<[<>]|>>|.|\Z', re.DOTALL)
 _BRACKET = re.compile(r'"[^"\n]*"|#[^\n]*|([][(){}])')
 _CLOSER_OF = {"{": "}", "[": "]", "(": ")"}
-_STATEMENT_ENDS = ("_NEWLINE", "_SEMICOLON", "OPEN_BRACE", "CLOSE_BRACE")
-_OPERAND_ENDS = ("NUMBER", "UNIT", "STRING", "BOOLEAN", "NAME", "PLAIN", "CLOSE_PAREN", "CLOSE_BRACKET")
+_OPERAND_ENDS = ("NUMBER", "UNIT", "STRING", "BOOLEAN", "NAME", "CLOSE_PAREN", "CLOSE_BRACKET")
+_STATEMENT_FORMS = "a statement is `FIELD = VALUE`, a block, or starts with let, use, where or expect"
 _FOREIGN = {
     "&&": "write `and`",
     "&": "write `and`",
@@ -43,20 +48,24 @@ _FOREIGN = {
 
 
 class Stop:
-    """Where the parser stopped: after these tokens, with these brackets open."""
+    """Describes where the parser stopped, and what it found there."""
 
-    def __init__(self, document: Document, tokens: list[Token], openers: list[Token]) -> None:
-        self.document, self.text, self.openers = document, document.text, openers
+    def __init__(self, document: Document, statement: list[Token], openers: list[Token], resume: int) -> None:
+        """The parser took the text up to `resume`, which ends in `statement`, and left `openers` open."""
+        self.document, self.text = document, document.text
+        self.statement, self.openers = statement, openers
+        self.depth = sum(opener.text == "{" for opener in openers)
+        """This many blocks are open."""
         self.bracket = openers[-1] if openers and openers[-1].text != "{" else None
-        self.statement = _last_statement(tokens)
-        self.previous = self.statement[-1] if self.statement else None
-        resume = (self.statement or tokens)[-1].end if tokens else 0
+        self.previous = statement[-1] if statement else None
         blanks = (_BLANKS_AND_NEWLINES if self.bracket else _BLANKS).match(self.text, resume)
         lexeme = blanks and _LEXEME.match(self.text, blanks.end())
         assert lexeme
         self.found = lexeme[0]
         self.span = Span(document, *lexeme.span())
         self.touches = self.span.start == resume
+        self.start = statement[0].start if statement else self.span.start
+        """The broken statement starts at this offset."""
 
     @property
     def described(self) -> str:
@@ -76,6 +85,7 @@ class Stop:
 
 
 def explain(stop: Stop) -> Diagnostic:
+    """Names the likeliest mistake, with its fix where one is known."""
     if stop.found == '"':
         return stop.here('this text has no closing `"`', "text ends on the line where it starts")
     slash = stop.span.start - (stop.touches and stop.previous is not None and stop.previous.text == "/")
@@ -92,7 +102,7 @@ def explain(stop: Stop) -> Diagnostic:
         return stop.here("the sizes of a shape are joined by `x`", "write 4096x488x4096, or hidden x 1 x ffn")
     if not stop.previous:
         return _at_statement_start(stop)
-    if not any(token.type in ("_EQUALS", "PLAIN", "WHERE", "EXPECT") for token in stop.statement):
+    if not any(token.type in ("_EQUALS", "WHERE", "EXPECT") for token in stop.statement):
         return _in_header(stop, stop.statement[0], stop.previous)
     if stop.found.lower() in RESERVED_WORDS and stop.previous.type not in _OPERAND_ENDS:
         return stop.here(f"{stop.described} is a reserved word, so it cannot be a value")
@@ -101,21 +111,15 @@ def explain(stop: Stop) -> Diagnostic:
     return _before_value(stop, stop.previous)
 
 
-def _last_statement(tokens: list[Token]) -> list[Token]:
-    """The tokens of the statement that is under way; a header still is, past the newlines before its `{`."""
-    end = len(tokens)
-    while end and tokens[end - 1].type == "_NEWLINE":
-        end -= 1
-    start = end
-    while start and tokens[start - 1].type not in _STATEMENT_ENDS:
-        start -= 1
-    statement = tokens[start:end]
-    is_header = 0 < len(statement) <= 2 and statement[0].type in ("NAME", "CASE")
-    return statement if end == len(tokens) or is_header else []
+def is_header(statement: Sequence[Token | lark.Token]) -> bool:
+    """Tells whether a `{` could follow these tokens, on their line or on a later one."""
+    return (
+        0 < len(statement) <= 2 and statement[0].type in ("NAME", "CASE") and statement[-1].type != "_EQUALS"
+    )
 
 
 def _is_bare_size(stop: Stop) -> bool:
-    """Whether all that follows the `=` is one number or name, perhaps after a `(`."""
+    """Tells whether all that follows the `=` is one number or name, perhaps after a `(`."""
     value = [token.type for token in stop.statement[2:] if token.type != "OPEN_PAREN"]
     return value in (["NUMBER"], ["NAME"])
 
@@ -138,7 +142,7 @@ def _unclosed_bracket(stop: Stop) -> Diagnostic | None:
 
 
 def _unclosed_brace(stop: Stop) -> Diagnostic:
-    """An inner block that lacks its `}` takes the outer one's, which only the indentation gives away."""
+    """Finds the block that lacks its `}` by the indentation, since an inner block takes the outer one's."""
     open_braces: list[tuple[int, int]] = []
     suspect = stop.openers[-1].start
     offset = stop.text.rfind("\n", 0, suspect) + 1
@@ -157,7 +161,7 @@ def _unclosed_brace(stop: Stop) -> Diagnostic:
 
 
 def _never_closed(stop: Stop, brace: int) -> Diagnostic:
-    return Diagnostic(Span(stop.document, brace, brace + 1), "this `{` is never closed", "add the `}`")
+    return Diagnostic(Span(stop.document, brace, brace + 1), UNCLOSED_BRACE, "add the `}`")
 
 
 def _at_statement_start(stop: Stop) -> Diagnostic:
@@ -167,7 +171,7 @@ def _at_statement_start(stop: Stop) -> Diagnostic:
         return stop.here(f"this {stop.described} closes nothing")
     if stop.found == "{":
         return stop.here("a block needs a header before its `{`", "write `matmul NAME {` or `case {`")
-    fix = "a statement is `FIELD = VALUE`, a block, or starts with let, use, where or expect"
+    fix = _STATEMENT_FORMS
     if stop.text.startswith("```", stop.span.start):
         fix = "remove the Markdown fence"
     elif stop.found in ("+", "-", "*", "/"):
@@ -176,7 +180,7 @@ def _at_statement_start(stop: Stop) -> Diagnostic:
 
 
 def _in_header(stop: Stop, first: Token, previous: Token) -> Diagnostic:
-    """The statement has not yet come to an expression."""
+    """Explains a statement that has not yet come to an expression."""
     word = first.text.lower()
     if stop.found == "=" and first is previous and word in RESERVED_WORDS:
         return stop.at(first, f"`{word}` is a reserved word, not a field")
@@ -207,8 +211,7 @@ def _in_header(stop: Stop, first: Token, previous: Token) -> Diagnostic:
     if word in ("import", "include"):
         return stop.at(first, f"`{word}` starts no statement", "did you mean `use`?")
     fix = did_you_mean(word, (*RESERVED_WORDS[:6], *KINDS, *FIELD_NAMES))
-    fix = fix or "a statement is `FIELD = VALUE`, a block, or starts with let, use, where or expect"
-    return stop.at(first, f"`{clip(first.text)}` starts no statement", fix)
+    return stop.at(first, f"`{clip(first.text)}` starts no statement", fix or _STATEMENT_FORMS)
 
 
 def _after_number(stop: Stop, previous: Token) -> Diagnostic | None:

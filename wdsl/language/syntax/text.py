@@ -1,11 +1,11 @@
-"""A file's bytes to the text that the parser reads."""
+"""Reads a `.wl` file, and makes its text fit for the parser."""
 
-import codecs
 import re
 from pathlib import Path
 
 from wdsl.base.diagnostics import Diagnostic, Document, SourceError, Span
 from wdsl.base.errors import InputError
+from wdsl.base.text import decode
 
 MOST_BYTES = 4 << 20
 
@@ -14,7 +14,7 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff]")
 
 
 def read_text(path: Path, name: str) -> str:
-    """The file's text. `name` is what messages call it. Reads no further than the limit on size."""
+    """Returns the file's text, and reads no further than the limit on size. Messages call it `name`."""
     try:
         with path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)
@@ -22,20 +22,21 @@ def read_text(path: Path, name: str) -> str:
         reason = "it is a directory" if isinstance(error, IsADirectoryError) else error.strerror
         raise InputError(f"cannot read {name}: {reason}") from None
     _check_size(len(content), name)
-    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
     try:
-        return content.decode(encoding)
+        return decode(content)
     except UnicodeDecodeError as error:
-        before = _normalize(content[: error.start].decode(encoding, "replace"))
-        span = Span(Document(name, _normalize(content.decode(encoding, "replace"))), len(before), len(before))
-        message = f"this is not {encoding.upper()} text (byte 0x{content[error.start]:02x})"
+        before = normalize(error.object[: error.start].decode(error.encoding, "replace"))
+        shown = Document(name, normalize(error.object.decode(error.encoding, "replace")))
+        encoding = error.encoding.upper().removesuffix("-LE").removesuffix("-BE")
+        message = f"this is not {encoding} text (byte 0x{error.object[error.start]:02x})"
+        span = Span(shown, len(before), len(before))
         raise SourceError(Diagnostic(span, message, "save the file as UTF-8")) from None
 
 
 def document(text: str, name: str) -> Document:
-    """The text without a byte-order mark and with `\\n` for every line ending."""
+    """Returns the normalized text under its name. It refuses control characters and too long a text."""
     _check_size(len(text), name)
-    result = Document(name, _normalize(text))
+    result = Document(name, normalize(text))
     if control := _CONTROL.search(result.text):
         message = f"a workload is text, and this is the control character U+{ord(control[0]):04X}"
         fix = "save the file as UTF-8, or as UTF-16 with a byte-order mark" if control[0] == "\0" else None
@@ -43,7 +44,8 @@ def document(text: str, name: str) -> Document:
     return result
 
 
-def _normalize(text: str) -> str:
+def normalize(text: str) -> str:
+    """Drops a byte-order mark, and puts `\\n` for every line ending."""
     return _LINE_ENDING.sub("\n", text.lstrip("\ufeff").replace("\r\n", "\n"))
 
 

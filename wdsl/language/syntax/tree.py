@@ -1,8 +1,9 @@
-"""The tree of a `.wl` file. `start` and `end` are offsets into its text, and words keep their spelling."""
+"""Defines the tree of a `.wl` file. `start` and `end` are offsets into its text. Words keep their case."""
 
 from msgspec import Struct
 
 MOST_NESTING = 64
+TOO_DEEP = f"nesting over {MOST_NESTING} levels is refused"
 RESERVED_WORDS = ("wdsl", "use", "let", "case", "where", "expect", "not", "true", "false")
 
 
@@ -13,7 +14,7 @@ class Node(Struct, frozen=True, eq=False, gc=False):
 
 class Token(Node, frozen=True):
     type: str
-    """The terminal's name in the grammar."""
+    """This is the name of the terminal in the grammar."""
     text: str
 
 
@@ -33,29 +34,29 @@ class Boolean(Node, frozen=True):
 class Name(Node, frozen=True):
     text: str
     options: tuple[Token, ...] = ()
-    """What follows dots, as in `backend.path`."""
+    """These are the words that follow dots, as in `backend.path`."""
 
 
 class Compound(Node, frozen=True):
-    """An expression made of others."""
+    """This is an expression that is made of other expressions."""
 
     operands: tuple["Expression", ...]
     height: int
-    """Of the tree from here down. The parser bounds it, so that walks may recurse."""
+    """This counts the levels from here down. The parser bounds it, so that walks may recurse."""
 
 
 class Group(Compound, frozen=True):
-    """One operand in parentheses."""
+    """A group holds one operand in parentheses."""
 
 
 class Items(Compound, frozen=True):
-    """A written list."""
+    """This is a list in square brackets."""
 
 
 class Call(Compound, frozen=True):
     function: Token
     options: tuple[Token | None, ...]
-    """For each operand, the name before its `=`."""
+    """Each operand has the name before its `=` here, or None."""
 
 
 class Prefix(Compound, frozen=True):
@@ -63,7 +64,7 @@ class Prefix(Compound, frozen=True):
 
 
 class Chain(Compound, frozen=True):
-    """Operands joined from the left by operators of one precedence, which are in canonical spelling."""
+    """A chain joins operands from the left by operators of one precedence, in their canonical spelling."""
 
     operators: tuple[str, ...]
 
@@ -72,7 +73,7 @@ class Range(Compound, frozen=True):
     """The operands are the two ends and, with a `stride`, its amount."""
 
     stride: str | None
-    """`step` or `times`."""
+    """The stride is `step` or `times`."""
 
 
 Expression = Number | String | Boolean | Name | Group | Items | Call | Prefix | Chain | Range
@@ -99,16 +100,16 @@ class Where(Node, frozen=True):
 class Expect(Node, frozen=True):
     claim: Expression
     clauses: dict[str, Expression]
-    """By keyword: `within`, `on`, `where`."""
+    """The keys are `within`, `on` and `where`."""
 
 
 class Block(Node, frozen=True):
     keyword: Token
-    """A kind, or `case`."""
+    """The keyword is a kind, such as `matmul`, or `case`."""
     label: Token | None
-    """With its quotes, if it has any."""
+    """The label keeps its quotes, if it has any."""
     brace: int
-    """The offset of the `{`."""
+    """This is the offset of the `{`."""
     body: tuple["Statement", ...]
 
 
@@ -116,8 +117,12 @@ Statement = Version | Use | Assignment | Where | Expect | Block
 
 
 class MisplacedError(Exception):
-    """A fault that the grammar lets through, found while the tree is built."""
+    """The grammar let a mistake through, and it was found while the tree was built."""
 
     def __init__(self, node: Node, message: str, fix: str | None = None) -> None:
         super().__init__(message)
         self.node, self.message, self.fix = node, message, fix
+
+
+class FatalError(MisplacedError):
+    """The text after this mistake is not worth parsing."""

@@ -1,0 +1,45 @@
+"""Finds out all that can be said about a text, right or wrong, as an editor needs it."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from wdsl.base.diagnostics import Diagnostic, Document, Problems, SourceError, Span
+from wdsl.base.errors import InputError
+from wdsl.language.load import compile_sources
+from wdsl.language.sources import Sources
+from wdsl.language.syntax.parser import Statements, parse_around_errors
+from wdsl.language.syntax.text import MOST_BYTES, document, normalize
+
+
+class Analysis(Struct, frozen=True):
+    document: Document
+    """Offsets count in this text, which has `\\n` for every line ending and no byte-order mark."""
+    statements: Statements
+    """These are the statements that parse."""
+    diagnostics: tuple[Diagnostic, ...]
+    """These are the errors or, if there is none, the warnings. Some may lie in a file that the text uses."""
+
+
+def analyze(text: str, name: str = "workload.wl", directory: str | os.PathLike[str] = ".") -> Analysis:
+    """Checks the text as a file called `name` in `directory`. No text makes it raise an exception."""
+    source = Document(name, normalize(text))
+    statements, errors = parse_around_errors(source) if len(text) <= MOST_BYTES else ((), [])
+    try:
+        document(text, name)  # This refuses control characters, and a text that is too long.
+        diagnostics = errors or _evaluate(source, statements, Path(directory))
+    except SourceError as error:
+        diagnostics = list(error.diagnostics)
+    except InputError as error:
+        diagnostics = [Diagnostic(Span(source, 0, 0), str(error))]
+    return Analysis(source, statements, tuple(diagnostics))
+
+
+def _evaluate(source: Document, statements: Statements, directory: Path) -> list[Diagnostic]:
+    """Returns the warnings of a text that parses, or raises its errors."""
+    main = Path(source.name).name or source.name
+    sources, problems = Sources(main, source.name, {}, directory), Problems()
+    sources.parsed[main] = source, statements
+    compile_sources(sources, directory, problems)
+    return problems.warnings()
