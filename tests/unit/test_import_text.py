@@ -22,6 +22,7 @@ SAVED = {
     "utf-16": lambda clean: clean.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 with no mark": lambda clean: clean.encode("utf-16-be"),
     "windows-1252": lambda clean: f"Mesuré hier\n{clean}".replace(" ", "\xa0").encode("cp1252"),
+    "half a character": lambda clean: b"tokens: \xe2\x96\x81the \xc4...\n\n" + clean.encode(),
     "empty rows": lambda clean: "\n" + clean.replace("\n", "\n \n\n"),
     "upper case": lambda clean: clean.upper().replace("NULL", "null"),
     "fenced": lambda clean: f"## Slow on my card\n\nSee, below:\n```text\n{clean}```\nAny ideas?\n",
@@ -78,6 +79,7 @@ def test_tables_as_people_write_them(table):
     [
         ("", "it is empty"),
         ("hello\n", "it is not a GGML_VK_PERF_LOGGER log"),
+        (bytes(range(256)), "it is not a GGML_VK_PERF_LOGGER log"),
         (gzip.compress(b"1,2,3", mtime=0), "it is compressed"),
         ("1,2,3,4\n", "a header that names the columns"),
         ("rows,columns,depth\n1,2,3\n", "line 1 names the columns `rows,columns,depth`"),
@@ -101,6 +103,14 @@ def test_what_cannot_be_read_is_refused_with_its_cause(content, message):
     with pytest.raises(InputError) as refusal:
         imported(content)
     assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_names_keep_their_letters_wherever_the_first_block_ends(encoding, monkeypatch):
+    table = "m,n,k,name\n1,2,3,größe€\n4,5,6,éàéàéàéà\n".encode(encoding)
+    for size in range(len(table) - 8, len(table) + 2):
+        monkeypatch.setattr(text, "BLOCK_BYTES", size)
+        assert {entry.name for entry in entries(table)} == {"shapes/größe€", "shapes/éàéàéàéà"}, size
 
 
 def test_damaged_lines_are_counted():

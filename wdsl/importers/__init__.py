@@ -1,4 +1,25 @@
-"""Other tools' logs, shape lists and models as `.wl` text. A new source is a module and a row here."""
+"""Turns other tools' logs, lists of shapes and models into the text of a `.wl` file.
+
+    >>> import io
+    >>> import_file(io.BytesIO(b"m,n,k\\n64,16,32\\n")).notes
+    ('1 case from a table of sizes',)
+
+Each kind of input is a source, which has a module of its own and a row in `SOURCES`.
+
+    vulkan_perf, backend_ops       read ggml's logs
+    onednn, benchdnn, row_major    read oneDNN's logs and batch files, and turn their row-major products
+    mkl, rocblas                   read the logs of oneMKL, and of rocBLAS and hipBLASLt
+    huggingface, gguf              read the layers of a model
+    table, cells                   read CSV and other tables
+
+The other modules serve them all, in this order.
+
+    source     says what the module of a source declares
+    text       turns bytes into clean, numbered lines
+    problem    turns a foreign product into the nearest one that wdsl can express
+    tally      counts the calls and the times of each distinct problem
+    writer     writes the `.wl` text
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,6 +31,7 @@ from msgspec import Struct
 
 from wdsl.base.diagnostics import series
 from wdsl.base.errors import InputError
+from wdsl.formats.files.gguf import MAGIC as GGUF_MAGIC
 from wdsl.importers import (
     backend_ops,
     benchdnn,
@@ -27,9 +49,9 @@ from wdsl.importers.tally import Found, Options, Tally
 from wdsl.importers.writer import workload_text
 
 _LOGS = (vulkan_perf.SOURCE, backend_ops.SOURCE, onednn.SOURCE, mkl.SOURCE, rocblas.SOURCE)
-"""Their lines may stand anywhere among those of other programs."""
+"""The lines of these logs may stand anywhere among those of other programs."""
 _DOCUMENTS = (huggingface.SOURCE, benchdnn.SOURCE, table.SOURCE)
-"""Told by their start, in this order."""
+"""These are recognized by how they start, and are tried in this order."""
 SOURCES: dict[str, Source] = {source.name: source for source in (*_LOGS, *_DOCUMENTS, gguf.SOURCE)}
 _MOST_COUNTED_NOTES = 20
 
@@ -37,13 +59,13 @@ _MOST_COUNTED_NOTES = 20
 class Imported(Struct, frozen=True):
     text: str
     notes: tuple[str, ...]
-    """What was read, then all that was dropped or left out."""
+    """The notes say what was read, and then all that was dropped or left out."""
 
 
 def import_file(
     file: Path | BinaryIO, source: str | None = None, top: int | None = None, row_major: bool = False
 ) -> Imported:
-    """`file` is a path or a buffered stream, `source` a key of `SOURCES`, and `top` the cases to keep."""
+    """Imports a path or a buffered stream. `source` is a key of `SOURCES`, and `top` limits the cases."""
     if source is not None and source.lower() not in SOURCES:
         raise InputError(
             f"there is no source `{text.plain(source)}`; there are {series(list(SOURCES), 'and')}"
@@ -67,7 +89,7 @@ def _read(stream: BinaryIO, source: Source | None, tally: Tally, options: Option
     if not start:
         raise InputError("it is empty")
     blocks = text.blocks(start, stream)
-    if source is None and start.startswith(gguf.MAGIC):
+    if source is None and start.startswith(GGUF_MAGIC):
         source = gguf.SOURCE
     elif source is None:
         source, blocks = _recognize(blocks)
@@ -85,7 +107,7 @@ def _read(stream: BinaryIO, source: Source | None, tally: Tally, options: Option
 
 
 def _recognize(blocks: Iterator[text.Block]) -> tuple[TextSource, Iterator[text.Block]]:
-    """The source, and its blocks. The first is always among them, since it may name the device."""
+    """Returns the source and its blocks. The first block is always among them: it may name the device."""
     head, marked = next(blocks), None
     for block in chain([head], blocks):
         lowered = block.text.lower()
@@ -100,7 +122,7 @@ def _recognize(blocks: Iterator[text.Block]) -> tuple[TextSource, Iterator[text.
 
 
 def _unmixed(source: TextSource, blocks: Iterator[text.Block]) -> Iterator[text.Block]:
-    """One program can write two logs, which may tell of the same calls."""
+    """Refuses a second kind of log, since one program can write two that tell of the same calls."""
     for block in blocks:
         lowered = block.text.lower()
         for other in _LOGS:

@@ -1,4 +1,4 @@
-"""The console output of ggml's `test-backend-ops`."""
+"""Reads the console output of ggml's `test-backend-ops`."""
 
 import math
 import re
@@ -6,7 +6,7 @@ import re
 from wdsl.importers.problem import DAMAGED, LeftOutError, Product, integer, product, real, routed
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally
-from wdsl.importers.text import Lines
+from wdsl.importers.text import NumberedLines
 
 _DEVICE = re.compile(r"device description:(.*)", re.IGNORECASE)
 _SIGNATURE = re.compile(r"mul_mat(_id)?\(type_a=")
@@ -14,7 +14,7 @@ _ARGUMENT = re.compile(r"(\w{1,20})=(\[[^\]]{0,80}\]|[^,]{0,40})")
 _TIME = re.compile(r"runs\s{1,20}-\s{1,20}([-+.0-9e]{1,30})\s{0,20}us/run")
 
 
-def read(lines: Lines, tally: Tally, _: Options) -> None:
+def read(lines: NumberedLines, tally: Tally, _: Options) -> None:
     def read_line(line: str) -> None:
         lowered = line.lower()
         if start := _SIGNATURE.search(lowered):

@@ -1,4 +1,4 @@
-"""The batch files of oneDNN's `benchdnn --matmul`."""
+"""Reads the batch files of oneDNN's `benchdnn --matmul`."""
 
 import itertools
 import re
@@ -23,7 +23,7 @@ _DEEPEST_INCLUDE = 32
 _MOST_COMBINATIONS = 1000
 
 
-def read(lines: text.Lines, tally: Tally, options: Options) -> None:
+def read(lines: text.NumberedLines, tally: Tally, options: Options) -> None:
     _Reader(tally).read(lines, (options.path,) if options.path else ())
 
 
@@ -31,10 +31,10 @@ class _Reader:
     def __init__(self, tally: Tally) -> None:
         self._tally, self._includes = tally, 0
         self._options: dict[str, list[str]] = {}
-        """Each lasts until `--reset`, through included files too."""
+        """Each option lasts until `--reset`, through included files too."""
 
-    def read(self, lines: text.Lines, files: tuple[Path, ...]) -> None:
-        """`files` are those being read, the outermost first."""
+    def read(self, lines: text.NumberedLines, files: tuple[Path, ...]) -> None:
+        """Reads the last of `files`, each of which includes the next."""
         within = f" of {text.plain(files[-1].name)}" if self._includes else ""
         for number, line in lines:
             for word in _WORD.findall(line):

@@ -1,4 +1,4 @@
-"""A table's column names and cells, as people and spreadsheets spell them."""
+"""Reads a table's column names and cells, as people and spreadsheets spell them."""
 
 import re
 from decimal import Decimal
@@ -26,7 +26,7 @@ _TYPE_ROLES = {
     "activations": "x src act activation activations",
     "acc": "acc accum accumulator compute",
 }
-"""By what is left of a name without `type`, `dtype` or `precision`."""
+"""These go by what is left of a name without `type`, `dtype` or `precision`."""
 _BY_NAME = {name: role for role, names in _ROLES.items() for name in names.split()}
 _BY_OPERAND = {name: role for role, names in _TYPE_ROLES.items() for name in names.split(" ")}
 _TYPE_WORD = re.compile(r"datatype|dtype|precision|type")
@@ -41,7 +41,7 @@ _TRANSPOSES = {
 
 
 def role(name: str) -> str | None:
-    """What a column of this name holds."""
+    """Says what a column of this name holds, or returns None for a column that is not read."""
     word = re.sub(r"[\W_]", "", _UNIT.sub("", name[:80].lower()))
     if word in _BY_NAME or not _TYPE_WORD.search(word):
         return _BY_NAME.get(word)
@@ -51,7 +51,7 @@ def role(name: str) -> str | None:
 
 
 def whole_number(cell: str, delimiter: str) -> int:
-    """The delimiter tells a spreadsheet's locale: beside semicolons, a point groups digits."""
+    """Reads a size. The delimiter tells a spreadsheet's locale: beside semicolons, a point groups digits."""
     if len(cell) > 40:
         raise InputError("which is too long for a size")
     if cell.isascii() and cell.isdigit():

@@ -1,4 +1,4 @@
-"""The weight matrices of a GGUF model, from its header alone."""
+"""Reads the weight matrices of a GGUF model, from its header alone."""
 
 import re
 from typing import BinaryIO
@@ -12,7 +12,6 @@ from wdsl.importers.source import Source
 from wdsl.importers.tally import Options, Tally
 from wdsl.importers.text import BLOCK_BYTES, plain
 
-MAGIC = gguf.MAGIC
 SOURCE = Source(name="gguf", title="a GGUF model", block="model", is_model=True)
 
 _LONGEST_HEADER = 128 << 20
@@ -52,7 +51,7 @@ def _product(name: str, entry: Entry, experts_used: float | None, dropped: list[
 
 def _header(data: bytes, rest: BinaryIO) -> gguf.Header:
     """Nothing says how long a header is, so this reads on until it parses."""
-    if not data.startswith(MAGIC):
+    if not data.startswith(gguf.MAGIC):
         raise InputError("it does not start as a GGUF file does")
     while True:
         try:

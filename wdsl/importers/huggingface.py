@@ -1,4 +1,4 @@
-"""The linear layers of a transformer, from its Hugging Face `config.json`."""
+"""Works out the linear layers of a transformer, from its Hugging Face `config.json`."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from wdsl.base.errors import InputError
 from wdsl.importers.problem import LARGEST_COUNT, LeftOutError, product, routed
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally
-from wdsl.importers.text import Lines, plain
+from wdsl.importers.text import NumberedLines, plain
 
 _LONGEST_CONFIG = 8 << 20
 _MOST_LAYERS = 100_000
@@ -20,7 +20,7 @@ _UNGATED = (
     *("gpt2", "gptj", "gpt_neo", "gpt_neox", "gpt_bigcode", "opt", "bloom", "falcon", "mpt"),
     *("phi", "starcoder2", "nemotron", "persimmon", "codegen"),
 )
-"""The values of `model_type` whose feed-forward has no gate. No key says so."""
+"""These are the values of `model_type` whose feed-forward has no gate. No key says so."""
 
 
 class _Layer(NamedTuple):
@@ -34,7 +34,7 @@ class _Layer(NamedTuple):
 
 class _Config(dict[str, Any]):
     def size(self, *keys: str, default: int | None = None) -> int:
-        """By the first of its spellings that is set."""
+        """Returns the size under the first of these keys that is set."""
         key = next((key for key in keys if self.get(key) is not None), None)
         if key is None:
             if default is None:
@@ -56,7 +56,7 @@ class _Config(dict[str, Any]):
         )
 
 
-def read(lines: Lines, tally: Tally, _: Options) -> None:
+def read(lines: NumberedLines, tally: Tally, _: Options) -> None:
     config = _parse(lines)
     for key in ("text_config", "llm_config", "language_config"):
         if isinstance(config.get(key), dict):
@@ -77,7 +77,7 @@ def read(lines: Lines, tally: Tally, _: Options) -> None:
             tally.leave_out(str(error), layer.name)
 
 
-def _parse(lines: Lines) -> _Config:
+def _parse(lines: NumberedLines) -> _Config:
     kept, length = [], 0
     for _, line in lines:
         kept.append(line)
@@ -95,7 +95,7 @@ def _parse(lines: Lines) -> _Config:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> _Config:
-    """Only a model's own settings must be unambiguous: its labels may well differ just in letter case."""
+    """Builds a JSON object. A model's settings must be unique, but its labels may differ only in case."""
     config, twice = _Config(), None
     for key, value in pairs:
         if (first := config.setdefault(key.strip().lower(), value)) is not value and first != value:

@@ -1,4 +1,4 @@
-"""The line that oneMKL prints for each call under `MKL_VERBOSE=1`."""
+"""Reads the line that oneMKL prints for each call under `MKL_VERBOSE=1`."""
 
 import re
 from functools import lru_cache
@@ -6,7 +6,7 @@ from functools import lru_cache
 from wdsl.importers.problem import DAMAGED, LeftOutError, Product, integer, product, real
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally
-from wdsl.importers.text import Lines, plain
+from wdsl.importers.text import NumberedLines, plain
 
 _CALL = re.compile(
     r"mkl_verbose\s{1,20}([\w:\[\]]{1,80})\((?:([^()]{0,600})\)(?:\s{0,20}([-+.0-9e]{1,30})\s{0,20}([num]?s))?)?"
@@ -21,10 +21,10 @@ _ARGUMENTS = {
     "_batch": ("m", "n", "k", "lda", "ldb", "ldc", "groups", "batch"),
     "_batch_strided": ("m", "n", "k", "lda", "stride_a", "ldb", "stride_b", "ldc", "stride_c", "batch"),
 }
-"""Those that are numbers. The others are letters and addresses."""
+"""These are each variant's numeric arguments. The others are letters and addresses."""
 
 
-def read(lines: Lines, tally: Tally, _: Options) -> None:
+def read(lines: NumberedLines, tally: Tally, _: Options) -> None:
     def read_line(line: str) -> None:
         if call := _CALL.search(line.lower().replace("(nil)", "0x0")):
             routine, arguments, time, unit = call.groups()

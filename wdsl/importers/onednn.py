@@ -1,4 +1,4 @@
-"""The lines that oneDNN prints under `ONEDNN_VERBOSE=1`."""
+"""Reads the lines that oneDNN prints under `ONEDNN_VERBOSE=1`."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from wdsl.importers.problem import DAMAGED, LeftOutError, Product, integer, real
 from wdsl.importers.row_major import Tensor
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally
-from wdsl.importers.text import Lines, plain
+from wdsl.importers.text import NumberedLines, plain
 
 _MARK = "dnn_verbose,"
 _OLD_MARK = "dnnl_verbose,"
@@ -26,7 +26,7 @@ _LEADING_DIMENSION = re.compile(r"\b(ld[ab]):([0-9]+)")
 _ATTRIBUTE = re.compile(r"(?:^|[ ;])([a-z_-]{1,30}):")
 
 
-def read(lines: Lines, tally: Tally, _: Options) -> None:
+def read(lines: NumberedLines, tally: Tally, _: Options) -> None:
     offsets = _offsets(f"{_USUAL_TEMPLATE},problem_desc,exec_time")
 
     def read_line(line: str) -> None:
@@ -50,7 +50,7 @@ def read(lines: Lines, tally: Tally, _: Options) -> None:
 
 
 def _offsets(template: str) -> list[int]:
-    """Of the needed fields, from `operation`: what comes before that varies with the version."""
+    """Returns how far each needed field lies from `operation`. What precedes that varies by version."""
     names = [name.strip() for name in template.split(",")]
     if not {"operation", *_NEEDED} <= set(names):
         return []
@@ -80,7 +80,7 @@ def _product(primitive: str, direction: str, descriptors: str, attributes: str, 
 
 
 def _from_names(text: str) -> str:
-    """An inner product's `mb8ic64oc32`, or the `b2m8n32k64` of old versions."""
+    """Rewrites an inner product's `mb8ic64oc32`, or the `b2m8n32k64` of old versions, as `MxK:KxN`."""
     sizes = {name: integer(size) for name, size in _NAMED_SIZE.findall(text)}
     if sizes.keys() >= {"mb", "ic", "oc"}:
         k = math.prod(sizes.get(name, 1) for name in ("ic", "id", "ih", "iw"))

@@ -1,4 +1,4 @@
-"""A foreign product as the nearest one that wdsl can express, with what was dropped on the way."""
+"""Turns a foreign product into the nearest one that wdsl can express, and notes what it drops."""
 
 import math
 import re
@@ -31,11 +31,11 @@ class LeftOutError(Exception):
 
 
 class Problem(Struct, frozen=True, cache_hash=True):
-    """The fields of a `matmul` that say what is computed, with no default left open."""
+    """A problem holds the fields of a `matmul` that say what is computed, with no default left open."""
 
     m: int
     n: int
-    """1 for a model, whose n is the file's `tokens`."""
+    """This is 1 for a model, whose n is the file's `tokens`."""
     k: int
     batch: int
     a: str
@@ -57,7 +57,7 @@ class Product(Struct, frozen=True):
 
 
 def default(field: str, values: dict[str, Any]) -> Any:
-    """What the language gives a field that is not stated, beside these others."""
+    """Returns what the language gives a field that is not stated, beside these others."""
     rule = _FIELDS[field].default
     return rule.compute(*(values[name] for name in rule.needs)) if isinstance(rule, Derived) else rule
 
@@ -80,7 +80,7 @@ def type_named(spelling: str) -> str | None:
 
 
 def product(m: int, n: int, k: int, batch: int = 1, dropped: Iterable[str] = (), **stated: Any) -> Product:
-    """`stated` holds other fields of `Problem`: types in any spelling, and None for what is not known."""
+    """Makes a product. `stated` holds other fields of `Problem`, in any spelling, or None if unknown."""
     values: dict[str, Any] = {"m": m, "n": n, "k": k, "batch": batch}
     if 0 in values.values():
         raise LeftOutError("a size is 0")
@@ -104,12 +104,12 @@ def product(m: int, n: int, k: int, batch: int = 1, dropped: Iterable[str] = (),
 
 
 def routed(m: int, tokens: int, k: int, used: int, dropped: Iterable[str] = (), **stated: Any) -> Product:
-    """A mixture of experts, as if all tokens chose the same `used` experts: the operations are the same."""
+    """Treats a mixture of experts as if all tokens chose the same ones, which takes as many operations."""
     return product(m, tokens, k, used, ["expert routing", *dropped], **stated)
 
 
 def _input_types(given_a: str | None, given_b: str | None, notes: list[str]) -> tuple[str, str]:
-    """An operand that cannot keep its type takes the other's."""
+    """Returns the types of a and b. An operand that cannot keep its type takes the other's."""
     a, b = _input_type(given_a, "a", notes), _input_type(given_b, "b", notes)
     a = a or b or "f32"
     b = b or default("b", {"a": a})
@@ -132,7 +132,7 @@ def _input_type(given: str | None, field: str, notes: list[str]) -> str | None:
 
 
 def _fits(field: str, value: Any, values: dict[str, Any]) -> bool:
-    """Whether the compiler takes it. `values` has the field's default."""
+    """Tells whether the language takes this value for the field. `values` has the field's default."""
     is_integer, is_block = values["a"] in INTEGER_TYPES, values["a"] in BLOCK_FORMATS
     if field in ("lda", "ldb", "ldc"):
         return not is_block and bool(values[field] < value < LARGEST_COUNT)

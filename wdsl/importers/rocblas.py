@@ -1,4 +1,4 @@
-"""The bench commands and the YAML profile that rocBLAS and hipBLASLt log."""
+"""Reads the bench commands and the YAML profile that rocBLAS and hipBLASLt log."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from functools import lru_cache
 from wdsl.importers.problem import DAMAGED, LeftOutError, Problem, Product, integer, product, real
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally
-from wdsl.importers.text import Lines, plain
+from wdsl.importers.text import NumberedLines, plain
 
 _COMMAND = re.compile(r"(rocblas|hipblaslt|hipblas)-bench(?:\.exe)?\s(.{0,4000})")
 _PROFILE = re.compile(r"\{(?=[^{}]{0,4000}function['\"]?\s{0,9}:)([^{}]{0,4000})(\}?)")
@@ -30,7 +30,7 @@ _REDUCED = {
     "f32_fast_f16": "f16",
     "f32_fast_bf16": "bf16",
 }
-"""Compute types that sum in f32, and the precision of their multiplies."""
+"""These compute types sum in f32, and multiply in the precision beside them."""
 _FEATURES = {
     "bias_vector": "bias",
     "activation_type": "activation",
@@ -42,7 +42,7 @@ _FEATURES = {
 _OFF = (None, "0", "false", "none")
 
 
-def read(lines: Lines, tally: Tally, _: Options) -> None:
+def read(lines: NumberedLines, tally: Tally, _: Options) -> None:
     commands: Counter[Problem] = Counter()
 
     def read_line(line: str) -> None:

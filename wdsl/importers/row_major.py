@@ -1,4 +1,4 @@
-"""oneDNN's dst[M,N] = src[M,K] * wei[K,N], row-major, as wdsl's product: m = N, n = M, and `a` is `wei`."""
+"""Turns oneDNN's row-major dst[M,N] = src[M,K] * wei[K,N] into wdsl's: m = N, n = M, and `a` is `wei`."""
 
 import math
 import re
@@ -23,13 +23,13 @@ _ATTRIBUTES = {
 class Tensor(NamedTuple):
     type: str | None
     tag: str
-    """The axes from slowest to fastest, as in `ab`; a blocked format; or `any`."""
+    """The tag lists the axes from slowest to fastest, as in `ab`, or is a blocked format or `any`."""
 
 
 def matmul(
     sizes: str, src: Tensor, wei: Tensor, dst: Tensor, dropped: Iterable[str], **stated: Any
 ) -> Product:
-    """`sizes` is `MxK:KxN`, perhaps with leading batch extents, and with a third part for `dst`."""
+    """Makes the product of `sizes`, which is `MxK:KxN`, perhaps with batch extents and a part for `dst`."""
     parts = [[integer(size) for size in part.split("x")] for part in sizes.replace("*", "0").split(":")]
     if "*" in sizes or any(_SET_AT_RUN_TIME in part for part in parts):
         raise LeftOutError("its sizes are set at run time")
@@ -49,7 +49,7 @@ def matmul(
 
 
 def attribute_notes(names: Iterable[str]) -> list[str]:
-    """For attributes, such as `attr-post-ops`, that change what is computed."""
+    """Returns a note for each of the attributes, such as `attr-post-ops`, that change what is computed."""
     keys = (name.removeprefix("attr-").replace("_", "-") for name in names)
     return [_ATTRIBUTES[key] for key in keys if key in _ATTRIBUTES]
 

@@ -1,30 +1,30 @@
-"""What the module for one kind of file declares."""
+"""Says what the module for one kind of file must declare."""
 
 from collections.abc import Callable
 
 from msgspec import Struct
 
 from wdsl.importers.tally import Options, Tally
-from wdsl.importers.text import Lines
+from wdsl.importers.text import NumberedLines
 
 
 class Source(Struct, frozen=True, kw_only=True):
     name: str
-    """For `--from`."""
+    """The option `--from` takes this name."""
     title: str
-    """With its article."""
+    """Messages use the title, which starts with "a" or "an"."""
     block: str
-    """The name of the block that it becomes."""
+    """The block that is written gets this name."""
     backend: str | None = None
     is_model: bool = False
-    """Its n is left to the user."""
+    """A model leaves n, the number of tokens, to the user."""
 
 
 class TextSource(Source, frozen=True, kw_only=True):
-    read: Callable[[Lines, Tally, Options], None]
+    read: Callable[[NumberedLines, Tally, Options], None]
     recognizes: Callable[[str], object]
-    """Whether a block of lines, in lower case, holds a product in this form."""
+    """This tells whether a block of lines, in lower case, holds a product in this form."""
     mark: str | None = None
-    """For a log, a word in lower case that its lines hold even where it has no product."""
+    """A log's lines hold this word, in lower case, even where it has no product."""
     advice: str
-    """What a file needs to give a case."""
+    """The advice says what a file needs to give a case."""

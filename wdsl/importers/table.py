@@ -1,4 +1,4 @@
-"""A table of sizes: CSV, TSV, Markdown, or columns apart by spaces."""
+"""Reads a table of sizes: CSV, TSV, Markdown, or columns apart by spaces."""
 
 import csv
 import re
@@ -13,7 +13,7 @@ from wdsl.importers import cells
 from wdsl.importers.problem import LeftOutError, product, type_named
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally
-from wdsl.importers.text import Lines, plain
+from wdsl.importers.text import NumberedLines, plain
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _SIZES = ("m", "n", "k")
@@ -25,7 +25,7 @@ _READERS = {
 }
 _BLANKS = ("", "-", "na", "n/a", "nan", "none", "null")
 _NOT_A_ROW = re.compile(r"[\s,;|:+=~\"'-]*$|\s*#(?![A-Z/0]{2,6}[!?]|N/A|#+[,;\t])|\s*sep=.\s*$")
-"""Empty rows, rules and comments; a spreadsheet's `#REF!` is none of these."""
+"""This matches empty rows, rules and comments. A spreadsheet's `#REF!` is none of these."""
 _COMMENT = re.compile(r"\s*#(?![,;\t])")
 _SUMMARY = re.compile(r"(?:grand |sub)?totals?:?|sum|average|mean", re.IGNORECASE)
 _NUMBER = re.compile(r"[0-9][0-9.,' _]*(?:e[-+]?[0-9]+)?", re.IGNORECASE)
@@ -56,7 +56,7 @@ class _Header:
                 raise InputError(f"line {number}: the columns {alike} each give {role}; rename all but one")
 
 
-def read(lines: Lines, tally: Tally, options: Options) -> None:
+def read(lines: NumberedLines, tally: Tally, options: Options) -> None:
     header, is_named, above = None, False, (0, "")
     for number, line in _records(lines):
         if not (tally.found and _COMMENT.match(line)) and (named := _named_header(line)):
@@ -81,8 +81,8 @@ def read(lines: Lines, tally: Tally, options: Options) -> None:
             tally.leave_out(str(error), f"line {number}")
 
 
-def _records(lines: Lines) -> Iterator[tuple[int, str]]:
-    """Lines, joined where a quoted cell holds a line break."""
+def _records(lines: NumberedLines) -> Iterator[tuple[int, str]]:
+    """Yields the lines, joined where a quoted cell holds a line break."""
     first, pending = 0, ""
     for number, line in lines:
         first, pending = (first, f"{pending} {line}") if pending else (number, line)
@@ -127,7 +127,7 @@ def _bare_header(line: str) -> _Header | None:
 
 
 def _check_title(number: int, line: str, header: _Header, tally: Tally) -> None:
-    """The line above bare columns may be a damaged row, or a header of other names."""
+    """Refuses a line above bare columns that is a damaged row, or a header of other names."""
     names = list(filter(None, _split(line, header.delimiter)))
     if sum(map(bool, map(_NUMBER.fullmatch, names))) == 2 and header.delimiter != " ":
         with suppress(LeftOutError):

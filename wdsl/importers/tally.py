@@ -1,4 +1,4 @@
-"""What a source has found so far. It grows with the distinct problems, never with the lines."""
+"""Counts what a source has found so far. Memory grows with the distinct problems, never with the lines."""
 
 import math
 from collections import Counter
@@ -9,23 +9,23 @@ from msgspec import Struct, field
 
 from wdsl.base.errors import InputError
 from wdsl.importers.problem import DAMAGED, LARGEST_COUNT, LeftOutError, Problem, Product
-from wdsl.importers.text import Lines, plain
+from wdsl.importers.text import NumberedLines, plain
 
 UNKNOWN_DEVICE = "logged"
 MOST_PROBLEMS = 200_000
 _MOST_KEPT = 12
-"""Of names, notes, reasons and devices: a damaged file could hold any number."""
+"""This limits names, notes, reasons and devices, of which a damaged file could hold any number."""
 _BINS_PER_E_FOLD = 50
 
 
 class Options(Struct, frozen=True):
     path: Path | None = None
-    """None for a stream."""
+    """A stream has no path."""
     row_major: bool = False
 
 
 class Times:
-    """A histogram of bins 2% wide. A mean would be ruined by the first call, which loads or compiles."""
+    """Keeps times in bins 2% wide. A mean would be ruined by the first call, which loads or compiles."""
 
     __slots__ = ("_bins",)
 
@@ -38,7 +38,7 @@ class Times:
         sums[1] += calls * seconds
 
     def median(self) -> float:
-        """The mean of the bin that holds the middle call."""
+        """Returns the mean of the bin that holds the middle call."""
         left = sum(calls for calls, _ in self._bins.values()) / 2
         for place in sorted(self._bins):
             calls, seconds = self._bins[place]
@@ -53,10 +53,10 @@ class Found(Struct):
     names: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     times: dict[str, Times] = field(default_factory=dict)
-    """By device."""
+    """The keys are the names of devices."""
 
     def weight(self) -> tuple[float, int]:
-        """By the logged time, else by the operations."""
+        """Returns a key that sorts by the logged time, and then by the number of operations."""
         seconds = max((times.median() for times in self.times.values()), default=0)
         problem = self.problem
         return self.calls * seconds, self.calls * problem.m * problem.n * problem.k * problem.batch
@@ -67,12 +67,12 @@ class Tally:
         self.found: dict[Problem, Found] = {}
         self.device = UNKNOWN_DEVICE
         self.remarks: list[str] = []
-        """About the whole file."""
+        """The remarks are about the whole file."""
         self._left_out: Counter[str] = Counter()
         self._first_places: dict[str, str] = {}
 
     def add(self, product: Product, calls: int = 1, seconds: float | None = None, name: str = "") -> None:
-        """`seconds` is for one call."""
+        """Counts calls of a product, each of which took `seconds`."""
         if not 0 < calls < LARGEST_COUNT:
             raise LeftOutError(DAMAGED if calls else "a count is 0")
         found = self.found.get(product.problem)
@@ -107,8 +107,8 @@ class Tally:
         self._left_out[reason] += 1
         self._first_places.setdefault(reason, place)
 
-    def read(self, lines: Lines, read_line: Callable[[str], None]) -> None:
-        """Counts the lines that `read_line` leaves out."""
+    def read(self, lines: NumberedLines, read_line: Callable[[str], None]) -> None:
+        """Passes each line to `read_line`, and counts those that it leaves out."""
         for number, line in lines:
             try:
                 read_line(line)

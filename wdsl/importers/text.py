@@ -1,22 +1,22 @@
-"""A stream of bytes to clean lines, however it was saved, a block at a time."""
+"""Turns a stream of bytes into clean lines, however it was saved, a block at a time."""
 
 import codecs
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
+import charset_normalizer
+
 from wdsl.base.errors import InputError
 
 BLOCK_BYTES = 1 << 20
 
-Lines = Iterable[tuple[int, str]]
-"""Each with its number."""
+NumberedLines = Iterable[tuple[int, str]]
 
-_ENCODINGS = {
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
-}
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+"""Latin-1 takes any byte, so that a log is still read where some program has printed half a character."""
 _NOT_TEXT = {
     (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "it is compressed; unpack it into `wdsl import -`",
     (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "it is a spreadsheet or an archive; save the sheet as CSV",
@@ -24,50 +24,61 @@ _NOT_TEXT = {
 }
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _MARGIN = re.compile(r"^(?: ?>)+ ?", re.MULTILINE)
-"""Of a quotation in Markdown or mail."""
+"""This matches the margin of a quotation in Markdown or mail."""
 _FULL_WIDTH_OFFSET = 0xFEE0
 _PLAINER = str.maketrans(
-    {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
-    | dict.fromkeys(map(ord, "\xa0\udca0\u2009\u202f\u3000"), " ")
+    dict.fromkeys(map(ord, "\xa0\u2009\u202f\u3000"), " ")
     | dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"), "")
     | dict.fromkeys(map(ord, "\u201c\u201d"), '"')
     | dict.fromkeys(map(ord, "\xb5\u03bc"), "u")
     | {ord(letter) + _FULL_WIDTH_OFFSET: letter for letter in "0123456789,"}
     | {0xD7: "x", 0x2019: "'"}
 )
-"""Bytes that are not UTF-8 are taken as Windows-1252."""
+"""This undoes what word processors and web pages do to pasted text."""
 
 
 class Block(NamedTuple):
     first_line: int
     text: str
-    """Whole lines, joined by `\\n`. Only a line longer than a block is cut."""
+    """The text is whole lines, joined by `\\n`. Only a line longer than a block is cut."""
 
 
 def blocks(start: bytes, rest: BinaryIO) -> Iterator[Block]:
-    """`start` is what has been read from the stream already."""
+    """Decodes and cleans the stream, of which `start` has been read already."""
     for magic, reason in _NOT_TEXT.items():
         if start.startswith(magic):
             raise InputError(reason)
-    encoding = next((name for marks, name in _ENCODINGS.items() if start.startswith(marks)), "utf-8")
-    decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if encoding == "utf-8" else "replace")
+    decoder = codecs.getincrementaldecoder(_encoding(start))("replace")
     number, pending, data = 1, "", start
     while data:
         following = rest.read(BLOCK_BYTES)
-        # Without its NULs, UTF-16 that has no mark, or that was appended to a log, reads as it should.
-        text = pending + decoder.decode(data, final=not following).replace("\0", "")
+        text = pending + decoder.decode(data, final=not following)
         end = (max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1 if following else 0) or len(text)
         block = Block(number, _cleaned(text[:end]).removesuffix("\n"))
         yield block
         number, pending, data = number + block.text.count("\n") + 1, text[end:], following
 
 
-def lines(of: Iterable[Block]) -> Lines:
+def _encoding(start: bytes) -> str:
+    """Asks charset-normalizer about the first block."""
+    # A full block may end inside a character, but no character goes on after an aligned pair of ASCII bytes.
+    end = len(start)
+    while len(start) == BLOCK_BYTES and (end % 2 or not start[end - 2 : end].isascii()):
+        end -= 1
+    # Logs and tables are nothing like prose, so no amount of what the library calls mess rules one out.
+    match = charset_normalizer.from_bytes(start[:end], cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    if match is None:
+        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252")
+    return match.encoding
+
+
+def lines(of: Iterable[Block]) -> NumberedLines:
     for block in of:
         yield from enumerate(block.text.split("\n"), block.first_line)
 
 
 def _cleaned(text: str) -> str:
+    text = text.replace("\0", "")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if not text.isascii():
@@ -80,6 +91,6 @@ def _cleaned(text: str) -> str:
 
 
 def plain(text: str, longest: int = 60) -> str:
-    """Foreign text that can stand in a string, a comment or a message, and do nothing there."""
+    """Makes foreign text short, and harmless in a string, a comment or a message."""
     kept = "".join(letter if letter.isprintable() else " " for letter in text[: 4 * longest])
     return " ".join(kept.replace('"', "'").split())[:longest].strip()

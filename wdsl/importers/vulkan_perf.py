@@ -1,4 +1,4 @@
-"""The tables that ggml prints for each graph under `GGML_VK_PERF_LOGGER=1`."""
+"""Reads the tables that ggml prints for each graph under `GGML_VK_PERF_LOGGER=1`."""
 
 import re
 from functools import lru_cache
@@ -6,7 +6,7 @@ from functools import lru_cache
 from wdsl.importers.problem import DAMAGED, LeftOutError, Product, integer, product, real, routed
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally
-from wdsl.importers.text import Lines
+from wdsl.importers.text import NumberedLines
 
 _DEVICE = re.compile(r"ggml_vulkan: +\d+ += +([^|]{1,200}?)(?: \([^()|]*\))? \|", re.IGNORECASE)
 _TIMING = re.compile(r":\s{1,20}([0-9]{1,19})\s{1,20}x\s{1,20}([-+.0-9e]{1,30})\s{0,20}[um]s")
@@ -19,7 +19,7 @@ _SIGNATURE = re.compile(r"mul_mat(?:_id)?(?:_vec)?[ \t]{1,20}(?:\w{1,20}[ \t]{1,
 _LONGEST_LINE = 1 << 14
 
 
-def read(lines: Lines, tally: Tally, _: Options) -> None:
+def read(lines: NumberedLines, tally: Tally, _: Options) -> None:
     devices: set[str] = set()
 
     def read_line(line: str) -> None:
@@ -42,7 +42,7 @@ def read(lines: Lines, tally: Tally, _: Options) -> None:
 
 @lru_cache(maxsize=1024)
 def _products(names: str, is_alone: bool) -> tuple[Product, ...]:
-    """Under `GGML_VK_PERF_LOGGER_CONCURRENT`, a line has one time for all operations that ran together."""
+    """Returns a line's products. Under `GGML_VK_PERF_LOGGER_CONCURRENT`, several share a line and a time."""
     found = tuple(_product(match, is_alone) for match in _PRODUCT.finditer(names))
     if not found:
         raise LeftOutError(DAMAGED)

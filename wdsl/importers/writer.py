@@ -1,4 +1,4 @@
-"""Problems as the `.wl` text that a person would write: what most cases share is said once."""
+"""Writes problems as `.wl` text, the way a person would: what most cases share is said once."""
 
 import re
 from collections import Counter
@@ -55,7 +55,7 @@ def workload_text(cases: Sequence[Found], source: Source, comments: Sequence[str
 
 
 def _shared(field: str, rows: Sequence[dict[str, Any]]) -> Any:
-    """The value to state for the whole block, if that saves words."""
+    """Returns the value to state for the whole block, if that saves words."""
     value, count = Counter(row[field] for row in rows).most_common(1)[0]
     stated = sum(row[field] != default(field, row) for row in rows)
     if count == len(rows):
@@ -86,7 +86,7 @@ def _case(label: str, fields: list[str], timing: list[str], dropped: list[str]) 
 
 
 def _labels(cases: Sequence[Found]) -> Iterator[str]:
-    """Each with a space after it. A name is unique among its siblings, and holds no `/`."""
+    """Yields each case's name and a space. A name is unique among its siblings, and holds no `/`."""
     repeats: Counter[str] = Counter()
     for found in cases:
         names = found.names if len(found.names) <= _MOST_JOINED_NAMES else [found.names[0], "more"]

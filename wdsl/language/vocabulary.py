@@ -1,4 +1,4 @@
-"""The built-in words and functions, gathered from the table of fields and from the catalog."""
+"""Gathers the built-in words and functions from the table of fields and from the catalog."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -17,7 +17,7 @@ SYNONYMS = {
     **dict.fromkeys(("iterations", "iters", "repeat", "repeats", "runs", "samples"), "reps"),
     **dict.fromkeys(("transa", "transb", "transpose"), "layout"),
 }
-"""What other tools call a field. These only suggest a fix."""
+"""These are other tools' names for a field. They only suggest a fix."""
 
 WORD_HINTS = {
     **dict.fromkeys(("fp8", "f8", "float8"), "there are two: `f8_e4m3` and `f8_e5m2`"),
@@ -26,20 +26,20 @@ WORD_HINTS = {
     **dict.fromkeys(("openblas", "blas"), "`numpy` runs the BLAS that it was built with"),
     "range": "a range is written as in `256..4096 step 256`",
 }
-"""For words that people try and the language lacks."""
+"""These hints are for words that people try and the language lacks."""
 
 _MOST_LISTED_WORDS = 16
 
 
 def abridged(listed: Sequence[str]) -> list[str]:
-    """For a message: a long list without its block formats."""
+    """Shortens a long list of words for a message, by leaving out its block formats."""
     if len(listed) <= _MOST_LISTED_WORDS:
         return list(listed)
     return [*(word for word in listed if word not in BLOCK_FORMATS), "a block format such as q4_K"]
 
 
 def domain_words(domain: Domain) -> Iterator[str]:
-    """The words that stand for a value of the domain."""
+    """Yields the words that stand for a value of the domain."""
     yield from catalog.backends() if domain.backend else ()
     yield from domain.words
     yield from (function.name for function in domain.functions)
@@ -49,7 +49,7 @@ def domain_words(domain: Domain) -> Iterator[str]:
 
 @cache
 def field_words(field: str) -> tuple[str, ...]:
-    """The words that a field or shorthand takes, in any kind of block."""
+    """Returns the words that a field or shorthand takes, in any kind of block."""
     names = (name for kind in KINDS.values() for name in kind.shorthands.get(field, (field,)))
     domains = (kind.fields[name].domain for name in names for kind in KINDS.values() if name in kind.fields)
     return tuple(dict.fromkeys(word for domain in domains for word in domain_words(domain)))
@@ -57,7 +57,7 @@ def field_words(field: str) -> tuple[str, ...]:
 
 @cache
 def option_words(option: str) -> tuple[str, ...]:
-    """The words that an option takes, on any backend."""
+    """Returns the words that an option takes, on any backend."""
     infos = catalog.backends().values()
     listed = (
         info.paths if option == "path" else info.families if option == "device" else () for info in infos
@@ -68,7 +68,7 @@ def option_words(option: str) -> tuple[str, ...]:
 
 @cache
 def words() -> dict[str, str]:
-    """Every spelling in lower case, with its canonical one."""
+    """Maps every spelling of a word, in lower case, to the canonical one."""
     fields = dict.fromkeys(name for kind in KINDS.values() for name in kind.fields)
     canonical = (*(word for name in fields for word in field_words(name)), *option_words("path"))
     aliases = {alias: plain.name for plain in PLAIN_TYPES.values() for alias in plain.aliases}
@@ -84,12 +84,12 @@ def functions() -> tuple[str, ...]:
 
 @cache
 def options() -> tuple[str, ...]:
-    """Of any backend."""
+    """Returns the names of the options of all backends."""
     return tuple(dict.fromkeys(option for info in catalog.backends().values() for option in info.options))
 
 
 def option_hint(name: str) -> str | None:
-    """The fix for something that was written as a field but is none."""
+    """Returns the fix for something that was written as a field but is none."""
     owners = [backend for backend, info in catalog.backends().items() if name in info.options]
     if not owners:
         return None

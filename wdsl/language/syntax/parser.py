@@ -66,8 +66,9 @@ def _recover(document: Document, failure: _Failure) -> tuple[list[Diagnostic], s
         if not isinstance(outcome, _Failure):
             return errors, text
         failure = outcome
-        # An earlier error may have taken a brace with it.
-        if failure.diagnostic.message not in (STRAY_BRACE, UNCLOSED_BRACE):
+        # The last mistake may have spoilt the rest of its line, or have taken a brace with it.
+        is_on_later_line = "\n" in text[end : failure.diagnostic.span.start]
+        if is_on_later_line and failure.diagnostic.message not in (STRAY_BRACE, UNCLOSED_BRACE):
             errors.append(failure.diagnostic)
 
 
@@ -76,11 +77,11 @@ def _attempt(document: Document, text: str) -> Statements | _Failure:
     try:
         return _parse(text)
     except lark.UnexpectedInput:
-        stop = _POSTLEXER.stop(document)
+        stop = _POSTLEXER.stop(document, text)
         return _Failure(explain(stop), stop)
     except MisplacedError as error:
         diagnostic = Diagnostic(Span(document, error.node.start, error.node.end), error.message, error.fix)
-        return _Failure(diagnostic, _POSTLEXER.stop(document), isinstance(error, FatalError))
+        return _Failure(diagnostic, _POSTLEXER.stop(document, text), isinstance(error, FatalError))
 
 
 def _parse(text: str) -> Statements:

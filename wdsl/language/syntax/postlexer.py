@@ -56,8 +56,8 @@ class Postlexer(PostLex, threading.local):
             elif terminal != "_NEWLINE" or not is_header(statement):
                 statement.clear()
 
-    def stop(self, document: Document) -> Stop:
-        """Describes the place where this thread's last parse failed."""
+    def stop(self, document: Document, text: str) -> Stop:
+        """Describes the place where this thread's last parse, which was of `text`, failed."""
         last = self._statement[-1] if self._statement else self._last
         statement, openers = list(map(as_token, self._statement)), list(map(as_token, self._openers))
-        return Stop(document, statement, openers, as_token(last).end if last else 0)
+        return Stop(document, text, statement, openers, as_token(last).end if last else 0)

@@ -50,9 +50,14 @@ _FOREIGN = {
 class Stop:
     """Describes where the parser stopped, and what it found there."""
 
-    def __init__(self, document: Document, statement: list[Token], openers: list[Token], resume: int) -> None:
-        """The parser took the text up to `resume`, which ends in `statement`, and left `openers` open."""
-        self.document, self.text = document, document.text
+    def __init__(
+        self, document: Document, text: str, statement: list[Token], openers: list[Token], resume: int
+    ) -> None:
+        """The parser took `text` up to `resume`, last of all `statement`, and left `openers` open.
+
+        The text is the document's, perhaps with spaces in place of what has been dealt with.
+        """
+        self.document, self.text = document, text
         self.statement, self.openers = statement, openers
         self.depth = sum(opener.text == "{" for opener in openers)
         """This many blocks are open."""
