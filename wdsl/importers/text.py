@@ -66,7 +66,9 @@ def _encoding(start: bytes) -> str:
     while len(start) == BLOCK_BYTES and (end % 2 or not start[end - 2 : end].isascii()):
         end -= 1
     # Logs and tables are nothing like prose, so no amount of what the library calls mess rules one out.
-    match = charset_normalizer.from_bytes(start[:end], cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    match = charset_normalizer.from_bytes(
+        start[:end], cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    ).best()
     if match is None:
         raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252")
     return match.encoding

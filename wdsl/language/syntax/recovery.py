@@ -25,23 +25,25 @@ def broken_part(stop: Stop) -> tuple[int, int]:
 
 def _end_of_statement(stop: Stop) -> int:
     """Finds the `;`, the `}` or the line break after which a new statement seems to start."""
-    text, openers = stop.text, []
+    text, brackets, braces = stop.text, 0, 0
     indent = _indent(text, text.rfind("\n", 0, stop.start) + 1)
     for sign in _SIGN.finditer(text, stop.start):
-        if sign[0] in ("[", "(", "{"):
-            openers.append(sign[0])
-        elif sign[0] in ("]", ")") and openers:
-            openers.pop()
+        if sign[0] in ("[", "("):
+            brackets += 1
+        elif sign[0] in ("]", ")"):
+            brackets = max(0, brackets - 1)
+        elif sign[0] == "{":
+            braces += 1
+        elif sign[0] == "}" and braces:
+            braces -= 1
         elif sign[0] == "}":
-            if "{" not in openers:
-                return sign.start() if stop.depth else sign.end()
-            openers.pop()
-        elif sign[0] == ";" and not openers:
+            return sign.start() if stop.depth else sign.end()
+        elif sign[0] == ";" and not brackets and not braces:
             return sign.start()
         elif sign[0][0] == "\n" and _STATEMENT_LINE.match(text, sign.end()):
             # Inside brackets, `name = value` is an option, unless its layout says that they were left open.
             is_option = _indent(text, sign.end()) > indent or _OPTION_LINE.match(text, sign.end())
-            if not (openers and is_option):
+            if not is_option or not (brackets or braces):
                 return sign.start()
     return len(text)
 
