@@ -113,6 +113,10 @@ def test_names_keep_their_letters_wherever_the_first_block_ends(encoding, monkey
         assert {entry.name for entry in entries(table)} == {"shapes/größe€", "shapes/éàéàéàéà"}, size
 
 
+def test_a_short_table_with_a_rare_sign_is_still_utf_8():
+    assert entries("m,n,k,name\n1,2,3,№1\n")[0].name == "shapes/№1"
+
+
 def test_damaged_lines_are_counted():
     notes = imported(LINE + LINE[:20] + "\n" + LINE[:9]).notes
     assert notes[1:] == ("left out: cut short or damaged (2 times, first line 2)",)

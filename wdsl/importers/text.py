@@ -16,7 +16,7 @@ BLOCK_BYTES = 1 << 20
 NumberedLines = Iterable[tuple[int, str]]
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-"""Latin-1 takes any byte, so that a log is still read where some program has printed half a character."""
+"""The likeliest is first. Latin-1 takes any byte, as in a log where a program printed half a character."""
 _NOT_TEXT = {
     (b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "it is compressed; unpack it into `wdsl import -`",
     (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "it is a spreadsheet or an archive; save the sheet as CSV",
@@ -66,12 +66,12 @@ def _encoding(start: bytes) -> str:
     while len(start) == BLOCK_BYTES and (end % 2 or not start[end - 2 : end].isascii()):
         end -= 1
     # Logs and tables are nothing like prose, so no amount of what the library calls mess rules one out.
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         start[:end], cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    ).best()
-    if match is None:
+    )
+    if not matches:
         raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252")
-    return match.encoding
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
 def lines(of: Iterable[Block]) -> NumberedLines:
