@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from wdsl.importers.problem import DAMAGED, LeftOutError, Product, integer, product, real
+from wdsl.importers.problem import DAMAGED, SECONDS, LeftOutError, Product, integer, product, real
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally
 from wdsl.importers.text import NumberedLines, plain
@@ -14,7 +14,6 @@ _CALL = re.compile(
 _GEMM = re.compile(r"(?:([sdhcz])gemm(?:3m)?|gemm_([a-z0-9]+))(_batch|_batch_strided)?(?:_64)?")
 _TYPE = re.compile(r"bf16|e[45]m[23]|[fsu][0-9]+")
 _PRECISIONS = {"h": "f16", "s": "f32", "d": "f64", "c": "f32", "z": "f64"}
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 _ADDRESS = re.compile(r",(?:0x[0-9a-f]+|[0-9a-f]{16})\b")
 _ARGUMENTS = {
     None: ("m", "n", "k", "lda", "ldb", "ldc"),
@@ -29,7 +28,7 @@ def read(lines: NumberedLines, tally: Tally, _: Options) -> None:
         if call := _CALL.search(line.lower().replace("(nil)", "0x0")):
             routine, arguments, time, unit = call.groups()
             found = _product(routine, _ADDRESS.sub("", (arguments or "").replace(" ", "")))
-            tally.add(found, 1, real(time) * _SECONDS[unit] if time else None)
+            tally.add(found, 1, real(time) * SECONDS[unit] if time else None)
 
     tally.read(lines, read_line)
     tally.remark("the log does not give alpha and beta, so they are 1 and 0")

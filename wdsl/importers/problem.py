@@ -13,6 +13,7 @@ from wdsl.model.fields import INTEGER_TYPES, KINDS, Derived
 
 LARGEST_COUNT = 2**48
 DAMAGED = "cut short or damaged"
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 _FIELDS = KINDS["matmul"].fields
 _SPELLINGS = {name.lower(): name for name in BLOCK_FORMATS} | {

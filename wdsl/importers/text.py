@@ -69,8 +69,6 @@ def _encoding(start: bytes) -> str:
     matches = charset_normalizer.from_bytes(
         start[:end], cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
-    if not matches:
-        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252")
     return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
@@ -80,13 +78,10 @@ def lines(of: Iterable[Block]) -> NumberedLines:
 
 
 def _cleaned(text: str) -> str:
-    text = text.replace("\0", "")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.translate(_PLAINER))
-    if "\x1b" in text:
-        text = _COLOUR.sub("", text)
+    text = _COLOUR.sub("", text)
     if ">" in text:
         text = _MARGIN.sub("", text)
     return text.replace("\\_", "_").replace("`", " ").replace("\x1a", "")

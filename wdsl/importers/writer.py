@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from wdsl.base.errors import InputError
-from wdsl.importers.problem import Problem, default
+from wdsl.importers.problem import SECONDS, Problem, default
 from wdsl.importers.source import Source
 from wdsl.importers.tally import Found
 from wdsl.language.syntax.format import format_text
@@ -19,7 +19,6 @@ _TOKENS = "[1, 512]"
 _STATED_FIELDS = (*Problem.__struct_fields__[3:], "calls")
 _FIELDS_OF_ONE_CASE = ("batch", "lda", "ldb", "ldc", "calls")
 """A reader would misjudge a case that inherited one of these from a mere majority."""
-_UNITS = (("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9))
 _MOST_JOINED_NAMES = 3
 
 
@@ -103,5 +102,5 @@ def _expect(time: str, device: str) -> str:
 
 
 def _duration(seconds: float) -> str:
-    unit, size = next((each for each in _UNITS if seconds >= each[1]), _UNITS[-1])
-    return f"{seconds / size:.4g}{unit}".replace("+", "")
+    unit = next((unit for unit, size in SECONDS.items() if seconds >= size), "ns")
+    return f"{seconds / SECONDS[unit]:.4g}{unit}".replace("+", "")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from wdsl.base.diagnostics import Diagnostic, Document, Problems, SourceError, Span
+from wdsl.base.diagnostics import Diagnostic, Document, SourceError, Span
 from wdsl.base.errors import InputError
 from wdsl.language.load import compile_sources
 from wdsl.language.sources import Sources
@@ -25,21 +25,16 @@ class Analysis(Struct, frozen=True):
 def analyze(text: str, name: str = "workload.wl", directory: str | os.PathLike[str] = ".") -> Analysis:
     """Checks the text as a file called `name` in `directory`. No text makes it raise an exception."""
     source = Document(name, normalize(text))
-    statements, errors = parse_around_errors(source) if len(text) <= MOST_BYTES else ((), [])
+    statements, diagnostics = parse_around_errors(source) if len(text) <= MOST_BYTES else ((), [])
     try:
         document(text, name)  # This refuses control characters, and a text that is too long.
-        diagnostics = errors or _evaluate(source, statements, Path(directory))
+        if not diagnostics:
+            sources = Sources.of_text(text, name, Path(directory))
+            sources.parsed[sources.main] = source, statements
+            compile_sources(sources, Path(directory))
+            diagnostics = sources.problems.warnings()
     except SourceError as error:
         diagnostics = list(error.diagnostics)
     except InputError as error:
         diagnostics = [Diagnostic(Span(source, 0, 0), str(error))]
     return Analysis(source, statements, tuple(diagnostics))
-
-
-def _evaluate(source: Document, statements: Statements, directory: Path) -> list[Diagnostic]:
-    """Returns the warnings of a text that parses, or raises its errors."""
-    main = Path(source.name).name or source.name
-    sources, problems = Sources(main, source.name, {}, directory), Problems()
-    sources.parsed[main] = source, statements
-    compile_sources(sources, directory, problems)
-    return problems.warnings()

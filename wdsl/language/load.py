@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -41,9 +41,7 @@ def compile_file(path: str | os.PathLike[str], overrides: tuple[str, ...], only:
     name = os.fspath(path)
     file = locate(name)
     sources = Sources(file.name, name, {file.name: read_text(file, name)}, file.parent)
-    return compile_sources(
-        sources, file.parent, Problems(), overrides, paths.current_directory(file.parent), only
-    )
+    return compile_sources(sources, file.parent, overrides, only)
 
 
 def loads(
@@ -54,11 +52,8 @@ def loads(
     directory: str | os.PathLike[str] = ".",
 ) -> Workload:
     """Does what `load` would for a file called `name` in `directory` that held this text."""
-    main = PurePath(name).name or name
-    sources = Sources(main, name, {main: text}, Path(directory))
-    start, globs = paths.current_directory(Path(directory)), tuple(only)
-    workload = compile_sources(sources, Path(directory), Problems(), tuple(overrides), start, globs)
-    return select([workload], globs)[0]
+    sources, globs = Sources.of_text(text, name, Path(directory)), tuple(only)
+    return select([compile_sources(sources, Path(directory), tuple(overrides), globs)], globs)[0]
 
 
 def from_source(
@@ -71,7 +66,7 @@ def from_source(
     sources = Sources(source.main, source.main, source.files, None)
     moved = data_paths or {}
     workload = compile_sources(
-        sources, Path(directory), Problems(), source.overrides, source.overrides_directory, source.only, moved
+        sources, Path(directory), source.overrides, source.only, source.overrides_directory, moved
     )
     return replace(select([workload], source.only)[0], source=source, moved=moved)
 
@@ -79,13 +74,15 @@ def from_source(
 def compile_sources(
     sources: Sources,
     directory: Path,
-    problems: Problems,
     overrides: tuple[str, ...] = (),
-    overrides_directory: str = "",
     only: Sequence[str] = (),
+    overrides_directory: str | None = None,
     data_paths: dict[str, str] | None = None,
 ) -> Workload:
-    """Evaluates the files into cases. It raises their errors, and leaves their warnings in `problems`."""
+    """Evaluates the files into cases. It raises their errors, and leaves their warnings in `sources`."""
+    problems = sources.problems
+    if overrides_directory is None:
+        overrides_directory = paths.current_directory(directory)
     context = Context(Outline(sources, overrides, problems), problems, overrides_directory)
     leaves = [scope for scope in context.outline.scopes if scope.is_leaf]
     chosen = {leaf: None for leaf in leaves if not only or any(_matches(leaf.name, glob) for glob in only)}

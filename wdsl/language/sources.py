@@ -4,8 +4,9 @@ import os
 import posixpath
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Self
 
-from wdsl.base.diagnostics import Document, did_you_mean
+from wdsl.base.diagnostics import Document, Problems, did_you_mean
 from wdsl.base.errors import InputError
 from wdsl.base.resources import bundled
 from wdsl.language.syntax.parser import Statements, parse
@@ -42,7 +43,15 @@ class Sources:
         """This holds the text of each file that has been opened."""
         self.parsed: dict[str, tuple[Document, Statements]] = {}
         """A caller that has parsed a file already may put it here."""
+        self.problems = Problems()
+        """Evaluating the files gathers their errors and warnings here."""
         self._name, self._texts, self._directory = name, texts, directory
+
+    @classmethod
+    def of_text(cls, text: str, name: str, directory: Path) -> Self:
+        """Treats the text as a main file called `name` in `directory`."""
+        main = Path(name).name or name
+        return cls(main, name, {main: text}, directory)
 
     def key(self, written: str, user: str) -> str:
         """Returns the key of the path that the file with the key `user` wrote."""

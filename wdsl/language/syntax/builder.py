@@ -5,8 +5,8 @@ from typing import Any
 import lark
 
 from wdsl.base.diagnostics import clip
-from wdsl.language.syntax import precedence, tree
-from wdsl.language.syntax.precedence import height_above
+from wdsl.language.syntax import tree
+from wdsl.language.syntax.precedence import by_precedence, height_above
 from wdsl.language.syntax.tree import Expression, FatalError, MisplacedError, Token
 
 LANGUAGE_VERSION = 1
@@ -29,8 +29,8 @@ class Builder(lark.Transformer[lark.Token, tuple[tree.Statement, ...]]):
         as_token
     )
 
-    def body(self, statements: Children) -> tuple[tree.Statement, ...]:
-        return tuple(statements)
+    body = tuple
+    expression = staticmethod(by_precedence)
 
     def block(self, children: Children) -> tree.Block:
         keyword, *label, opener, body, closer = children
@@ -68,9 +68,6 @@ class Builder(lark.Transformer[lark.Token, tuple[tree.Statement, ...]]):
             if clauses.setdefault(keyword.text.lower(), value) is not value:
                 raise MisplacedError(keyword, f"this `expect` already has a `{keyword.text.lower()}`")
         return tree.Expect(children[0].start, children[-1].end, children[1], clauses)
-
-    def expression(self, parts: Children) -> Expression:
-        return precedence.group(parts)
 
     def number(self, tokens: Children) -> tree.Number:
         digits, last = tokens[0], tokens[-1]

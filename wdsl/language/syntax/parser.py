@@ -2,16 +2,16 @@
 
 import re
 from functools import cache
-from typing import NamedTuple, cast
+from typing import Any
 
 import lark
 
-from wdsl.base.diagnostics import MOST_ERRORS, Diagnostic, Document, SourceError, Span
+from wdsl.base.diagnostics import MOST_ERRORS, Diagnostic, Document, SourceError
 from wdsl.base.resources import bundled, cache_directory
 from wdsl.language.syntax.builder import Builder
 from wdsl.language.syntax.postlexer import Postlexer
 from wdsl.language.syntax.recovery import broken_part
-from wdsl.language.syntax.syntax_errors import STRAY_BRACE, UNCLOSED_BRACE, Stop, explain
+from wdsl.language.syntax.syntax_errors import STRAY_BRACE, UNCLOSED_BRACE, explain
 from wdsl.language.syntax.tree import FatalError, MisplacedError, Statement
 
 Statements = tuple[Statement, ...]
@@ -19,19 +19,12 @@ Statements = tuple[Statement, ...]
 _POSTLEXER = Postlexer()
 
 
-class _Failure(NamedTuple):
-    diagnostic: Diagnostic
-    stop: Stop
-    is_fatal: bool = False
-
-
 def parse(document: Document) -> Statements:
     """Returns the document's statements, or raises a `SourceError` that holds its syntax errors."""
-    outcome = _attempt(document, document.text)
-    if isinstance(outcome, _Failure):
-        errors, _ = _recover(document, outcome)
+    statements, errors, _ = _parse_and_repair(document)
+    if errors:
         raise SourceError(*errors)
-    return outcome
+    return statements
 
 
 def parse_around_errors(document: Document) -> tuple[Statements, list[Diagnostic]]:
@@ -39,58 +32,49 @@ def parse_around_errors(document: Document) -> tuple[Statements, list[Diagnostic
 
     A block that is never closed ends just past the end of the text.
     """
-    outcome = _attempt(document, document.text)
-    if isinstance(outcome, _Failure):
-        errors, repaired = _recover(document, outcome)
-        return _parse(repaired), errors
-    return outcome, []
+    statements, errors, repaired = _parse_and_repair(document)
+    return _lark().parse(repaired) if errors else statements, errors
 
 
-def _recover(document: Document, failure: _Failure) -> tuple[list[Diagnostic], str]:
-    """Returns the first error and those after it, and the text with spaces in place of what is broken.
+def _parse_and_repair(document: Document) -> tuple[Statements, list[Diagnostic], str]:
+    """Returns the statements, the errors, and the text with spaces in place of what is broken.
 
-    Each attempt starts where the last one failed, so the whole text is parsed about once.
+    Each attempt starts where the last one failed, so the text is parsed about once however many errors it
+    has. The statements are therefore whole only if there is no error.
     """
-    errors, text = [failure.diagnostic], document.text
-    attempt = 0
-    while True:
-        stop, attempt = failure.stop, attempt + 1
-        if failure.diagnostic.message == UNCLOSED_BRACE:
-            return errors, text + "\n" + "}" * stop.depth
-        if failure.is_fatal or attempt == MOST_ERRORS:
-            return errors, text[: stop.start] + "}" * stop.depth
+    errors: list[Diagnostic] = []
+    text = rest = document.text
+    end = 0
+    for _ in range(MOST_ERRORS):
+        try:
+            return _lark().parse(rest), errors, text
+        except (lark.UnexpectedInput, MisplacedError) as error:
+            stop, is_fatal = _POSTLEXER.stop(document, rest), isinstance(error, FatalError)
+            found = stop.at(*error.args) if isinstance(error, MisplacedError) else explain(stop)
+        # An earlier mistake may have spoilt the rest of its line, or have taken a brace with it.
+        is_doubtful = "\n" not in text[end : found.span.start] or found.message in (
+            STRAY_BRACE,
+            UNCLOSED_BRACE,
+        )
+        if not errors or not is_doubtful:
+            errors.append(found)
+        if found.message == UNCLOSED_BRACE:
+            return (), errors, text + "\n" + "}" * stop.depth
+        if is_fatal:
+            break
         start, end = broken_part(stop)
         text = text[:start] + " " * (end - start) + text[end:]
         # What has been parsed gives way to one short header for each open block. Offsets stay as they are.
-        outcome = _attempt(document, ("b{" * stop.depth).ljust(stop.start) + text[stop.start :])
-        if not isinstance(outcome, _Failure):
-            return errors, text
-        failure = outcome
-        # The last mistake may have spoilt the rest of its line, or have taken a brace with it.
-        is_on_later_line = "\n" in text[end : failure.diagnostic.span.start]
-        if is_on_later_line and failure.diagnostic.message not in (STRAY_BRACE, UNCLOSED_BRACE):
-            errors.append(failure.diagnostic)
-
-
-def _attempt(document: Document, text: str) -> Statements | _Failure:
-    """Parses `text`, which is the document's own or one with parts blanked out, up to its first error."""
-    try:
-        return _parse(text)
-    except lark.UnexpectedInput:
-        stop = _POSTLEXER.stop(document, text)
-        return _Failure(explain(stop), stop)
-    except MisplacedError as error:
-        diagnostic = Diagnostic(Span(document, error.node.start, error.node.end), error.message, error.fix)
-        return _Failure(diagnostic, _POSTLEXER.stop(document, text), isinstance(error, FatalError))
-
-
-def _parse(text: str) -> Statements:
-    return cast(Statements, _lark().parse(text))
+        rest = ("b{" * stop.depth).ljust(stop.start) + text[stop.start :]
+    return (), errors, text[: stop.start] + "}" * stop.depth
 
 
 @cache
-def _lark() -> lark.Lark:
-    """Makes the parser. Its table is a pickle, so it goes in the user's cache, not in a shared folder."""
+def _lark() -> Any:
+    """Makes the parser. Its table is a pickle, so it goes in the user's cache, not in a shared folder.
+
+    The result is untyped because lark's types do not know that a transformer changes what `parse` returns.
+    """
     return lark.Lark(
         bundled("grammar", "wdsl.lark").read_text(encoding="utf-8"),
         start="body",

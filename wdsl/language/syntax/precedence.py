@@ -29,7 +29,6 @@ _LOOSEST_FIRST = (
     ("**",),
 )
 _LEVELS = {operator: level for level, operators in enumerate(_LOOSEST_FIRST) for operator in operators}
-_SPELLINGS = {operator: operator for operator in _LEVELS} | {"\N{MULTIPLICATION SIGN}": "x"}
 _MOST_HEIGHT = 3 * MOST_NESTING + 8
 """This leaves room for a sum of products inside each of the brackets that may nest."""
 
@@ -45,7 +44,7 @@ def height_above(operands: Sequence[Expression]) -> int:
     return height + 1
 
 
-def group(parts: list[Expression | Token]) -> Expression:
+def by_precedence(parts: list[Expression | Token]) -> Expression:
     """Builds the tree of operands and operators that alternate as in the grammar's `expression`."""
     return _take(parts[::-1], 0, 0)
 
@@ -72,7 +71,7 @@ def _take(rest: list[Expression | Token], loosest: int, depth: int) -> Expressio
 
 def _spelling(token: Expression | Token) -> str:
     assert isinstance(token, Token)
-    return _SPELLINGS.get(token.text) or " ".join(token.text.lower().split())
+    return " ".join(token.text.lower().split()).replace("\N{MULTIPLICATION SIGN}", "x")
 
 
 def _join(operands: tuple[Expression, ...], tokens: list[Expression | Token]) -> Expression:

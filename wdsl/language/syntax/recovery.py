@@ -7,10 +7,9 @@ from wdsl.language.syntax.syntax_errors import Stop, is_header
 _REST_OF_HEADER = re.compile(r'(?:"[^"\n]*"|[^\n;{}#])*+(?:#[^\n]*)?\s*(?=\{)')
 _SIGN = re.compile(r'"[^"\n]*"|#[^\n]*|[][(){};]|\n(?:[^\S\n]*(?:#[^\n]*)?\n)*+')
 _STATEMENT_LINE = re.compile(
-    r"[^\S\n]*+(?:\w+[^\S\n]*[=:](?!=)|(?:use|let|case|where|expect)\b|\w[^\n#={]*\{)", re.IGNORECASE
+    r"([^\S\n]*+)(?:\w+[^\S\n]*[=:](?!=)|(?:use|let|case|where|expect)\b|\w[^\n#={]*\{)", re.IGNORECASE
 )
 _OPTION_LINE = re.compile(r"[^\n#]*,[^\S\n]*(?:#|\n)")
-_INDENT = re.compile(r"[^\S\n]*")
 
 
 def broken_part(stop: Stop) -> tuple[int, int]:
@@ -26,7 +25,8 @@ def broken_part(stop: Stop) -> tuple[int, int]:
 def _end_of_statement(stop: Stop) -> int:
     """Finds the `;`, the `}` or the line break after which a new statement seems to start."""
     text, brackets, braces = stop.text, 0, 0
-    indent = _indent(text, text.rfind("\n", 0, stop.start) + 1)
+    before = text[text.rfind("\n", 0, stop.start) + 1 : stop.start]
+    indent = len(before) - len(before.lstrip())
     for sign in _SIGN.finditer(text, stop.start):
         if sign[0] in ("[", "("):
             brackets += 1
@@ -40,14 +40,9 @@ def _end_of_statement(stop: Stop) -> int:
             return sign.start() if stop.depth else sign.end()
         elif sign[0] == ";" and not brackets and not braces:
             return sign.start()
-        elif sign[0][0] == "\n" and _STATEMENT_LINE.match(text, sign.end()):
+        elif sign[0][0] == "\n" and (line := _STATEMENT_LINE.match(text, sign.end())):
             # Inside brackets, `name = value` is an option, unless its layout says that they were left open.
-            is_option = _indent(text, sign.end()) > indent or _OPTION_LINE.match(text, sign.end())
+            is_option = len(line[1]) > indent or _OPTION_LINE.match(text, sign.end())
             if not is_option or not (brackets or braces):
                 return sign.start()
     return len(text)
-
-
-def _indent(text: str, line_start: int) -> int:
-    blanks = _INDENT.match(text, line_start)
-    return len(blanks[0]) if blanks else 0

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import lark
 
 from wdsl.base.diagnostics import Diagnostic, Document, Span, clip, did_you_mean, series
-from wdsl.language.syntax.tree import RESERVED_WORDS, Token
+from wdsl.language.syntax.tree import RESERVED_WORDS, Node, Token
 from wdsl.model.fields import FIELD_NAMES, KINDS
 from wdsl.model.values import UNITS
 
@@ -85,8 +85,8 @@ class Stop:
     def here(self, message: str, fix: str | None = None) -> Diagnostic:
         return Diagnostic(self.span, message, fix or _FOREIGN.get(self.found.lower()))
 
-    def at(self, token: Token, message: str, fix: str | None = None) -> Diagnostic:
-        return Diagnostic(Span(self.document, token.start, token.end), message, fix)
+    def at(self, node: Node, message: str, fix: str | None = None) -> Diagnostic:
+        return Diagnostic(Span(self.document, node.start, node.end), message, fix)
 
 
 def explain(stop: Stop) -> Diagnostic:
@@ -95,7 +95,7 @@ def explain(stop: Stop) -> Diagnostic:
         return stop.here('this text has no closing `"`', "text ends on the line where it starts")
     slash = stop.span.start - (stop.touches and stop.previous is not None and stop.previous.text == "/")
     if stop.text.startswith(("//", "/*"), slash):
-        return Diagnostic(Span(stop.document, slash, slash + 2), "a comment starts with `#`")
+        return stop.at(Node(slash, slash + 2), "a comment starts with `#`")
     if stop.found.isalpha() and not stop.found.isascii():
         fix = "a name holds only a to z, digits and `_`; a comment starts with `#`"
         return stop.here(f"{stop.described} can stand only in text, a comment or a block's name", fix)
@@ -166,7 +166,7 @@ def _unclosed_brace(stop: Stop) -> Diagnostic:
 
 
 def _never_closed(stop: Stop, brace: int) -> Diagnostic:
-    return Diagnostic(Span(stop.document, brace, brace + 1), UNCLOSED_BRACE, "add the `}`")
+    return stop.at(Node(brace, brace + 1), UNCLOSED_BRACE, "add the `}`")
 
 
 def _at_statement_start(stop: Stop) -> Diagnostic:

@@ -117,11 +117,7 @@ Statement = Version | Use | Assignment | Where | Expect | Block
 
 
 class MisplacedError(Exception):
-    """The grammar let a mistake through, and it was found while the tree was built."""
-
-    def __init__(self, node: Node, message: str, fix: str | None = None) -> None:
-        super().__init__(message)
-        self.node, self.message, self.fix = node, message, fix
+    """The grammar let a mistake through. The arguments are the node, the message and perhaps a fix."""
 
 
 class FatalError(MisplacedError):
