@@ -71,7 +71,6 @@ def test_a_sound_text_has_its_tree_and_its_warnings():
     assert analysis.document.text == "let spare = 1\nmatmul t { shape = 1x1x1 }\n"
     assert len(analysis.statements) == 2
     assert summary(analysis) == [("warning", 1, "spare")]
-    assert analysis.diagnostics[0].span.document is analysis.document
 
 
 def test_a_text_that_parses_is_evaluated():

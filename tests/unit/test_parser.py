@@ -21,10 +21,18 @@ def outline(statements):
     return [outline(each.body) if isinstance(each, tree.Block) else each.name.text for each in statements]
 
 
-def error_lines(text):
+def errors(text):
     with pytest.raises(SourceError) as caught:
         parse(document(text, "t.wl"))
-    return [diagnostic.span.line for diagnostic in caught.value.diagnostics]
+    return caught.value.diagnostics
+
+
+def error_lines(text):
+    return [error.span.line for error in errors(text)]
+
+
+def kept(text):
+    return outline(parse_around_errors(document(text, "t.wl")))
 
 
 def test_nodes_point_at_their_text():
@@ -55,15 +63,13 @@ MISTAKES = {
 @pytest.mark.parametrize("name", MISTAKES)
 def test_a_mistake_gives_one_error_and_costs_one_statement(name):
     text = f"matmul t {{\n  k = 1\n  {MISTAKES[name]}\n  n = 2\n  batch = = 3\n}}\nreps = 4\n"
-    statements, errors = parse_around_errors(document(text, "t.wl"))
-    assert outline(statements) == [["k", "n"], "reps"]
-    assert len(errors) == 2
-    assert errors[1].span.start == text.index("= 3")
-    assert error_lines(text) == [error.span.line for error in errors]
+    assert kept(text) == [["k", "n"], "reps"]
+    _, second = errors(text)
+    assert second.span.start == text.index("= 3")
 
 
 @pytest.mark.parametrize(
-    ("text", "lines", "kept"),
+    ("text", "lines", "names"),
     [
         ("matmul my name {\n  m = 1\n  n =\n}", [1, 3], [["m"]]),
         ("matmul t\n  m = 1\n}\nn = 2", [1], ["m", "n"]),
@@ -77,15 +83,15 @@ def test_a_mistake_gives_one_error_and_costs_one_statement(name):
     ],
     ids=lambda value: repr(value)[:24],
 )
-def test_damaged_blocks_and_fatal_errors_have_no_sequels(text, lines, kept):
+def test_damaged_blocks_and_fatal_errors_have_no_sequels(text, lines, names):
     assert error_lines(text) == lines
-    assert outline(parse_around_errors(document(text, "t.wl"))[0]) == kept
+    assert kept(text) == names
 
 
 def test_recovery_gives_up_after_the_most_errors():
-    statements, errors = parse_around_errors(document("matmul t {\n" + "m = 1\nn =\n" * 1000 + "}", "t.wl"))
-    assert len(errors) == MOST_ERRORS
-    assert outline(statements) == [["m"] * MOST_ERRORS]
+    text = "matmul t {\n" + "m = 1\nn =\n" * 1000 + "}"
+    assert len(errors(text)) == MOST_ERRORS
+    assert kept(text) == [["m"] * MOST_ERRORS]
 
 
 def test_threads_do_not_see_each_others_errors():

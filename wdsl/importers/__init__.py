@@ -23,6 +23,7 @@ The other modules serve them all, in this order.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -31,7 +32,6 @@ from msgspec import Struct
 
 from wdsl.base.diagnostics import series
 from wdsl.base.errors import InputError
-from wdsl.formats.files.gguf import MAGIC as GGUF_MAGIC
 from wdsl.importers import (
     backend_ops,
     benchdnn,
@@ -66,22 +66,18 @@ def import_file(
     file: Path | BinaryIO, source: str | None = None, top: int | None = None, row_major: bool = False
 ) -> Imported:
     """Imports a path or a buffered stream. `source` is a key of `SOURCES`, and `top` limits the cases."""
-    if source is not None and source.lower() not in SOURCES:
-        raise InputError(
-            f"there is no source `{text.plain(source)}`; there are {series(list(SOURCES), 'and')}"
-        )
     chosen, tally = SOURCES.get((source or "").lower()), Tally()
+    if source is not None and not chosen:
+        known = series(list(SOURCES), "and")
+        raise InputError(f"there is no source `{text.plain(source)}`; there are {known}")
+    path = file if isinstance(file, Path) else None
     try:
-        if isinstance(file, Path):
-            with file.open("rb") as stream:
-                chosen = _read(stream, chosen, tally, Options(file, row_major))
-        else:
-            chosen = _read(file, chosen, tally, Options(None, row_major))
-        return _written(chosen, tally, top, file.name if isinstance(file, Path) else None)
+        with file.open("rb") if isinstance(file, Path) else nullcontext(file) as stream:
+            chosen = _read(stream, chosen, tally, Options(path, row_major))
+        return _written(chosen, tally, top, path)
     except (InputError, OSError) as error:
         reason = getattr(error, "strerror", None) or error
-        name = file if isinstance(file, Path) else "standard input"
-        raise InputError(f"cannot import {name}: {reason}") from None
+        raise InputError(f"cannot import {path or 'standard input'}: {reason}") from None
 
 
 def _read(stream: BinaryIO, source: Source | None, tally: Tally, options: Options) -> Source:
@@ -89,7 +85,7 @@ def _read(stream: BinaryIO, source: Source | None, tally: Tally, options: Option
     if not start:
         raise InputError("it is empty")
     blocks = text.blocks(start, stream)
-    if source is None and start.startswith(GGUF_MAGIC):
+    if source is None and start.startswith(gguf.MAGIC):
         source = gguf.SOURCE
     elif source is None:
         source, blocks = _recognize(blocks)
@@ -100,9 +96,10 @@ def _read(stream: BinaryIO, source: Source | None, tally: Tally, options: Option
     else:
         gguf.read(start, stream, tally, options)
     if not tally.found:
-        reasons = [f"left out: {reason}" for reason in tally.left_out()]
-        reasons += [source.advice] if isinstance(source, TextSource) else []
-        raise InputError("; ".join([f"read as {source.title}, it has no matrix product", *reasons]))
+        advice = [source.advice] if isinstance(source, TextSource) else []
+        raise InputError(
+            "; ".join([f"read as {source.title}, it has no matrix product", *tally.left_out(), *advice])
+        )
     return source
 
 
@@ -132,13 +129,13 @@ def _unmixed(source: TextSource, blocks: Iterator[text.Block]) -> Iterator[text.
         yield block
 
 
-def _written(source: Source, tally: Tally, top: int | None, file_name: str | None) -> Imported:
+def _written(source: Source, tally: Tally, top: int | None, path: Path | None) -> Imported:
     cases = sorted(tally.found.values(), key=Found.weight, reverse=True)
     kept = cases[:top]
-    remarks = [*tally.remarks, *(f"left out: {reason}" for reason in tally.left_out())]
+    remarks = [*tally.remarks, *tally.left_out()]
     if len(kept) < len(cases):
         remarks.append(f"left out by --top: {_cases(len(cases) - len(kept))}, {_share(cases, len(kept))}")
-    origin = f"{text.plain(file_name)}, {source.title}" if file_name else source.title
+    origin = f"{text.plain(path.name)}, {source.title}" if path else source.title
     comments = [f"From {origin}. Heaviest first.", *(f"{each[0].upper()}{each[1:]}." for each in remarks)]
     notes = (f"{_cases(len(kept))} from {source.title}", *_dropped(kept), *remarks)
     return Imported(workload_text(kept, source, comments), notes)

@@ -15,8 +15,8 @@ _WORD = re.compile(r'#.*|(?:"[^"]{0,200}"|\S)+')
 _PROBLEM = re.compile(rf"({SIZES}:{SIZES}(?::{SIZES})?)(?:_?n(.*))?", re.IGNORECASE)
 _SIGNATURE = re.compile(rf"(?<!\S)(?:{SIZES}:{SIZES}|--batch=\S)")
 _NEARLY_A_PROBLEM = re.compile(r"[0-9]x[0-9]", re.IGNORECASE)
-_OLD_TYPES = re.compile(r"bf16|[fsu][0-9]+")
-_OPTIONS = ("--dt", "--stag", "--wtag", "--dtag", "--bia-dt", "--strides")
+_DROPPED = {"bia-dt": "bias", "strides": "strides", "cfg": "the types of --cfg"}
+_OPTIONS = ("dt", "stag", "wtag", "dtag")
 _UNSET = ("", "undef", "strict", "::")
 _MOST_INCLUDES = 1000
 _DEEPEST_INCLUDE = 32
@@ -50,9 +50,9 @@ class _Reader:
             self._options.clear()
         elif name == "--batch":
             self._include(value.strip('"'), files)
-        elif name == "--cfg":
-            self._options["dt"] = [":".join(_OLD_TYPES.findall(each)) for each in value.lower().split(",")]
-        elif name in _OPTIONS or (name.startswith("--") and row_major.attribute_notes([name[2:]])):
+        elif name.startswith("--") and (
+            name[2:] in (*_OPTIONS, *_DROPPED) or row_major.attribute_notes([name[2:]])
+        ):
             self._options[name[2:]] = list(dict.fromkeys(value.lower().strip("\"'").split(",")))
         elif problem := _PROBLEM.fullmatch(word):
             self._problem(problem[1].lower(), (problem[2] or "").strip("\"'"))
@@ -63,9 +63,9 @@ class _Reader:
         name, star, count = label.rpartition("*")
         name, calls = (name, integer(count)) if star else (label, 1)
         used = [key for key, values in self._options.items() if set(values).difference(_UNSET)]
-        dropped = [note for key, note in (("bia-dt", "bias"), ("strides", "strides")) if key in used]
+        dropped = [note for key, note in _DROPPED.items() if key in used]
         dropped += row_major.attribute_notes(used)
-        axes = [self._options.get(key, [""]) for key in ("dt", "stag", "wtag", "dtag")]
+        axes = [self._options.get(key, [""]) for key in _OPTIONS]
         combinations = list(itertools.islice(itertools.product(*axes), _MOST_COMBINATIONS + 1))
         if len(combinations) > _MOST_COMBINATIONS:
             raise InputError(f"its lists of types and tags make over {_MOST_COMBINATIONS:,} combinations")

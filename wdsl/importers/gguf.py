@@ -12,6 +12,7 @@ from wdsl.importers.source import Source
 from wdsl.importers.tally import Options, Tally
 from wdsl.importers.text import BLOCK_BYTES, plain
 
+MAGIC = gguf.MAGIC
 SOURCE = Source(name="gguf", title="a GGUF model", block="model", is_model=True)
 
 _LONGEST_HEADER = 128 << 20
@@ -51,7 +52,7 @@ def _product(name: str, entry: Entry, experts_used: float | None, dropped: list[
 
 def _header(data: bytes, rest: BinaryIO) -> gguf.Header:
     """Nothing says how long a header is, so this reads on until it parses."""
-    if not data.startswith(gguf.MAGIC):
+    if not data.startswith(MAGIC):
         raise InputError("it does not start as a GGUF file does")
     while True:
         try:

@@ -49,11 +49,8 @@ class _Config(dict[str, Any]):
         return any(str(self.get(key)).lower() in ("true", "1") for key in keys)
 
     def listed(self, key: str) -> list[str]:
-        return (
-            [str(item).lower().removesuffix(".0") for item in self[key]]
-            if isinstance(self.get(key), list)
-            else []
-        )
+        items = self[key] if isinstance(self.get(key), list) else []
+        return [str(item).lower().removesuffix(".0") for item in items]
 
 
 def read(lines: NumberedLines, tally: Tally, _: Options) -> None:
@@ -106,10 +103,8 @@ def _object(pairs: list[tuple[str, Any]]) -> _Config:
 
 
 def _layers(config: _Config, tally: Tally) -> Iterator[_Layer]:
-    hidden, layers = (
-        config.size(*_HIDDEN),
-        config.size("num_hidden_layers", "n_layer", "n_layers", "num_layers"),
-    )
+    hidden = config.size(*_HIDDEN)
+    layers = config.size("num_hidden_layers", "n_layer", "n_layers", "num_layers")
     if layers > _MOST_LAYERS:
         raise InputError(f"it claims {layers:,} layers")
     kinds = config.listed("layer_types") or config.listed("layers_block_type")

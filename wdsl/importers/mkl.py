@@ -51,11 +51,9 @@ def _product(routine: str, arguments: str) -> Product:
     dropped = ["complex numbers"] if precision in ("c", "z") else []
     dropped += ["broadcast"] if 0 in (sizes.get("stride_a"), sizes.get("stride_b")) else []
     dropped += ["offsets, if any"] if len(letters) > 2 else []
-    stated = dict(zip("abc", types, strict=True)) | {key: sizes[key] for key in ("lda", "ldb", "ldc")}
+    a, b, c = types
     layout = "".join(letters[:2]).replace("c", "t")
-    return product(
-        sizes["m"], sizes["n"], sizes["k"], sizes.get("batch", 1), dropped, layout=layout, **stated
-    )
+    return product(dropped=dropped, a=a, b=b, c=c, layout=layout, **sizes)
 
 
 SOURCE = TextSource(

@@ -117,7 +117,7 @@ class Tally:
 
     def left_out(self) -> list[str]:
         return [
-            f"{reason} ({f'{count:,} times, first ' if count > 1 else ''}{self._first_places[reason]})"
+            f"left out: {reason} ({f'{count:,} times, first ' if count > 1 else ''}{self._first_places[reason]})"
             for reason, count in self._left_out.most_common()
         ]
 

@@ -10,7 +10,7 @@ from wdsl.base.errors import InputError
 from wdsl.language.load import compile_sources
 from wdsl.language.sources import Sources
 from wdsl.language.syntax.parser import Statements, parse_around_errors
-from wdsl.language.syntax.text import MOST_BYTES, document, normalize
+from wdsl.language.syntax.text import normalize
 
 
 class Analysis(Struct, frozen=True):
@@ -24,17 +24,12 @@ class Analysis(Struct, frozen=True):
 
 def analyze(text: str, name: str = "workload.wl", directory: str | os.PathLike[str] = ".") -> Analysis:
     """Checks the text as a file called `name` in `directory`. No text makes it raise an exception."""
-    source = Document(name, normalize(text))
-    statements, diagnostics = parse_around_errors(source) if len(text) <= MOST_BYTES else ((), [])
+    source, sources = Document(name, normalize(text)), Sources.of_text(text, name, Path(directory))
     try:
-        document(text, name)  # This refuses control characters, and a text that is too long.
-        if not diagnostics:
-            sources = Sources.of_text(text, name, Path(directory))
-            sources.parsed[sources.main] = source, statements
-            compile_sources(sources, Path(directory))
-            diagnostics = sources.problems.warnings()
+        compile_sources(sources)
+        diagnostics = tuple(sources.problems.warnings())
     except SourceError as error:
-        diagnostics = list(error.diagnostics)
-    except InputError as error:
-        diagnostics = [Diagnostic(Span(source, 0, 0), str(error))]
-    return Analysis(source, statements, tuple(diagnostics))
+        diagnostics = error.diagnostics
+    except InputError as error:  # The text is too long to parse.
+        return Analysis(source, (), (Diagnostic(Span(source, 0, 0), str(error)),))
+    return Analysis(source, parse_around_errors(source), diagnostics)

@@ -41,7 +41,7 @@ def compile_file(path: str | os.PathLike[str], overrides: tuple[str, ...], only:
     name = os.fspath(path)
     file = locate(name)
     sources = Sources(file.name, name, {file.name: read_text(file, name)}, file.parent)
-    return compile_sources(sources, file.parent, overrides, only)
+    return compile_sources(sources, overrides, only)
 
 
 def loads(
@@ -53,7 +53,7 @@ def loads(
 ) -> Workload:
     """Does what `load` would for a file called `name` in `directory` that held this text."""
     sources, globs = Sources.of_text(text, name, Path(directory)), tuple(only)
-    return select([compile_sources(sources, Path(directory), tuple(overrides), globs)], globs)[0]
+    return select([compile_sources(sources, tuple(overrides), globs)], globs)[0]
 
 
 def from_source(
@@ -63,24 +63,21 @@ def from_source(
 
     `data_paths` says where data files now are, by their paths as written.
     """
-    sources = Sources(source.main, source.main, source.files, None)
+    sources = Sources(source.main, source.main, source.files, Path(directory), may_read=False)
     moved = data_paths or {}
-    workload = compile_sources(
-        sources, Path(directory), source.overrides, source.only, source.overrides_directory, moved
-    )
+    workload = compile_sources(sources, source.overrides, source.only, source.overrides_directory, moved)
     return replace(select([workload], source.only)[0], source=source, moved=moved)
 
 
 def compile_sources(
     sources: Sources,
-    directory: Path,
     overrides: tuple[str, ...] = (),
     only: Sequence[str] = (),
     overrides_directory: str | None = None,
     data_paths: dict[str, str] | None = None,
 ) -> Workload:
     """Evaluates the files into cases. It raises their errors, and leaves their warnings in `sources`."""
-    problems = sources.problems
+    problems, directory = sources.problems, sources.directory
     if overrides_directory is None:
         overrides_directory = paths.current_directory(directory)
     context = Context(Outline(sources, overrides, problems), problems, overrides_directory)

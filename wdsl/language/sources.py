@@ -36,16 +36,16 @@ def locate(name: str) -> Path:
 class Sources:
     """Opens a workload's files by key, which is a POSIX path relative to the directory of the main file."""
 
-    def __init__(self, main: str, name: str, texts: Mapping[str, str], directory: Path | None) -> None:
-        """Messages call the main file `name`. Files that are not in `texts` are read from `directory`."""
-        self.main = main
+    def __init__(
+        self, main: str, name: str, texts: Mapping[str, str], directory: Path, may_read: bool = True
+    ) -> None:
+        """Messages call the main file `name`. With `may_read`, files not in `texts` come from `directory`."""
+        self.main, self.directory = main, directory
         self.read: dict[str, str] = {}
         """This holds the text of each file that has been opened."""
-        self.parsed: dict[str, tuple[Document, Statements]] = {}
-        """A caller that has parsed a file already may put it here."""
         self.problems = Problems()
         """Evaluating the files gathers their errors and warnings here."""
-        self._name, self._texts, self._directory = name, texts, directory
+        self._name, self._texts, self._may_read = name, texts, may_read
 
     @classmethod
     def of_text(cls, text: str, name: str, directory: Path) -> Self:
@@ -63,17 +63,15 @@ class Sources:
 
     def open(self, key: str) -> tuple[Document, Statements]:
         """Parses a file. A fault in it is a `SourceError`, and a missing file is a plain `InputError`."""
-        if key in self.parsed:
-            return self.parsed[key]
         name = self._name if key == self.main else os.path.join(os.path.dirname(self._name), key)  # noqa: PTH118, PTH120
         opened = document(self._texts[key] if key in self._texts else self._read(key, name), name)
         self.read[key] = opened.text
         return opened, parse(opened)
 
     def _read(self, key: str, name: str) -> str:
-        if self._directory is None:
+        if not self._may_read:
             raise InputError(f"the record holds no file {key}")
-        path = workload.locate(key, str(self._directory), {})
+        path = workload.locate(key, str(self.directory), {})
         try:
             # Opening a pipe or a terminal would wait for ever.
             if path.exists() and not path.is_file() and not path.is_dir():

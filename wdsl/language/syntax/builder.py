@@ -23,11 +23,10 @@ def as_token(token: lark.Token) -> Token:
 class Builder(lark.Transformer[lark.Token, tuple[tree.Statement, ...]]):
     """Lark calls the method that is named after a rule or a terminal, and puts the result in its place."""
 
-    WDSL = USE = LET = CASE = WHERE = EXPECT = CLAUSE = staticmethod(as_token)
-    BOOLEAN = PREFIX = OPERATOR = NAME = LABEL = NUMBER = UNIT = STRING = staticmethod(as_token)
-    OPEN_BRACE = CLOSE_BRACE = OPEN_BRACKET = CLOSE_BRACKET = OPEN_PAREN = CLOSE_PAREN = staticmethod(
-        as_token
-    )
+    _token = staticmethod(as_token)
+    WDSL = USE = LET = CASE = WHERE = EXPECT = CLAUSE = _token
+    BOOLEAN = PREFIX = OPERATOR = NAME = LABEL = NUMBER = UNIT = STRING = _token
+    OPEN_BRACE = CLOSE_BRACE = OPEN_BRACKET = CLOSE_BRACKET = OPEN_PAREN = CLOSE_PAREN = _token
 
     body = tuple
     expression = staticmethod(by_precedence)
@@ -50,13 +49,9 @@ class Builder(lark.Transformer[lark.Token, tuple[tree.Statement, ...]]):
     def use(self, children: Children) -> tree.Use:
         return tree.Use(children[0].start, children[1].end, self.string(children[1:]))
 
-    def let(self, children: Children) -> tree.Assignment:
-        keyword, name, value = children
-        return tree.Assignment(keyword.start, value.end, name, value, True)
-
     def assignment(self, children: Children) -> tree.Assignment:
-        name, value = children
-        return tree.Assignment(name.start, value.end, name, value, False)
+        *let, name, value = children
+        return tree.Assignment(children[0].start, value.end, name, value, is_let=bool(let))
 
     def where(self, children: Children) -> tree.Where:
         keyword, condition = children

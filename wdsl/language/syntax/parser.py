@@ -27,13 +27,13 @@ def parse(document: Document) -> Statements:
     return statements
 
 
-def parse_around_errors(document: Document) -> tuple[Statements, list[Diagnostic]]:
-    """Returns the statements that parse, and the syntax errors in the others.
+def parse_around_errors(document: Document) -> Statements:
+    """Returns the statements that parse, and leaves out the broken ones.
 
     A block that is never closed ends just past the end of the text.
     """
     statements, errors, repaired = _parse_and_repair(document)
-    return _lark().parse(repaired) if errors else statements, errors
+    return _lark().parse(repaired) if errors else statements
 
 
 def _parse_and_repair(document: Document) -> tuple[Statements, list[Diagnostic], str]:

@@ -12,6 +12,7 @@ from wdsl.language.syntax.syntax_errors import Stop, is_header
 from wdsl.language.syntax.tree import MOST_NESTING, TOO_DEEP, FatalError
 
 MOST_TERMS = 10_000
+_TOO_LONG = f"an expression of more than {MOST_TERMS:,} terms is refused"
 
 
 class Postlexer(PostLex, threading.local):
@@ -38,9 +39,7 @@ class Postlexer(PostLex, threading.local):
             if terminal in ("OPERATOR", "PREFIX"):
                 operators[-1] += 1
                 if operators[-1] >= MOST_TERMS:
-                    raise FatalError(
-                        as_token(token), f"an expression of more than {MOST_TERMS:,} terms is refused"
-                    )
+                    raise FatalError(as_token(token), _TOO_LONG)
             elif terminal in ("_COMMA", "_NEWLINE", "_SEMICOLON"):
                 operators[-1] = 0
             elif terminal in ("OPEN_BRACE", "OPEN_BRACKET", "OPEN_PAREN"):

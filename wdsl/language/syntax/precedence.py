@@ -37,10 +37,10 @@ def height_above(operands: Sequence[Expression]) -> int:
     """Returns the height of a node with these operands."""
     height = 0
     for operand in operands:
-        if isinstance(operand, Compound) and operand.height > height:
-            height = operand.height
-            if height >= _MOST_HEIGHT:
+        if isinstance(operand, Compound):
+            if operand.height >= _MOST_HEIGHT:
                 raise MisplacedError(operand, TOO_DEEP)
+            height = max(height, operand.height)
     return height + 1
 
 

@@ -105,14 +105,19 @@ def explain(stop: Stop) -> Diagnostic:
     is_size = stop.found == "," or stop.found.isdigit()
     if words in (["shape", "="], ["tile", "="]) and is_size and _is_bare_size(stop):
         return stop.here("the sizes of a shape are joined by `x`", "write 4096x488x4096, or hidden x 1 x ffn")
+    if stop.previous and not any(token.type in ("_EQUALS", "WHERE", "EXPECT") for token in stop.statement):
+        return _in_header(stop, stop.statement[0], stop.previous)
+    may_end = not stop.previous or stop.previous.type in _OPERAND_ENDS
+    if may_end and not stop.found:
+        return _unclosed_brace(stop)
+    if may_end and stop.found in _CLOSER_OF.values():
+        return stop.here(f"this {stop.described} closes nothing")
     if not stop.previous:
         return _at_statement_start(stop)
-    if not any(token.type in ("_EQUALS", "WHERE", "EXPECT") for token in stop.statement):
-        return _in_header(stop, stop.statement[0], stop.previous)
-    if stop.found.lower() in RESERVED_WORDS and stop.previous.type not in _OPERAND_ENDS:
-        return stop.here(f"{stop.described} is a reserved word, so it cannot be a value")
-    if stop.previous.type in _OPERAND_ENDS:
+    if may_end:
         return _after_number(stop, stop.previous) or _after_value(stop, stop.previous)
+    if stop.found.lower() in RESERVED_WORDS:
+        return stop.here(f"{stop.described} is a reserved word, so it cannot be a value")
     return _before_value(stop, stop.previous)
 
 
@@ -170,10 +175,6 @@ def _never_closed(stop: Stop, brace: int) -> Diagnostic:
 
 
 def _at_statement_start(stop: Stop) -> Diagnostic:
-    if not stop.found:
-        return _unclosed_brace(stop)
-    if stop.found in _CLOSER_OF.values():
-        return stop.here(f"this {stop.described} closes nothing")
     if stop.found == "{":
         return stop.here("a block needs a header before its `{`", "write `matmul NAME {` or `case {`")
     fix = _STATEMENT_FORMS
@@ -244,10 +245,6 @@ def _after_number(stop: Stop, previous: Token) -> Diagnostic | None:
 
 def _after_value(stop: Stop, previous: Token) -> Diagnostic:
     found, rest = stop.found, stop.text[stop.span.end : stop.span.end + 80]
-    if not found and stop.openers:
-        return _unclosed_brace(stop)
-    if found in _CLOSER_OF.values():
-        return stop.here(f"this {stop.described} closes nothing")
     if found == "," and not stop.bracket and re.match(r"\s*\w+\s*=(?!=)|[^\S\n]*(\n|#|}|$)", rest):
         return stop.here("statements are not separated by commas", "end one with `;` or a new line")
     if found == ",":

@@ -9,7 +9,7 @@ from wdsl.base.text import decode
 
 MOST_BYTES = 4 << 20
 
-_LINE_ENDING = re.compile("[\r\x85\u2028\u2029]")
+_LINE_ENDING = re.compile("\r\n|[\r\x85\u2028\u2029]")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff]")
 
 
@@ -46,7 +46,7 @@ def document(text: str, name: str) -> Document:
 
 def normalize(text: str) -> str:
     """Drops a byte-order mark, and puts `\\n` for every line ending."""
-    return _LINE_ENDING.sub("\n", text.lstrip("\ufeff").replace("\r\n", "\n"))
+    return _LINE_ENDING.sub("\n", text.lstrip("\ufeff"))
 
 
 def _check_size(size: int, name: str) -> None:
