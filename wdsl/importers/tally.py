@@ -116,10 +116,11 @@ class Tally:
                 self.leave_out(str(error), f"line {number}")
 
     def left_out(self) -> list[str]:
-        return [
-            f"left out: {reason} ({f'{count:,} times, first ' if count > 1 else ''}{self._first_places[reason]})"
-            for reason, count in self._left_out.most_common()
-        ]
+        notes = []
+        for reason, count in self._left_out.most_common():
+            times = f"{count:,} times, first " if count > 1 else ""
+            notes.append(f"left out: {reason} ({times}{self._first_places[reason]})")
+        return notes
 
 
 def _keep(kept: list[str], text: str) -> None:
