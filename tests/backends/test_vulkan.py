@@ -167,7 +167,7 @@ def test_timestamps_of_different_submissions_are_compared_only_if_calibrated(mon
 
     with loaded(job_for(case_on("scalar", 5, 1, 7))) as runnable:
         for calibrated in (True, False):
-            monkeypatch.setattr(runnable.owner.device, "clock_spans_submissions", calibrated)
+            monkeypatch.setattr(runnable.memory.device, "clock_spans_submissions", calibrated)
             one, two = runnable.run(1), runnable.run(SUBMISSION_DISPATCHES + 1)
             assert one.device_seconds != one.host_seconds
             assert (two.device_seconds != two.host_seconds) == calibrated

@@ -67,7 +67,7 @@ def test_uniform_integers_include_both_ends():
 
 def test_a_b_and_seeds_have_streams_of_their_own():
     first, second = (verifier(64, 64, 64, seed=seed).operands for seed in (1, 2))
-    correlations = np.corrcoef([first.a, first.b, second.a, second.b]) - np.eye(4)
+    correlations = np.corrcoef([first["a"], first["b"], second["a"], second["b"]]) - np.eye(4)
     assert np.abs(correlations).max() < 0.06
 
 

@@ -1,7 +1,29 @@
-"""Other tools' logs, shape lists and models as `.wl` text. A new source is a module and a row here."""
+"""Turns other tools' logs, lists of shapes and models into the text of a `.wl` file.
+
+    >>> import io
+    >>> import_file(io.BytesIO(b"m,n,k\\n64,16,32\\n")).notes
+    ('1 case from a table of sizes',)
+
+Each kind of input is a source, which has a module of its own and a row in `SOURCES`.
+
+    vulkan_perf, backend_ops       read ggml's logs
+    onednn, benchdnn, row_major    read oneDNN's logs and batch files, and turn their row-major products
+    mkl, rocblas                   read the logs of oneMKL, and of rocBLAS and hipBLASLt
+    huggingface, gguf              read the layers of a model
+    table, cells                   read CSV and other tables
+
+The other modules serve them all, in this order.
+
+    source     says what the module of a source declares
+    text       turns bytes into clean, numbered lines
+    problem    turns a foreign product into the nearest one that wdsl can express
+    tally      counts the calls and the times of each distinct problem
+    writer     writes the `.wl` text
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -27,9 +49,9 @@ from wdsl.importers.tally import Found, Options, Tally
 from wdsl.importers.writer import workload_text
 
 _LOGS = (vulkan_perf.SOURCE, backend_ops.SOURCE, onednn.SOURCE, mkl.SOURCE, rocblas.SOURCE)
-"""Their lines may stand anywhere among those of other programs."""
+"""The lines of these logs may stand anywhere among those of other programs."""
 _DOCUMENTS = (huggingface.SOURCE, benchdnn.SOURCE, table.SOURCE)
-"""Told by their start, in this order."""
+"""These are recognized by how they start, and are tried in this order."""
 SOURCES: dict[str, Source] = {source.name: source for source in (*_LOGS, *_DOCUMENTS, gguf.SOURCE)}
 _MOST_COUNTED_NOTES = 20
 
@@ -37,29 +59,25 @@ _MOST_COUNTED_NOTES = 20
 class Imported(Struct, frozen=True):
     text: str
     notes: tuple[str, ...]
-    """What was read, then all that was dropped or left out."""
+    """The notes say what was read, and then all that was dropped or left out."""
 
 
 def import_file(
     file: Path | BinaryIO, source: str | None = None, top: int | None = None, row_major: bool = False
 ) -> Imported:
-    """`file` is a path or a buffered stream, `source` a key of `SOURCES`, and `top` the cases to keep."""
-    if source is not None and source.lower() not in SOURCES:
-        raise InputError(
-            f"there is no source `{text.plain(source)}`; there are {series(list(SOURCES), 'and')}"
-        )
+    """Imports a path or a buffered stream. `source` is a key of `SOURCES`, and `top` limits the cases."""
     chosen, tally = SOURCES.get((source or "").lower()), Tally()
+    if source is not None and not chosen:
+        known = series(list(SOURCES), "and")
+        raise InputError(f"there is no source `{text.plain(source)}`; there are {known}")
+    path = file if isinstance(file, Path) else None
     try:
-        if isinstance(file, Path):
-            with file.open("rb") as stream:
-                chosen = _read(stream, chosen, tally, Options(file, row_major))
-        else:
-            chosen = _read(file, chosen, tally, Options(None, row_major))
-        return _written(chosen, tally, top, file.name if isinstance(file, Path) else None)
+        with file.open("rb") if isinstance(file, Path) else nullcontext(file) as stream:
+            chosen = _read(stream, chosen, tally, Options(path, row_major))
+        return _written(chosen, tally, top, path)
     except (InputError, OSError) as error:
         reason = getattr(error, "strerror", None) or error
-        name = file if isinstance(file, Path) else "standard input"
-        raise InputError(f"cannot import {name}: {reason}") from None
+        raise InputError(f"cannot import {path or 'standard input'}: {reason}") from None
 
 
 def _read(stream: BinaryIO, source: Source | None, tally: Tally, options: Options) -> Source:
@@ -78,14 +96,15 @@ def _read(stream: BinaryIO, source: Source | None, tally: Tally, options: Option
     else:
         gguf.read(start, stream, tally, options)
     if not tally.found:
-        reasons = [f"left out: {reason}" for reason in tally.left_out()]
-        reasons += [source.advice] if isinstance(source, TextSource) else []
-        raise InputError("; ".join([f"read as {source.title}, it has no matrix product", *reasons]))
+        advice = [source.advice] if isinstance(source, TextSource) else []
+        raise InputError(
+            "; ".join([f"read as {source.title}, it has no matrix product", *tally.left_out(), *advice])
+        )
     return source
 
 
 def _recognize(blocks: Iterator[text.Block]) -> tuple[TextSource, Iterator[text.Block]]:
-    """The source, and its blocks. The first is always among them, since it may name the device."""
+    """Returns the source and its blocks. The first block is always among them: it may name the device."""
     head, marked = next(blocks), None
     for block in chain([head], blocks):
         lowered = block.text.lower()
@@ -100,7 +119,7 @@ def _recognize(blocks: Iterator[text.Block]) -> tuple[TextSource, Iterator[text.
 
 
 def _unmixed(source: TextSource, blocks: Iterator[text.Block]) -> Iterator[text.Block]:
-    """One program can write two logs, which may tell of the same calls."""
+    """Refuses a second kind of log, since one program can write two that tell of the same calls."""
     for block in blocks:
         lowered = block.text.lower()
         for other in _LOGS:
@@ -110,13 +129,13 @@ def _unmixed(source: TextSource, blocks: Iterator[text.Block]) -> Iterator[text.
         yield block
 
 
-def _written(source: Source, tally: Tally, top: int | None, file_name: str | None) -> Imported:
+def _written(source: Source, tally: Tally, top: int | None, path: Path | None) -> Imported:
     cases = sorted(tally.found.values(), key=Found.weight, reverse=True)
     kept = cases[:top]
-    remarks = [*tally.remarks, *(f"left out: {reason}" for reason in tally.left_out())]
+    remarks = [*tally.remarks, *tally.left_out()]
     if len(kept) < len(cases):
         remarks.append(f"left out by --top: {_cases(len(cases) - len(kept))}, {_share(cases, len(kept))}")
-    origin = f"{text.plain(file_name)}, {source.title}" if file_name else source.title
+    origin = f"{text.plain(path.name)}, {source.title}" if path else source.title
     comments = [f"From {origin}. Heaviest first.", *(f"{each[0].upper()}{each[1:]}." for each in remarks)]
     notes = (f"{_cases(len(kept))} from {source.title}", *_dropped(kept), *remarks)
     return Imported(workload_text(kept, source, comments), notes)

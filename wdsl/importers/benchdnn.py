@@ -1,4 +1,4 @@
-"""The batch files of oneDNN's `benchdnn --matmul`."""
+"""Reads the batch files of oneDNN's `benchdnn --matmul`."""
 
 import itertools
 import re
@@ -15,15 +15,15 @@ _WORD = re.compile(r'#.*|(?:"[^"]{0,200}"|\S)+')
 _PROBLEM = re.compile(rf"({SIZES}:{SIZES}(?::{SIZES})?)(?:_?n(.*))?", re.IGNORECASE)
 _SIGNATURE = re.compile(rf"(?<!\S)(?:{SIZES}:{SIZES}|--batch=\S)")
 _NEARLY_A_PROBLEM = re.compile(r"[0-9]x[0-9]", re.IGNORECASE)
-_OLD_TYPES = re.compile(r"bf16|[fsu][0-9]+")
-_OPTIONS = ("--dt", "--stag", "--wtag", "--dtag", "--bia-dt", "--strides")
+_DROPPED = {"bia-dt": "bias", "strides": "strides", "cfg": "the types of --cfg"}
+_OPTIONS = ("dt", "stag", "wtag", "dtag")
 _UNSET = ("", "undef", "strict", "::")
 _MOST_INCLUDES = 1000
 _DEEPEST_INCLUDE = 32
 _MOST_COMBINATIONS = 1000
 
 
-def read(lines: text.Lines, tally: Tally, options: Options) -> None:
+def read(lines: text.NumberedLines, tally: Tally, options: Options) -> None:
     _Reader(tally).read(lines, (options.path,) if options.path else ())
 
 
@@ -31,10 +31,10 @@ class _Reader:
     def __init__(self, tally: Tally) -> None:
         self._tally, self._includes = tally, 0
         self._options: dict[str, list[str]] = {}
-        """Each lasts until `--reset`, through included files too."""
+        """Each option lasts until `--reset`, through included files too."""
 
-    def read(self, lines: text.Lines, files: tuple[Path, ...]) -> None:
-        """`files` are those being read, the outermost first."""
+    def read(self, lines: text.NumberedLines, files: tuple[Path, ...]) -> None:
+        """Reads the last of `files`, each of which includes the next."""
         within = f" of {text.plain(files[-1].name)}" if self._includes else ""
         for number, line in lines:
             for word in _WORD.findall(line):
@@ -50,9 +50,9 @@ class _Reader:
             self._options.clear()
         elif name == "--batch":
             self._include(value.strip('"'), files)
-        elif name == "--cfg":
-            self._options["dt"] = [":".join(_OLD_TYPES.findall(each)) for each in value.lower().split(",")]
-        elif name in _OPTIONS or (name.startswith("--") and row_major.attribute_notes([name[2:]])):
+        elif name.startswith("--") and (
+            name[2:] in (*_OPTIONS, *_DROPPED) or row_major.attribute_notes([name[2:]])
+        ):
             self._options[name[2:]] = list(dict.fromkeys(value.lower().strip("\"'").split(",")))
         elif problem := _PROBLEM.fullmatch(word):
             self._problem(problem[1].lower(), (problem[2] or "").strip("\"'"))
@@ -63,9 +63,9 @@ class _Reader:
         name, star, count = label.rpartition("*")
         name, calls = (name, integer(count)) if star else (label, 1)
         used = [key for key, values in self._options.items() if set(values).difference(_UNSET)]
-        dropped = [note for key, note in (("bia-dt", "bias"), ("strides", "strides")) if key in used]
+        dropped = [note for key, note in _DROPPED.items() if key in used]
         dropped += row_major.attribute_notes(used)
-        axes = [self._options.get(key, [""]) for key in ("dt", "stag", "wtag", "dtag")]
+        axes = [self._options.get(key, [""]) for key in _OPTIONS]
         combinations = list(itertools.islice(itertools.product(*axes), _MOST_COMBINATIONS + 1))
         if len(combinations) > _MOST_COMBINATIONS:
             raise InputError(f"its lists of types and tags make over {_MOST_COMBINATIONS:,} combinations")

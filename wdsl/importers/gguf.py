@@ -1,4 +1,4 @@
-"""The weight matrices of a GGUF model, from its header alone."""
+"""Reads the weight matrices of a GGUF model, from its header alone."""
 
 import re
 from typing import BinaryIO

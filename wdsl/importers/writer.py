@@ -1,4 +1,4 @@
-"""Problems as the `.wl` text that a person would write: what most cases share is said once."""
+"""Writes problems as `.wl` text, the way a person would: what most cases share is said once."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from wdsl.base.errors import InputError
-from wdsl.importers.problem import Problem, default
+from wdsl.importers.problem import SECONDS, Problem, default
 from wdsl.importers.source import Source
 from wdsl.importers.tally import Found
 from wdsl.language.syntax.format import format_text
@@ -19,7 +19,6 @@ _TOKENS = "[1, 512]"
 _STATED_FIELDS = (*Problem.__struct_fields__[3:], "calls")
 _FIELDS_OF_ONE_CASE = ("batch", "lda", "ldb", "ldc", "calls")
 """A reader would misjudge a case that inherited one of these from a mere majority."""
-_UNITS = (("s", 1.0), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9))
 _MOST_JOINED_NAMES = 3
 
 
@@ -55,7 +54,7 @@ def workload_text(cases: Sequence[Found], source: Source, comments: Sequence[str
 
 
 def _shared(field: str, rows: Sequence[dict[str, Any]]) -> Any:
-    """The value to state for the whole block, if that saves words."""
+    """Returns the value to state for the whole block, if that saves words."""
     value, count = Counter(row[field] for row in rows).most_common(1)[0]
     stated = sum(row[field] != default(field, row) for row in rows)
     if count == len(rows):
@@ -86,7 +85,7 @@ def _case(label: str, fields: list[str], timing: list[str], dropped: list[str]) 
 
 
 def _labels(cases: Sequence[Found]) -> Iterator[str]:
-    """Each with a space after it. A name is unique among its siblings, and holds no `/`."""
+    """Yields each case's name and a space. A name is unique among its siblings, and holds no `/`."""
     repeats: Counter[str] = Counter()
     for found in cases:
         names = found.names if len(found.names) <= _MOST_JOINED_NAMES else [found.names[0], "more"]
@@ -103,5 +102,5 @@ def _expect(time: str, device: str) -> str:
 
 
 def _duration(seconds: float) -> str:
-    unit, size = next((each for each in _UNITS if seconds >= each[1]), _UNITS[-1])
-    return f"{seconds / size:.4g}{unit}".replace("+", "")
+    unit = next((unit for unit, size in SECONDS.items() if seconds >= size), "ns")
+    return f"{seconds / SECONDS[unit]:.4g}{unit}".replace("+", "")

@@ -1,110 +1,88 @@
-"""Text to statements, by the grammar's LALR table."""
+"""Turns text into statements with lark's LALR parser, and goes on after a syntax error."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from functools import cache
 from typing import Any
 
-from wdsl.base.diagnostics import Diagnostic, Document, SourceError, Span
-from wdsl.language.syntax.grammar import END, State, first_state
-from wdsl.language.syntax.precedence import TOO_DEEP
-from wdsl.language.syntax.syntax_errors import Stop, explain
-from wdsl.language.syntax.tree import MOST_NESTING, MisplacedError, Statement, Token
+import lark
 
-MOST_TERMS = 10_000
+from wdsl.base.diagnostics import MOST_ERRORS, Diagnostic, Document, SourceError
+from wdsl.base.resources import bundled, cache_directory
+from wdsl.language.syntax.builder import Builder
+from wdsl.language.syntax.postlexer import Postlexer
+from wdsl.language.syntax.recovery import broken_part
+from wdsl.language.syntax.syntax_errors import STRAY_BRACE, UNCLOSED_BRACE, explain
+from wdsl.language.syntax.tree import FatalError, MisplacedError, Statement
 
-_OPERATORS = frozenset(("OPERATOR", "PREFIX"))
-_SEPARATORS = frozenset(("_COMMA", "_NEWLINE", "_SEMICOLON"))
-_OPENERS = frozenset(("OPEN_BRACE", "OPEN_BRACKET", "OPEN_PAREN"))
-_CLOSERS = frozenset(("CLOSE_BRACE", "CLOSE_BRACKET", "CLOSE_PAREN"))
-_PUNCTUATION = _OPERATORS | _SEPARATORS | _OPENERS | _CLOSERS
+Statements = tuple[Statement, ...]
 
-
-def parse(document: Document) -> tuple[Statement, ...]:
-    """The file's statements, or a `SourceError` for the first place where it stops making sense."""
-    try:
-        return _parse(document)
-    except MisplacedError as error:
-        span = Span(document, error.node.start, error.node.end)
-        raise SourceError(Diagnostic(span, error.message, error.fix)) from None
+_POSTLEXER = Postlexer()
 
 
-@contextmanager
-def without_cycle_collection() -> Iterator[None]:
-    """For work on a tree: the collector would walk it again and again as it grows, to free nothing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+def parse(document: Document) -> Statements:
+    """Returns the document's statements, or raises a `SourceError` that holds its syntax errors."""
+    statements, errors, _ = _parse_and_repair(document)
+    if errors:
+        raise SourceError(*errors)
+    return statements
 
 
-def _parse(document: Document) -> tuple[Statement, ...]:
-    """Does what lark's contextual lexer and parser would, in a fraction of their time."""
-    text, position, state, trail = document.text, 0, first_state(), _Trail()
-    values: list[Any] = []
-    symbols: list[tuple[State, int]] = []
-    """For each that is not yet reduced: the state before it, and where its values start."""
-    while True:  # With a condition here, Python 3.11 would not specialize a function that runs only once.
-        match = (state.scan_in_brackets if trail.in_brackets else state.scan)(text, position)
-        if match is None:
+def parse_around_errors(document: Document) -> Statements:
+    """Returns the statements that parse, and leaves out the broken ones.
+
+    A block that is never closed ends just past the end of the text.
+    """
+    statements, errors, repaired = _parse_and_repair(document)
+    return _lark().parse(repaired) if errors else statements
+
+
+def _parse_and_repair(document: Document) -> tuple[Statements, list[Diagnostic], str]:
+    """Returns the statements, the errors, and the text with spaces in place of what is broken.
+
+    Each attempt starts where the last one failed, so the text is parsed about once however many errors it
+    has. The statements are therefore whole only if there is no error.
+    """
+    errors: list[Diagnostic] = []
+    text = rest = document.text
+    end = 0
+    for _ in range(MOST_ERRORS):
+        try:
+            return _lark().parse(rest), errors, text
+        except (lark.UnexpectedInput, MisplacedError) as error:
+            stop, is_fatal = _POSTLEXER.stop(document, rest), isinstance(error, FatalError)
+            found = stop.at(*error.args) if isinstance(error, MisplacedError) else explain(stop)
+        # An earlier mistake may have spoilt the rest of its line, or have taken a brace with it.
+        is_doubtful = "\n" not in text[end : found.span.start] or found.message in (
+            STRAY_BRACE,
+            UNCLOSED_BRACE,
+        )
+        if not errors or not is_doubtful:
+            errors.append(found)
+        if found.message == UNCLOSED_BRACE:
+            return (), errors, text + "\n" + "}" * stop.depth
+        if is_fatal:
             break
-        terminal = match.lastgroup or END
-        while type(action := state.actions.get(terminal)) is tuple:
-            size, rule, build = action
-            if size > 1:
-                del symbols[1 - size :]
-            elif size == 0:
-                symbols.append((state, len(values)))
-            before, first = symbols[-1]
-            if build:
-                values[first:] = [build(values[first:])]
-            state = before.after[rule]
-        if type(action) is not State:
-            break
-        if terminal == END:
-            return tuple(values[0])
-        start, position = match.span(terminal)
-        token = Token(start, position, terminal, match[terminal])
-        symbols.append((state, len(values)))
-        state = action
-        if terminal[0] != "_":
-            values.append(token)
-        if terminal in _PUNCTUATION:
-            trail.punctuate(token)
-        trail.tokens.append(token)
-    raise SourceError(explain(Stop(document, trail.tokens, trail.openers)))
+        start, end = broken_part(stop)
+        text = text[:start] + " " * (end - start) + text[end:]
+        # What has been parsed gives way to one short header for each open block. Offsets stay as they are.
+        rest = ("b{" * stop.depth).ljust(stop.start) + text[stop.start :]
+    return (), errors, text[: stop.start] + "}" * stop.depth
 
 
-class _Trail:
-    """What lies behind the parser. It refuses too much nesting or too many terms before more is read."""
+@cache
+def _lark() -> Any:
+    """Makes the parser. Its table is a pickle, so it goes in the user's cache, not in a shared folder.
 
-    def __init__(self) -> None:
-        self.tokens: list[Token] = []
-        """Since the last brace."""
-        self.openers: list[Token] = []
-        self.in_brackets = False
-        self._operators = [0]
-        """So far in the expression at each depth."""
-
-    def punctuate(self, token: Token) -> None:
-        terminal = token.type
-        if terminal in _SEPARATORS:
-            self._operators[-1] = 0
-        elif terminal in _OPERATORS:
-            self._operators[-1] += 1
-            if self._operators[-1] >= MOST_TERMS:
-                raise MisplacedError(token, f"an expression of more than {MOST_TERMS:,} terms is refused")
-        else:
-            if terminal in _CLOSERS:
-                del self.openers[-1], self._operators[-1]
-            elif len(self.openers) == MOST_NESTING:
-                raise MisplacedError(token, TOO_DEEP)
-            else:
-                self.openers.append(token)
-                self._operators.append(0)
-            self.in_brackets = bool(self.openers) and self.openers[-1].text != "{"
-            if token.text in "{}":
-                self.tokens.clear()
+    The result is untyped because lark's types do not know that a transformer changes what `parse` returns.
+    """
+    return lark.Lark(
+        bundled("grammar", "wdsl.lark").read_text(encoding="utf-8"),
+        start="body",
+        parser="lalr",
+        lexer="contextual",
+        g_regex_flags=re.ASCII,
+        maybe_placeholders=False,
+        postlex=_POSTLEXER,
+        transformer=Builder(),
+        cache=str(cache_directory("grammar") / "table.pickle"),
+    )

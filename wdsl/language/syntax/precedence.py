@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from wdsl.language.syntax.tree import (
     MOST_NESTING,
+    TOO_DEEP,
     Chain,
     Compound,
     Expression,
@@ -14,7 +15,6 @@ from wdsl.language.syntax.tree import (
 )
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
-TOO_DEEP = f"nesting over {MOST_NESTING} levels is refused"
 
 _LOOSEST_FIRST = (
     ("or",),
@@ -29,24 +29,23 @@ _LOOSEST_FIRST = (
     ("**",),
 )
 _LEVELS = {operator: level for level, operators in enumerate(_LOOSEST_FIRST) for operator in operators}
-_SPELLINGS = {operator: operator for operator in _LEVELS} | {"\N{MULTIPLICATION SIGN}": "x"}
 _MOST_HEIGHT = 3 * MOST_NESTING + 8
-"""Room for a sum of products inside each of the brackets that may nest."""
+"""This leaves room for a sum of products inside each of the brackets that may nest."""
 
 
 def height_above(operands: Sequence[Expression]) -> int:
-    """The height of a node with these operands."""
+    """Returns the height of a node with these operands."""
     height = 0
     for operand in operands:
-        if isinstance(operand, Compound) and operand.height > height:
-            height = operand.height
-            if height >= _MOST_HEIGHT:
+        if isinstance(operand, Compound):
+            if operand.height >= _MOST_HEIGHT:
                 raise MisplacedError(operand, TOO_DEEP)
+            height = max(height, operand.height)
     return height + 1
 
 
-def group(parts: list[Expression | Token]) -> Expression:
-    """`parts` alternate as the grammar's `expression` has them."""
+def by_precedence(parts: list[Expression | Token]) -> Expression:
+    """Builds the tree of operands and operators that alternate as in the grammar's `expression`."""
     return _take(parts[::-1], 0, 0)
 
 
@@ -72,7 +71,7 @@ def _take(rest: list[Expression | Token], loosest: int, depth: int) -> Expressio
 
 def _spelling(token: Expression | Token) -> str:
     assert isinstance(token, Token)
-    return _SPELLINGS.get(token.text) or " ".join(token.text.lower().split())
+    return " ".join(token.text.lower().split()).replace("\N{MULTIPLICATION SIGN}", "x")
 
 
 def _join(operands: tuple[Expression, ...], tokens: list[Expression | Token]) -> Expression:

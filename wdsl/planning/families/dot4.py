@@ -11,7 +11,7 @@ _STEP_OPERATIONS = 32
 
 
 def launch(case: Dot4, target: Target) -> Launch:
-    items = min(_GROUP_LANES, target.limits["invocations"])
+    items = min(_GROUP_LANES, target.limits.get("invocations", _GROUP_LANES))
     return Launch(
         "chains",
         (*case.tensors, case.lanes, case.steps),
