@@ -109,12 +109,12 @@ def test_a_workgroup_is_checked_along_each_axis_and_for_whole_subgroups():
 
 def test_each_axis_of_the_grid_has_its_own_limit():
     target, case = target_of("vulkan"), matmul(8, 8, 8, backend="vulkan")
-    from wdsl.backends.vulkan.own_kernel import grid
+    from wdsl.backends.vulkan.own_kernel import require_grid
 
     plan, adapter = lower(case, target), SimpleNamespace(most_groups=(2**31 - 1, 65535, 65535))
-    assert grid(Job(case, replace(plan, groups=(70000,)), target), adapter) == (70000, 1, 1)
+    require_grid(Job(case, replace(plan, groups=(70000,)), target), adapter)
     with pytest.raises(UnavailableError, match=r"70,000 workgroups along y .* allows 65,535"):
-        grid(Job(case, replace(plan, groups=(1, 70000)), target), adapter)
+        require_grid(Job(case, replace(plan, groups=(1, 70000)), target), adapter)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import lark
 from wdsl.base.diagnostics import Diagnostic, Document, Span, clip, did_you_mean, series
 from wdsl.language.syntax.tree import RESERVED_WORDS, Node, Token
 from wdsl.model.kinds import FIELD_NAMES, KINDS
+from wdsl.model.values import UNITS
 
 STRAY_BRACE = "this `}` closes nothing"
 UNCLOSED_BRACE = "this `{` is never closed"
