@@ -16,7 +16,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 import wdsl
-from wdsl.model.record import Record
+from wdsl.model import Record
 from wdsl.report.compare.verdict import Change
 
 BATCH, SLOW_BATCH = 4, 5

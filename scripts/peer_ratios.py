@@ -8,7 +8,7 @@ import sys
 from collections import defaultdict
 
 import wdsl
-from wdsl.model.record import Result
+from wdsl.model import Result
 from wdsl.report.text.grid import render_grid
 
 

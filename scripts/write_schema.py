@@ -5,7 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from wdsl.model.record import VERSION, Record
+from wdsl.model import Record
+from wdsl.model.record import VERSION
 
 PATH = Path(__file__).resolve().parent.parent / "wdsl" / "record.schema.json"
 

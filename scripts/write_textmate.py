@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from wdsl.language import vocabulary
+from wdsl.model import KINDS
 from wdsl.model.fields import SUBJECTS
-from wdsl.model.kinds import FIELD_NAMES, KINDS
+from wdsl.model.kinds import FIELD_NAMES
 from wdsl.model.values import UNIT_SPELLINGS
 
 PATH = Path(__file__).resolve().parent.parent / "grammar" / "wdsl.tmLanguage.json"

@@ -23,7 +23,7 @@ from msgspec.structs import replace
 
 from tests.harness import missing
 from wdsl.devices.cpu import toolchain
-from wdsl.model.target import host_target
+from wdsl.devices.host_target import host_target
 
 SHARED_BYTES = 256 << 20
 _SHARED_ADDRESS = 0x20_0000_0000
@@ -47,7 +47,11 @@ def program(sources, functions, features=(), defines=None, cpu="max"):
         missing("qemu", "the Arm kernels run under qemu-aarch64, which Debian has in qemu-user")
     driver = Path(__file__).with_name("arm_driver.c")
     defines = {**(defines or {}), "FUNCTIONS": ",".join(functions)}
-    executable = toolchain.cross_compile([driver, *sources], features, defines)
+    zig = toolchain.zig_compiler()
+    flags = ["-target", "aarch64-linux-none", "-static", "-nostdlib"]
+    flags += toolchain.target_flags(zig, "aarch64", features)
+    executable, _ = toolchain.build(zig, [driver, *sources], flags, defines, ".elf")
+    executable.chmod(0o755)
     file, memory = _shared_memory()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     # qemu leaves a core file in its directory when a guest crashes.

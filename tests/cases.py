@@ -1,9 +1,8 @@
 """Cases for tests that do not go through the language."""
 
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.model.backend import Backend
+from wdsl.model import Backend, Matmul
 from wdsl.model.data import Normal, Uniform
-from wdsl.model.kinds import Matmul
 from wdsl.model.tensors import GUARD_BYTES
 
 FULL_RANGE = {"i8": Uniform(-128, 127), "u8": Uniform(0, 255)}

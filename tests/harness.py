@@ -9,8 +9,7 @@ import pytest
 
 from wdsl import backends, catalog, verify
 from wdsl.base.errors import UnavailableError
-from wdsl.model.backend import Backend
-from wdsl.model.plan import Job
+from wdsl.model import Backend, Job
 from wdsl.planning.lower import lower
 from wdsl.runner.workers.measure import Bench
 from wdsl.runner.workers.messages import Measure

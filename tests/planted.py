@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tests.cases import matmul
 from tests.harness import checks, job_for
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 
 
 def passes_of(function, shape, a="f32", data=None, file="planted_kernels.py", **fields):

@@ -6,8 +6,9 @@ from wdsl.base.errors import InputError
 from wdsl.language import vocabulary
 from wdsl.language.load import loads
 from wdsl.language.syntax.format import format_text
+from wdsl.model import KINDS
 from wdsl.model.fields import SUBJECTS
-from wdsl.model.kinds import FIELD_NAMES, KINDS
+from wdsl.model.kinds import FIELD_NAMES
 
 LETS = ("p", "Q", "step", "x", "half", "in", "on")
 COMMENT = re.compile(r'"[^"\n]*"|(#[^\n]*)')

@@ -5,9 +5,8 @@ import statistics
 from msgspec.structs import replace
 
 from tests.cases import matmul
-from wdsl.model.measurement import Check
-from wdsl.model.plan import Plan
-from wdsl.model.record import VERSION, Environment, Group, Provenance, Record, Result
+from wdsl.model import Check, Plan, Record, Result
+from wdsl.model.record import VERSION, Environment, Group, Provenance
 
 
 def result(name="block", case=None, rounds=(1e-3, 1e-3, 1e-3), *, plan=(), **fields):

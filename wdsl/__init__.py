@@ -10,28 +10,16 @@ from wdsl.base.errors import InputError
 from wdsl.base.version import __version__
 
 if TYPE_CHECKING:
-    from wdsl.api.devices import devices
-    from wdsl.api.reproducing import reproduce
-    from wdsl.api.running import plan_rows, run
-    from wdsl.api.tuning import tune
-    from wdsl.language.load import load, loads
-    from wdsl.model.record_file import read_record, write_record
-    from wdsl.report.compare.records import compare
-
-__all__ = [
-    "InputError",
-    "__version__",
-    "compare",
-    "devices",
-    "load",
-    "loads",
-    "plan_rows",
-    "read_record",
-    "reproduce",
-    "run",
-    "tune",
-    "write_record",
-]
+    from wdsl.api.devices import devices as devices
+    from wdsl.api.reproducing import reproduce as reproduce
+    from wdsl.api.running import plan_rows as plan_rows
+    from wdsl.api.running import run as run
+    from wdsl.api.tuning import tune as tune
+    from wdsl.language.load import load as load
+    from wdsl.language.load import loads as loads
+    from wdsl.model.record_file import read_record as read_record
+    from wdsl.model.record_file import write_record as write_record
+    from wdsl.report.compare.records import compare as compare
 
 _HOMES = {
     "compare": "report.compare.records",
@@ -45,6 +33,7 @@ _HOMES = {
     "tune": "api.tuning",
     "write_record": "model.record_file",
 }
+__all__ = ["InputError", "__version__", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ from tests.harness import assert_correct, job_for, target_of
 from wdsl import backends
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.opencl.memory import Queue
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 
 
 @pytest.mark.parametrize("layout", ["nn", "nt", "tn", "tt"])

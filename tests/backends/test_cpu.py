@@ -10,7 +10,7 @@ from tests.harness import assert_correct, job_for, target_of
 from wdsl.backends import cpu
 from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
 from wdsl.formats.repacking.cpu import repacked_bytes
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 from wdsl.model.data import Constant
 from wdsl.model.tensors import GUARD_BYTES
 

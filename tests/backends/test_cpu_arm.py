@@ -11,8 +11,7 @@ from wdsl.backends.cpu.problem import Problems, defines
 from wdsl.devices.cpu import team
 from wdsl.devices.cpu.memory import HostMemory
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.model.backend import Backend
-from wdsl.model.operands import Timing
+from wdsl.model import Backend, Timing
 
 CPUS = {"neon": "cortex-a53", "dotprod": "cortex-a76", "i8mm": "max"}
 """The first two lack the next path's instructions."""

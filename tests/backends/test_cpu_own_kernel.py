@@ -16,8 +16,7 @@ from wdsl.base.errors import InputError
 from wdsl.base.host import allowed_cores
 from wdsl.base.resources import bundled
 from wdsl.catalog import read_manifest
-from wdsl.model.backend import Backend
-from wdsl.model.plan import Job
+from wdsl.model import Backend, Job
 from wdsl.planning.lower import lower
 
 EXAMPLE = bundled("workloads", "own-kernel", "cpu.c").read_text()

@@ -15,7 +15,7 @@ from wdsl.backends.cpu import problem, rows
 from wdsl.base.errors import UnavailableError
 from wdsl.base.host import read_text
 from wdsl.devices.cpu import features, toolchain
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from tests.backends.test_opencl import Altered
 from tests.harness import target_of
 from wdsl.backends.opencl import proof
 from wdsl.devices.opencl import discovery
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 
 
 def test_opencl_ranks_a_discrete_gpu_above_an_integrated_one_with_more_extensions(monkeypatch):

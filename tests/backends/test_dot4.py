@@ -3,8 +3,7 @@ from msgspec.structs import replace
 
 from tests.harness import assert_correct, checks, job_for, target_of
 from wdsl.base.errors import UnavailableError
-from wdsl.model.backend import Backend
-from wdsl.model.kinds import Dot4
+from wdsl.model import Backend, Dot4
 
 
 @pytest.mark.parametrize("variant", ["alu", "emulated", "khr", "amd", "nvidia"])

@@ -8,7 +8,7 @@ from tests.harness import assert_correct, job_for, target_of
 from wdsl import backends
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 
 VULKAN = Backend("ggml", device="vulkan")
 

@@ -4,9 +4,8 @@ import pytest
 
 from tests.cases import matmul
 from tests.harness import measured
-from wdsl.model.backend import Backend
+from wdsl.model import Backend, Dot4, Mmt4d
 from wdsl.model.data import Constant, Uniform
-from wdsl.model.kinds import Dot4, Mmt4d
 
 QUICK = {"reps": 2, "warmup": 1, "inner": 1}
 

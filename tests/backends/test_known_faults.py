@@ -12,7 +12,7 @@ from tests.cases import matmul
 from tests.harness import assert_correct, checks, job_for
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 from wdsl.model.data import Constant
 
 GPU_BACKENDS = ["vulkan", "opencl"]

@@ -12,7 +12,7 @@ from wdsl import catalog
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.cpu.features import FEATURES as CPU_FEATURES
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 
 OURS = [name for name, info in catalog.backends().items() if not info.peer]
 CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]

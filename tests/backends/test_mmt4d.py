@@ -12,9 +12,7 @@ from wdsl.backends.cpu import mmt4d
 from wdsl.backends.peers import iree
 from wdsl.backends.tiles import TileCalls
 from wdsl.base.errors import UnavailableError
-from wdsl.model.backend import Backend
-from wdsl.model.kinds import Mmt4d
-from wdsl.model.plan import Job
+from wdsl.model import Backend, Job, Mmt4d
 from wdsl.planning.lower import lower
 
 X86 = [

@@ -6,7 +6,7 @@ from tests.harness import assert_correct, checks, job_for, target_of
 from wdsl import backends
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 from wdsl.model.data import Constant, Uniform
 
 

@@ -6,7 +6,7 @@ import wdsl
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
 from wdsl.base.errors import UnavailableError
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 
 pytestmark = pytest.mark.heavy
 

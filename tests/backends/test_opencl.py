@@ -22,9 +22,8 @@ from wdsl.devices.opencl.discovery import DOT_EXTENSION
 from wdsl.devices.opencl.head_start import HeadStart
 from wdsl.devices.opencl.launch import Chain
 from wdsl.devices.opencl.timing import Timer
-from wdsl.model.backend import Backend
+from wdsl.model import Backend, Launch
 from wdsl.model.data import Constant
-from wdsl.model.plan import Launch
 
 opencl = backends.module("opencl")
 

@@ -12,8 +12,7 @@ from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.resources import bundled
 from wdsl.catalog import read_manifest
 from wdsl.devices.opencl.program import read_source, with_marked_places
-from wdsl.model.backend import Backend
-from wdsl.model.plan import Job
+from wdsl.model import Backend, Job
 from wdsl.planning.lower import lower
 
 Q8_0_KERNEL = """

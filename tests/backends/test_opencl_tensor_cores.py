@@ -11,7 +11,7 @@ from wdsl import backends
 from wdsl.backends.opencl import proof
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.opencl import hopper, program
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 
 STAND_INS = Path(__file__).with_name("opencl_emulation")
 

@@ -14,8 +14,7 @@ from tests.harness import missing, target_of
 from wdsl.backends import ceilings
 from wdsl.backends.cpu import peak as cpu_peak
 from wdsl.devices.cpu import toolchain
-from wdsl.model.operands import Timing
-from wdsl.model.target import Target
+from wdsl.model import Target, Timing
 
 
 @pytest.mark.parametrize("backend", ["cpu", "vulkan", "opencl"])

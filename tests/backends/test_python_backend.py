@@ -5,7 +5,7 @@ from tests.cases import matmul
 from tests.harness import checks, job_for, measured
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.resources import bundled
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 
 
 def run(directory, text, *case, call="mine.py:prepare", **fields):

@@ -14,7 +14,7 @@ from tests.cases import matmul, without_guards
 from tests.harness import assert_correct, job_for, target_of
 from wdsl import backends, verify
 from wdsl.base.errors import UnavailableError
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 from wdsl.model.data import Constant
 
 PATHS = ["scalar", "int_dot", "coopmat"]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from scripts import build_spirv
 from tests.cases import matmul
 from tests.harness import assert_correct, missing, target_of
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 from wdsl.model.target import CoopConfiguration
 
 

@@ -12,8 +12,7 @@ from tests.harness import checks, missing, target_of
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.resources import bundled
 from wdsl.catalog import read_manifest
-from wdsl.model.backend import Backend
-from wdsl.model.plan import Job
+from wdsl.model import Backend, Job
 from wdsl.planning.lower import lower
 
 

@@ -13,11 +13,10 @@ from msgspec.structs import replace
 import wdsl
 from wdsl.api import git, provenance, running, tuning
 from wdsl.base.errors import InputError, UnavailableError
+from wdsl.devices.host_target import host_target
 from wdsl.language.load import select
-from wdsl.model.measurement import Measurement
-from wdsl.model.plan import Job
+from wdsl.model import Job, Measurement
 from wdsl.model.record import Provenance
-from wdsl.model.target import host_target
 from wdsl.runner import privacy, variables
 from wdsl.runner.journal import Journal
 from wdsl.runner.machine import Machine

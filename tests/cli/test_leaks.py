@@ -13,7 +13,8 @@ import pytest
 import wdsl as library
 from tests.harness import missing, target_of
 from wdsl.base.resources import bundled
-from wdsl.model.record import Environment, Provenance, Record
+from wdsl.model import Record
+from wdsl.model.record import Environment, Provenance
 from wdsl.runner import privacy
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses links and HOME")

@@ -9,9 +9,8 @@ import pytest
 import wdsl
 from tests.cases import matmul
 from tests.harness import measured, missing
-from wdsl.model.backend import Backend
+from wdsl.model import Backend, Mmt4d
 from wdsl.model.data import Constant
-from wdsl.model.kinds import Mmt4d
 
 HERE = Path(__file__).parent
 KEPT = "a copy of b is kept"

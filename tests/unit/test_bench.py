@@ -13,10 +13,7 @@ from msgspec.structs import replace
 from tests.cases import matmul
 from tests.harness import job_for
 from wdsl.backends.peers.numpy import NumpyMatmul
-from wdsl.model.measurement import Check, Measurement
-from wdsl.model.operands import Timing
-from wdsl.model.plan import Row
-from wdsl.model.workload import Entry
+from wdsl.model import Check, Entry, Measurement, Row, Timing
 from wdsl.runner import ceilings, sampling
 from wdsl.runner.results import results
 from wdsl.runner.workers import conditions, measure

@@ -12,8 +12,7 @@ from wdsl.backends.peers.cublas import library
 from wdsl.backends.peers.cublas.choice import fastest
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.cuda import driver
-from wdsl.model.operands import Timing
-from wdsl.model.target import Target
+from wdsl.model import Target, Timing
 
 M, N, K = 24, 16, 40
 NOT_SUPPORTED, EXECUTION_FAILED = 15, 13

@@ -18,7 +18,7 @@ from tests.cases import matmul
 from tests.harness import checks, job_for
 from wdsl import backends
 from wdsl.language.syntax.format import format_text
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("kernels/**/*.md")])

@@ -6,11 +6,7 @@ import pytest
 from tests.cases import without_guards
 from wdsl import verify
 from wdsl.base.errors import UnavailableError
-from wdsl.model.backend import Backend
-from wdsl.model.kinds import Dot4
-from wdsl.model.operands import Timing
-from wdsl.model.plan import Job
-from wdsl.model.target import Target
+from wdsl.model import Backend, Dot4, Job, Target, Timing
 from wdsl.model.tensors import GUARD_BYTES
 from wdsl.planning.lower import lower
 from wdsl.verify.dot4 import reference

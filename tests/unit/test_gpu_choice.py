@@ -13,7 +13,7 @@ from wdsl.base.errors import UnavailableError
 from wdsl.devices.cuda import driver as cuda
 from wdsl.devices.device_order import best_first
 from wdsl.devices.vulkan.visibility import visible
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 from wdsl.model.target import uuid_text
 from wdsl.planning.rows import choose_target, plan_workloads
 from wdsl.runner.workers.gpu_watch import GpuWatch

@@ -14,10 +14,9 @@ from tests import cases, programs
 from wdsl.base.errors import InputError
 from wdsl.language.load import from_source, load, loads
 from wdsl.language.sources import examples
-from wdsl.model.backend import Backend
+from wdsl.model import KINDS, Backend, Case, Dot4, Mmt4d
 from wdsl.model.case import Best, Duration, Until
 from wdsl.model.data import File, Uniform
-from wdsl.model.kinds import KINDS, Case, Dot4, Mmt4d
 from wdsl.model.workload import Expectation
 
 ONE = "shape = 1x1x1\n"

@@ -8,7 +8,7 @@ import pytest
 from wdsl.backends.peers import cublas
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.shared_library import library_files
-from wdsl.model.backend import Backend
+from wdsl.model import Backend
 
 
 def found(directory, stem, names):

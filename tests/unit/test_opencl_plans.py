@@ -10,8 +10,7 @@ from wdsl import catalog
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
 from wdsl.formats.repacking.opencl import repack, repacked_bytes
-from wdsl.model.backend import Backend
-from wdsl.model.target import Target
+from wdsl.model import Backend, Target
 from wdsl.planning.lower import lower
 
 CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]

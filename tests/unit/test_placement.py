@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from wdsl.base.host import allowed_cores
-from wdsl.model.operands import Timing
+from wdsl.model import Timing
 from wdsl.runner.workers.placement import Placement
 
 pytestmark = pytest.mark.skipif(

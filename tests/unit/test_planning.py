@@ -7,9 +7,8 @@ from tests.cases import matmul
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.catalog import Kernel, Manifest, Tuned, Types, checks, read_manifest
 from wdsl.catalog.expression import FUNCTIONS, evaluate
-from wdsl.model.backend import Backend
-from wdsl.model.kinds import Matmul
-from wdsl.model.target import Target, holds_words
+from wdsl.model import Backend, Matmul, Target
+from wdsl.model.target import holds_words
 from wdsl.planning.lower import expression_names, lower
 from wdsl.planning.rows import choose_target, plan_workloads
 

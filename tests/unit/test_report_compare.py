@@ -11,9 +11,8 @@ from msgspec.structs import replace
 from tests.cases import matmul
 from tests.records import over_groups, record, result, untimed
 from wdsl.base.errors import InputError
-from wdsl.model.backend import Backend
+from wdsl.model import Backend, Target
 from wdsl.model.record import Provenance
-from wdsl.model.target import Target
 from wdsl.report.compare import inference
 from wdsl.report.compare.pairing import pair
 from wdsl.report.compare.records import compare

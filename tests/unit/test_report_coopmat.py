@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from wdsl.model.target import CoopConfiguration, FlexibleCoopConfiguration, Target
+from wdsl.model import Target
+from wdsl.model.target import CoopConfiguration, FlexibleCoopConfiguration
 from wdsl.report.text.coopmat import render
 
 

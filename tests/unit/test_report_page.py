@@ -11,8 +11,7 @@ import vl_convert
 
 from tests.cases import matmul
 from tests.records import over_groups, record, result, untimed
-from wdsl.model.backend import Backend
-from wdsl.model.kinds import Dot4, Mmt4d
+from wdsl.model import Backend, Dot4, Mmt4d
 from wdsl.model.record import Provenance
 from wdsl.model.record_file import write_record
 from wdsl.model.workload import Source

@@ -16,11 +16,9 @@ from rich.cells import cell_len
 from tests.cases import matmul
 from tests.records import over_groups, record, result, untimed
 from wdsl.base.errors import InputError
-from wdsl.model.backend import Backend
+from wdsl.model import Backend, Check, Dot4, Mmt4d
 from wdsl.model.case import Best
 from wdsl.model.data import File, Uniform
-from wdsl.model.kinds import Dot4, Mmt4d
-from wdsl.model.measurement import Check
 from wdsl.model.record import Outcome
 from wdsl.model.record_file import read_record, write_record
 from wdsl.model.workload import Expectation

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from tests.records import record
 from wdsl import compare, loads
-from wdsl.model.measurement import Measurement
-from wdsl.model.target import host_target
+from wdsl.devices.host_target import host_target
+from wdsl.model import Measurement
 from wdsl.planning.rows import plan_workloads
 from wdsl.report.text.totals import totals_table
 from wdsl.runner.results import results

@@ -15,8 +15,7 @@ from wdsl.devices.vulkan import spirv
 from wdsl.devices.vulkan.requirements import features_of
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
 from wdsl.formats.repacking.vulkan import CodedLayout
-from wdsl.model.backend import Backend
-from wdsl.model.target import Target
+from wdsl.model import Backend, Target
 from wdsl.planning.lower import coop_shapes, lower
 
 TARGETS = {

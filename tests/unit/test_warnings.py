@@ -3,9 +3,7 @@
 import pytest
 
 from tests.cases import matmul
-from wdsl.model.operands import Timing
-from wdsl.model.plan import Job, Plan
-from wdsl.model.target import Target
+from wdsl.model import Job, Plan, Target, Timing
 from wdsl.runner.workers.warnings import of_round
 
 

@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
-from wdsl.model.backend import Backend
-from wdsl.model.target import Target
+from wdsl.model import Backend, Target
 from wdsl.runner import ceilings
 from wdsl.runner.machine import Machine
 from wdsl.runner.workers.messages import Peak, Peaked, Refused

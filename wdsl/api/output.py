@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from wdsl.base.errors import InputError
-from wdsl.model.record import Record
+from wdsl.model import Record
 from wdsl.model.record_file import read_record, write_record
 
 

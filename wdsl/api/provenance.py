@@ -10,9 +10,8 @@ from wdsl.api import git
 from wdsl.base.errors import InputError
 from wdsl.devices import code_files
 from wdsl.formats.files import lookup
-from wdsl.model.backend import Backend
+from wdsl.model import Backend, Workload
 from wdsl.model.record import Provenance
-from wdsl.model.workload import Workload
 from wdsl.runner.workers.own_code import beside
 
 

@@ -14,7 +14,8 @@ from wdsl.api import provenance
 from wdsl.api.running import PathLike, run
 from wdsl.base.errors import InputError
 from wdsl.language.load import from_source
-from wdsl.model.record import Provenance, Record
+from wdsl.model import Record
+from wdsl.model.record import Provenance
 from wdsl.model.workload import locate
 from wdsl.runner import privacy
 

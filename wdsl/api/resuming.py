@@ -10,9 +10,8 @@ from msgspec.structs import replace
 from wdsl.api import provenance
 from wdsl.api.output import existing_record
 from wdsl.base.errors import InputError
-from wdsl.model.plan import Row
-from wdsl.model.record import Provenance, Record
-from wdsl.model.workload import Workload
+from wdsl.model import Record, Row, Workload
+from wdsl.model.record import Provenance
 from wdsl.runner import privacy
 
 

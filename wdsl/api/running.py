@@ -13,11 +13,7 @@ from wdsl.api import output as record_output
 from wdsl.api import provenance, resuming
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.language.evaluate import paths
-from wdsl.model.backend import Backend
-from wdsl.model.plan import Row
-from wdsl.model.record import Record
-from wdsl.model.target import Target
-from wdsl.model.workload import Workload
+from wdsl.model import Backend, Record, Row, Target, Workload
 from wdsl.planning.rows import Probe, plan_workloads
 from wdsl.report.text.escape import for_terminal
 from wdsl.runner import environment

@@ -14,10 +14,9 @@ from wdsl.api.duel import FEWEST_PAIRS, REAL_GAIN, challenger_wins
 from wdsl.base import host
 from wdsl.base.errors import UnavailableError
 from wdsl.catalog import Manifest, Tuned
+from wdsl.model import Case, Job
 from wdsl.model.case import Duration, Until
-from wdsl.model.kinds import Case
 from wdsl.model.measurement import headline
-from wdsl.model.plan import Job
 from wdsl.planning.lower import lower
 from wdsl.runner.turns import Turns
 from wdsl.runner.workers.messages import Measure

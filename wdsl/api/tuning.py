@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from wdsl.api.running import admit
 from wdsl.api.search import Search, Trial
 from wdsl.base.errors import InputError
-from wdsl.model.plan import Job
-from wdsl.model.workload import Entry, Workload
+from wdsl.model import Entry, Job, Workload
 from wdsl.planning.rows import Planner
 from wdsl.runner.machine import Machine
 from wdsl.runner.operand_store import operand_store

@@ -6,11 +6,7 @@ from typing import Protocol, cast
 
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
-from wdsl.model.backend import Backend
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Runnable, Timing
-from wdsl.model.plan import Job, Plan
-from wdsl.model.target import Target
+from wdsl.model import Backend, Job, Matmul, Plan, Runnable, Target, Timing
 
 
 class BackendModule(Protocol):

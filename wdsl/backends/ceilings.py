@@ -1,15 +1,15 @@
 """What the backends' `peak` functions share."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from wdsl.base.arrays import Array
-from wdsl.model.operands import Timing
-from wdsl.model.target import Target
+from wdsl.devices.protocol import Timer
+from wdsl.model import Target
 
-Timed = tuple[str, Callable[[int], Timing], float]
+Timed = tuple[str, Timer, float]
 """A ceiling's name, what makes so many calls, and the operations or bytes of one."""
 
 _LEAST_READ_BYTES = {"cpu": 256 << 20, "software": 256 << 20, "gpu": 2 << 30}
@@ -59,7 +59,7 @@ def best_rates(timed: list[Timed]) -> Iterator[tuple[str, float]]:
         yield name, _best_rate(run, call_work, _MEASURING_SECONDS)
 
 
-def _best_rate(run: Callable[[int], Timing], call_work: float, seconds: float) -> float:
+def _best_rate(run: Timer, call_work: float, seconds: float) -> float:
     calls, best = 1, 0.0
     deadline = time.perf_counter() + seconds
     while not best or time.perf_counter() < deadline:

@@ -10,8 +10,7 @@ import numpy as np
 from wdsl.base.arrays import Array
 from wdsl.devices.protocol import Buffer, Device, Memory, Program, Timer
 from wdsl.formats.codec import numpy_type
-from wdsl.model.operands import Operands, Runnable, Timing
-from wdsl.model.plan import Job
+from wdsl.model import Job, Operands, Runnable, Timing
 
 Closable = TypeVar("Closable", bound=Memory[Any] | Runnable)
 

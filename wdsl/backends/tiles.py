@@ -8,8 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 from wdsl.backends.on_device import OnDevice
 from wdsl.base.arrays import Array
 from wdsl.devices.cpu.memory import HostMemory, line_aligned
-from wdsl.model.operands import Timing
-from wdsl.model.plan import Job
+from wdsl.model import Job, Timing
 
 
 class TileCalls(OnDevice[Array]):

@@ -7,9 +7,9 @@ from msgspec import ValidationError
 from wdsl.base.errors import InputError
 from wdsl.catalog.expression import FUNCTIONS, names_in
 from wdsl.catalog.rows import Expression, Kernel, Manifest, require
+from wdsl.model import KINDS
 from wdsl.model.backend import backends
 from wdsl.model.case import Settings
-from wdsl.model.kinds import KINDS
 
 _OF_ANY_CASE = ("threads", "vendor", "software", "has", "regime", "cache", "a_bytes", "b_bytes", "c_bytes")
 _OF_A_CHOSEN_ROW = ("mul", "acc", "coop_m", "coop_n", "coop_k")

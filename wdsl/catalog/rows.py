@@ -7,12 +7,15 @@ from msgspec.structs import replace
 
 from wdsl.base.diagnostics import did_you_mean
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
-from wdsl.model.kinds import KINDS
+from wdsl.model import KINDS
 
 Expression = int | str
 TypeNames = str | tuple[str, ...] | None
 
 _TYPE_GROUPS = {
+    "common": ("f32", "f16", "bf16"),
+    "floats": ("f32", "f16", "bf16", "f8_e4m3", "f8_e5m2"),
+    "bytes": ("i8", "u8"),
     "blocks": tuple(BLOCK_FORMATS),
     "coded": tuple(name for name, block in BLOCK_FORMATS.items() if block.coding),
 }

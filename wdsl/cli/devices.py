@@ -9,7 +9,7 @@ from wdsl.cli import console, options
 from wdsl.cli.options import Format
 
 if TYPE_CHECKING:
-    from wdsl.model.target import Target
+    from wdsl.model import Target
 
 
 def devices(

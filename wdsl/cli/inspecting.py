@@ -10,8 +10,7 @@ from wdsl.cli import console, options
 from wdsl.cli.options import Format
 
 if TYPE_CHECKING:
-    from wdsl.model.plan import Row
-    from wdsl.model.workload import Entry
+    from wdsl.model import Entry, Row
 
 
 def check(

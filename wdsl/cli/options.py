@@ -11,7 +11,7 @@ from wdsl.base.errors import InputError
 from wdsl.cli import console
 
 if TYPE_CHECKING:
-    from wdsl.model.workload import Workload
+    from wdsl.model import Workload
 
 
 class Format(StrEnum):

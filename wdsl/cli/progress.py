@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from wdsl.cli import console
-from wdsl.model.kinds import Case
+from wdsl.model import Case
 from wdsl.report.text.escape import for_terminal
 
 Update = Callable[[str, float, float], None]

@@ -11,7 +11,7 @@ from wdsl.cli import console, options
 from wdsl.cli.options import Format
 
 if TYPE_CHECKING:
-    from wdsl.model.record import Record
+    from wdsl.model import Record
 
 
 class ReportFormat(StrEnum):
@@ -48,11 +48,9 @@ def compare(
 
 
 def show_records(records: "Sequence[Record]", format: str, titles: Sequence[str] = ()) -> None:
-    from wdsl.model.record_file import record_json
     from wdsl.report import render
 
-    whole = format == "json" and len(records) == 1
-    console.show(record_json(records[0]) if whole else render(records, format, titles))
+    console.show(render(records, format, titles))
 
 
 def show_comparison(

@@ -15,8 +15,7 @@ from wdsl.cli.among_ranks import among_ranks, with_ranks
 from wdsl.cli.options import Format
 
 if TYPE_CHECKING:
-    from wdsl.model.record import Record
-    from wdsl.model.workload import Workload
+    from wdsl.model import Record, Workload
 
 
 def run(

@@ -12,7 +12,7 @@ from wdsl.cli.options import Format
 
 if TYPE_CHECKING:
     from wdsl.api.tuning import Tuning
-    from wdsl.model.plan import Job
+    from wdsl.model import Job
 
 
 def tune(

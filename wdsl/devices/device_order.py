@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.cuda import driver as cuda
-from wdsl.model.target import Target, one_for_each_card
+from wdsl.model import Target
+from wdsl.model.target import one_for_each_card
 
 
 def best_first(targets: Sequence[Target]) -> list[Target]:

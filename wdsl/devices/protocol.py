@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeVar
 
 from wdsl.base.arrays import Array
-from wdsl.model.operands import Timing
-from wdsl.model.plan import Constants, Launch
+from wdsl.model import Constants, Launch, Timing
 
 Buffer = TypeVar("Buffer")
 Program = TypeVar("Program")

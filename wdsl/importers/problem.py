@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.importers.text import plain
+from wdsl.model import KINDS
 from wdsl.model.data import INTEGER_TYPES
 from wdsl.model.fields import Derived
-from wdsl.model.kinds import KINDS
 
 LARGEST_COUNT = 2**48
 DAMAGED = "cut short or damaged"

@@ -21,8 +21,8 @@ from wdsl.language.evaluate.sweep import Sweep, SweepMaker
 from wdsl.language.evaluate.unused import check_unreached, warn_of_unused_expects, warn_of_unused_lets
 from wdsl.language.sources import Sources, locate
 from wdsl.language.syntax.text import read_text
-from wdsl.model.kinds import Case
-from wdsl.model.workload import Entry, Source, Workload
+from wdsl.model import Case, Entry, Workload
+from wdsl.model.workload import Source
 
 _MOST_LISTED_NAMES = 30
 

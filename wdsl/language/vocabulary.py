@@ -6,9 +6,8 @@ from functools import cache
 from wdsl import catalog
 from wdsl.base.diagnostics import series
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
-from wdsl.model.backend import ALL
+from wdsl.model import ALL, KINDS
 from wdsl.model.fields import Domain
-from wdsl.model.kinds import KINDS
 
 PARAMS = "params"
 

@@ -1,14 +1,16 @@
 """Operands in memory, and the contract of a backend that runs on them."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from wdsl.base.arrays import Array
 from wdsl.model.plan import Plan
+
+if TYPE_CHECKING:  # `wdsl check` must start without numpy.
+    from wdsl.base.arrays import Array
 
 SHORTEST_SECONDS = 1e-9
 
-Operands = Mapping[str, Array]
+Operands = Mapping[str, "Array"]
 """The flat storage of each of a case's tensors, by name. A backend only reads these arrays.
 
 A plain type comes in its numpy or ml_dtypes type, and a block format as ggml's bytes. An output's array is
@@ -40,10 +42,10 @@ class Runnable(Protocol):
     def load(self, operands: Operands) -> None:
         """Take every tensor, and prepare for calls on them. This is untimed, and happens several times."""
 
-    def overwrite(self, **operands: Array) -> None:
+    def overwrite(self, **operands: "Array") -> None:
         """Write these inputs and outputs where they lie, in every copy, and prepare nothing again."""
 
-    def read(self, name: str) -> Array:
+    def read(self, name: str) -> "Array":
         """Give an input's or an output's present storage. It may be a view, which later calls change."""
 
     def run(self, calls: int) -> Timing:

@@ -7,10 +7,6 @@ from uuid import UUID
 
 from msgspec import Struct
 
-from wdsl.base import host
-
-_USUAL_CACHE_BYTES = {1: 32 << 10, 2: 512 << 10}
-
 
 class CoopConfiguration(Struct, frozen=True):
     """One cooperative-matrix product that a Vulkan driver lists. Types go by wdsl's names."""
@@ -61,25 +57,6 @@ class Target(Struct, frozen=True, kw_only=True):
     flexible_coop: tuple[FlexibleCoopConfiguration, ...] = ()
     versions: dict[str, str] = {}
     """Of the libraries and compilers behind this target."""
-
-
-def host_target(
-    backend: str, features: tuple[str, ...] = (), versions: dict[str, str] | None = None
-) -> Target:
-    """The CPU as a backend's target, with the limits `cores`, `l1_bytes`, `l2_bytes` and `l3_bytes`."""
-    caches = host.cache_bytes()
-    sizes = {f"l{level}_bytes": (_USUAL_CACHE_BYTES | caches).get(level, 0) for level in (1, 2, 3)}
-    return Target(
-        backend=backend,
-        name=host.cpu_name(),
-        type="cpu",
-        vendor=host.vendor_word(host.cpu_name()),
-        features=features,
-        limits={"cores": host.usable_cores()} | sizes,
-        memory_bytes=host.memory_bytes(),
-        cache_bytes=host.last_level_bytes(caches),
-        versions=versions or {},
-    )
 
 
 def uuid_text(uuid: bytes) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from wdsl.model.target import Target, one_for_each_card
+from wdsl.model import Target
+from wdsl.model.target import one_for_each_card
 
 _LIKENESSES: tuple[Callable[[Target], object], ...] = (
     lambda target: target.name,

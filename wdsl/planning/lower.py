@@ -10,9 +10,7 @@ from wdsl.base.errors import UnavailableError
 from wdsl.catalog import Kernel, Manifest, Types
 from wdsl.catalog.expression import integer
 from wdsl.formats import PLAIN_TYPES
-from wdsl.model.kinds import Case, Matmul, Mmt4d
-from wdsl.model.plan import Plan
-from wdsl.model.target import Target
+from wdsl.model import Case, Matmul, Mmt4d, Plan, Target
 from wdsl.planning import families, parameters
 
 Shape = tuple[int, int, int]

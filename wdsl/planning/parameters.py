@@ -6,8 +6,8 @@ from typing import Any
 from wdsl.base.errors import UnavailableError
 from wdsl.catalog import Kernel, Tuned
 from wdsl.catalog.expression import evaluate, integer, names_in
-from wdsl.model.kinds import Case, Matmul
-from wdsl.model.target import Target, holds_words
+from wdsl.model import Case, Matmul, Target
+from wdsl.model.target import holds_words
 from wdsl.planning import families
 from wdsl.planning.families.family import Choice
 

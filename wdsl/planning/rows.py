@@ -10,11 +10,8 @@ from msgspec.structs import replace
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
 from wdsl.catalog import Manifest
-from wdsl.model.backend import ALL, Backend
-from wdsl.model.kinds import Case
-from wdsl.model.plan import Job, Row
-from wdsl.model.target import Target, holds_words, one_for_each_card
-from wdsl.model.workload import Entry, Workload
+from wdsl.model import ALL, Backend, Case, Entry, Job, Row, Target, Workload
+from wdsl.model.target import holds_words, one_for_each_card
 from wdsl.planning.cards import gpus, same_card
 from wdsl.planning.lower import coop_shapes, lower
 

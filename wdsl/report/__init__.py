@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from wdsl.base.errors import InputError
 
 if TYPE_CHECKING:
-    from wdsl.model.record import Record
+    from wdsl.model import Record
 
 
 def render(records: "Sequence[Record]", format: str = "table", titles: Sequence[str] = ()) -> str:

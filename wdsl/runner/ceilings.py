@@ -11,9 +11,8 @@ from msgspec.structs import replace
 
 from wdsl.base.files import write_atomically
 from wdsl.base.resources import cache_directory
+from wdsl.model import Result, Target
 from wdsl.model.backend import backends
-from wdsl.model.record import Result
-from wdsl.model.target import Target
 
 BACKENDS = [name for name, info in backends().items() if not info.peer]
 """Only our own backends have kernels to measure with."""

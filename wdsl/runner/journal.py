@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wdsl.base.errors import InputError
-from wdsl.model.measurement import Measurement
+from wdsl.model import Measurement
 from wdsl.model.record_file import read_record
 
 _SYNC_SECONDS = 1.0

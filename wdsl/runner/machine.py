@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wdsl.base.errors import InputError
-from wdsl.model.backend import Backend
-from wdsl.model.measurement import Measurement
-from wdsl.model.target import Target
+from wdsl.model import Backend, Measurement, Target
 from wdsl.runner import variables
 from wdsl.runner.workers.messages import Measure, Message, Refused, Request
 from wdsl.runner.workers.pool import Prober, Workers, as_measurement, timeout_seconds

@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from wdsl.devices import code_files
-from wdsl.model.record import Record
+from wdsl.model import Record
 
 _FREE_TEXT = frozenset({"reason", "warnings", "fault", "note", "details", "variables", "versions", "system"})
 """Keys whose strings come from outside. Only there are names replaced: a host may be called `cpu`."""

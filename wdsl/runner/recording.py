@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from wdsl.model.plan import Row
-from wdsl.model.record import VERSION, Environment, Provenance, Record
+from wdsl.model import Record, Row
+from wdsl.model.record import VERSION, Environment, Provenance
 from wdsl.runner import ceilings, privacy
 from wdsl.runner.journal import Journal
 from wdsl.runner.results import results

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from wdsl.model.kinds import Case
-from wdsl.model.measurement import Check, Measurement, headline
-from wdsl.model.plan import Plan, Row
-from wdsl.model.record import Group, Outcome, Result
+from wdsl.model import Case, Check, Measurement, Plan, Result, Row
+from wdsl.model.measurement import headline
+from wdsl.model.record import Group, Outcome
 from wdsl.model.target import holds_words
 from wdsl.model.workload import Expectation
 from wdsl.runner.sampling import spread

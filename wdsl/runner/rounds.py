@@ -6,8 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from wdsl.model.measurement import Measurement
-from wdsl.model.plan import Row
+from wdsl.model import Measurement, Row
 from wdsl.runner.journal import Journal
 from wdsl.runner.machine import Machine
 from wdsl.runner.operand_store import operand_store

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from wdsl.model.measurement import Measurement
+from wdsl.model import Measurement
 from wdsl.runner.workers.messages import Measure, Measured, Turn, Waiting
 from wdsl.runner.workers.pool import Workers, as_measurement
 

@@ -6,9 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast
 
-from wdsl.model.measurement import Check
-from wdsl.model.operands import Operands, Runnable
-from wdsl.model.plan import Job
+from wdsl.model import Check, Job, Operands, Runnable
 
 
 class Verifier(Protocol):

@@ -13,10 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wdsl.model.kinds import Dot4
-from wdsl.model.measurement import Check
-from wdsl.model.operands import Operands, Runnable
-from wdsl.model.plan import Job
+from wdsl.model import Check, Dot4, Job, Operands, Runnable
 from wdsl.verify.fresh_calls import call_numbers
 from wdsl.verify.host_memory import require_host_memory
 

@@ -5,7 +5,8 @@ import numpy as np
 from wdsl.base.arrays import Array, in_threads, slices
 from wdsl.formats import PLAIN_TYPES
 from wdsl.formats.codec import numpy_type
-from wdsl.model.tensors import GUARD_BYTES, Tensor
+from wdsl.model import Tensor
+from wdsl.model.tensors import GUARD_BYTES
 
 _GUARD_BYTE = 0x3C
 """A small finite number in every float type: adding to a NaN or to a huge number would leave no trace."""

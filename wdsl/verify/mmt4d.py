@@ -12,12 +12,8 @@ from msgspec.structs import replace
 
 from wdsl import verify
 from wdsl.base.arrays import Array
+from wdsl.model import Check, Job, Matmul, Mmt4d, Operands, Plan, Runnable, Tensor, Timing
 from wdsl.model.data import Normal, Uniform
-from wdsl.model.kinds import Matmul, Mmt4d
-from wdsl.model.measurement import Check
-from wdsl.model.operands import Operands, Runnable, Timing
-from wdsl.model.plan import Job, Plan
-from wdsl.model.tensors import Tensor
 
 
 def verifier(job: Job, store: Path | None, fresh_seed: int) -> verify.Verifier:

@@ -2,10 +2,7 @@
 
 from wdsl.backends import prepare_by_kind
 from wdsl.devices.cpu.discovery import cpu_target
-from wdsl.model.backend import Backend
-from wdsl.model.operands import Runnable
-from wdsl.model.plan import Job
-from wdsl.model.target import Target
+from wdsl.model import Backend, Job, Runnable, Target
 
 
 def probe(backend: Backend) -> list[Target]:

@@ -14,9 +14,7 @@ from wdsl.base.errors import InputError
 from wdsl.devices.cpu import toolchain
 from wdsl.devices.cpu.memory import HostMemory
 from wdsl.devices.cpu.team import MOST_PHASES, Schedule, Team
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Runnable, Timing
-from wdsl.model.plan import Job
+from wdsl.model import Job, Matmul, Runnable, Timing
 
 
 def prepare(job: Job) -> Runnable:

@@ -12,9 +12,7 @@ from wdsl.base.errors import InputError
 from wdsl.base.resources import bundled
 from wdsl.devices.cpu import toolchain
 from wdsl.formats import storage_bytes
-from wdsl.model.kinds import Mmt4d
-from wdsl.model.operands import Runnable
-from wdsl.model.plan import Job, Plan
+from wdsl.model import Job, Mmt4d, Plan, Runnable
 
 CALLS_SOURCE = bundled("kernels", "cpu", "mmt4d", "calls.c")
 

@@ -16,7 +16,7 @@ from wdsl.base.cores import confined_to, cpu_shares
 from wdsl.base.resources import bundled
 from wdsl.devices.cpu import toolchain
 from wdsl.devices.cpu.memory import line_aligned
-from wdsl.model.target import Target
+from wdsl.model import Target
 
 SOURCE = bundled("kernels", "cpu", "peak.c")
 UNITS = ("f64_multiply_add", "f32_multiply_add", "bf16_dot", "i8_multiply_add", "i8_dot", "i8_matrix")

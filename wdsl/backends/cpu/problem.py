@@ -10,8 +10,7 @@ from wdsl.base.arrays import Array
 from wdsl.devices.cpu.memory import HostMemory
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.formats.repacking.cpu import coding_defines, repack, repacked_bytes
-from wdsl.model.kinds import Matmul
-from wdsl.model.plan import Job, Plan
+from wdsl.model import Job, Matmul, Plan
 
 _BLOCK_SIZES = ("block_m", "block_n", "block_k")
 """Parameters that a kernel reads as it runs, so that one build serves every value."""

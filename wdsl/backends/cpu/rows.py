@@ -1,7 +1,7 @@
 """The manifest row behind a plan."""
 
 from wdsl import catalog
-from wdsl.model.plan import Job
+from wdsl.model import Job
 
 
 def required_features(job: Job) -> tuple[str, ...]:

@@ -1,10 +1,7 @@
 """wdsl's own OpenCL kernels. Each kind of block has the submodule of its name."""
 
 from wdsl.backends import prepare_by_kind
-from wdsl.model.backend import Backend
-from wdsl.model.operands import Runnable
-from wdsl.model.plan import Job
-from wdsl.model.target import Target
+from wdsl.model import Backend, Job, Runnable, Target
 
 
 def probe(backend: Backend) -> list[Target]:

@@ -1,8 +1,7 @@
 """The macros that tell a matmul kernel, bundled or the user's, its case and its parameters."""
 
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.model.kinds import Matmul
-from wdsl.model.plan import Constants, Plan
+from wdsl.model import Constants, Matmul, Plan
 
 
 def matmul_defines(case: Matmul, plan: Plan) -> Constants:

@@ -6,9 +6,7 @@ from wdsl.devices.opencl.device import Device
 from wdsl.devices.opencl.discovery import DOT_EXTENSION
 from wdsl.devices.opencl.includes import own_source
 from wdsl.devices.opencl.program import BuildError, source_sha256
-from wdsl.model.kinds import Dot4
-from wdsl.model.operands import Runnable
-from wdsl.model.plan import Constants, Job
+from wdsl.model import Constants, Dot4, Job, Runnable
 
 
 def prepare(job: Job) -> Runnable:

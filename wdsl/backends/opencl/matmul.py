@@ -9,9 +9,7 @@ from wdsl.devices.opencl.device import Device
 from wdsl.devices.opencl.program import read_source, source_sha256
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.formats.repacking.opencl import coding_defines, repack, repacked_bytes
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Runnable
-from wdsl.model.plan import Job
+from wdsl.model import Job, Matmul, Runnable
 
 
 def prepare(job: Job) -> Runnable:

@@ -12,8 +12,7 @@ from wdsl.base.sizes import require_within
 from wdsl.devices.opencl.device import Device
 from wdsl.devices.opencl.includes import own_source
 from wdsl.devices.opencl.program import BuildError, source_sha256
-from wdsl.model.kinds import Matmul
-from wdsl.model.plan import Plan
+from wdsl.model import Matmul, Plan
 
 ENTRY = "matmul"
 

@@ -10,8 +10,7 @@ from wdsl.backends import ceilings
 from wdsl.base.resources import bundled
 from wdsl.devices.opencl.device import Device
 from wdsl.devices.opencl.program import read_source
-from wdsl.model.plan import Constants, Launch
-from wdsl.model.target import Target
+from wdsl.model import Constants, Launch, Target
 
 SOURCE = bundled("kernels", "opencl", "peak.cl")
 

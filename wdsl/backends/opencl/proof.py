@@ -13,9 +13,7 @@ from msgspec.structs import replace
 from wdsl.backends.opencl.matmul import prepare
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.opencl.program import BuildError
-from wdsl.model.kinds import Matmul
-from wdsl.model.plan import Job, Plan
-from wdsl.model.target import Target
+from wdsl.model import Job, Matmul, Plan, Target
 from wdsl.planning import families
 
 _SHARED_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 101: 227, 103: 227, 110: 227}

@@ -14,10 +14,7 @@ from wdsl.devices.opencl.discovery import targets
 from wdsl.devices.opencl.memory import Queue
 from wdsl.devices.opencl.timing import Timer, between_markers
 from wdsl.devices.shared_library import SharedLibrary, load_library, usual_directories
-from wdsl.model.backend import Backend
-from wdsl.model.operands import Runnable, Timing
-from wdsl.model.plan import Job
-from wdsl.model.target import Target
+from wdsl.model import Backend, Job, Runnable, Target, Timing
 
 _LETTERS = {"f64": "D", "f32": "S", "f16": "H"}
 _MOST_ELEMENTS = 2**31 - 1

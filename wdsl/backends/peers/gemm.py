@@ -15,9 +15,7 @@ from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.protocol import Buffer, Memory
 from wdsl.formats.codec import numpy_type
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Timing
-from wdsl.model.plan import Job
+from wdsl.model import Job, Matmul, Timing
 
 COLUMN_MAJOR = 102
 TRANSPOSES = {False: 111, True: 112}

@@ -15,11 +15,7 @@ from wdsl.base.resources import bundled
 from wdsl.devices.build_cache import cached
 from wdsl.devices.cpu.discovery import cpu_target
 from wdsl.devices.cpu.features import extensions_of, host_architecture
-from wdsl.model.backend import Backend
-from wdsl.model.kinds import Mmt4d
-from wdsl.model.operands import Runnable
-from wdsl.model.plan import Job
-from wdsl.model.target import Target
+from wdsl.model import Backend, Job, Mmt4d, Runnable, Target
 
 _PACKAGES = ("iree-base-compiler", "iree-base-runtime")
 _ELEMENT_TYPES = {"f32": "FLOAT_32", "bf16": "BFLOAT_16", "i8": "INT_8", "i32": "INT_32"}

@@ -14,6 +14,7 @@ from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.cpu.memory import HostMemory, line_aligned
+from wdsl.devices.host_target import host_target
 from wdsl.devices.shared_library import (
     SharedLibrary,
     Signatures,
@@ -23,10 +24,7 @@ from wdsl.devices.shared_library import (
     usual_directories,
 )
 from wdsl.formats import storage_bytes
-from wdsl.model.backend import Backend
-from wdsl.model.operands import Runnable, Timing
-from wdsl.model.plan import Job
-from wdsl.model.target import Target, host_target
+from wdsl.model import Backend, Job, Runnable, Target, Timing
 
 _SIGNATURES: Signatures = {
     "MKL_Get_Version_String": (None, c_void_p, c_int),

@@ -18,12 +18,9 @@ from wdsl.backends.on_device import OnDevice
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.arrays import Array, in_threads, slices
 from wdsl.devices.cpu.memory import HostMemory
+from wdsl.devices.host_target import host_target
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, codec
-from wdsl.model.backend import Backend
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Timing
-from wdsl.model.plan import Job
-from wdsl.model.target import Target, host_target
+from wdsl.model import Backend, Job, Matmul, Target, Timing
 
 _CONVERTED_VALUES = 1 << 18
 

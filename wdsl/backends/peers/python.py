@@ -14,13 +14,10 @@ from msgspec.structs import replace
 
 from wdsl.base.arrays import Array
 from wdsl.base.errors import InputError
+from wdsl.devices.host_target import host_target
 from wdsl.formats import PLAIN_TYPES
 from wdsl.formats.codec import numpy_type
-from wdsl.model.backend import Backend
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands, Timing
-from wdsl.model.plan import Job
-from wdsl.model.target import Target, host_target
+from wdsl.model import Backend, Job, Matmul, Operands, Target, Timing
 
 _TYPE_NAMES = {plain.numpy_name: name for name, plain in PLAIN_TYPES.items()}
 

@@ -20,11 +20,9 @@ from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.base.host import vendor_word
+from wdsl.devices.host_target import host_target
 from wdsl.devices.shared_library import SharedLibrary, directories_in, load_library, usual_directories
-from wdsl.model.backend import Backend
-from wdsl.model.operands import Runnable, Timing
-from wdsl.model.plan import Job
-from wdsl.model.target import Target, host_target
+from wdsl.model import Backend, Job, Runnable, Target, Timing
 
 _REMEDY = "oneMKL for SYCL is not installed; install wdsl's extra `sycl` (x86-64 Linux)"
 _HALF, _BFLOAT16 = "NS4_6detail9half_impl4halfE", "NS4_3ext6oneapi8bfloat16E"

@@ -4,9 +4,7 @@ from wdsl.backends.on_device import closed_on_error, launching, seed_for_each_gr
 from wdsl.backends.vulkan import own_kernel
 from wdsl.devices.vulkan.device import Device
 from wdsl.devices.vulkan.spirv import bundled_module, sha256
-from wdsl.model.kinds import Dot4
-from wdsl.model.operands import Runnable
-from wdsl.model.plan import Job
+from wdsl.model import Dot4, Job, Runnable
 
 
 def prepare(job: Job) -> Runnable:

@@ -10,8 +10,8 @@ from wdsl.base.errors import UnavailableError
 from wdsl.devices.vulkan.device import Device
 from wdsl.devices.vulkan.loader import VulkanError
 from wdsl.devices.vulkan.spirv import Module, bundled_module
-from wdsl.model.plan import Launch
-from wdsl.model.target import CoopConfiguration, Target
+from wdsl.model import Launch, Target
+from wdsl.model.target import CoopConfiguration
 
 FEATURE = "known_fragments"
 _LANES = 32

@@ -5,9 +5,7 @@ from wdsl.backends.vulkan import own_kernel
 from wdsl.devices.vulkan.device import Device
 from wdsl.devices.vulkan.spirv import bundled_module, sha256
 from wdsl.formats.repacking.vulkan import CodedLayout
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Runnable
-from wdsl.model.plan import Job
+from wdsl.model import Job, Matmul, Runnable
 
 
 def prepare(job: Job) -> Runnable:

@@ -16,8 +16,7 @@ from wdsl.devices import code_files
 from wdsl.devices.vulkan import spirv
 from wdsl.devices.vulkan.discovery import Adapter
 from wdsl.devices.vulkan.requirements import require_support
-from wdsl.model.kinds import Matmul
-from wdsl.model.plan import Constants, Job
+from wdsl.model import Constants, Job, Matmul
 
 _COMPILERS = ("glslang", "glslangValidator")
 _NAMED_FILE = re.compile(r'^(?:#line \d+ "(.+)"|ERROR: (.+?):\d+: )', re.MULTILINE)

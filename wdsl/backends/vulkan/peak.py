@@ -12,8 +12,7 @@ from wdsl.devices.protocol import Timer
 from wdsl.devices.vulkan.device import Device
 from wdsl.devices.vulkan.memory import Span
 from wdsl.devices.vulkan.spirv import bundled_module
-from wdsl.model.plan import Launch
-from wdsl.model.target import Target
+from wdsl.model import Launch, Target
 
 _THREADS = 128
 _READS = 8

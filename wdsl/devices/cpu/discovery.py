@@ -6,7 +6,8 @@ from functools import cache
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.resources import bundled
 from wdsl.devices.cpu import features, toolchain
-from wdsl.model.target import Target, host_target
+from wdsl.devices.host_target import host_target
+from wdsl.model import Target
 
 
 def cpu_target() -> Target:

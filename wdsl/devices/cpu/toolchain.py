@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -56,7 +56,7 @@ class Library(ctypes.CDLL):
 def compiler() -> Compiler:
     """`$WDSL_CC` if it is set; else ziglang, which is the same on every machine; else `$CC`, cc or gcc."""
     chosen = os.environ.get("WDSL_CC")
-    if not chosen and (zig := _zig()):
+    if not chosen and (zig := zig_compiler()):
         return zig
     for candidate in [chosen] if chosen else [os.environ.get("CC"), "cc", "gcc", "clang"]:
         command = _words(candidate or "")
@@ -69,13 +69,11 @@ def compiler() -> Compiler:
     raise UnavailableError("there is no C compiler; `pip install ziglang` brings one")
 
 
-def load_library(
-    sources: Path | Sequence[Path], features: Iterable[str] = (), defines: Defines | None = None
-) -> Library:
+def load_library(source: Path, features: Iterable[str] = (), defines: Defines | None = None) -> Library:
     """A shared library for this machine. `features` are a manifest row's `requires`."""
     tool = compiler()
-    flags = ["-shared", *_target_flags(tool, host_architecture(), features)]
-    files = _listed(sources)
+    flags = ["-shared", *target_flags(tool, host_architecture(), features)]
+    files = [source.absolute()]
     if sys.platform == "linux":
         # Any memcpy that the compiler calls for is found in the process. zig takes 9 s to build a libc.
         flags += ["-fPIC", "-nostdlib"] if tool.is_zig else ["-fPIC"]
@@ -83,29 +81,10 @@ def load_library(
         flags += _windows_flags(tool)
         files.append(_HEADERS / "windows.c")
     suffix = ".dll" if sys.platform == "win32" else ".so"
-    path, source_sha256 = _build(tool, files, flags, defines, suffix)
+    path, source_sha256 = build(tool, files, flags, defines, suffix)
     library = Library(str(path))
     library.source_sha256 = source_sha256
     return library
-
-
-def cross_compile(
-    sources: Path | Sequence[Path], features: Iterable[str] = (), defines: Defines | None = None
-) -> Path:
-    """A static aarch64 Linux program with no libc. The sources bring `_start`."""
-    zig = _zig()
-    if zig is None:
-        raise UnavailableError("cross-compiling needs `pip install ziglang`")
-    flags = [
-        "-target",
-        "aarch64-linux-none",
-        "-static",
-        "-nostdlib",
-        *_target_flags(zig, "aarch64", features),
-    ]
-    program, _ = _build(zig, _listed(sources), flags, defines, ".elf")
-    program.chmod(0o755)
-    return program
 
 
 def _windows_flags(zig: Compiler) -> list[str]:
@@ -124,12 +103,8 @@ def _words(command: str) -> tuple[str, ...]:
     return tuple(word.strip('"') for word in shlex.split(command, posix=os.name == "posix"))
 
 
-def _listed(sources: Path | Sequence[Path]) -> list[Path]:
-    return [path.absolute() for path in ([sources] if isinstance(sources, Path) else sources)]
-
-
 @cache
-def _zig() -> Compiler | None:
+def zig_compiler() -> Compiler | None:
     package = find_spec("ziglang")
     if package is None or package.origin is None:
         return None
@@ -140,7 +115,7 @@ def _zig() -> Compiler | None:
     return None if version.returncode else Compiler((program, "cc"), f"zig {version.stdout.strip()}", True)
 
 
-def _target_flags(tool: Compiler, architecture: str, features: Iterable[str]) -> list[str]:
+def target_flags(tool: Compiler, architecture: str, features: Iterable[str]) -> list[str]:
     """The architecture's baseline with these features and no others, so that a path means what it says."""
     extensions = extensions_of(features)
     added = "".join(f"+{extension}" for extension in extensions)
@@ -151,7 +126,7 @@ def _target_flags(tool: Compiler, architecture: str, features: Iterable[str]) ->
     return [f"-m{extension}" for extension in extensions]
 
 
-def _build(
+def build(
     tool: Compiler, sources: list[Path], flags: list[str], defines: Defines | None, suffix: str
 ) -> tuple[Path, str]:
     """The built file, and the hash of its sources.
@@ -167,10 +142,10 @@ def _build(
         builds_runtime = "-nostdlib" not in flags or "-rtlib=compiler-rt" in flags
         run = partial(_run, command, str(directory / "zig") if builds_runtime else scratch)
         preprocess = partial(_preprocess, run, sources, Path(scratch, "kernel.d"))
-        build = (command, tool.version, host_architecture())
+        setting = (command, tool.version, host_architecture())
         if all(source.is_relative_to(_HEADERS) for source in sources):
             text = repr((sources, _sha256(sorted(_HEADERS.rglob("*.[ch]"))))).encode()
-            listing = cached("cpu", (build, text), lambda: b"\0".join(map(os.fsencode, preprocess()[0])))
+            listing = cached("cpu", (setting, text), lambda: b"\0".join(map(os.fsencode, preprocess()[0])))
             files = [Path(os.fsdecode(name)) for name in listing.split(b"\0")]
             for file in files:
                 code_files.note(file)
@@ -188,7 +163,7 @@ def _build(
                 )
             return output.read_bytes()
 
-        return cached_file("cpu", (source_sha256, build, text), compiled, suffix), source_sha256
+        return cached_file("cpu", (source_sha256, setting, text), compiled, suffix), source_sha256
 
 
 def _preprocess(run: Callable[..., _Reply], sources: list[Path], rule: Path) -> tuple[list[Path], bytes]:

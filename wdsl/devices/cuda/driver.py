@@ -27,8 +27,8 @@ import numpy as np
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.shared_library import SharedLibrary, Signatures
-from wdsl.model.operands import Timing
-from wdsl.model.target import Target, uuid_text
+from wdsl.model import Target, Timing
+from wdsl.model.target import uuid_text
 
 _SIGNATURES: Signatures = {
     "cuInit": (c_int, c_uint),

@@ -8,8 +8,7 @@ from wdsl.devices.opencl import hopper, program, timing
 from wdsl.devices.opencl.launch import Chain
 from wdsl.devices.opencl.memory import Queue
 from wdsl.devices.protocol import Timer
-from wdsl.model.plan import Constants, Launch
-from wdsl.model.target import Target
+from wdsl.model import Constants, Launch, Target
 
 
 def macros(target: Target, constants: Constants) -> Constants:

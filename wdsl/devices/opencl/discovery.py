@@ -12,8 +12,10 @@ import pyopencl as cl
 from wdsl.base import host
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.device_order import best_first
+from wdsl.devices.host_target import host_target
 from wdsl.devices.opencl.loader import loader
-from wdsl.model.target import Target, host_target, uuid_text
+from wdsl.model import Target
+from wdsl.model.target import uuid_text
 
 DOT_EXTENSION = "cl_khr_integer_dot_product"
 _INTEL_RUNTIMES = ("lib/libintelocl.so", "Library/bin/intelocl64.dll")

@@ -2,7 +2,7 @@
 
 import re
 
-from wdsl.model.plan import Constants
+from wdsl.model import Constants
 
 _OLDEST_PTX = (8, 5)
 """Earlier versions count a tensor map's strides in other units."""

@@ -14,7 +14,7 @@ from wdsl.base.errors import InputError
 from wdsl.devices import code_files
 from wdsl.devices.opencl.device import Device
 from wdsl.devices.opencl.program import INCLUDE, read_text, with_includes
-from wdsl.model.plan import Constants
+from wdsl.model import Constants
 
 _COMMENT = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')|//[^\n]*|/\*[\s\S]*?\*/""")
 _CONDITION = re.compile(r"\s*#\s*((el)?if(n?def)?|else|endif|define|undef|pragma\s+OPENCL)\b")

@@ -14,7 +14,7 @@ import pyopencl as cl
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.opencl.loader import loader
 from wdsl.devices.opencl.memory import Queue
-from wdsl.model.plan import Launch
+from wdsl.model import Launch
 
 
 class Chain:

@@ -10,7 +10,7 @@ import pyopencl as cl
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.opencl.discovery import devices
-from wdsl.model.target import Target
+from wdsl.model import Target
 
 
 class Queue:

@@ -14,7 +14,7 @@ from wdsl.base.errors import InputError
 from wdsl.devices.build_cache import cached
 from wdsl.devices.opencl.discovery import DOT_EXTENSION
 from wdsl.devices.opencl.memory import Queue
-from wdsl.model.plan import Constants
+from wdsl.model import Constants
 
 INCLUDE = re.compile(r"""\s*#\s*(?:include|import|embed)\w*\s*(?:["<]([^">]+)[">])?""")
 _BRANCH_END = re.compile(r"\s*#\s*(else|elif|endif)\b[^\\]*")

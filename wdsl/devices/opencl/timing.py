@@ -7,7 +7,7 @@ import pyopencl as cl
 
 from wdsl.devices.opencl.head_start import HeadStart, seconds_between
 from wdsl.devices.opencl.memory import Queue
-from wdsl.model.operands import Timing
+from wdsl.model import Timing
 
 Submit = Callable[[int], tuple[cl.Event, cl.Event]]
 """Enqueues so many calls. The first event starts before them, and the second ends after them."""

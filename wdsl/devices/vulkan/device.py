@@ -7,7 +7,7 @@ from wdsl.devices.vulkan import timing
 from wdsl.devices.vulkan.memory import Span, VulkanMemory
 from wdsl.devices.vulkan.pipeline import Dispatch, Pipeline
 from wdsl.devices.vulkan.spirv import Module
-from wdsl.model.plan import Constants, Launch
+from wdsl.model import Constants, Launch
 
 
 class Device(VulkanMemory):

@@ -10,7 +10,8 @@ from wdsl.devices.device_order import best_first
 from wdsl.devices.vulkan import extensions
 from wdsl.devices.vulkan.loader import checked, instance, no_driver, vk
 from wdsl.devices.vulkan.visibility import visible
-from wdsl.model.target import Target, uuid_text
+from wdsl.model import Target
+from wdsl.model.target import uuid_text
 
 _VENDORS = {
     0x1002: "amd",

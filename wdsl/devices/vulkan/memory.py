@@ -11,7 +11,7 @@ from wdsl.base.errors import UnavailableError
 from wdsl.base.sizes import round_up
 from wdsl.devices.vulkan.loader import checked, vk
 from wdsl.devices.vulkan.scope import Scope, barrier
-from wdsl.model.target import Target
+from wdsl.model import Target
 
 _ALIGNMENT = 256
 """The largest alignment that Vulkan lets a device ask of a buffer's offset."""

@@ -2,7 +2,7 @@
 
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.vulkan.spirv import Module
-from wdsl.model.target import Target
+from wdsl.model import Target
 
 _NEEDING_NO_FEATURE = {0, 1, 50, 51, 4437, 5301, *range(4464, 4469)}
 """Matrix, Shader, ImageQuery, DerivativeControl, DeviceGroup, ShaderNonUniform and the float controls."""

@@ -9,7 +9,7 @@ from wdsl.base.errors import UnavailableError
 from wdsl.devices.vulkan.discovery import Adapter, FeatureChain, adapters
 from wdsl.devices.vulkan.extensions import CALIBRATED_TIMESTAMPS, FEATURE_LAYOUTS
 from wdsl.devices.vulkan.loader import checked, vk
-from wdsl.model.target import Target
+from wdsl.model import Target
 
 _FOREVER = 2**64 - 1
 

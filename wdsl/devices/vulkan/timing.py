@@ -8,7 +8,7 @@ from wdsl.base.sizes import ceil_div
 from wdsl.devices.vulkan.loader import checked, vk
 from wdsl.devices.vulkan.pipeline import Dispatch
 from wdsl.devices.vulkan.scope import Scope, barrier
-from wdsl.model.operands import Timing
+from wdsl.model import Timing
 
 SUBMISSION_OPERATIONS = 2**39
 """A display's watchdog ends a submission after some 2 s; this much takes a slow GPU about 1 s."""

@@ -9,7 +9,7 @@ from wdsl.base.diagnostics import clip, did_you_mean, series
 from wdsl.language import vocabulary
 from wdsl.language.evaluate.arithmetic import MOST_INTEGER
 from wdsl.language.evaluate.paths import joined
-from wdsl.model.backend import ALL, Backend
+from wdsl.model import ALL, Backend
 from wdsl.model.case import Duration
 from wdsl.model.fields import COUNT, PATH, Domain, Function
 from wdsl.model.values import (

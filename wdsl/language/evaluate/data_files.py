@@ -7,9 +7,9 @@ from typing import Any
 
 from wdsl.base.errors import InputError
 from wdsl.language.evaluate.convert import convert
+from wdsl.model import KINDS
 from wdsl.model.data import File
 from wdsl.model.fields import Derived
-from wdsl.model.kinds import KINDS
 from wdsl.model.values import BadValueError, Call, Value
 from wdsl.model.workload import locate
 

@@ -12,11 +12,11 @@ from wdsl.language.evaluate.convert import convert
 from wdsl.language.evaluate.data_files import SIZES, Tensors
 from wdsl.language.evaluate.fault_places import FaultReporter
 from wdsl.language.evaluate.sweep import Sweep
-from wdsl.model.backend import Backend
+from wdsl.model import Backend, Entry
 from wdsl.model.data import INTEGER_TYPES, Normal
 from wdsl.model.fields import Derived, Kind, Rule
 from wdsl.model.values import BadValueError
-from wdsl.model.workload import Entry, Expectation
+from wdsl.model.workload import Expectation
 
 Values = dict[str, Any]
 """By field. One whose value is at fault is missing."""

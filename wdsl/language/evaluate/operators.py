@@ -7,7 +7,7 @@ from typing import Any
 from wdsl import catalog
 from wdsl.language import vocabulary
 from wdsl.language.evaluate import arithmetic
-from wdsl.model.backend import ALL
+from wdsl.model import ALL
 from wdsl.model.values import BadValueError, Call, Quantity, Shape, Text, Value, is_number, mention
 
 UNSET = "unset"

@@ -7,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wdsl.base.errors import InputError
-from wdsl.model.backend import Backend
-from wdsl.model.workload import Entry, Workload
+from wdsl.model import Backend, Entry, Workload
 
 
 def current_directory(seen_from: Path) -> str:

@@ -11,8 +11,9 @@ from wdsl.language.syntax import tree
 from wdsl.language.syntax.parser import parse
 from wdsl.language.syntax.text import document as as_document
 from wdsl.language.vocabulary import SYNONYMS, option_hint
+from wdsl.model import KINDS
 from wdsl.model.fields import Kind
-from wdsl.model.kinds import FIELD_NAMES, KINDS
+from wdsl.model.kinds import FIELD_NAMES
 
 OVERRIDE_LEVEL = tree.MOST_NESTING + 1
 

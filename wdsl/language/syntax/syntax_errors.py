@@ -8,7 +8,8 @@ import lark
 
 from wdsl.base.diagnostics import Diagnostic, Document, Span, clip, did_you_mean, series
 from wdsl.language.syntax.tree import RESERVED_WORDS, Node, Token
-from wdsl.model.kinds import FIELD_NAMES, KINDS
+from wdsl.model import KINDS
+from wdsl.model.kinds import FIELD_NAMES
 from wdsl.model.values import UNITS
 
 STRAY_BRACE = "this `}` closes nothing"

@@ -19,9 +19,7 @@ from importlib import import_module
 
 from msgspec.structs import replace
 
-from wdsl.model.kinds import Case, Dot4, Matmul
-from wdsl.model.plan import Launch, Plan
-from wdsl.model.target import Target
+from wdsl.model import Case, Dot4, Launch, Matmul, Plan, Target
 from wdsl.planning.families import dot4
 from wdsl.planning.families.family import Family
 

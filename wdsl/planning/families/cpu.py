@@ -1,7 +1,7 @@
 """Default parameters of the C kernels. A tile is held in registers, and a block in a cache."""
 
 from wdsl.base.sizes import ceil_div, round_up
-from wdsl.model.kinds import Matmul
+from wdsl.model import Matmul
 from wdsl.planning.families.family import Choice, Family
 
 _AVX512 = ("avx512", "avx512_vnni", "avx512_bf16")

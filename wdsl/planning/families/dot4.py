@@ -1,9 +1,7 @@
 """The launch of a dot4 kernel: a lane for each work-item."""
 
 from wdsl.base.sizes import ceil_div
-from wdsl.model.kinds import Dot4
-from wdsl.model.plan import Launch
-from wdsl.model.target import Target
+from wdsl.model import Dot4, Launch, Target
 
 _GROUP_LANES = 256
 _STEP_OPERATIONS = 32

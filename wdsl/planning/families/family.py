@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from wdsl.base.sizes import ceil_div
-from wdsl.model.kinds import Matmul
-from wdsl.model.plan import Plan
-from wdsl.model.target import Target
+from wdsl.model import Matmul, Plan, Target
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from msgspec.structs import replace
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.formats.repacking.opencl import UNIT_VALUES
-from wdsl.model.kinds import Matmul
-from wdsl.model.plan import Constants, Launch, Plan
+from wdsl.model import Constants, Launch, Matmul, Plan
 from wdsl.planning.families.family import tile_count
 
 _PASS_ITEMS = 128

@@ -2,9 +2,7 @@
 
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats import PLAIN_TYPES
-from wdsl.model.kinds import Matmul
-from wdsl.model.plan import Plan
-from wdsl.model.target import Target
+from wdsl.model import Matmul, Plan, Target
 from wdsl.planning.families.family import Choice, Family, doubling
 from wdsl.planning.families.vulkan_passes import CHUNK_BYTES, Passes
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from wdsl.model.record import Environment, Record, Result
-from wdsl.model.target import Target
+from wdsl.model import Record, Result, Target
+from wdsl.model.record import Environment
 from wdsl.report.compare.pairing import CHANGEABLE_FIELDS
 from wdsl.report.text.columns import field_text
 

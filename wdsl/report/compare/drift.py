@@ -3,7 +3,7 @@
 import math
 from itertools import chain
 
-from wdsl.model.record import Record, Result
+from wdsl.model import Record, Result
 from wdsl.report.compare import inference
 
 MOST_DRIFT = 3

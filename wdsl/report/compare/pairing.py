@@ -3,9 +3,8 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import attrgetter
 
-from wdsl.model.backend import Backend
+from wdsl.model import Backend, Result
 from wdsl.model.case import Settings
-from wdsl.model.record import Result
 
 Pair = tuple[int | None, int | None]
 """A pair indexes the old and the new results. It has None for a record that lacks the case."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from wdsl.base.errors import InputError
-from wdsl.model.record import Record, Result
+from wdsl.model import Record, Result
 from wdsl.report.compare.differences import Difference, differences, host_differs
 from wdsl.report.compare.pairing import pair
 from wdsl.report.compare.verdict import Change, Judge, unmeasured

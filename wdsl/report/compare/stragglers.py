@@ -6,7 +6,8 @@ import statistics
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wdsl.model.record import Group, Result
+from wdsl.model import Result
+from wdsl.model.record import Group
 from wdsl.report.compare import inference
 
 _CLEAR_LAG = 1.5

@@ -8,9 +8,9 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wdsl.model.kinds import Case
+from wdsl.model import Case, Record, Result
 from wdsl.model.measurement import headline
-from wdsl.model.record import Group, Record, Result
+from wdsl.model.record import Group
 from wdsl.report.compare import inference
 from wdsl.report.compare.differences import host_differs
 from wdsl.report.compare.drift import MOST_DRIFT, host_drifts, is_beyond_drift

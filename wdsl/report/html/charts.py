@@ -4,7 +4,7 @@ import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from wdsl.model.record import Result
+from wdsl.model import Result
 from wdsl.report.html.sweeps import Sweep, families, series, software_mark
 from wdsl.report.html.vega import (
     ALARM,

@@ -9,7 +9,8 @@ from importlib import resources
 import vl_convert
 from msgspec import json
 
-from wdsl.model.record import Environment, Provenance, Record
+from wdsl.model import Record
+from wdsl.model.record import Environment, Provenance
 from wdsl.report.compare.differences import environment_facts, fact_text
 from wdsl.report.html import charts
 from wdsl.report.html.vega import CONFIG, Chart, Colours

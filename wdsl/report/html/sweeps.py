@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wdsl.model.kinds import Case
-from wdsl.model.record import Result
+from wdsl.model import Case, Result
 from wdsl.report.text import columns
 from wdsl.report.text.results import split
 

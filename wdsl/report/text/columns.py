@@ -8,11 +8,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple, fields
 
-from wdsl.model.backend import Backend
+from wdsl.model import KINDS, Backend, Case, Dot4, Matmul
 from wdsl.model.case import Best, Duration, Settings, Until
 from wdsl.model.data import INTEGER_TYPES, File, Normal
 from wdsl.model.fields import Derived
-from wdsl.model.kinds import KINDS, Case, Dot4, Matmul
 from wdsl.report.text.units import duration
 
 _PROBLEM_FIELDS = [

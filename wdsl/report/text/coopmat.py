@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import asdict, astuple
 
 from wdsl.base.errors import InputError
-from wdsl.model.target import CoopConfiguration, FlexibleCoopConfiguration, Target
+from wdsl.model import Target
+from wdsl.model.target import CoopConfiguration, FlexibleCoopConfiguration
 from wdsl.report.text.columns import data_text
 from wdsl.report.text.document import Bullets, Grid, Lines, Part, as_json, write
 from wdsl.report.text.grid import render_grid

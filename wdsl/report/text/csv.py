@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from wdsl.model.record import Record, Result
+from wdsl.model import Record, Result
 from wdsl.report.text.columns import FIELDS, data_text
 from wdsl.report.text.escape import for_csv
 from wdsl.report.text.results import check_text

@@ -7,8 +7,8 @@ from typing import Literal
 from msgspec import Struct
 
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.model.kinds import Case, Matmul
-from wdsl.model.record import Outcome, Result
+from wdsl.model import Case, Matmul, Result
+from wdsl.model.record import Outcome
 from wdsl.model.target import holds_words
 from wdsl.model.workload import Expectation
 from wdsl.report.text import units

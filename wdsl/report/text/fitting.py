@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from wdsl.model.kinds import Case
+from wdsl.model import Case
 from wdsl.report.text import columns
 from wdsl.report.text.document import Grid
 from wdsl.report.text.grid import WIDTH, natural_width

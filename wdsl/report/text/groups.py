@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from wdsl.model.record import Group, Result
+from wdsl.model import Result
+from wdsl.model.record import Group
 from wdsl.report.text import units
 from wdsl.report.text.document import Bullets, Grid, Part
 

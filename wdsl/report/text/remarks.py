@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import json
 from msgspec.structs import replace
 
-from wdsl.model.backend import Backend
-from wdsl.model.record import Result
+from wdsl.model import Backend, Result
 from wdsl.report.text.document import Part, grouped
 
 _CHOICES = ("backend", "baseline", "mul", "acc")

@@ -4,9 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from wdsl.model.backend import Backend
-from wdsl.model.kinds import Case, Dot4
-from wdsl.model.record import Result
+from wdsl.model import Backend, Case, Dot4, Result
 from wdsl.report.text import columns, units
 from wdsl.report.text.document import Lines, Part
 from wdsl.report.text.fitting import Table, fit, fits

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from wdsl.model.record import Record
+from wdsl.model import Record
 from wdsl.report.text import units
 from wdsl.report.text.document import Lines, Part
 from wdsl.report.text.expectations import claims_of, expectations_table

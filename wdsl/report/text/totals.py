@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from wdsl.model.record import Result
+from wdsl.model import Result
 from wdsl.report.text import units
 from wdsl.report.text.document import Grid, Part
 from wdsl.report.text.results import split

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from wdsl.model.kinds import Case
+from wdsl.model import Case
 
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 _RATE_PREFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from wdsl.model.kinds import Case
-from wdsl.model.measurement import GroupMeasurement, Measurement, Status, headline
+from wdsl.model import Case, Measurement
+from wdsl.model.measurement import GroupMeasurement, Status, headline
 
 _WORST_FIRST: tuple[Status, ...] = ("wrong", "failed", "skipped", "ok")
 _MOST_NAMED = 10

@@ -19,8 +19,7 @@ from msgspec.structs import replace
 
 from wdsl import catalog
 from wdsl.base.errors import InputError, UnavailableError
-from wdsl.model.measurement import Measurement
-from wdsl.model.plan import Job
+from wdsl.model import Job, Measurement
 from wdsl.planning.lower import lower
 from wdsl.planning.rows import choose_target, probe_options
 from wdsl.runner import interrupts, privacy

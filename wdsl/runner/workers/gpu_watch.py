@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from wdsl.model.target import Target
+from wdsl.model import Target
 
 _THROTTLE_REASONS = {
     0x4: "power cap",

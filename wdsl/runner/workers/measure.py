@@ -9,9 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wdsl import backends, verify
-from wdsl.model.measurement import Measurement
-from wdsl.model.operands import SHORTEST_SECONDS, Timing
-from wdsl.model.plan import Job
+from wdsl.model import Job, Measurement, Timing
+from wdsl.model.operands import SHORTEST_SECONDS
 from wdsl.runner import sampling
 from wdsl.runner.sampling import IDLE_GPU_WARMUP_SECONDS, Lap
 from wdsl.runner.workers import conditions, warnings

@@ -8,10 +8,7 @@ from typing import IO
 import msgspec
 from msgspec import Struct
 
-from wdsl.model.backend import Backend
-from wdsl.model.measurement import Measurement
-from wdsl.model.plan import Job
-from wdsl.model.target import Target
+from wdsl.model import Backend, Job, Measurement, Target
 
 
 class Probe(Struct, frozen=True, tag=True):

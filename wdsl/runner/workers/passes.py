@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from wdsl.base.arrays import Array
-from wdsl.model.measurement import Check, Measurement
-from wdsl.model.operands import Operands, Runnable, Timing
-from wdsl.model.plan import Plan
+from wdsl.model import Check, Measurement, Operands, Plan, Runnable, Timing
 from wdsl.runner.workers.messages import Measure
 from wdsl.verify import Verifier
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from wdsl.base.cores import cpu_shares
 from wdsl.base.host import thread_ids
-from wdsl.model.operands import Timing
+from wdsl.model import Timing
 
 _LEAST_SHARE = 0.1
 """Of the busiest thread's time, for a thread to count as working."""

@@ -4,9 +4,7 @@ from collections.abc import Callable, Hashable, Mapping
 
 from wdsl.base.errors import UnavailableError
 from wdsl.base.resources import cache_directory
-from wdsl.model.backend import Backend
-from wdsl.model.measurement import Measurement
-from wdsl.model.target import Target
+from wdsl.model import Backend, Measurement, Target
 from wdsl.runner import variables
 from wdsl.runner.workers.messages import (
     Measure,

@@ -7,9 +7,7 @@ from collections.abc import Sequence
 import psutil
 
 from wdsl import backends, catalog
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Timing
-from wdsl.model.plan import Job
+from wdsl.model import Job, Matmul, Timing
 
 
 def of_round(job: Job, samples: Sequence[float], timings: Sequence[Timing], other_cores: float) -> list[str]:

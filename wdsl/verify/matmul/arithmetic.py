@@ -5,8 +5,7 @@ import math
 from msgspec import Struct
 
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
-from wdsl.model.kinds import Matmul
-from wdsl.model.plan import Plan
+from wdsl.model import Matmul, Plan
 
 _TF32_PRECISION = 11
 _LARGEST_ACTIVATION_BLOCK = 256

@@ -11,8 +11,7 @@ import numpy as np
 
 from wdsl.base.arrays import SLICE_VALUES, Array, in_threads, slices
 from wdsl.formats.codec import numpy_type
-from wdsl.model.kinds import Matmul
-from wdsl.model.measurement import Check
+from wdsl.model import Check, Matmul
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.guards import bits_of, poison
 from wdsl.verify.matmul import causes

@@ -7,7 +7,7 @@ import numpy as np
 
 from wdsl.base.arrays import Array
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.model.kinds import Matmul
+from wdsl.model import Matmul
 from wdsl.verify.matmul import cycles
 from wdsl.verify.matmul.arithmetic import Arithmetic, roundoff
 from wdsl.verify.mismatches import Mismatches

@@ -10,8 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wdsl.base.arrays import Array
 from wdsl.formats.codec import numpy_type
-from wdsl.model.kinds import Matmul
-from wdsl.model.tensors import Tensor
+from wdsl.model import Matmul, Tensor
 from wdsl.verify.guards import bits_of
 from wdsl.verify.matmul.storage import filled, locate
 

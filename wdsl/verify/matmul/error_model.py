@@ -52,8 +52,7 @@ import numpy as np
 from wdsl.base.arrays import Array, slices
 from wdsl.base.sizes import ceil_div
 from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands
+from wdsl.model import Matmul, Operands
 from wdsl.verify.matmul.arithmetic import (
     Arithmetic,
     is_integer,

@@ -6,9 +6,7 @@ import numpy as np
 
 from wdsl.base.arrays import Array
 from wdsl.formats import codec
-from wdsl.model.kinds import Matmul
-from wdsl.model.measurement import Check
-from wdsl.model.operands import Runnable
+from wdsl.model import Check, Matmul, Runnable
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes, cycles, quantizer
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, is_power_of_two, precision, scaling_roundoff

@@ -7,8 +7,7 @@ import numpy as np
 from wdsl.base.arrays import Array, in_threads
 from wdsl.formats import codec
 from wdsl.formats.planes import Planes
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands, Runnable
+from wdsl.model import Matmul, Operands, Runnable
 from wdsl.verify.guards import bits_of
 from wdsl.verify.matmul import cycles
 from wdsl.verify.matmul.arithmetic import roundoff

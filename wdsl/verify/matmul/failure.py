@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from wdsl.base.arrays import Array
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands
+from wdsl.model import Matmul, Operands
 
 
 @dataclass(frozen=True)

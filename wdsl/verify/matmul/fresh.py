@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wdsl.base.arrays import Array
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands, Runnable, Timing
+from wdsl.model import Matmul, Operands, Runnable, Timing
 from wdsl.verify.guards import same_bits
 from wdsl.verify.matmul import causes
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import chain
 
 from wdsl.base.arrays import Array
-from wdsl.model.measurement import Check, headline
-from wdsl.model.operands import Runnable, Timing
+from wdsl.model import Check, Runnable, Timing
+from wdsl.model.measurement import headline
 from wdsl.verify.fresh_calls import call_numbers
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.fresh import FreshCalls

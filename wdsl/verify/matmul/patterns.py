@@ -10,7 +10,7 @@ from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
 from wdsl.formats.ggml import decode_only
 from wdsl.formats.planes import Planes
 from wdsl.formats.quantize import levels
-from wdsl.model.kinds import Matmul
+from wdsl.model import Matmul
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, precision
 from wdsl.verify.matmul.cycles import COLUMN_PERIOD, ROW_PERIOD
 from wdsl.verify.streams import Stream

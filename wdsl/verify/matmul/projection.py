@@ -13,7 +13,8 @@ from functools import cached_property
 import numpy as np
 
 from wdsl.base.arrays import Array, in_threads, slices
-from wdsl.model.kinds import Matmul
+from wdsl.base.sizes import ceil_div
+from wdsl.model import Matmul
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul.error_model import K_STEP, decoded
 from wdsl.verify.matmul.timed import TimedOperands
@@ -32,18 +33,17 @@ Reader = Callable[[slice, slice, slice], Array]
 class Projection:
     def __init__(self, case: Matmul, timed: TimedOperands, store: Store) -> None:
         self._case, self._timed, self._store = case, timed, store
-        self._groups = -(-case.m // GROUP_ROWS)
+        self._groups = ceil_div(case.m, GROUP_ROWS)
         # Integers keep the sums of an integer product exact, and many sizes keep errors from cancelling.
         words = Stream(case.seed, "projection").words(case.m, 1)
         self._weights = (32.0 + words % 32) * np.where(words & 128, -1, 1)
 
     def suspects(self, b: Array, result: Array, count: int) -> list[Cell]:
         """Where the output is farthest from the product of the timed a with this b, the farthest first."""
-        _, b_geometry, c_geometry = self._case.tensors.values()
-        output = c_geometry.view(result)
+        output = self._case.tensors["c"].view(result)
         with quiet_blas(), np.errstate(all="ignore"):
             gaps = self._project(lambda *piece: output[piece], self._case.n)["sums"]
-            self._measure_gaps(gaps, b_geometry.view(b))
+            self._measure_gaps(gaps, self._case.tensors["b"].view(b))
         flat = np.nan_to_num(gaps, copy=False, nan=np.inf).ravel()
         widest = np.argpartition(flat, -min(count, flat.size))[-count:]
         places = np.unravel_index(widest[np.argsort(-flat[widest])], gaps.shape)
@@ -66,7 +66,7 @@ class Projection:
         """Of a [batch, m, length] matrix: the weighted `sums` of each group of rows, and its `squares`."""
         case, width = self._case, min(length, K_STEP)
         sums = np.empty((case.batch, self._groups, length))
-        squares = np.empty((case.batch, self._groups, -(-length // width)))
+        squares = np.empty((case.batch, self._groups, ceil_div(length, width)))
 
         def project(piece: tuple[slice, slice, slice]) -> None:
             batches, groups, along = piece

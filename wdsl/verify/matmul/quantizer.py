@@ -12,9 +12,8 @@ import numpy as np
 from wdsl.base.arrays import Array
 from wdsl.formats import codec
 from wdsl.formats.planes import Planes
+from wdsl.model import Matmul, Runnable
 from wdsl.model.data import Normal
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Runnable
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes, cycles
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, roundoff, scaling_roundoff

@@ -3,7 +3,7 @@
 import time
 from itertools import pairwise
 
-from wdsl.model.operands import Runnable
+from wdsl.model import Runnable
 from wdsl.verify.fresh_calls import call_numbers
 from wdsl.verify.guards import same_bits
 from wdsl.verify.matmul.fresh import FreshCall, FreshCalls

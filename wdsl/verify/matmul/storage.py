@@ -6,8 +6,7 @@ import numpy as np
 
 from wdsl.base.arrays import SLICE_VALUES, Array, in_threads, slices
 from wdsl.formats.codec import numpy_type
-from wdsl.model.kinds import Matmul
-from wdsl.model.tensors import Tensor
+from wdsl.model import Matmul, Tensor
 from wdsl.verify import guards
 from wdsl.verify.mismatches import Mismatches
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wdsl.base.arrays import Array
+from wdsl.base.sizes import ceil_div
 from wdsl.verify.matmul.patterns import Pattern
 from wdsl.verify.streams import Stream
 
@@ -34,8 +35,8 @@ def thinning(pattern: Pattern, limit: float, shortest_run: int, signed: bool) ->
         if shortest_run > 1:
             return None
         run = 1  # a lone product needs only to be representable
-    runs = -(-k // run)
-    launches = min(-(-runs // columns), MOST_LAUNCHES) if pattern.covers_k else 1
+    runs = ceil_div(k, run)
+    launches = min(ceil_div(runs, columns), MOST_LAUNCHES) if pattern.covers_k else 1
     return Thinning(run, largest_sum, launches, min(1.0, launches * columns / runs))
 
 

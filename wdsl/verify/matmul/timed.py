@@ -10,11 +10,8 @@ from wdsl.base.errors import InputError, UnavailableError
 from wdsl.formats import BLOCK_FORMATS, codec
 from wdsl.formats.files import contents, lookup
 from wdsl.formats.ggml import decode_only
+from wdsl.model import Job, Matmul, Operands, Tensor
 from wdsl.model.data import Data, File, Normal
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands
-from wdsl.model.plan import Job
-from wdsl.model.tensors import Tensor
 from wdsl.verify.matmul.storage import Source, filled, locate, starting_output
 from wdsl.verify.store import Arrays, Store
 from wdsl.verify.streams import Generated, Stream, convert

@@ -7,12 +7,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wdsl.base.arrays import Array
+from wdsl.base.sizes import ceil_div
 from wdsl.formats import PLAIN_TYPES
+from wdsl.model import Check, Job, Matmul, Operands, Plan, Runnable
 from wdsl.model.data import Constant, Normal
-from wdsl.model.kinds import Matmul
-from wdsl.model.measurement import Check
-from wdsl.model.operands import Operands, Runnable
-from wdsl.model.plan import Job, Plan
 from wdsl.verify.host_memory import require_host_memory
 from wdsl.verify.matmul.arithmetic import arithmetic_of, precision
 from wdsl.verify.matmul.bounded import BoundedPass, checked_elements
@@ -150,7 +148,7 @@ def _host_bytes(case: Matmul) -> int:
     pattern_lines = min(case.batch * case.m, ROW_PERIOD) + min(case.batch * case.n, COLUMN_PERIOD)
     exact = a + b + _SCRATCH_BYTES * pattern_lines * case.k
     bounded = _SCRATCH_BYTES * checked_elements(case)
-    projections = 8 * case.batch * -(-case.m // GROUP_ROWS) * (case.k + case.n)
+    projections = 8 * case.batch * ceil_div(case.m, GROUP_ROWS) * (case.k + case.n)
     fresh = 2 * b + 3 * c
     outputs = 3 if case.verify == "each" else 2
     return a + b + outputs * c + projections + max(exact, bounded, fresh)

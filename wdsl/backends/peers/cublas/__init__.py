@@ -7,10 +7,7 @@ from wdsl.backends.peers.cublas.matmul import CublasGemm
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.cuda import driver
-from wdsl.model.backend import Backend
-from wdsl.model.operands import Runnable
-from wdsl.model.plan import Job
-from wdsl.model.target import Target
+from wdsl.model import Backend, Job, Runnable, Target
 
 _OLDEST_FOR_CUDA_13 = 75
 """Turing's compute capability."""

@@ -11,7 +11,7 @@ from wdsl.backends.peers.cublas.library import HeuristicResult
 from wdsl.backends.peers.gemm import Gemm, scalars
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.cuda import driver
-from wdsl.model.operands import Operands, Timing
+from wdsl.model import Operands, Timing
 
 _WORKSPACE_BYTES = 64 << 20
 _MOST_CANDIDATES = 8

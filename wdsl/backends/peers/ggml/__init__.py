@@ -7,10 +7,7 @@ from wdsl.backends.peers.ggml import cpu, vulkan
 from wdsl.backends.peers.ggml.build import find_build
 from wdsl.backends.peers.ggml.matmul import GgmlMatmul
 from wdsl.base.errors import UnavailableError
-from wdsl.model.backend import ALL, Backend
-from wdsl.model.operands import Runnable, Timing
-from wdsl.model.plan import Job
-from wdsl.model.target import Target
+from wdsl.model import ALL, Backend, Job, Runnable, Target, Timing
 
 _PROBES = {"cpu": cpu.probe, "vulkan": vulkan.probe}
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.model.kinds import Matmul
+from wdsl.model import Matmul
 
 _SMALL = 2**-9 + 2**-12
 """Beside 1, eight bits round this to 0. An f16 sum keeps its first term and cannot hold the second."""

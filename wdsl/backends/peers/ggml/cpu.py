@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from wdsl.backends.peers.ggml.api import Feature
 from wdsl.backends.peers.ggml.arithmetic import Arithmetic
 from wdsl.backends.peers.ggml.build import Build
-from wdsl.model.plan import Job, Plan
-from wdsl.model.target import Target, host_target
+from wdsl.devices.host_target import host_target
+from wdsl.model import Job, Plan, Target
 
 _THREADPOOL_PARAMS_BYTES = 8192
 """Ample room for a struct that holds a byte for each possible thread."""

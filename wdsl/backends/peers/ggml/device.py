@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from wdsl.backends.peers.ggml.arithmetic import Arithmetic
-from wdsl.model.plan import Plan
+from wdsl.model import Plan
 
 
 class Device(Protocol):

@@ -17,9 +17,7 @@ from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.formats.codec import numpy_type
-from wdsl.model.kinds import Matmul
-from wdsl.model.operands import Operands, Timing
-from wdsl.model.plan import Job
+from wdsl.model import Job, Matmul, Operands, Timing
 from wdsl.model.tensors import GUARD_BYTES
 
 _MOST_GRAPH_NODES = 4096

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from wdsl.backends.peers.ggml.arithmetic import Arithmetic
-from wdsl.model.kinds import Matmul
+from wdsl.model import Matmul
 
 _MOST_VECTOR_COLUMNS = 8
 _MOST_VECTOR_COLUMNS_BESIDE_NARROW_TILES = 4

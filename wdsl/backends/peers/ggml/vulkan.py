@@ -14,9 +14,7 @@ from wdsl.backends.peers.ggml.build import Build
 from wdsl.backends.peers.ggml.shaders import Abilities, shader_for
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.vulkan.visibility import LOADER_NUMBERS
-from wdsl.model.kinds import Matmul
-from wdsl.model.plan import Job, Plan
-from wdsl.model.target import Target
+from wdsl.model import Job, Matmul, Plan, Target
 
 _PATH_VARIABLES = (
     "GGML_VK_DISABLE_COOPMAT2",
