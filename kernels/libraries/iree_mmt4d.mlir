@@ -1,5 +1,5 @@
 // linalg.mmt4d inside a loop over calls, all in one dispatch: a dispatch for each call would cost more than the
-// ukernel that it runs. A template for Python's string.Template, which wdsl/backends/iree.py fills in.
+// ukernel that it runs. A template for Python's string.Template, which the iree backend fills in.
 !lhs = tensor<${m}x${k}x${m0}x${k0}x${a}>
 !rhs = tensor<${n}x${k}x${n0}x${k0}x${a}>
 !out = tensor<${m}x${n}x${m0}x${n0}x${c}>

@@ -12,5 +12,3 @@ checks       refuses a misspelt name or a malformed expression
 from wdsl.catalog.manifest import manifest, read_manifest
 from wdsl.catalog.rows import Kernel, Manifest, Tuned, Types
 from wdsl.model.backend import backends
-
-__all__ = ["Kernel", "Manifest", "Tuned", "Types", "backends", "manifest", "read_manifest"]

@@ -41,7 +41,7 @@ class Types(Struct, frozen=True, forbid_unknown_fields=True):
         require("acc", [self.acc], PLAIN_TYPES)
 
     def names(self, operand: str, a: str = "a") -> tuple[str, ...] | None:
-        """The types that operand `a`, `b` or `c` may have beside this `a`; None for any."""
+        """List the types that operand `a`, `b` or `c` may have beside this `a`. None means any."""
         written: TypeNames = getattr(self, operand)
         if written is None:
             return None

@@ -10,6 +10,12 @@ Buffer = TypeVar("Buffer")
 Program = TypeVar("Program")
 Source = TypeVar("Source", contravariant=True)
 
+Steps = Sequence[tuple[Program, Launch]]
+"""A call launches these in order, each from its program."""
+
+Copies = Sequence[Mapping[str, Buffer]]
+"""Successive calls take their buffers from these in turn."""
+
 Timer = Callable[[int], Timing]
 """Makes so many calls, waits for the last, and gives their time."""
 
@@ -38,10 +44,4 @@ class Device(Memory[Buffer], Protocol[Buffer, Program, Source]):
 
     def build(self, source: Source, constants: Constants) -> Program: ...
 
-    def timer(
-        self,
-        steps: Sequence[tuple[Program, Launch]],
-        copies: Sequence[Mapping[str, Buffer]],
-        clock: str = "host",
-    ) -> Timer:
-        """A call launches the steps in order. Successive calls take their buffers from `copies` in turn."""
+    def timer(self, steps: Steps[Program], copies: Copies[Buffer], clock: str = "host") -> Timer: ...

@@ -33,29 +33,3 @@ from wdsl.model.record import Record, Result
 from wdsl.model.target import Target
 from wdsl.model.tensors import Tensor
 from wdsl.model.workload import Entry, Workload
-
-__all__ = [
-    "ALL",
-    "KINDS",
-    "Backend",
-    "Case",
-    "Check",
-    "Constants",
-    "Dot4",
-    "Entry",
-    "Job",
-    "Launch",
-    "Matmul",
-    "Measurement",
-    "Mmt4d",
-    "Operands",
-    "Plan",
-    "Record",
-    "Result",
-    "Row",
-    "Runnable",
-    "Target",
-    "Tensor",
-    "Timing",
-    "Workload",
-]

@@ -16,7 +16,6 @@ from wdsl.model.fields import (
     Function,
     Rule,
     about,
-    words,
 )
 from wdsl.model.tensors import Tensor
 from wdsl.model.values import BadValueError
@@ -73,9 +72,7 @@ _REPS = Domain(
 )
 BackendField = Annotated[Backend, about("What runs the case.", Domain(backend=True, words=(ALL,)))]
 RepsField = Annotated[int | Until | Best, about("The samples of a round, or a rule for when to stop.", _REPS)]
-StatField = Annotated[
-    Literal["median", "mean", "min"], about("Which time is reported.", words("median", "mean", "min"))
-]
+StatField = Annotated[Literal["median", "mean", "min"], about("Which time is reported.")]
 
 
 class Settings(Struct, frozen=True, kw_only=True, gc=False, tag_field="kind"):
@@ -98,7 +95,7 @@ class Settings(Struct, frozen=True, kw_only=True, gc=False, tag_field="kind"):
     baseline: Annotated[
         Backend | None, about("What the speedup is measured against.", Domain(backend=True, unset="none"))
     ] = None
-    rounds: Annotated[int, about("How often the cases of a block take turns.", COUNT)] = 3
+    rounds: Annotated[int, about("How often the cases of a block take turns.")] = 3
     reps: RepsField = Until()
     inner: Annotated[
         int | None,
@@ -116,19 +113,15 @@ class Settings(Struct, frozen=True, kw_only=True, gc=False, tag_field="kind"):
         Literal["device", "host"] | None,
         about("By default the device's, where it has one.", Domain(words=("device", "host"), unset="auto")),
     ] = None
-    cache: Annotated[
-        Literal["warm", "cold"],
-        about("Cold calls rotate through copies of the inputs.", words("warm", "cold")),
-    ] = "warm"
-    verify: Annotated[
-        Literal["once", "each", "off"],
-        about("How often the output is checked.", words("once", "each", "off")),
-    ] = "once"
+    cache: Annotated[Literal["warm", "cold"], about("Cold calls rotate through copies of the inputs.")] = (
+        "warm"
+    )
+    verify: Annotated[Literal["once", "each", "off"], about("How often the output is checked.")] = "once"
     seed: Annotated[int, about("Generated operands follow from this number.", Domain(least=0))] = 1
     timeout: Annotated[float, about("How long one round may take.", DURATION)] = 600.0
-    calls: Annotated[int, about("How often the case counts in its block's total.", COUNT)] = 1
-    ranks: Annotated[int, about("How many MPI ranks run the case at once.", COUNT)] = 1
-    group: Annotated[int, about("How many ranks are timed as a unit.", COUNT)] = 1
+    calls: Annotated[int, about("How often the case counts in its block's total.")] = 1
+    ranks: Annotated[int, about("How many MPI ranks run the case at once.")] = 1
+    group: Annotated[int, about("How many ranks are timed as a unit.")] = 1
 
     @property
     def tensors(self) -> dict[str, Tensor]:

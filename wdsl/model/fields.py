@@ -73,8 +73,11 @@ class Field(Struct, frozen=True):
     default: Default
 
 
-def about(description: str, domain: Domain, default: Default = None) -> Meta:
-    """Annotate a field. `default` is only for one that the attribute's own default cannot express."""
+def about(description: str, domain: Domain | None = None, default: Default = None) -> Meta:
+    """Annotate a field. State only a domain or a default that the attribute's type and default do not give.
+
+    By its type, a field takes the words of a `Literal`, a positive `int`, any `float`, or a `bool`.
+    """
     return Meta(description=description, extra={"domain": domain, "default": default})
 
 
@@ -93,8 +96,8 @@ class Kind(Struct, frozen=True, eq=False):
         """Read the annotations of a case's class."""
         table = {}
         for attribute in fields(case):
-            meta = get_args(attribute.type)[-1]
-            domain = meta.extra["domain"]
+            held, meta = get_args(attribute.type)
+            domain = meta.extra["domain"] or _PLAIN_DOMAINS.get(held) or words(*get_args(held))
             default = meta.extra["default"] or _as_written(attribute.default, domain)
             table[attribute.name] = Field(attribute.name, meta.description, domain, default)
         return Kind(case.kind, case, table, case.shorthands, case.rules)
@@ -124,6 +127,7 @@ def words(*listed: str) -> Domain:
 
 COUNT = Domain(least=1)
 NUMBER = Domain(number=True)
+_PLAIN_DOMAINS = {int: COUNT, float: NUMBER, bool: Domain(boolean=True)}
 TEXT = Domain(text=True)
 PATH = Domain(text=True, path=True)
 SHAPE = Domain(shape=True)

@@ -15,21 +15,21 @@ class Check(Struct, frozen=True, omit_defaults=True):
     """The outcome of one verification pass."""
 
     strength: Literal["full", "partial", "weak", "none"]
-    """`partial`: some operand set could not run or cover all of k. `weak`: the bound is near the result."""
+    """A pass is `partial` if an operand set could not cover all of k, and `weak` if its bound is loose."""
     fault: str | None = None
-    """None if the pass held; else the first bad elements, their pattern and any cause that can be told."""
+    """This is None if the pass held. Otherwise it names the first bad elements, and any likely cause."""
     note: str | None = None
-    """Why the pass was not full."""
+    """This says why the pass was not full."""
     coverage: float | None = None
-    """Exact pass: the least share of k that an operand set covered."""
+    """The exact pass gives the least share of k that an operand set covered."""
     bound: float | None = None
-    """Bounded pass: the norm of the bound over the norm of the reference."""
+    """The bounded pass gives the norm of the bound over the norm of the reference."""
     error: float | None = None
-    """Bounded pass: the norm of the error over the norm of the reference."""
+    """The bounded pass gives the norm of the error over the norm of the reference."""
     calls: int | None = None
-    """Fresh pass: how many calls were checked, each on new values of b."""
+    """The fresh pass checked so many calls, each on new values of b."""
     seed: int | None = None
-    """Fresh pass: the random number that those values follow from."""
+    """The fresh pass's values follow from this random number."""
 
 
 class GroupMeasurement(Struct, frozen=True):
@@ -40,7 +40,7 @@ class GroupMeasurement(Struct, frozen=True):
     host: str
     status: Status
     seconds: float | None
-    """A call, by the case's stat, from the group's earliest start to its latest end."""
+    """A call took this long by the case's stat, from the group's earliest start to its latest end."""
 
 
 class Measurement(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -48,27 +48,27 @@ class Measurement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reason: str | None = None
     plan: Plan | None = None
     samples: tuple[float, ...] = ()
-    """Seconds a call."""
+    """Each sample is the seconds of one call."""
     inner: int = 0
     stopped: str | None = None
-    """Why sampling stopped."""
+    """This says why sampling stopped."""
     exact: Check | None = None
     bounded: Check | None = None
     fresh: Check | None = None
     quantization_loss: float | None = None
     inputs_sha256: str | None = None
     calibration_seconds: float | None = None
-    """What a fixed loop took on the host beside these samples."""
+    """A fixed loop took this long on the host, beside these samples."""
     gpu_state: dict[str, Any] | None = None
     warnings: tuple[str, ...] = ()
     groups: tuple[GroupMeasurement, ...] | None = None
     dump: str | None = None
     code: dict[str, str] = {}
-    """The user's files that the worker read, as the record holds them."""
+    """The worker read these files of the user's, which are given as the record holds them."""
 
 
 def headline(stat: str, samples: Sequence[float]) -> float:
-    """The time that a case's `stat` picks."""
+    """Give the time that a case's `stat` picks."""
     if stat == "min":
         return min(samples)
     return statistics.fmean(samples) if stat == "mean" else statistics.median(samples)

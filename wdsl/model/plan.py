@@ -40,14 +40,14 @@ class Plan(Struct, frozen=True, kw_only=True):
     software: bool = False
     path: str | None = None
     kernel: str
-    """The manifest row's name; where a library chooses, what it reports."""
+    """This is the name of the manifest's row or, where a library chooses, what the library reports."""
     source: str | None = None
-    """The kernel's file, relative to its manifest."""
+    """The path of the kernel's file is relative to its manifest."""
     kernel_sha256: str | None = None
     regime: Regime | None = None
     params: dict[str, int] = {}
     groups: tuple[int, ...] = ()
-    """The work-groups along each dimension, where the manifest gives the launch size."""
+    """The main launch has so many work-groups along each dimension, where the row or its family says."""
     group_size: tuple[int, ...] = ()
     planner: str | None = None
     """This family of `wdsl.planning.families` chose the launches. With none, the public contract holds."""
@@ -58,18 +58,18 @@ class Plan(Struct, frozen=True, kw_only=True):
     mul: str
     acc: str
     activation_block: int | None = None
-    """With `mul = i8` beside a block format: how many values of b share a scale."""
+    """With `mul = i8` beside a block format, so many values of b share a scale."""
     matrix_unit: bool = False
     """Sums pass through a matrix unit, which may truncate where others round."""
     threads: int | None = None
     clock: Literal["device", "host"] = "host"
     copies: int = 1
-    """Calls rotate through so many copies of a and b; more than one under `cache = cold`."""
+    """Calls rotate through so many copies of the inputs. There are several under `cache = cold`."""
     memory_bytes: int = 0
     environment: dict[str, str] = {}
-    """Variables that the worker starts with."""
+    """The worker starts with these variables."""
     details: dict[str, str] = {}
-    """What else the backend reports of what ran: a library's buffer type or algorithm."""
+    """The backend may report more of what ran here, such as a library's algorithm."""
 
 
 class Job(Struct, frozen=True):
@@ -80,10 +80,10 @@ class Job(Struct, frozen=True):
     target: Target
     directory: str = "."
     moved: dict[str, str] = {}
-    """As in `Workload`."""
+    """`directory` and `moved` are the workload's, and say where its paths lead."""
 
     def locate(self, path: str) -> Path:
-        """Where a path that the workload names leads."""
+        """Give the file that one of the workload's paths leads to."""
         return locate(path, self.directory, self.moved)
 
     def with_plan(self, **changes: object) -> "Job":
@@ -92,7 +92,7 @@ class Job(Struct, frozen=True):
 
     @property
     def kernel_file(self) -> Path:
-        """The plan's source: beside the user's manifest, or among the bundled kernels."""
+        """The plan's source lies beside the user's manifest, or among the bundled kernels."""
         manifest = self.case.backend.kernel
         directory = self.locate(manifest).parent if manifest else bundled("kernels", self.plan.backend)
         return directory / (self.plan.source or "")

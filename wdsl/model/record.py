@@ -12,7 +12,7 @@ from wdsl.model.workload import Expectation, Source
 
 VERSION = 1
 BINARY_PREFIX = "base64:"
-"""Starts an embedded file that is not text."""
+"""An embedded file that is not text starts with this."""
 
 
 class Group(Struct, frozen=True, omit_defaults=True):
@@ -22,11 +22,11 @@ class Group(Struct, frozen=True, omit_defaults=True):
     device: str
     seconds: float | None
     rate: float | None
-    """Of all the group's ranks together."""
+    """The rate counts all the group's ranks together."""
     status: Status
     host: str | None = None
     round_seconds: tuple[float, ...] = ()
-    """A call in each round, where there were several."""
+    """Where there were several rounds, this has the time of a call in each."""
 
 
 class Outcome(Struct, frozen=True):
@@ -51,25 +51,25 @@ class Result(Struct, frozen=True, kw_only=True):
     status: Status
     reason: str | None = None
     seconds: float | None = None
-    """A call, by the case's stat over the samples of all rounds; None unless ok."""
+    """A call took this long, by the case's stat over all rounds. It is None unless the result is ok."""
     rate: float | None = None
-    """Operations a second; under MPI the median group's."""
+    """The rate is in operations a second. Under MPI it is the median group's."""
     bandwidth: float | None = None
-    """Bytes a second."""
+    """The bandwidth is in bytes a second."""
     spread: float | None = None
-    """The samples' interquartile range over their median."""
+    """The spread is the samples' interquartile range over their median."""
     speedup: float | None = None
     is_baseline: bool = False
     baseline_index: int | None = None
-    """The place in `results` of the row that `speedup` is against."""
+    """`speedup` is against the row at this place in `results`."""
     ceiling_share: float | None = None
-    """Of the device's measured ceiling, where `devices --peak` has cached one."""
+    """The result reached this share of the device's ceiling, where `devices --peak` has measured one."""
     samples: tuple[tuple[float, ...], ...] = ()
-    """Seconds a call, for each round."""
+    """Each round has a list of samples, in seconds a call."""
     inner: tuple[int, ...] = ()
     stopped: tuple[str, ...] = ()
     calibration_seconds: tuple[float, ...] = ()
-    """A fixed loop's time in each round, which shows a machine's drift."""
+    """A fixed loop took this long in each round, which shows a machine's drift."""
     exact: Check | None = None
     bounded: Check | None = None
     fresh: Check | None = None
@@ -80,7 +80,7 @@ class Result(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
     total: str = ""
     total_calls: int | None = None
-    """As in `Entry`."""
+    """`total` and `total_calls` are copied from the case's `Entry`."""
     groups: tuple[Group, ...] | None = None
     inputs_sha256: str | None = None
     dump: str | None = None
@@ -97,11 +97,11 @@ class Provenance(Struct, frozen=True):
     code: dict[str, str] = {}
     """The text of the user's kernels and of the files that those read, by their paths from the workload."""
     data: dict[str, str] = {}
-    """The SHA-256 of each data file, likewise."""
+    """This gives the SHA-256 of each data file, by its path from the workload."""
     git_commit: str | None = None
     git_dirty: bool | None = None
     stand_ins: dict[str, tuple[tuple[int, str], ...]] = {}
-    """For files of `code`: each stand-in for the user, the host or the home, after its offset in bytes."""
+    """For each file of `code`, this lists the stand-ins for private names, each after its offset in bytes."""
 
 
 class Environment(Struct, frozen=True):
@@ -110,13 +110,13 @@ class Environment(Struct, frozen=True):
     started: str = ""
     system: str = ""
     cpu: dict[str, Any] = {}
-    """name, cores, governor, load."""
+    """The keys are name, model, cores, governor and load."""
     devices: tuple[Target, ...] = ()
-    """Those that ran a case."""
+    """Only devices that ran a case are listed."""
     gpu_state: dict[str, dict[str, Any]] = {}
-    """By device name: clocks and throttle reasons, where the driver gives them."""
+    """A device has its clocks and throttle reasons here, where its driver gives them."""
     ceilings: dict[str, dict[str, float]] = {}
-    """By device name: `bandwidth` in bytes a second, and operations a second by type of multiply."""
+    """A device has `bandwidth` in bytes a second, and operations a second for each type of multiply."""
     versions: dict[str, str] = {}
     variables: dict[str, str] = {}
     """The environment variables that are known to affect speed."""

@@ -24,7 +24,7 @@ class _Versioned(Struct):
 
 
 def record_json(record: Record) -> str:
-    """A key a line, for git's diffs, with each list of numbers on one."""
+    """Write a key a line, for git's diffs, but keep each list of numbers on one line."""
     spread_out = msgspec.json.format(msgspec.json.encode(record), indent=1)
     text = _LIST_OF_NUMBERS.sub(lambda found: b"[" + b" ".join(found[0][1:-1].split()) + b"]", spread_out)
     return text.decode() + "\n"
@@ -80,7 +80,7 @@ def _read_text(path: Path) -> str:
 
 
 def _damage(record: Record) -> str | None:
-    """What the types cannot say, and readers rely on."""
+    """Find what is wrong in ways that the types cannot rule out, and that readers would trip over."""
     if record.version < 1:
         return f"there is no version {record.version}"
     for index, result in enumerate(record.results):

@@ -23,7 +23,7 @@ class CoopConfiguration(Struct, frozen=True):
 
 
 class FlexibleCoopConfiguration(CoopConfiguration, frozen=True):
-    """One of NV coopmat2's: m, n and k are granularities, any multiple of which will do."""
+    """A product of NV coopmat2's, which takes any multiple of m, n and k."""
 
     invocations: int = 0
 
@@ -31,41 +31,41 @@ class FlexibleCoopConfiguration(CoopConfiguration, frozen=True):
 class Target(Struct, frozen=True, kw_only=True):
     backend: str
     index: int = 0
-    """Among the backend's devices of this family."""
+    """The index counts among the backend's devices of this family."""
     name: str
     type: Literal["cpu", "gpu", "software"]
     """`software` is a GPU's interface served by the CPU: lavapipe, PoCL."""
     family: str | None = None
-    """`cpu` or `vulkan`, for `ggml`."""
+    """A backend with families, such as `ggml`, says here which one the device belongs to."""
     vendor: str = ""
-    """One lower-case word: nvidia, amd, intel, apple, arm, qualcomm, mesa."""
+    """The vendor is one lower-case word: nvidia, amd, intel, apple, arm, qualcomm or mesa."""
     driver: str = ""
     integrated: bool = False
-    """A GPU that shares the host's memory."""
+    """An integrated GPU shares the host's memory."""
     uuid: str = ""
-    """By which a GPU is known across interfaces. It identifies the machine, so records leave it empty."""
+    """This tells one GPU across interfaces. It also identifies the machine, so records leave it empty."""
     features: tuple[str, ...] = ()
-    """What the manifests' `requires` can name."""
+    """A manifest's `requires` can name these."""
     limits: dict[str, int] = {}
-    """Numbers that the manifests' expressions can name."""
+    """A manifest's expressions can name these."""
     memory_bytes: int = 0
-    """The memory that operands live in; 0 where unknown."""
+    """Operands live in this much memory. It is 0 where unknown."""
     cache_bytes: int = 0
-    """The last-level cache; 0 where unknown."""
+    """This is the size of the last-level cache, or 0 where unknown."""
     device_clock: bool = False
     coop: tuple[CoopConfiguration, ...] = ()
     flexible_coop: tuple[FlexibleCoopConfiguration, ...] = ()
     versions: dict[str, str] = {}
-    """Of the libraries and compilers behind this target."""
+    """These are the versions of the libraries and compilers behind this target."""
 
 
 def uuid_text(uuid: bytes) -> str:
-    """A driver's 16 bytes as a target's `uuid`. A driver that has none leaves them zero."""
+    """Write a driver's 16 bytes as a target's `uuid`. A driver that has none leaves them zero."""
     return str(UUID(bytes=uuid)) if any(uuid) else ""
 
 
 def one_for_each_card(targets: Sequence[Target]) -> list[Target]:
-    """Without those that an earlier one serves through another driver.
+    """Leave out each target whose card an earlier one serves through another driver.
 
     One driver never lists a card twice, but MoltenVK gives cards of one model one UUID.
     """
@@ -78,7 +78,7 @@ def one_for_each_card(targets: Sequence[Target]) -> list[Target]:
 
 
 def holds_words(name: str, words: str) -> bool:
-    """Whether a device's name has each of these whole words, in any letter case: "A10" is not an A100."""
+    """Tell whether a device's name has each of these whole words, in any letter case. An A100 is no "A10"."""
     return _words(words) <= _words(name)
 
 

@@ -14,7 +14,7 @@ Number = int | Fraction
 class Unit(Struct, frozen=True):
     dimension: str
     size: Number
-    """In seconds, operations a second, bytes a second, or parts of one."""
+    """The size is in seconds, operations a second, bytes a second, or parts of one."""
 
 
 UNITS = {
@@ -36,9 +36,9 @@ UNIT_SPELLINGS = {unit.lower(): unit for unit in UNITS} | {"\N{MICRO SIGN}s": "u
 
 class Quantity(Struct, frozen=True):
     amount: Number
-    """In seconds, operations a second, bytes a second, or parts of one."""
+    """The amount is in seconds, operations a second, bytes a second, or parts of one."""
     unit: str
-    """What it is shown in."""
+    """The quantity is shown in this unit."""
 
     @property
     def dimension(self) -> str:
@@ -48,7 +48,7 @@ class Quantity(Struct, frozen=True):
 class Text(Struct, frozen=True):
     text: str
     directory: str = ""
-    """Where it starts if it is a relative path, as seen from the main file's directory."""
+    """If the text is a relative path it starts here, as seen from the main file's directory."""
 
 
 class Shape(Struct, frozen=True):
@@ -56,7 +56,7 @@ class Shape(Struct, frozen=True):
 
 
 class Call(Struct, frozen=True):
-    """`uniform(0, 1)`, `vulkan(path = scalar)`. Names are in lower case."""
+    """A call such as `uniform(0, 1)` or `vulkan(path = scalar)`, with its names in lower case."""
 
     name: str
     arguments: tuple["Value", ...] = ()
@@ -75,7 +75,7 @@ class BadValueError(Exception):
         super().__init__(message)
         self.message, self.fix, self.culprit, self.option = message, fix, culprit, option
         self.function: str | None = None
-        """The backend or function whose argument is at fault."""
+        """An argument of this backend or function is at fault."""
 
 
 def is_number(value: object) -> bool:
@@ -83,12 +83,12 @@ def is_number(value: object) -> bool:
 
 
 def unit_suffix(unit: str) -> str:
-    """As it follows a number: `5ms`, `5 TFLOPS`."""
+    """Write a unit as it follows a number: `5ms`, but `5 TFLOPS`."""
     return f" {unit}" if UNITS[unit].dimension in ("rate", "bandwidth") else unit
 
 
 def show(value: Value) -> str:
-    """As wdsl text; a fraction to twelve digits."""
+    """Write a value as wdsl text, with a fraction to twelve digits."""
     match value:
         case bool():
             return str(value).lower()
@@ -117,5 +117,5 @@ def _quotient(numerator: int, denominator: int) -> str:
 
 
 def mention(value: Value) -> str:
-    """The value as a message names it."""
+    """Write a value as a message names it."""
     return f"`{clip(show(value))}`" if isinstance(value, str | Call) else clip(show(value))

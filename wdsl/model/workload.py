@@ -15,12 +15,12 @@ class Expectation(Struct, frozen=True):
     subject: Literal["rate", "time", "bandwidth", "speedup", "error", "loss"]
     operator: Literal["<", "<=", "==", ">=", ">"]
     limit: float
-    """In operations a second, seconds, bytes a second, or a plain ratio: 1% is 0.01."""
+    """The limit is in operations a second, seconds or bytes a second, or is a plain ratio: 1% is 0.01."""
     within: float = 0.0
-    """A share of the limit."""
+    """The limit is eased by this share of itself."""
     on: str | None = None
     text: str = ""
-    """For display, with its value resolved and without its `where`: `rate >= 25 TFLOPS on "H100"`."""
+    """It is shown as this, with its value resolved and without its `where`: `rate >= 25 TFLOPS on "H100"`."""
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -45,32 +45,32 @@ class Source(Struct, frozen=True):
     """All that it takes to compile a workload again without its files."""
 
     main: str
-    """The key in `files` of the file that was loaded."""
+    """This is the key in `files` of the file that was loaded."""
     files: dict[str, str]
     """The text of that file and of those it uses, by POSIX path relative to its directory."""
     overrides: tuple[str, ...] = ()
-    """`NAME=VALUE`, as given to `--set`."""
+    """Each is `NAME=VALUE`, as given to `--set`."""
     only: tuple[str, ...] = ()
     device: str | None = None
     overrides_directory: str = ""
-    """Where relative paths in `overrides` start, as seen from the main file's directory."""
+    """Relative paths in `overrides` start here, as seen from the main file's directory."""
 
 
 class Workload(Struct, frozen=True):
     entries: tuple[Entry, ...]
     source: Source
     directory: str
-    """What relative paths of data and code start from."""
+    """Relative paths of data and code start here."""
     warnings: tuple[str, ...] = ()
     moved: dict[str, str] = {}
-    """Where data and code files now are, by the paths that the text gives, if it is rerun from a record."""
+    """In a rerun from a record, this says where each data or code file that the text names now lies."""
     unused_expects: int = 0
-    """How many `expect`s apply to no case. `warnings` names them."""
+    """So many `expect`s apply to no case. `warnings` names them."""
 
     def locate(self, path: str) -> Path:
         return locate(path, self.directory, self.moved)
 
 
 def locate(path: str, directory: str, moved: dict[str, str]) -> Path:
-    """Where a path that a workload names leads."""
+    """Give the file that one of a workload's paths leads to."""
     return Path(directory, os.path.expanduser(moved.get(path, path)))  # noqa: PTH111 (Path's can raise)

@@ -17,7 +17,7 @@ def gpus(targets: Sequence[Target]) -> list[Target]:
 
 
 def same_card(gpu: Target, its_list: Sequence[Target], others: Sequence[Target]) -> Target | None:
-    """This GPU among another backend's devices, if it is surely there.
+    """Find this GPU among another backend's devices, if it is surely there.
 
     Not every driver gives a UUID, or the one that other drivers give. A likeness then serves, if only one
     card on each side has it.

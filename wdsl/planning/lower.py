@@ -1,4 +1,4 @@
-"""A case and a target to a plan, or to the reason why there is none."""
+"""Turns a case and a target into a plan, or into the reason why there is none."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -17,7 +17,7 @@ Shape = tuple[int, int, int]
 
 MOST_COPIES = 4096
 ASSUMED_CACHE_BYTES = 128 << 20
-"""For a device that does not tell the size of its last-level cache."""
+"""This is assumed of a device that does not tell the size of its last-level cache."""
 
 
 def lower(case: Case, target: Target, manifest: Manifest | None = None) -> Plan:
@@ -38,7 +38,7 @@ def lower(case: Case, target: Target, manifest: Manifest | None = None) -> Plan:
 
 
 def coop_shapes(case: Case, target: Target) -> list[Shape]:
-    """What `coop = all` stands for: each shape that the driver lists for a kernel's types."""
+    """List what `coop = all` stands for: each shape that the driver lists for a kernel's types."""
     candidates = _candidates(case, target, catalog.manifest(target.backend), expression_names(case, target))
     shapes = (
         shape for kernel, types in candidates if kernel.cooperative for shape in _listed(case, target, types)
@@ -47,7 +47,7 @@ def coop_shapes(case: Case, target: Target) -> list[Shape]:
 
 
 def expression_names(case: Case, target: Target) -> dict[str, Any]:
-    """What a manifest's expressions can name before the types and parameters are chosen."""
+    """Give what a manifest's expressions can name before the types and parameters are chosen."""
     names: dict[str, Any] = (
         target.limits | case.problem() | {name: getattr(case, name) for name in case.facts}
     )
@@ -67,7 +67,7 @@ def expression_names(case: Case, target: Target) -> dict[str, Any]:
 def _candidates(
     case: Case, target: Target, manifest: Manifest, names: dict[str, Any]
 ) -> Iterator[tuple[Kernel, Types]]:
-    """The kernels for this kind, path and types, whether or not the target can run them; fastest first."""
+    """Yield the kernels for this kind, path and types, fastest first, even if the target cannot run them."""
     kernels = [
         kernel
         for kernel in manifest.kernels

@@ -44,7 +44,7 @@ def choose(
 
 
 def first_broken(conditions: tuple[str, ...], names: dict[str, Any]) -> str | None:
-    """The first condition that does not hold, with the values that it names."""
+    """Describe the first condition that does not hold, with the values that it names."""
     for condition in conditions:
         if not evaluate(condition, names):
             values = [
@@ -55,7 +55,7 @@ def first_broken(conditions: tuple[str, ...], names: dict[str, Any]) -> str | No
 
 
 def fitting(kernel: Kernel, choices: dict[str, list[int]], names: dict[str, Any]) -> Iterator[dict[str, int]]:
-    """Every combination that meets the constraints, by ascending sum of its places in the lists."""
+    """Yield every combination that meets the constraints, those nearest the heads of the lists first."""
     order = list(choices)
     # A constraint is tested as soon as the last parameter that it names has a value.
     due: list[list[str]] = [[] for _ in range(len(order) + 1)]

@@ -1,4 +1,4 @@
-"""Workloads and a machine's devices to rows: expands `all`, picks devices, and adds the baselines."""
+"""Turns workloads into rows for this machine: expands `all`, picks devices, and adds the baselines."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,7 @@ from wdsl.planning.cards import gpus, same_card
 from wdsl.planning.lower import coop_shapes, lower
 
 Probe = Callable[[Backend, int], Sequence[Target]]
-"""A backend's devices, as the first of so many ranks sees them. Raises `UnavailableError`."""
+"""Gives a backend's devices, as the first of so many ranks sees them. Raises `UnavailableError`."""
 
 
 def plan_workloads(workloads: Sequence[Workload], probe: Probe) -> list[Row]:
@@ -30,14 +30,14 @@ def plan_workloads(workloads: Sequence[Workload], probe: Probe) -> list[Row]:
 
 
 def probe_options(backend: Backend, locate: Callable[[str], Path]) -> Backend:
-    """The options that decide which devices a backend has."""
+    """Keep only the options that decide which devices a backend has."""
     families = backend.info.families
     family = (backend.device or families[0]) if families else None
     return Backend(backend.name, device=family, lib=backend.lib and str(locate(backend.lib).absolute()))
 
 
 def choose_target(backend: Backend, targets: Sequence[Target], local_rank: int = 0) -> Target:
-    """The device that the options name; by default a GPU, discrete if any is, dealt out to ranks in turn."""
+    """Take the device that the options name. By default, ranks take the GPUs in turn, discrete ones first."""
     wanted = getattr(backend, backend.info.device_option)
     if wanted is None:
         cards = gpus(targets)
@@ -77,7 +77,7 @@ class Planner:
             return Row(entry, None, str(error))
 
     def baseline_row(self, row: Row, baseline: Backend) -> Row:
-        """On the row's own threads and GPU, unless the baseline states others."""
+        """A baseline runs on its row's threads and GPU, unless it states others."""
         entry = row.entry
         case = self.on_chosen_device(
             replace(entry.case, backend=_on_same_threads(baseline, entry.case.backend))
@@ -109,7 +109,7 @@ class Planner:
         return replace(baseline, backend=replace(baseline.backend, **{option: card.index}))
 
     def entries(self) -> list[Entry]:
-        """With `all` expanded. Cases that this, or `--device`, makes equal run once."""
+        """Expand every `all`. Cases that this, or `--device`, makes equal run once."""
         entries: dict[tuple[str, Case], Entry] = {}
         for entry in self._workload.entries:
             for case in self.expand(entry.case):
@@ -119,7 +119,7 @@ class Planner:
         return list(entries.values())
 
     def expand(self, case: Case) -> list[Case]:
-        """One case for each choice that `all` stands for and that can run; if none can, one to skip."""
+        """Give a case for each choice that `all` stands for and that can run. If none can, give one to skip."""
         cases = list(self._expand_option(case, "name"))
         if case.backend.device == ALL and case.backend.name != ALL:
             cases = list(self._expand_option(case, "device"))

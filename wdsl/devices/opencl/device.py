@@ -1,14 +1,12 @@
 """OpenCL's `Device`."""
 
-from collections.abc import Mapping, Sequence
-
 import pyopencl as cl
 
 from wdsl.devices.opencl import hopper, program, timing
 from wdsl.devices.opencl.launch import Chain
 from wdsl.devices.opencl.memory import Queue
-from wdsl.devices.protocol import Timer
-from wdsl.model import Constants, Launch, Target
+from wdsl.devices.protocol import Copies, Steps, Timer
+from wdsl.model import Constants, Target
 
 
 def macros(target: Target, constants: Constants) -> Constants:
@@ -28,10 +26,5 @@ class Device(Queue):
         edit = hopper.retarget if "WGMMA_COLUMNS" in constants else None
         return program.build(self, source, macros(self.target, constants), edit)
 
-    def timer(
-        self,
-        steps: Sequence[tuple[cl.Program, Launch]],
-        copies: Sequence[Mapping[str, cl.Buffer]],
-        clock: str = "host",
-    ) -> Timer:
+    def timer(self, steps: Steps[cl.Program], copies: Copies[cl.Buffer], clock: str = "host") -> Timer:
         return timing.Timer(self, Chain(self, steps, copies), clock).run

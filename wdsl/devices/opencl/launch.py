@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import partial
 from itertools import chain, cycle, islice
 from operator import call
@@ -14,6 +14,7 @@ import pyopencl as cl
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.opencl.loader import loader
 from wdsl.devices.opencl.memory import Queue
+from wdsl.devices.protocol import Copies, Steps
 from wdsl.model import Launch
 
 
@@ -24,12 +25,7 @@ class Chain:
     straight to the loader, from iterators that run no Python, and only the outer two have events.
     """
 
-    def __init__(
-        self,
-        device: Queue,
-        steps: Sequence[tuple[cl.Program, Launch]],
-        copies: Sequence[Mapping[str, cl.Buffer]],
-    ) -> None:
+    def __init__(self, device: Queue, steps: Steps[cl.Program], copies: Copies[cl.Buffer]) -> None:
         self._kernels = [cl.Kernel(program, launch.kernel) for program, launch in steps]
         self._device = device
         self._launches = launches = [launch for _, launch in steps]

@@ -1,25 +1,18 @@
 """Vulkan's `Device`."""
 
-from collections.abc import Mapping, Sequence
-
-from wdsl.devices.protocol import Timer
+from wdsl.devices.protocol import Copies, Steps, Timer
 from wdsl.devices.vulkan import timing
 from wdsl.devices.vulkan.memory import Span, VulkanMemory
 from wdsl.devices.vulkan.pipeline import Dispatch, Pipeline
 from wdsl.devices.vulkan.spirv import Module
-from wdsl.model import Constants, Launch
+from wdsl.model import Constants
 
 
 class Device(VulkanMemory):
     def build(self, source: Module, constants: Constants) -> Pipeline:
         return Pipeline(self, source, constants)
 
-    def timer(
-        self,
-        steps: Sequence[tuple[Pipeline, Launch]],
-        copies: Sequence[Mapping[str, Span]],
-        clock: str = "host",
-    ) -> Timer:
+    def timer(self, steps: Steps[Pipeline], copies: Copies[Span], clock: str = "host") -> Timer:
         """A shader takes numbers as constants, so only the buffers among a launch's arguments are passed."""
         chains: list[list[Dispatch]] = [[] for _ in copies]
         for pipeline, launch in steps:

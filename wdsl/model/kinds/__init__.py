@@ -16,8 +16,6 @@ from wdsl.model.kinds.dot4 import Dot4
 from wdsl.model.kinds.matmul import Matmul
 from wdsl.model.kinds.mmt4d import Mmt4d
 
-__all__ = ["FIELD_NAMES", "KINDS", "Case", "Dot4", "Matmul", "Mmt4d"]
-
 Case = Matmul | Mmt4d | Dot4
 """A case has one value for every field of its kind, and does not depend on any machine."""
 

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 
 from wdsl.model.backend import Backend
 from wdsl.model.case import BackendField, RepsField, Settings, StatField
-from wdsl.model.fields import COUNT, about, words
+from wdsl.model.fields import about, words
 from wdsl.model.tensors import Tensor, by_name
 
 _VARIANTS = ("alu", "emulated", "khr", "amd", "nvidia")
@@ -20,8 +20,8 @@ class Dot4(Settings, frozen=True, kw_only=True, tag="dot4"):
     reps: RepsField = 3
     stat: StatField = "min"
 
-    lanes: Annotated[int, about("How many chains run side by side.", COUNT)] = 2**20
-    steps: Annotated[int, about("The length of each chain.", COUNT)] = 4096
+    lanes: Annotated[int, about("How many chains run side by side.")] = 2**20
+    steps: Annotated[int, about("The length of each chain.")] = 4096
     variant: Annotated[str, about("How the dot product is written.", words(*_VARIANTS), _VARIANTS)]
 
     @property

@@ -5,12 +5,13 @@ from typing import Annotated, Any, ClassVar, Literal
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.model.case import Regime, Settings
 from wdsl.model.data import DATA, INTEGER_TYPES, Data, Normal, check_range
-from wdsl.model.fields import COUNT, NUMBER, Derived, Rule, about, words
+from wdsl.model.fields import Derived, Rule, about, words
 from wdsl.model.tensors import Tensor, by_name
 from wdsl.model.values import BadValueError
 
 _LARGEST_SMALL_BATCH = 64
 _INPUT_TYPES = tuple(name for name in PLAIN_TYPES if name != "i32")
+_PRECISIONS = words("auto", "f64", "f32", "tf32", "f16", "bf16", "i8")
 _USUAL_B = Derived(("a",), lambda a: "f32" if a in BLOCK_FORMATS else a)
 _USUAL_C = Derived(("a",), lambda a: "f64" if a == "f64" else "i32" if a in INTEGER_TYPES else "f32")
 _TIGHT_A = Derived(("layout", "m", "k"), lambda layout, m, k: m if layout in ("nn", "nt") else k)
@@ -96,26 +97,20 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
         Rule(check_range, "b_data", "b"),
     )
 
-    m: Annotated[int, about("The rows of A and of C.", COUNT)]
-    n: Annotated[int, about("The columns of B and of C: in a model, the tokens.", COUNT)]
-    k: Annotated[int, about("The length of each sum.", COUNT)]
-    batch: Annotated[int, about("How many separate products one call makes.", COUNT)] = 1
+    m: Annotated[int, about("The rows of A and of C.")]
+    n: Annotated[int, about("The columns of B and of C: in a model, the tokens.")]
+    k: Annotated[int, about("The length of each sum.")]
+    batch: Annotated[int, about("How many separate products one call makes.")] = 1
     a: Annotated[str, about("The type or block format of A.", words(*_INPUT_TYPES, *BLOCK_FORMATS))] = "f32"
     b: Annotated[str, about("The type of B.", words(*_INPUT_TYPES), _USUAL_B)]
     c: Annotated[str, about("The type of C.", words("f64", "f32", "f16", "bf16", "i32"), _USUAL_C)]
-    layout: Annotated[
-        Literal["nn", "nt", "tn", "tt"],
-        about("Whether A and B are transposed.", words("nn", "nt", "tn", "tt")),
-    ] = "tn"
-    lda: Annotated[int, about("A's leading dimension, in values.", COUNT, _TIGHT_A)]
-    ldb: Annotated[int, about("B's leading dimension, in values.", COUNT, _TIGHT_B)]
-    ldc: Annotated[int, about("C's leading dimension, in values.", COUNT, _TIGHT_C)]
-    alpha: Annotated[float, about("The factor of the product.", NUMBER)] = 1.0
-    beta: Annotated[float, about("The factor of C's earlier contents.", NUMBER)] = 0.0
-    mul: Annotated[
-        str,
-        about("The precision of the multiplies.", words("auto", "f64", "f32", "tf32", "f16", "bf16", "i8")),
-    ] = "auto"
+    layout: Annotated[Literal["nn", "nt", "tn", "tt"], about("Whether A and B are transposed.")] = "tn"
+    lda: Annotated[int, about("A's leading dimension, in values.", default=_TIGHT_A)]
+    ldb: Annotated[int, about("B's leading dimension, in values.", default=_TIGHT_B)]
+    ldc: Annotated[int, about("C's leading dimension, in values.", default=_TIGHT_C)]
+    alpha: Annotated[float, about("The factor of the product.")] = 1.0
+    beta: Annotated[float, about("The factor of C's earlier contents.")] = 0.0
+    mul: Annotated[str, about("The precision of the multiplies.", _PRECISIONS)] = "auto"
     acc: Annotated[str, about("The type of the sums.", words("auto", "f64", "f32", "f16", "i32"))] = "auto"
     a_data: Annotated[Data, about("Where A's values come from.", DATA)] = Normal()
     b_data: Annotated[Data, about("Where B's values come from.", DATA)] = Normal()

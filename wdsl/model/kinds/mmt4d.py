@@ -3,7 +3,7 @@
 from typing import Annotated, ClassVar
 
 from wdsl.model.case import Settings
-from wdsl.model.fields import COUNT, SHAPE, Domain, about, words
+from wdsl.model.fields import SHAPE, about, words
 from wdsl.model.tensors import Tensor, by_name
 
 
@@ -14,11 +14,11 @@ class Mmt4d(Settings, frozen=True, kw_only=True, tag="mmt4d"):
     facts: ClassVar = ("m0", "n0", "k0")
 
     tile: Annotated[tuple[int, int, int], about("The size of a tile, as M0xN0xK0.", SHAPE)]
-    m: Annotated[int, about("The tiles along the rows of the output.", COUNT)] = 1
-    n: Annotated[int, about("The tiles along the columns of the output.", COUNT)] = 1
-    k: Annotated[int, about("The tiles along each sum.", COUNT)] = 256
+    m: Annotated[int, about("The tiles along the rows of the output.")] = 1
+    n: Annotated[int, about("The tiles along the columns of the output.")] = 1
+    k: Annotated[int, about("The tiles along each sum.")] = 256
     a: Annotated[str, about("The type of both inputs.", words("f32", "bf16", "i8"))] = "f32"
-    accumulate: Annotated[bool, about("Whether to add to the output.", Domain(boolean=True))] = False
+    accumulate: Annotated[bool, about("Whether to add to the output.")] = False
 
     @property
     def m0(self) -> int:

@@ -19,7 +19,7 @@ CHUNK_BYTES = 16
 _FRAGMENT_STEP = 128
 _HELPER_THREADS = 128
 _OPERATIONS_PER_BYTE = 32
-"""How much arithmetic takes about as long as moving a byte."""
+"""So much arithmetic takes about as long as moving a byte."""
 
 
 class _Input(NamedTuple):
@@ -71,7 +71,7 @@ class Passes:
             self.a, self.b = self.chunked(self.a, a_type), self.chunked(self.b, b_type)
 
     def chunked(self, lines: _Input, type_name: str) -> _Input:
-        """The operand itself if `chunks.glsl` can read it as it is, else a packed copy."""
+        """Give the input itself if `chunks.glsl` can read it as it is, and otherwise a packed copy."""
         values = CHUNK_BYTES // PLAIN_TYPES[type_name].bytes
         whole_chunks = lines.k_stride == 1 and lines.line_stride % values == self.case.k % values == 0
         return lines if lines.type == type_name and whole_chunks else self.packed(lines, type_name)
@@ -113,7 +113,7 @@ class Passes:
     def _add_helper(
         self, module: str, constants: Constants, source: str, output: str, items: int, item_bytes: int
     ) -> None:
-        """A pass of one invocation an item."""
+        """Add a pass that has one invocation for each item."""
         if output != "c":
             self._scratch[output] = items * item_bytes
         groups, operations = ceil_div(items, _HELPER_THREADS), _OPERATIONS_PER_BYTE * items * item_bytes
