@@ -134,7 +134,7 @@ TENSORS = "src_f32::blocked:{}:f0 wei_f32::blocked:{}:f0 dst_f32::blocked:ab:f0"
     ("log", "case"),
     [
         (
-            f"onednn_verbose,exec,cpu,matmul,j,undef,{TENSORS.format('ba', 'ab')},,,2x4:4x3,1",
+            f"dnnl_verbose,exec,cpu,matmul,j,undef,{TENSORS.format('ba', 'ab')},,,m2n3k4,1",
             (3, 2, 4, 1, "nt", 3),
         ),
         (
@@ -143,7 +143,7 @@ TENSORS = "src_f32::blocked:{}:f0 wei_f32::blocked:{}:f0 dst_f32::blocked:ab:f0"
             (3, 2, 4, 1, "tn", 9),
         ),
         (
-            f"onednn_verbose,exec,cpu,matmul,j,undef,{TENSORS.format('abc', 'aCB16b')},,,5x2x4:1x4x3:5x2x3,1",
+            f"dnnl_verbose,exec,cpu,matmul,j,undef,{TENSORS.format('abc', 'aCB16b')},,,5x2x4:1x4x3:5x2x3,1",
             (3, 2, 4, 5, "tn", 4),
         ),
         (
@@ -160,7 +160,7 @@ def test_versions_of_onednn(log, case):
 
 def test_sizes_set_at_run_time_are_named_as_the_cause():
     with pytest.raises(InputError, match=r"set at run time \(line 1\)"):
-        imported(f"onednn_verbose,exec,cpu,matmul,j,undef,{TENSORS.format('ab', 'ab')},,,{-(2**63)}x4:4x3,1")
+        imported(f"dnnl_verbose,exec,cpu,matmul,j,undef,{TENSORS.format('ab', 'ab')},,,{-(2**63)}x4:4x3,1")
 
 
 def test_benchdnn():

@@ -15,7 +15,8 @@ _WORD = re.compile(r'#.*|(?:"[^"]{0,200}"|\S)+')
 _PROBLEM = re.compile(rf"({SIZES}:{SIZES}(?::{SIZES})?)(?:_?n(.*))?", re.IGNORECASE)
 _SIGNATURE = re.compile(rf"(?<!\S)(?:{SIZES}:{SIZES}|--batch=\S)")
 _NEARLY_A_PROBLEM = re.compile(r"[0-9]x[0-9]", re.IGNORECASE)
-_DROPPED = {"bia-dt": "bias", "strides": "strides", "cfg": "the types of --cfg"}
+_DROPPED = {"bia-dt": "bias", "strides": "strides"}
+_CFG_TYPES = re.compile(r"bf16|[fsu][0-9]+")
 _OPTIONS = ("dt", "stag", "wtag", "dtag")
 _UNSET = ("", "undef", "strict", "::")
 _MOST_INCLUDES = 1000
@@ -50,6 +51,8 @@ class _Reader:
             self._options.clear()
         elif name == "--batch":
             self._include(value.strip('"'), files)
+        elif name == "--cfg":
+            self._options["dt"] = [":".join(_CFG_TYPES.findall(each)) for each in value.lower().split(",")]
         elif name.startswith("--") and (
             name[2:] in (*_OPTIONS, *_DROPPED) or row_major.attribute_notes([name[2:]])
         ):

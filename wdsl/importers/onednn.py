@@ -12,9 +12,9 @@ from wdsl.importers.tally import Options, Tally
 from wdsl.importers.text import NumberedLines, plain
 
 _MARK = "dnn_verbose,"
+_OLD_MARK = "dnnl_verbose,"
 _USUAL_TEMPLATE = (
-    "operation,engine,primitive,implementation,prop_kind,memory_descriptors,attributes,auxiliary,"
-    "problem_desc,exec_time"
+    "operation,engine,primitive,implementation,prop_kind,memory_descriptors,attributes,auxiliary"
 )
 _LONGEST_LINE = 1 << 13
 _NEEDED = ("primitive", "prop_kind", "memory_descriptors", "attributes", "problem_desc", "exec_time")
@@ -27,12 +27,12 @@ _ATTRIBUTE = re.compile(r"(?:^|[ ;])([a-z_-]{1,30}):")
 
 
 def read(lines: NumberedLines, tally: Tally, _: Options) -> None:
-    offsets = _offsets(_USUAL_TEMPLATE)
+    offsets = _offsets(f"{_USUAL_TEMPLATE},problem_desc,exec_time")
 
     def read_line(line: str) -> None:
         nonlocal offsets
         line = line.lower()
-        start = line.rfind(_MARK)
+        start = max(line.rfind(_MARK), line.rfind(_OLD_MARK))
         if start < 0 or ",graph," in line:
             return
         if "template:" in line:
@@ -80,12 +80,14 @@ def _product(primitive: str, direction: str, descriptors: str, attributes: str, 
 
 
 def _from_names(text: str) -> str:
-    """Rewrites an inner product's `mb8ic64oc32` as `MxK:KxN`."""
+    """Rewrites an inner product's `mb8ic64oc32`, or the `b2m8n32k64` of old versions, as `MxK:KxN`."""
     sizes = {name: integer(size) for name, size in _NAMED_SIZE.findall(text)}
-    if not sizes.keys() >= {"mb", "ic", "oc"}:
+    if sizes.keys() >= {"mb", "ic", "oc"}:
+        k = math.prod(sizes.get(name, 1) for name in ("ic", "id", "ih", "iw"))
+        sizes = {"m": sizes["mb"], "n": sizes["oc"], "k": k}
+    if not sizes.keys() >= {"m", "n", "k"}:
         raise LeftOutError(DAMAGED)
-    k = math.prod(sizes.get(name, 1) for name in ("ic", "id", "ih", "iw"))
-    return f"{sizes['mb']}x{k}:{k}x{sizes['oc']}"
+    return ("{b}x{m}x{k}:{b}x{k}x{n}" if "b" in sizes else "{m}x{k}:{k}x{n}").format_map(sizes)
 
 
 SOURCE = TextSource(
@@ -95,5 +97,5 @@ SOURCE = TextSource(
     read=read,
     recognizes=_SIGNATURE.search,
     mark="_verbose,",
-    advice="only `onednn_verbose` lines that `exec` matmul, gemm_api or inner_product count",
+    advice="only `exec` lines of matmul, gemm_api and inner_product count",
 )
