@@ -5,6 +5,7 @@ import operator
 import sys
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from wdsl.model.values import (
@@ -32,12 +33,7 @@ def literal(digits: str, unit: str | None) -> Value:
     if unit is None:
         return number
     unit = UNIT_SPELLINGS[unit.lower()]
-    return Quantity(_checked(_product(number, UNITS[unit].size)), unit)
-
-
-def _product(left: Number, right: Number) -> Fraction:
-    """Quicker than `Fraction(left) * right`."""
-    return Fraction(left.numerator * right.numerator, left.denominator * right.denominator)
+    return Quantity(_checked(Fraction(number) * UNITS[unit].size), unit)
 
 
 def _read_number(digits: str) -> Number:
@@ -64,15 +60,12 @@ def negate(value: Any) -> Value:
     return _checked(-value)
 
 
-def _binary(symbol: str, on_numbers: Callable[[Any, Any], Number]) -> Callable[[Value, Value], Value]:
-    def compute(left: Value, right: Value) -> Value:
-        if is_number(left) and is_number(right):
-            return _checked(on_numbers(left, right))
-        unit = _result_unit(symbol, left, right)
-        amount = _checked(on_numbers(_amount(left), _amount(right)))
-        return Quantity(amount, unit) if unit else amount
-
-    return compute
+def _binary(symbol: str, on_numbers: Callable[[Any, Any], Number], left: Value, right: Value) -> Value:
+    if is_number(left) and is_number(right):
+        return _checked(on_numbers(left, right))
+    unit = _result_unit(symbol, left, right)
+    amount = _checked(on_numbers(_amount(left), _amount(right)))
+    return Quantity(amount, unit) if unit else amount
 
 
 def _amount(value: Any) -> Fraction:
@@ -134,7 +127,7 @@ def _checked(number: Number) -> Number:
             raise _beyond_integer()
         return number
     numerator, denominator = abs(number.numerator), number.denominator
-    if numerator <= MOST_INTEGER >= denominator:
+    if max(numerator, denominator) <= MOST_INTEGER:
         return number
     if numerator > _MOST_FLOAT * denominator or 0 < numerator << -_LEAST_FLOAT_EXPONENT < denominator:
         raise _beyond_float()
@@ -156,7 +149,7 @@ def _too_long() -> BadValueError:
 
 
 OPERATORS = {
-    symbol: _binary(symbol, on_numbers)
+    symbol: partial(_binary, symbol, on_numbers)
     for symbol, on_numbers in dict[str, Callable[[Any, Any], Number]](
         {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": _divide, "mod": _modulo, "**": _power}
     ).items()

@@ -7,7 +7,6 @@ counted, and refused, before any of it is expanded. A column with no axis has it
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from math import prod
-from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -51,7 +50,6 @@ class Fault(Struct, frozen=True, eq=False):
     error: BadValueError | None = None
 
 
-_SIZE, _ORDER = attrgetter("size"), attrgetter("order")
 _Step = tuple[Column, Callable[[], Sequence[Any]]]
 
 REPORTED = Column((), (Fault(),))
@@ -62,7 +60,7 @@ def constant(value: object) -> Column:
 
 
 def count(axes: Iterable[Axis]) -> int:
-    return prod(map(_SIZE, axes))
+    return prod([axis.size for axis in axes])
 
 
 def axes_of(columns: Iterable[Column]) -> tuple[Axis, ...]:
@@ -70,7 +68,7 @@ def axes_of(columns: Iterable[Column]) -> tuple[Axis, ...]:
 
 
 def in_order(axes: Iterable[Axis]) -> tuple[Axis, ...]:
-    return tuple(sorted(axes, key=_ORDER))
+    return tuple(sorted(axes, key=lambda axis: axis.order))
 
 
 def spread(column: Column, axes: tuple[Axis, ...]) -> Sequence[Any]:
@@ -89,18 +87,14 @@ def spread(column: Column, axes: tuple[Axis, ...]) -> Sequence[Any]:
 
 
 def _guarded(
-    function: Callable[..., object],
-    binding: Binding,
-    node: Expression | None,
-    sees_faults: bool,
-    *values: Any,
+    function: Callable[..., object], binding: Binding, node: Expression | None, sees_faults: bool, *row: Any
 ) -> object:
     if not sees_faults:
-        for value in values:
+        for value in row:
             if type(value) is Fault:
                 return value
     try:
-        return function(*values)
+        return function(*row)
     except BadValueError as error:
         return Fault(binding, node, error.with_traceback(None))
 
@@ -151,7 +145,7 @@ class Budget:
         fix = "cases are counted before `where`; thin a range with `step` or `times`"
         return self._problems.fatal(span, message, fix)
 
-    def spend(self, operations: int, binding: Binding, node: Expression | None) -> None:
+    def spend(self, operations: int, binding: Binding, node: Expression | None = None) -> None:
         self._operations += operations + _OPERATIONS_A_COLUMN
         if operations > MOST_CASES:
             raise self._too_many("this makes", operations, binding.span(node))
@@ -165,8 +159,6 @@ class Budget:
 class Program:
     """Makes columns from columns, and keeps what is left to compute in a workable order."""
 
-    __slots__ = ("_budget", "_inactive_steps", "_steps")
-
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
         self._steps: list[_Step] = []
@@ -178,7 +170,7 @@ class Program:
         function: Callable[..., object],
         inputs: Sequence[Column],
         binding: Binding,
-        node: Expression | None,
+        node: Expression | None = None,
         *,
         sees_faults: bool = False,
         faults_are_errors: bool = False,
@@ -198,9 +190,7 @@ class Program:
         """A list: a new axis `like` this one, which takes in its items' axes that nothing else holds."""
         assert like.owner
         outer = tuple(axis for axis in axes_of(items) if axis.is_active or axis in tied)
-        inner = [
-            in_order(axis for axis in item.axes if axis not in outer) if item.axes else () for item in items
-        ]
+        inner = [in_order(axis for axis in item.axes if axis not in outer) for item in items]
         sizes = [count(axes) for axes in inner]
         if sum(sizes) == 1:
             return items[0]

@@ -1,7 +1,6 @@
 """`expect` statements: their form, and the expectation that one gives a case."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 from wdsl.base.diagnostics import Document, Problems, Span, clip, did_you_mean, series
@@ -50,24 +49,15 @@ def checked(name: str, value: Value) -> Value:
     return value
 
 
-def builder(claim: Claim) -> Callable[..., Expectation]:
-    """A function from the checked values of the limit and of `shown_clauses` to the expectation."""
-    return partial(_expectation, claim.limit.name, claim.operator, shown_clauses(claim))
-
-
-def shown_clauses(claim: Claim) -> list[str]:
-    return [keyword for keyword in ("within", "on") if keyword in claim.clauses]
-
-
-def _expectation(subject: Any, operator: Any, keywords: list[str], limit: Any, *values: Any) -> Expectation:
-    clauses = dict(zip(keywords, values, strict=True))
+def expectation(subject: Any, operator: Any, words: Sequence[str], limit: Any, *values: Any) -> Expectation:
+    """Build an expectation from the checked values of its limit and of the clauses that `words` names."""
+    clauses = dict(zip(words, values, strict=True))
+    shown = [f"{word} {show(value)}" for word, value in clauses.items()]
     return Expectation(
         subject,
         operator,
         float(limit.amount if isinstance(limit, Quantity) else limit),
         float(clauses["within"].amount) if "within" in clauses else 0.0,
         clauses["on"].text if "on" in clauses else None,
-        " ".join(
-            [subject, operator, show(limit), *(f"{word} {show(value)}" for word, value in clauses.items())]
-        ),
+        " ".join([subject, operator, show(limit), *shown]),
     )

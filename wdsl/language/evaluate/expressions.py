@@ -61,9 +61,9 @@ class Translator:
             if self._binding.role == "condition" and position.reach is not Reach.MEMBERS:
                 fix = "write `a in [f16, bf16]` or `a not in [f16, bf16]`"
                 return self._refuse(node, "in `where` and `expect` a list may only follow `in`", fix)
-            return (
-                self._items(node, position) if isinstance(node, tree.Items) else self._range(node, position)
-            )
+            if isinstance(node, tree.Items):
+                return self._items(node, position)
+            return self._range(node, position)
         if isinstance(node, tree.Call):
             return self._call(node, position)
         if isinstance(node, tree.Prefix):
@@ -88,18 +88,14 @@ class Translator:
         if column is None:
             option, name = position.option, self._binding.name
             words = position.compared_words or vocabulary.field_words(name)
-            self._names.report_unknown(
-                self._binding, node, vocabulary.option_words(option) if option else words
-            )
+            words = vocabulary.option_words(option) if option else words
+            self._names.report_unknown(self._binding, node, words)
             return REPORTED
         if not node.options:
             return column
         path = tuple(option.text.lower() for option in node.options)
-        if path[0] not in vocabulary.options():
-            fix = (
-                did_you_mean(path[0], vocabulary.options())
-                or f"there are {series(vocabulary.options(), 'and')}"
-            )
+        if path[0] not in (options := vocabulary.options()):
+            fix = did_you_mean(path[0], options) or f"there are {series(options, 'and')}"
             return self._refuse(node.options[0], f"no backend has an option `{clip(path[0])}`", fix)
         if len(path) != 1 + (path[0] == vocabulary.PARAMS):
             return self._refuse(node, "an option is read as `backend.path` or `backend.params.tile_m`")

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from wdsl import catalog
@@ -121,26 +122,25 @@ def _refuse_all(value: Value) -> None:
         raise BadValueError("a condition cannot test `all`", fix)
 
 
-def _ordering(symbol: str, compare: Callable[[Any, Any], bool]) -> Callable[[Value, Value], Value]:
-    def compute(left: Value, right: Value) -> bool:
-        if is_number(left) and is_number(right):
-            return compare(left, right)
-        if isinstance(left, Quantity) and isinstance(right, Quantity) and left.dimension == right.dimension:
-            return compare(left.amount, right.amount)
-        _refuse_all(left)
-        _refuse_all(right)
-        if UNSET in (left, right):
-            fix = "test the backend first, as in `backend != cpu or backend.threads > 1`"
-            raise BadValueError(f"`{symbol}` compares an option that this backend was not given", fix)
-        raise BadValueError(f"`{symbol}` cannot compare {mention(left)} with {mention(right)}")
+def _ordering(symbol: str, compare: Callable[[Any, Any], bool], left: Value, right: Value) -> bool:
+    if is_number(left) and is_number(right):
+        return compare(left, right)
+    if isinstance(left, Quantity) and isinstance(right, Quantity) and left.dimension == right.dimension:
+        return compare(left.amount, right.amount)
+    _refuse_all(left)
+    _refuse_all(right)
+    if UNSET in (left, right):
+        fix = "test the backend first, as in `backend != cpu or backend.threads > 1`"
+        raise BadValueError(f"`{symbol}` compares an option that this backend was not given", fix)
+    raise BadValueError(f"`{symbol}` cannot compare {mention(left)} with {mention(right)}")
 
-    return compute
+
+def _sizes(value: Any) -> tuple[Any, ...]:
+    return value.sizes if isinstance(value, Shape) else (value,)
 
 
 def _cross(left: Any, right: Any) -> Shape:
-    sizes = tuple(
-        size for side in (left, right) for size in (side.sizes if isinstance(side, Shape) else (side,))
-    )
+    sizes = _sizes(left) + _sizes(right)
     for size in sizes:
         if not is_number(size):
             raise BadValueError(f"the sizes of a shape are integers, not {mention(size)}")
@@ -154,10 +154,10 @@ BINARY: dict[str, Callable[[Any, Any], Value]] = {
     "x": _cross,
     "==": equal,
     "!=": lambda left, right: not equal(left, right),
-    "<": _ordering("<", operator.lt),
-    "<=": _ordering("<=", operator.le),
-    ">": _ordering(">", operator.gt),
-    ">=": _ordering(">=", operator.ge),
+    "<": partial(_ordering, "<", operator.lt),
+    "<=": partial(_ordering, "<=", operator.le),
+    ">": partial(_ordering, ">", operator.gt),
+    ">=": partial(_ordering, ">=", operator.ge),
     "in": lambda value, members: value in members,
     "not in": lambda value, members: value not in members,
 }

@@ -1,6 +1,6 @@
 """`--set NAME=VALUE`: a scope inside every innermost case."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from wdsl.base.diagnostics import Problems, clip, did_you_mean
 from wdsl.language.evaluate.bindings import Binding, Setting, bind
@@ -39,15 +39,12 @@ class Overrides:
         return chosen
 
     def report_untaken(self) -> None:
+        scopes = self._outline.scopes
         for name, binding in self.lets.items():
             if name not in self._taken:
-                lets = self._let_names()
+                lets = dict.fromkeys([*(let for scope in scopes for let in scope.lets), *scopes[0].used])
                 if name in FIELD_NAMES or name in lets:
                     self._problems.add(binding.place, f"no block in this file takes `{clip(name)}`")
                 else:
                     fix = option_hint(name) or did_you_mean(name, [*lets, *FIELD_NAMES])
                     self._problems.add(binding.place, f"no `let` or field is called `{clip(name)}`", fix)
-
-    def _let_names(self) -> Iterable[str]:
-        top = self._outline.scopes[0]
-        return {name: None for scope in self._outline.scopes for name in scope.lets} | dict.fromkeys(top.used)

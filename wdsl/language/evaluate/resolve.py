@@ -20,7 +20,6 @@ from wdsl.model.values import Shape
 Node = tuple[Binding, bool] | str
 """What has a column: a binding, with whether it is read after `in`; or a field, by name."""
 
-_POSITIONS = {reach: Position(reach) for reach in Reach}
 _MOST_SUGGESTIONS = 2000
 
 
@@ -124,12 +123,8 @@ class Resolver:
         is_left_to_others = not self._is_case and (
             name in FIELD_NAMES or name in self._context.inner_lets or self._is_library(binding)
         )
-        if (
-            span in self.problems
-            or self._scope.lacks_lets
-            or name in self._scope.misspelt
-            or is_left_to_others
-        ):
+        follows_an_error = span in self.problems or self._scope.lacks_lets or name in self._scope.misspelt
+        if follows_an_error or is_left_to_others:
             return
         if kind and name in FIELD_NAMES:
             self.problems.add(span, f"a `{kind.name}` block has no field `{name}`")
@@ -201,7 +196,7 @@ class Resolver:
             column = self._columns[setting.binding, False]
             if setting.part is None:
                 return column
-            return self.program.apply(partial(convert.size_of, setting.part), [column], setting.binding, None)
+            return self.program.apply(partial(convert.size_of, setting.part), [column], setting.binding)
         default = self._default(name)
         if isinstance(default, Derived):
             return self._derive(default)
@@ -213,9 +208,7 @@ class Resolver:
         """A fault in it is laid to the first field that it follows, where the file states that."""
         stated = next((self.settings[need] for need in default.needs if need in self.settings), None)
         binding = stated.binding if stated else self.header
-        return self.program.apply(
-            default.compute, [self._columns[need] for need in default.needs], binding, None
-        )
+        return self.program.apply(default.compute, [self._columns[need] for need in default.needs], binding)
 
     def _translate(self, binding: Binding, as_members: bool) -> Column:
         context = self._context
@@ -224,14 +217,11 @@ class Resolver:
         context.reached.add(binding)
         is_direct = binding.role != "let" or binding in self._direct
         reach = Reach.MEMBERS if as_members else Reach.DIRECT if is_direct else Reach.LISTED
-        order = (
-            self._ranks.get(binding, 2 * binding.level + 1),
-            context.outline.documents[binding.place.document],
-        )
-        column = Translator(self, binding, order).column(binding.expression, _POSITIONS[reach])
-        is_shared = (
-            binding.level < self._scope.level or binding.role == "let" or binding.level == OVERRIDE_LEVEL
-        )
+        rank = self._ranks.get(binding, 2 * binding.level + 1)
+        order = rank, context.outline.documents[binding.place.document]
+        column = Translator(self, binding, order).column(binding.expression, Position(reach))
+        is_inherited = binding.level < self._scope.level or binding.level == OVERRIDE_LEVEL
+        is_shared = is_inherited or binding.role == "let"
         if is_shared and not column.axes and all(self._is_fixed(name) for name, _ in binding.reads):
             context.constants[binding] = column
         return column
@@ -252,10 +242,8 @@ class Resolver:
         names = [node if isinstance(node, str) else node[0].name for node in cycle]
         names = [clip(name) for name in dict.fromkeys(names)]
         shown = [*names, names[0]] if len(names) <= 8 else [*names[:4], "...", *names[-2:], names[0]]
-        fix = (
-            "a name has one value in a case; give the other value a name of its own"
-            if len(names) == 1
-            else None
-        )
+        fix = "a name has one value in a case; give the other value a name of its own"
         last = max(bindings, key=lambda binding: (binding.level, binding.place.start))
-        self.problems.add(last.place, f"a cycle of names: {' -> '.join(shown)}", fix)
+        self.problems.add(
+            last.place, f"a cycle of names: {' -> '.join(shown)}", fix if len(names) == 1 else None
+        )

@@ -18,7 +18,6 @@ from wdsl.model.kinds import FIELD_NAMES
 OVERRIDE_LEVEL = tree.MOST_NESTING + 1
 
 _SHORTHANDS = {name: fields for kind in KINDS.values() for name, fields in kind.shorthands.items()}
-_NO_LETS: dict[str, Binding] = {}
 
 
 class Scope:
@@ -29,7 +28,7 @@ class Scope:
         self.level: int = parent.level + 1 if parent else 0
         self.name: str = parent.name if parent else ""
         self.lets: dict[str, Binding] = {}
-        self.used = _NO_LETS
+        self.used: dict[str, Binding] = {}
         self.fields: dict[str, Setting] = {}
         self.wheres: tuple[Binding, ...] = ()
         self.claims: tuple[Claim, ...] = ()
@@ -252,10 +251,8 @@ def set_twice(field: str, first: Setting, second: Setting) -> tuple[str, str | N
         return f"`{first.written}` is set twice; first {_where(first.binding)}", fix
     shorthand = first.written if first.written != field else second.written
     message = f"`{field}` is set twice: here, and by `{first.written}` {_where(first.binding)}"
-    return (
-        message,
-        f"`{shorthand}` sets {series(_SHORTHANDS[shorthand], 'and')}; only an inner scope can replace one",
-    )
+    fields = series(_SHORTHANDS[shorthand], "and")
+    return message, f"`{shorthand}` sets {fields}; only an inner scope can replace one"
 
 
 def _where(binding: Binding) -> str:

@@ -65,8 +65,7 @@ class SweepMaker:
         roots = [setting.binding for setting in settings.values() if setting.binding.reads] + self._wheres
         for claim in self._claims:
             roots += claim.bindings
-        if roots:
-            resolver.activate(roots)
+        resolver.activate(roots)
         fields = self._field_columns()
         wheres, claims = list(map(self._condition, self._wheres)), list(map(self._claimed, self._claims))
         columns = [*fields.values(), *wheres]
@@ -76,10 +75,10 @@ class SweepMaker:
         size = count(axes)
         budget.add_cases(size, self._scope.header)
         for where in self._wheres:
-            budget.spend(size, where, None)
+            budget.spend(size, where)
         for claim in self._claims:
-            budget.spend(size, claim.limit, None)
-        totals = self._totals(axes, fields) if axes else _NO_TOTAL
+            budget.spend(size, claim.limit)
+        totals = self._totals(axes, fields)
         program, may_read_files = resolver.program, bool(resolver.defaults)
         overridden = "baseline" in settings and resolver.is_overridden(settings["baseline"].binding)
         return Sweep(
@@ -88,18 +87,14 @@ class SweepMaker:
 
     def _inherit(self, overrides: Overrides) -> tuple[dict[str, Setting], list[Binding], list[Claim]]:
         top, *scopes = reversed([*self._scope.outwards()])
-        settings, wheres, claims = {}, [], []
-        if top.fields or top.wheres or top.claims:
-            settings = {name: setting for name, setting in top.fields.items() if self._takes(setting)}
-            wheres = [where for where in top.wheres if self._knows([where])]
-            claims = [claim for claim in top.claims if self._knows(claim.bindings)]
+        settings = {name: setting for name, setting in top.fields.items() if self._takes(setting)}
+        wheres = [where for where in top.wheres if self._knows([where])]
+        claims = [claim for claim in top.claims if self._knows(claim.bindings)]
         for scope in scopes:
             settings |= scope.fields
             wheres += scope.wheres
             claims += scope.claims
-        if overrides.lets:
-            settings |= overrides.settings(self._resolver.let, self._takes)
-        return settings, wheres, claims
+        return settings | overrides.settings(self._resolver.let, self._takes), wheres, claims
 
     def _takes(self, setting: Setting) -> bool:
         return self._kind.has(setting.written) and self._knows([setting.binding])
@@ -109,20 +104,17 @@ class SweepMaker:
         return all(map(self._kind.has, self._resolver.fields_named(bindings)))
 
     def _field_columns(self) -> dict[str, Column]:
-        resolver, fields, columns = self._resolver, self._kind.fields, {}
+        resolver, fields = self._resolver, self._kind.fields
         if data := [name for name in SIZES if name in self._settings and self._may_be_file(name)]:
             resolver.defaults = self._tensors.defaults(data)
-        for name, setting in self._settings.items():
-            columns[name] = self._stated(name, setting)
+        columns = {name: self._stated(name, setting) for name, setting in self._settings.items()}
         for name, default in resolver.defaults.items():
             if name not in columns:
                 check = partial(convert, name, fields[name].domain)
                 binding = self._settings[default.needs[0]].binding
-                columns[name] = resolver.program.apply(check, [resolver.column(name)], binding, None)
+                columns[name] = resolver.program.apply(check, [resolver.column(name)], binding)
         required, swept = _unusual_defaults(self._kind)
-        for name in swept:
-            if name not in columns:
-                columns[name] = resolver.column(name)
+        columns |= {name: resolver.column(name) for name in swept if name not in columns}
         if missing := [name for name in required if name not in columns]:
             self._report_missing(missing)
             columns |= dict.fromkeys(missing, REPORTED)
@@ -138,7 +130,7 @@ class SweepMaker:
             return shared
         check = partial(convert, name, domain)
         given = [self._resolver.column(name)]
-        column = self._resolver.program.apply(check, given, binding, None, faults_are_errors=not self._wheres)
+        column = self._resolver.program.apply(check, given, binding, faults_are_errors=not self._wheres)
         if binding in context.constants:
             context.converted[setting, self._kind] = column
         return column
@@ -175,24 +167,22 @@ class SweepMaker:
     def _condition(self, binding: Binding | None) -> Column:
         if binding is None:
             return _TRUE
-        return self._resolver.program.apply(
-            operators.truth, [self._resolver.column((binding, False))], binding, None
-        )
+        given = self._resolver.column((binding, False))
+        return self._resolver.program.apply(operators.truth, [given], binding)
 
     def _claimed(self, claim: Claim) -> tuple[Claim, Column, Column]:
         condition = self._condition(claim.clauses.get("where"))
-        parts = [self._checked(claim.limit)]
-        for word in expectations.shown_clauses(claim):
-            parts.append(self._checked(claim.clauses[word]))
-        expected = self._resolver.program.apply(expectations.builder(claim), parts, claim.limit, None)
-        return claim, condition, expected
+        keywords = [word for word in ("within", "on") if word in claim.clauses]
+        parts = [self._checked(claim.limit), *(self._checked(claim.clauses[word]) for word in keywords)]
+        build = partial(expectations.expectation, claim.limit.name, claim.operator, keywords)
+        return claim, condition, self._resolver.program.apply(build, parts, claim.limit)
 
     def _checked(self, binding: Binding) -> Column:
         """Of a claim's limit or clause."""
         if shared := self._context.converted.get(binding):
             return shared
         check, given = partial(expectations.checked, binding.name), self._resolver.column((binding, False))
-        column = self._resolver.program.apply(check, [given], binding, None)
+        column = self._resolver.program.apply(check, [given], binding)
         if binding in self._context.constants:
             self._context.converted[binding] = column
         return column
@@ -208,7 +198,7 @@ class SweepMaker:
                 named[axis.owner.name] = resolver.column((axis.owner, False))
         if not named:
             return _NO_TOTAL
-        return resolver.program.apply(partial(_label, tuple(named)), [*named.values()], resolver.header, None)
+        return resolver.program.apply(partial(_label, tuple(named)), [*named.values()], resolver.header)
 
 
 def _label(names: tuple[str, ...], *values: Any) -> str:

@@ -41,9 +41,8 @@ def check_unreached(context: Context) -> None:
     # A used file's `let`s may name what only its user defines.
     exempt = {let for scope in used if not scope.parent for let in scope.lets.values()}
     for scope in (*context.outline.scopes, *used):
-        if unreached := [
-            each for each in scope.bindings() if each not in context.reached and each not in exempt
-        ]:
+        unreached = [each for each in scope.bindings() if each not in context.reached and each not in exempt]
+        if unreached:
             resolver = Resolver(context, scope, {}, is_case=False)
             reporter = FaultReporter(scope, context.problems)
             for binding in unreached:
