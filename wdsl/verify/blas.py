@@ -1,18 +1,16 @@
 """Keeps numpy's BLAS to the calling thread while a reference is computed."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
 import threadpoolctl
 
 
-@contextmanager
-def quiet_blas() -> Iterator[None]:
+def quiet_blas() -> AbstractContextManager[object]:
     """BLAS's own threads spin after a product, into the next timing. Never run a backend inside this."""
-    with _libraries().limit(limits=1):
-        yield
+    limit: AbstractContextManager[object] = _libraries().limit(limits=1)
+    return limit
 
 
 @cache

@@ -54,6 +54,10 @@ def reference(variant: str, lanes: Words, seed: int, steps: int) -> Words:
     return total ^ x ^ y
 
 
+def _seed_array(seed: int) -> Words:
+    return np.array([seed], np.uint32)
+
+
 def _seed_of_call(first_seed: int, number: int) -> int:
     return (first_seed + number * SEED_STEP) % 2**32
 
@@ -82,7 +86,7 @@ class _Verifier:
     @cached_property
     def operands(self) -> Operands:
         output = np.full(self._output.storage_bytes // 4, _POISON, np.uint32)
-        return {"seed": np.array([self._seed], np.uint32), "c": output}
+        return {"seed": _seed_array(self._seed), "c": output}
 
     @property
     def inputs_sha256(self) -> str:
@@ -97,14 +101,13 @@ class _Verifier:
         return Check("full", self.recheck(runnable, calls))
 
     def recheck(self, runnable: Runnable, calls: int) -> str | None:
-        return self._fault(
-            runnable.read("c").view(np.uint32), _seed_of_call(self._seed, calls - 1), self.operands["c"]
-        )
+        result = runnable.read("c").view(np.uint32)
+        return self._fault(result, _seed_of_call(self._seed, calls - 1), self.operands["c"])
 
     def fresh_pass(self, runnable: Runnable, calls: int, samples: Sequence[float] = ()) -> Check:
         """No two timed calls have the same seed, so there is nothing in their times to compare."""
         seed, previous = _seed_of_call(self._fresh_seed, self._fresh_calls), self.operands["c"]
-        runnable.load({**self.operands, "seed": np.array([seed], np.uint32)})
+        runnable.load({**self.operands, "seed": _seed_array(seed)})
         for number in call_numbers(calls):
             runnable.run(1)
             result = runnable.read("c").view(np.uint32).copy()
@@ -120,19 +123,13 @@ class _Verifier:
 
     def dump(self, runnable: Runnable, path: Path) -> None:
         """The output is that of one call, with the seed in `a`."""
-        if not self._failure:
+        arrays = self._failure
+        if not arrays:
             runnable.load(self.operands)
             runnable.run(1)
-        np.savez(
-            path,
-            **(
-                self._failure
-                or {
-                    "a": self.operands["seed"],
-                    "c": self._output.inside_guards(runnable.read("c").view(np.uint32)),
-                }
-            ),
-        )
+            output = self._output.inside_guards(runnable.read("c").view(np.uint32))
+            arrays = {"a": self.operands["seed"], "c": output}
+        np.savez(path, **arrays)
 
     def _fault(self, storage: Words, seed: int, before: Words) -> str | None:
         """Of the output of a call with this seed. `before` is what the output held earlier."""
@@ -145,12 +142,7 @@ class _Verifier:
         strayed = np.count_nonzero(storage != _POISON) != np.count_nonzero(output != _POISON)
         if not (wrong.size or strayed):
             return None
-        self._failure = {
-            "a": np.array([seed], np.uint32),
-            "c": output.copy(),
-            "lanes": lanes,
-            "expected": expected,
-        }
+        self._failure = {"a": _seed_array(seed), "c": output.copy(), "lanes": lanes, "expected": expected}
         if strayed:
             return "the kernel wrote outside its output"
         first = ", ".join(

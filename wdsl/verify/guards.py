@@ -28,9 +28,8 @@ def same_bits(first: Array, second: Array) -> bool:
 
 def poison(type_name: str) -> Array:
     """One value that no product gives: a NaN with every bit set, or an integer near the type's least."""
-    return _repeated(
-        _INTEGER_POISON_BYTE if PLAIN_TYPES[type_name].integer else _FLOAT_POISON_BYTE, type_name
-    )
+    byte = _INTEGER_POISON_BYTE if PLAIN_TYPES[type_name].integer else _FLOAT_POISON_BYTE
+    return _repeated(byte, type_name)
 
 
 def guard(type_name: str) -> Array:

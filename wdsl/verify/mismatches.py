@@ -18,9 +18,7 @@ class Mismatches:
     """The wrong elements of an output of this shape, whose axes have these names. Threads may share one."""
 
     def __init__(self, type_name: str, shape: Sequence[int], axes: Sequence[str]) -> None:
-        self.type_name = type_name
-        self.shape = tuple(shape)
-        self.axes = tuple(axes)
+        self.type_name, self.shape, self.axes = type_name, shape, axes
         self.count = 0
         self.places: Array = np.empty(0, np.int64)
         """The lowest flat indexes; `got`, `expected` and `poisoned` are of these."""
@@ -39,7 +37,8 @@ class Mismatches:
             self.count += len(places)
             for touched, along in zip(self._touched, indexes, strict=True):
                 touched[along] = True
-            self.places, kept = (part[:_KEPT] for part in _merged(self.places, places[first]))
+            merged = np.unique(np.append(self.places, places[first]), return_index=True)
+            self.places, kept = (part[:_KEPT] for part in merged)
             self.got = np.append(self.got, got[first].astype(np.float64))[kept]
             self.expected = np.append(self.expected, expected[first].astype(np.float64))[kept]
             self.poisoned = np.append(self.poisoned, poisoned)[kept]
@@ -76,11 +75,6 @@ class Mismatches:
         if self.poisoned.all():
             return "they were never written, or their old contents went into the sum"
         return None if self.got.any() else "they are all zero"
-
-
-def _merged(old: Array, new: Array) -> tuple[Array, Array]:
-    places, sources = np.unique(np.append(old, new), return_index=True)
-    return places, sources
 
 
 def _along(axis: str, touched: Array) -> str | None:

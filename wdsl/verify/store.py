@@ -5,11 +5,10 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 import numpy as np
+from msgspec import Struct, json
 
 from wdsl.base.arrays import Array
 
@@ -20,8 +19,7 @@ FEWEST_VALUES = 1 << 19
 _ENTRY = "arrays-"
 
 
-@dataclass(frozen=True)
-class Store:
+class Store(Struct, frozen=True):
     """Only a shortcut: without a directory, or where the disk fails, arrays are simply made again."""
 
     directory: Path | None
@@ -31,7 +29,7 @@ class Store:
         """What `make` gives from so many values, read-only. `key` is all it depends on, as plain data."""
         if self.directory is None or values < FEWEST_VALUES:
             return _frozen(make())
-        entry = self.directory / (_ENTRY + hashlib.sha256(msgspec.json.encode(key)).hexdigest()[:32])
+        entry = self.directory / (_ENTRY + hashlib.sha256(json.encode(key)).hexdigest()[:32])
         with suppress(OSError, ValueError, EOFError):
             return _read(entry)
         made = _frozen(make())

@@ -5,11 +5,11 @@ each system's libm rounds in its own way.
 """
 
 import zlib
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from wdsl.base.arrays import Array
@@ -27,8 +27,7 @@ _INTEGER_DEVIATION = 32
 _KEPT_MANTISSA_BITS = 10
 
 
-@dataclass(frozen=True)
-class Stream:
+class Stream(Struct, frozen=True):
     """An endless sequence that can be entered anywhere. Streams with different names are independent."""
 
     seed: int

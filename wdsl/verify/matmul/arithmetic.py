@@ -19,6 +19,12 @@ class Arithmetic(Struct, frozen=True):
     """Set where b is quantized to i8 beside a block format."""
     truncates: bool
 
+    def scaling_roundoff(self, case: Matmul) -> float:
+        """Give the roundoff of applying alpha and beta, which BLAS does in f32 unless everything is f64."""
+        if is_integer(case.c) and float(case.alpha).is_integer() and float(case.beta).is_integer():
+            return roundoff(self.acc)
+        return max(roundoff(self.acc), roundoff("f64" if case.c == "f64" else "f32"))
+
 
 def arithmetic_of(case: Matmul, plan: Plan) -> Arithmetic:
     if case.a not in BLOCK_FORMATS:
@@ -44,13 +50,6 @@ def roundoff(type_name: str) -> float:
 def underflow(type_name: str) -> float:
     """The largest absolute error near zero, allowing the wide types to flush their subnormals."""
     return 0.0 if is_integer(type_name) else _UNDERFLOW.get(type_name, 2.0**-126)
-
-
-def scaling_roundoff(case: Matmul, arithmetic: Arithmetic) -> float:
-    """Of alpha, beta and the products with them, which BLAS keeps in f32 unless everything is f64."""
-    if is_integer(case.c) and float(case.alpha).is_integer() and float(case.beta).is_integer():
-        return roundoff(arithmetic.acc)
-    return max(roundoff(arithmetic.acc), roundoff("f64" if case.c == "f64" else "f32"))
 
 
 def is_power_of_two(value: float) -> bool:

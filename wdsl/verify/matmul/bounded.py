@@ -4,10 +4,10 @@ Where that product would take long, some whole rows and columns are compared, an
 elements points out which others to compare.
 """
 
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from msgspec import Struct
 
 from wdsl.base.arrays import SLICE_VALUES, Array, in_threads, slices
 from wdsl.formats.codec import numpy_type
@@ -22,7 +22,7 @@ from wdsl.verify.matmul.projection import Cell, Projection
 from wdsl.verify.matmul.storage import line_slices, locate, mismatches, stray_write
 from wdsl.verify.matmul.timed import TimedOperands
 from wdsl.verify.mismatches import Mismatches
-from wdsl.verify.store import Arrays, Store
+from wdsl.verify.store import Arrays
 from wdsl.verify.streams import Stream
 
 SAMPLED_LINES = 16
@@ -37,8 +37,7 @@ _SUSPECTS_OF_A_FAULT = 64
 """Once an output is known to be wrong, more of it is compared, so that the message shows the pattern."""
 
 
-@dataclass(frozen=True)
-class Band:
+class Band(Struct, frozen=True):
     """Every element of these rows in these columns, in each batch, with its `Reference`."""
 
     rows: Array
@@ -49,28 +48,19 @@ class Band:
 
 
 class BoundedPass:
-    def __init__(
-        self, case: Matmul, arithmetic: Arithmetic, timed: TimedOperands, projection: Projection, store: Store
-    ) -> None:
-        self.case, self.arithmetic = case, arithmetic
-        self._timed, self._projection, self._store = timed, projection, store
-        self._model = ErrorModel(case, arithmetic, timed.operands)
+    def __init__(self, arithmetic: Arithmetic, timed: TimedOperands, projection: Projection) -> None:
+        self.case, self.arithmetic = timed.case, arithmetic
+        self._timed, self._projection = timed, projection
+        self._model = ErrorModel(timed.case, arithmetic, timed.operands)
 
     @cached_property
     def bands(self) -> list[Band]:
         case, timed, bands = self.case, self._timed, []
+        key = "reference", timed.key, case.problem(), case.seed, self.arithmetic
         for rows, columns in _sampled(case):
-            key = (
-                "reference",
-                timed.key,
-                case.problem(),
-                case.seed,
-                self.arithmetic,
-                len(rows),
-                len(columns),
-            )
             values = timed.values + _VALUES_AN_ELEMENT * case.batch * len(rows) * len(columns)
-            arrays = self._store.arrays(key, values, partial(self._band, rows, columns))
+            make = partial(self._band, rows, columns)
+            arrays = timed.store.arrays((*key, len(rows), len(columns)), values, make)
             bands.append(Band(rows, columns, **arrays))
         return bands
 
@@ -132,17 +122,17 @@ class BoundedPass:
 
     def _unusable_values(self, result: Array) -> str | None:
         """NaN, infinity or poison anywhere."""
-        case, lines, found = self.case, self.case.tensors["c"], mismatches(self.case)
-        output = lines.lines(result)
+        case, c, found = self.case, self.case.tensors["c"], mismatches(self.case)
+        output = c.lines(result)
 
         def scan(part: slice) -> None:
             unusable = _is_unusable(case.c, output[part])
             if unusable.any():
                 line, rows = np.nonzero(unusable)
-                batches, columns = (along[line] for along in locate(lines, part))
+                batches, columns = (along[line] for along in locate(c, part))
                 found.add((batches, rows, columns), output[part][line, rows], np.full(len(rows), np.nan))
 
-        in_threads(scan, line_slices(lines, SCAN_VALUES))
+        in_threads(scan, line_slices(c, SCAN_VALUES))
         if not found.count:
             return None
         for index, place in enumerate(found.places[:SAMPLED_LINES]):

@@ -1,9 +1,9 @@
 """Says why elements are wrong, where their values show it. No hint is better than a guess."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from wdsl.base.arrays import Array
 from wdsl.formats import BLOCK_FORMATS
@@ -22,8 +22,7 @@ _SUMMED_VALUES = 32
 """Some quantizers keep the sum of so many values of b in f16."""
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(Struct, frozen=True):
     """What the exact pass multiplied, and how far off a right sum may be."""
 
     rows: Array
@@ -78,8 +77,8 @@ def of_error(case: Matmul, arithmetic: Arithmetic, found: Mismatches, b: Array) 
 
 
 def _read_padding(case: Matmul, found: Mismatches) -> str | None:
-    tight = case.k if case.layout[0] == "t" else case.m, case.n if case.layout[1] == "t" else case.k
-    if np.isnan(found.got).all() and (case.lda, case.ldb) != tight:
+    inputs = case.tensors["a"], case.tensors["b"]
+    if np.isnan(found.got).all() and any(tensor.leading > tensor.line_length for tensor in inputs):
         return "the padding of lda or ldb holds NaN, so a read from it would give this"
     return None
 

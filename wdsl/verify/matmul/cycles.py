@@ -32,10 +32,10 @@ def whole_b(case: Matmul, columns: Array) -> Array:
 
 def columns_of_c(case: Matmul, small: Array) -> Callable[[slice], Array]:
     """A function that gives some whole columns of C, from the small product."""
-    lines = case.tensors["c"]
+    c = case.tensors["c"]
 
     def columns(part: slice) -> Array:
-        batches, indexes = locate(lines, part)
+        batches, indexes = locate(c, part)
         chosen = small[_cycled(batches, indexes, case.n, COLUMN_PERIOD)]
         return _stretched(chosen, _cycled(batches, 0, case.m, ROW_PERIOD), case.m)
 
@@ -71,17 +71,17 @@ def _cycled(batches: Array, indexes: Array | int, size: int, period: int) -> Arr
     return cycled
 
 
-def _repeated(lines: Tensor, pattern: Array, size: int, period: int) -> Array:
+def _repeated(tensor: Tensor, pattern: Array, size: int, period: int) -> Array:
     """An input's storage, whose `size` rows of A or columns of B cycle through the pattern's [lines, k]."""
-    if lines.row_major == (lines.name == "a"):  # Its lines run along k.
-        return filled(lines, lambda part: pattern[_cycled(*locate(lines, part), size, period)], COPY_VALUES)
+    if tensor.row_major == (tensor.name == "a"):  # Its lines run along k.
+        return filled(tensor, lambda part: pattern[_cycled(*locate(tensor, part), size, period)], COPY_VALUES)
     across = np.ascontiguousarray(pattern.T)
 
     def make(part: slice) -> Array:
-        batches, places = locate(lines, part)
+        batches, places = locate(tensor, part)
         return _stretched(across[places], _cycled(batches, 0, size, period), size)
 
-    return filled(lines, make, COPY_VALUES)
+    return filled(tensor, make, COPY_VALUES)
 
 
 def _stretched(lines: Array, firsts: Array, length: int) -> Array:

@@ -45,22 +45,15 @@ neighbour of x. `_output_error` adds what alpha and beta cost.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from wdsl.base.arrays import Array, slices
 from wdsl.base.sizes import ceil_div
 from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
 from wdsl.model import Matmul, Operands
-from wdsl.verify.matmul.arithmetic import (
-    Arithmetic,
-    is_integer,
-    precision,
-    roundoff,
-    scaling_roundoff,
-    underflow,
-)
+from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, precision, roundoff, underflow
 from wdsl.verify.matmul.patterns import magnitudes
 from wdsl.verify.streams import is_symmetric
 
@@ -76,8 +69,7 @@ _MOST_DUMPED_OPERATIONS = 1 << 38
 _DUMPED_VALUES = 1 << 22
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(Struct, frozen=True):
     """Holds true values of C and the error allowed in each. Every array is [batches, rows, columns]."""
 
     value: Array
@@ -86,8 +78,7 @@ class Reference:
     """This part of the tolerance covers what another order of summation can change."""
 
 
-@dataclass
-class _Sums:
+class _Sums(Struct):
     """Holds the derivation's sums over k, for each element. A sum that the case does not need stays 0."""
 
     product: Array | float = 0.0  # Σ a·b
@@ -221,7 +212,7 @@ class ErrorModel:
         """Bound the error of scaling and storing. Summing changes a term by at most `summing_share` of it."""
         case = self.case
         error: Array = 2 * roundoff(case.c) * np.abs(product + added) + underflow(case.c)
-        scaling = scaling_roundoff(case, self.arithmetic)
+        scaling = self.arithmetic.scaling_roundoff(case)
         if (case.alpha, case.beta) == (1, 0) or not scaling:
             return error
         # Each part may round four times: its factor, its conversion, their product, and the final addition.

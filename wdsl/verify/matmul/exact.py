@@ -9,7 +9,7 @@ from wdsl.formats import codec
 from wdsl.model import Check, Matmul, Runnable
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes, cycles, quantizer
-from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, is_power_of_two, precision, scaling_roundoff
+from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, is_power_of_two, precision
 from wdsl.verify.matmul.exact_call import exact_call, stored_a
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.patterns import GROUP, Pattern, PatternMaker, fits
@@ -38,14 +38,12 @@ class ExactPass:
         self.near_miss_has_cause = False
 
     def check(self, runnable: Runnable) -> Check | Failure:
-        case = self.case
+        case, arithmetic = self.case, self.arithmetic
         coverages: list[float] = []
         for pattern in self.maker.patterns():
             plan = self._thinning(pattern)
             if plan is None:
-                types = (
-                    f"b = {case.b}, c = {case.c}, mul = {self.arithmetic.mul}, acc = {self.arithmetic.acc}"
-                )
+                types = f"b = {case.b}, c = {case.c}, mul = {arithmetic.mul}, acc = {arithmetic.acc}"
                 self.notes.append(f"the {pattern.name} set is not exact with {types}")
                 continue
             if failure := self._check_set(runnable, pattern, plan, first=not coverages):
@@ -55,7 +53,7 @@ class ExactPass:
                 self.notes.append(f"the {pattern.name} set covered {plan.coverage:.1%} of k")
             if pattern.a.foreign:
                 self.notes.append(f"wdsl cannot encode {case.a}, so only the wide a set ran")
-        if self.arithmetic.activation_block and (failure := self._judge_quantizer(runnable)):
+        if arithmetic.activation_block and (failure := self._judge_quantizer(runnable)):
             return failure
         note = "; ".join(dict.fromkeys(self.notes)) or None
         if not coverages:
@@ -108,9 +106,8 @@ class ExactPass:
             if not found.count:
                 continue
             rounding = abs(case.alpha) * quantizer.largest_error(pattern.a, scale, columns)
-            is_near = (
-                self.arithmetic.activation_block and not call.mismatches(expected, slack + rounding).count
-            )
+            quantized = self.arithmetic.activation_block is not None
+            is_near = quantized and not call.mismatches(expected, slack + rounding).count
             if is_near and self.near_miss:
                 continue
             terms = causes.Terms(weights, columns, slack)
@@ -130,14 +127,13 @@ class ExactPass:
         if first:
             start += Stream(case.seed, "exact c").words(start.size, 1).reshape(start.shape)
             start = start % (2 * _LARGEST_START + 1) - _LARGEST_START
-        return start, starting_output(
-            case.tensors["c"], cycles.columns_of_c(case, start.astype(codec.numpy_type(case.c)))
-        )
+        columns = cycles.columns_of_c(case, start.astype(codec.numpy_type(case.c)))
+        return start, starting_output(case.tensors["c"], columns)
 
     def _slack(self, plan: Thinning, scale: float, start: Array) -> float:
         """What alpha and beta may add by rounding; 0 where they cannot."""
         case = self.case
-        unit = scaling_roundoff(case, self.arithmetic)
+        unit = self.arithmetic.scaling_roundoff(case)
         added = abs(case.beta) * float(np.abs(start).max())
         largest = abs(case.alpha) * scale * plan.largest_sum + added
         grid = min(abs(case.alpha) * scale or math.inf, abs(case.beta) if added else math.inf)

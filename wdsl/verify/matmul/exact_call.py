@@ -1,8 +1,10 @@
 """One call of the kernel on operands of the exact pass, and the comparison of its whole output."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from msgspec import Struct
 
 from wdsl.base.arrays import Array, in_threads
 from wdsl.formats import codec
@@ -17,8 +19,7 @@ from wdsl.verify.matmul.storage import line_slices, locate, mismatches, stray_wr
 from wdsl.verify.mismatches import Mismatches
 
 
-@dataclass(frozen=True)
-class ExactCall:
+class ExactCall(Struct, frozen=True):
     """Expected values and slack are given for the small product, as [columns, rows]."""
 
     case: Matmul
@@ -31,33 +32,32 @@ class ExactCall:
 
     def mismatches(self, expected: Array, slack: Array | float) -> Mismatches:
         """The elements that are farther from `expected` than the slack and the rounding to c allow."""
-        case, lines, found = self.case, self.case.tensors["c"], mismatches(self.case)
+        case, c, found = self.case, self.case.tensors["c"], mismatches(self.case)
         with np.errstate(over="ignore"):
             nearest = expected.astype(codec.numpy_type(case.c))
         # Where c cannot hold a value either neighbour will do, and the farther is under a step away.
         steps = np.ldexp(2 * roundoff(case.c), np.frexp(expected)[1] - 1)
         allowed = slack + np.where((nearest.astype(np.float64) == expected) & (slack == 0), 0, steps)
-        output, wanted = lines.lines(self.result), cycles.columns_of_c(case, nearest)
+        output, wanted = c.lines(self.result), cycles.columns_of_c(case, nearest)
 
         def compare(part: slice) -> None:
             differs = bits_of(output[part]) != bits_of(wanted(part))
             if not differs.any():
                 return
             line, rows = np.nonzero(differs)
-            batches, columns = (along[line] for along in locate(lines, part))
+            batches, columns = (along[line] for along in locate(c, part))
             places, got = cycles.in_small_product(case, batches, rows, columns), output[part][line, rows]
             with np.errstate(invalid="ignore"):
                 wrong = ~(np.abs(got.astype(np.float64) - expected[places]) <= allowed[places])
             found.add((batches[wrong], rows[wrong], columns[wrong]), got[wrong], expected[places][wrong])
 
-        in_threads(compare, line_slices(lines, cycles.COPY_VALUES))
+        in_threads(compare, line_slices(c, cycles.COPY_VALUES))
         return found
 
     def failure(self, set_name: str, fault: str, expected: Array) -> Failure:
         message = f"exact pass, {set_name} set: {fault}"
-        return Failure(
-            message, self.operands, self.result.copy(), lambda: cycles.whole_c(self.case, expected)
-        )
+        whole = partial(cycles.whole_c, self.case, expected)
+        return Failure(message, self.operands, self.result.copy(), whole)
 
 
 def exact_call(case: Matmul, runnable: Runnable, a: Array, columns: Array, c: Array) -> ExactCall:

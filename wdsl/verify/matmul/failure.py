@@ -1,18 +1,17 @@
 """What a pass that failed has seen, and the `.npz` that `--dump` makes of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from wdsl.base.arrays import Array
 from wdsl.model import Matmul, Operands
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     message: str
     operands: Operands
     """Those of the call that went wrong."""

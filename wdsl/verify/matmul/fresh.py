@@ -3,12 +3,11 @@
 Nothing is prepared again, so a kernel gets such a call right only if the call itself does the work.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from wdsl.base.arrays import Array
-from wdsl.model import Matmul, Operands, Runnable, Timing
+from wdsl.model import Runnable, Timing
 from wdsl.verify.guards import same_bits
 from wdsl.verify.matmul import causes
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer
@@ -18,14 +17,14 @@ from wdsl.verify.matmul.error_model import ErrorModel
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.projection import Cell, Projection
 from wdsl.verify.matmul.storage import filled, stray_write
+from wdsl.verify.matmul.timed import TimedOperands
 from wdsl.verify.streams import Stream
 
 _LARGEST_DOUBLED = 64
 _FEWEST_TELLING_VALUES = 8
 
 
-@dataclass(frozen=True)
-class FreshCall:
+class FreshCall(Struct, frozen=True):
     timing: Timing
     poisoned: bool
     """Whether C was poisoned first. If not, it held the output of the call before."""
@@ -35,9 +34,9 @@ class FreshCall:
 
 class FreshCalls:
     def __init__(
-        self, case: Matmul, arithmetic: Arithmetic, operands: Operands, projection: Projection, seed: int
+        self, arithmetic: Arithmetic, timed: TimedOperands, projection: Projection, seed: int
     ) -> None:
-        self.case, self.operands, self.seed = case, operands, seed
+        self.case, self.operands, self.seed = timed.case, timed.operands, seed
         self._arithmetic, self._projection = arithmetic, projection
         self.calls = 0
         """How many have been made and checked."""
@@ -46,22 +45,21 @@ class FreshCalls:
 
     def new_b(self) -> Array:
         """The timed b's values in other places and with other signs, which are just as hard to multiply."""
-        lines, self._made = self.case.tensors["b"], self._made + 1
-        timed, stream = lines.lines(self.operands["b"]), Stream(self.seed, f"fresh b {self._made}")
+        b, self._made = self.case.tensors["b"], self._made + 1
+        timed, stream = b.lines(self.operands["b"]), Stream(self.seed, f"fresh b {self._made}")
         across, along = (int(word) for word in Stream(self.seed, f"fresh shift {self._made}").words(2, 4))
 
         def make(part: slice) -> Array:
-            values: Array = np.roll(
-                timed[(np.arange(part.start, part.stop) + across) % len(timed)], along, axis=1
-            )
-            flips = stream.words(values.size, 1, part.start * lines.line_length).reshape(values.shape) & 1
+            lines = (np.arange(part.start, part.stop) + across) % len(timed)
+            values: Array = np.roll(timed[lines], along, axis=1)
+            flips = stream.words(values.size, 1, part.start * b.line_length).reshape(values.shape) & 1
             if is_integer(self.case.b):
                 values ^= flips.view(values.dtype)
             else:
                 values *= np.array([self._scale, -self._scale], values.dtype).take(flips)
             return values
 
-        return filled(lines, make, COPY_VALUES)
+        return filled(b, make, COPY_VALUES)
 
     def call(self, runnable: Runnable, previous: Array, poisoned: bool) -> FreshCall:
         """One call on a new b. `previous` is the output of the call before."""

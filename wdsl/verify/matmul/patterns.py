@@ -1,9 +1,10 @@
 """The exact pass's operand sets: a few rows of A and columns of B that hold small integers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+from msgspec import Struct
 
 from wdsl.base.arrays import Array
 from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
@@ -25,8 +26,7 @@ _TWO_LEVELS = np.array([1.0] * 10 + [-1.0] * 6)
 """Their sum is not zero, or the weights' offsets would drop out of the product."""
 
 
-@dataclass(frozen=True)
-class Weights:
+class Weights(Struct, frozen=True):
     values: Array
     """[rows, k]"""
     reach: Array
@@ -39,8 +39,7 @@ class Weights:
         return isinstance(self.stored, np.ndarray)
 
 
-@dataclass(frozen=True)
-class Pattern:
+class Pattern(Struct, frozen=True):
     name: str
     a: Weights
     b: Array
@@ -119,9 +118,8 @@ class PatternMaker:
         if even:
             planes = replace(planes, d=np.ones_like(planes.d))
         if planes.dmin is not None:
-            planes = replace(
-                planes, dmin=planes.d, mins=None if planes.mins is None else np.ones_like(planes.mins)
-            )
+            mins = None if planes.mins is None else np.ones_like(planes.mins)
+            planes = replace(planes, dmin=planes.d, mins=mins)
         return self._coded(planes)
 
     def wide_a(self, scales: tuple[int, int] | None = None) -> Weights:
@@ -177,20 +175,17 @@ class PatternMaker:
 
     def _planes(self, name: str, codes: Array, scales: tuple[int, int] | None, doubled: bool) -> Planes:
         coding, (rows, k) = codec.coding_of(self.case.a), self.a_shape
-        blocks, sub_blocks = (
-            (rows, k // BLOCK_FORMATS[self.case.a].block_values),
-            (rows, k // coding.sub_block),
-        )
+        blocks = rows, k // BLOCK_FORMATS[self.case.a].block_values
         d = self._integers(f"{name} d", blocks, 1, "f16" if coding.d_type == "f16" else "u8")
         if doubled:
             d *= 1 + (self._words(f"{name} doubling", blocks, 1) & 1)
-        planes = Planes(
-            codes, d, dmin=self._integers(f"{name} dmin", blocks, 1, "f16") if coding.has_min else None
-        )
+        dmin = self._integers(f"{name} dmin", blocks, 1, "f16") if coding.has_min else None
+        planes = Planes(codes, d, dmin=dmin)
         if coding.scales is None or scales is None:
             return planes
         low, high = scales
-        drawn = low + self._words(f"{name} scales", (2, *sub_blocks), 2).astype(np.int32) % (high - low + 1)
+        shape = 2, rows, k // coding.sub_block
+        drawn = low + self._words(f"{name} scales", shape, 2).astype(np.int32) % (high - low + 1)
         mins = drawn[1].astype(np.uint8) if coding.has_min else None
         return replace(planes, scales=drawn[0].astype(np.int8), mins=mins)
 

@@ -14,11 +14,10 @@ import numpy as np
 
 from wdsl.base.arrays import Array, in_threads, slices
 from wdsl.base.sizes import ceil_div
-from wdsl.model import Matmul
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul.error_model import K_STEP, decoded
 from wdsl.verify.matmul.timed import TimedOperands
-from wdsl.verify.store import Arrays, Store
+from wdsl.verify.store import Arrays
 from wdsl.verify.streams import Stream
 
 GROUP_ROWS = 64
@@ -31,11 +30,11 @@ Reader = Callable[[slice, slice, slice], Array]
 
 
 class Projection:
-    def __init__(self, case: Matmul, timed: TimedOperands, store: Store) -> None:
-        self._case, self._timed, self._store = case, timed, store
-        self._groups = ceil_div(case.m, GROUP_ROWS)
+    def __init__(self, timed: TimedOperands) -> None:
+        self._case, self._timed = timed.case, timed
+        self._groups = ceil_div(timed.case.m, GROUP_ROWS)
         # Integers keep the sums of an integer product exact, and many sizes keep errors from cancelling.
-        words = Stream(case.seed, "projection").words(case.m, 1)
+        words = Stream(timed.case.seed, "projection").words(timed.case.m, 1)
         self._weights = (32.0 + words % 32) * np.where(words & 128, -1, 1)
 
     def suspects(self, b: Array, result: Array, count: int) -> list[Cell]:
@@ -56,7 +55,7 @@ class Projection:
     def _of_a(self) -> Arrays:
         case, timed = self._case, self._timed
         a = case.tensors["a"].view(timed.operands["a"])
-        return self._store.arrays(
+        return timed.store.arrays(
             ("projection", timed.a_key, case.seed),
             case.batch * case.m * case.k,
             lambda: self._project(lambda *piece: decoded(case.a, a, *piece)[0], case.k),
@@ -96,9 +95,8 @@ class Projection:
             values = b[batches, :, columns].astype(np.float64)
             with np.errstate(all="ignore"):
                 gaps = np.abs(sums[batches, :, columns] - self._expected(batches, values, columns))
-                squares = (
-                    of_a["squares"][batches, :, None] * np.einsum("pkc,pkc->pc", values, values)[:, None]
-                )
+                of_b = np.einsum("pkc,pkc->pc", values, values)
+                squares = of_a["squares"][batches, :, None] * of_b[:, None]
                 sums[batches, :, columns] = np.where(gaps == 0, 0, gaps / np.sqrt(squares))
 
         pieces = [

@@ -5,7 +5,6 @@ The plain sets are exact only for a scale of max / 127. Where they come out near
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from wdsl.model import Matmul, Runnable
 from wdsl.model.data import Normal
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes, cycles
-from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, roundoff, scaling_roundoff
+from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, roundoff
 from wdsl.verify.matmul.error_model import rounding_error
 from wdsl.verify.matmul.exact_call import ExactCall, exact_call, stored_a
 from wdsl.verify.matmul.failure import Failure
@@ -100,13 +99,12 @@ class QuantizerSets:
         if "f16" in (case.c, self._arithmetic.acc) and largest > _LARGEST_F16_RESULT:
             if is_integer(case.b):
                 return None
-            all_columns = [
-                b * 2.0 ** -math.ceil(math.log2(largest / _LARGEST_F16_RESULT)) for b in all_columns
-            ]
+            scale = 2.0 ** -math.ceil(math.log2(largest / _LARGEST_F16_RESULT))
+            all_columns = [b * scale for b in all_columns]
         calls = []
         for columns in all_columns:
             call = exact_call(case, runnable, a, columns, self._c)
-            calls.append(replace(call, result=call.result.copy()))
+            calls.append(ExactCall(case, call.operands, call.result.copy()))
 
         # A kernel may multiply the weights' offsets by sums of b that it takes before quantizing.
         offsets = codec.offsets_of(case.a, pattern.stored) if isinstance(pattern.stored, Planes) else None
@@ -120,7 +118,7 @@ class QuantizerSets:
                 for b in all_columns
             ]
             sizes = np.sqrt(np.square(all_columns[0]) @ np.square(pattern.reach, dtype=np.float64).T)
-            unit = max(roundoff(self._arithmetic.acc), scaling_roundoff(case, self._arithmetic))
+            unit = max(roundoff(self._arithmetic.acc), self._arithmetic.scaling_roundoff(case))
             slack = _DEVIATIONS * math.sqrt(case.k) * unit * abs(case.alpha) * sizes
             # The fit itself is off by some of the outputs' rounding.
             slack += 2 * roundoff(case.c) * np.sqrt(np.mean(np.square(products)))

@@ -14,9 +14,8 @@ class VerifiedOutput:
     def __init__(self, bounded: BoundedPass, result: Array) -> None:
         self._bounded, case = bounded, bounded.case
         self._storage = storage = np.empty_like(result)
-        in_threads(
-            lambda part: np.copyto(storage[part], result[part]), slices(result.size, values=FILL_VALUES)
-        )
+        parts = slices(result.size, values=FILL_VALUES)
+        in_threads(lambda part: np.copyto(storage[part], result[part]), parts)
         # Only some elements have a bound of their own. The others take the largest in their row or column.
         self._by_row, self._by_column = np.zeros((case.batch, case.m)), np.zeros((case.batch, case.n))
         for band in bounded.bands:
@@ -33,13 +32,13 @@ class VerifiedOutput:
         case, found = self._bounded.case, mismatches(self._bounded.case)
         if fault := stray_write(case, result, self._storage):
             return fault
-        lines = case.tensors["c"]
-        output, verified = (lines.lines(storage) for storage in (result, self._storage))
+        c = case.tensors["c"]
+        output, verified = c.lines(result), c.lines(self._storage)
 
         def compare(part: slice) -> None:
             if same_bits(output[part], verified[part]):
                 return
-            batches, columns = locate(lines, part)
+            batches, columns = locate(c, part)
             with np.errstate(invalid="ignore"):
                 before = verified[part].astype(np.float64)
                 allowed = np.maximum(self._by_row[batches], self._by_column[batches, columns][:, None])
@@ -47,5 +46,5 @@ class VerifiedOutput:
                 line, rows = np.nonzero(~(np.abs(output[part].astype(np.float64) - before) <= 2 * allowed))
             found.add((batches[line], rows, columns[line]), output[part][line, rows], before[line, rows])
 
-        in_threads(compare, line_slices(lines, SCAN_VALUES))
+        in_threads(compare, line_slices(c, SCAN_VALUES))
         return found.describe("an earlier call on the same operands was right")

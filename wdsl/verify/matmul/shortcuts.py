@@ -54,9 +54,8 @@ def _writes_late(fresh: FreshCalls, runnable: Runnable) -> bool:
 
 
 def _repeats(fresh: FreshCalls, before: FreshCall, call: FreshCall) -> bool:
-    return same_bits(before.result, call.result) and bool(
-        fresh.case.tensors["c"].inside_guards(call.result).any()
-    )
+    output = fresh.case.tensors["c"].inside_guards(call.result)
+    return same_bits(before.result, call.result) and bool(output.any())
 
 
 def _after_set_up(fresh: FreshCalls, runnable: Runnable) -> str | None:

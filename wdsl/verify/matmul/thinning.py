@@ -1,9 +1,9 @@
 """Keeps the exact pass's sums within the accumulator, by leaving each column of B one run along k."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from wdsl.base.arrays import Array
 from wdsl.base.sizes import ceil_div
@@ -15,8 +15,7 @@ _DEVIATIONS = 8
 """With independent signs, a partial sum strays this far with a chance of 2e-14 (Hoeffding)."""
 
 
-@dataclass(frozen=True)
-class Thinning:
+class Thinning(Struct, frozen=True):
     run: int
     """Consecutive places along k that a column keeps."""
     largest_sum: float
@@ -28,9 +27,9 @@ class Thinning:
 def thinning(pattern: Pattern, limit: float, shortest_run: int, signed: bool) -> Thinning | None:
     """The longest run that keeps sums within the limit, if any does. `signed`: b's signs are random."""
     columns, k = pattern.b.shape
-    run, largest_sum = max(
-        _longest_run(terms, limit, signed) for terms in _term_bounds(pattern.a.reach, np.abs(pattern.b))
-    )
+    a, b = pattern.a.reach, np.abs(pattern.b)
+    # Each operand's lines, times the other operand's largest values, bound the sizes of the products.
+    run, largest_sum = max(_longest_run(x * y.max(axis=0), limit, signed) for x, y in ((a, b), (b, a)))
     if run < min(shortest_run, k):
         if shortest_run > 1:
             return None
@@ -43,7 +42,7 @@ def thinning(pattern: Pattern, limit: float, shortest_run: int, signed: bool) ->
 def thinned(b: Array, plan: Thinning, stream: Stream) -> Iterator[Array]:
     """B for each launch. Runs are dealt in shuffled order, but the last, where faults gather, first."""
     columns, k = b.shape
-    runs = -(-k // plan.run)
+    runs = ceil_div(k, plan.run)
     if runs == 1:
         yield b
         return
@@ -51,12 +50,6 @@ def thinned(b: Array, plan: Thinning, stream: Stream) -> Iterator[Array]:
     for launch in range(plan.launches):
         dealt = order[(launch * columns + np.arange(columns)) % runs]
         yield np.where(np.arange(k) // plan.run == dealt[:, None], b, 0)
-
-
-def _term_bounds(a: Array, b: Array) -> Iterator[Array]:
-    """Two bounds on the products' sizes, [lines, k]: each operand's lines against the other's largest."""
-    yield a * b.max(axis=0)
-    yield b * a.max(axis=0)
 
 
 def _longest_run(terms: Array, limit: float, signed: bool) -> tuple[int, float]:

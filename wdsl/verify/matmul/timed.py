@@ -11,7 +11,7 @@ from wdsl.formats import BLOCK_FORMATS, codec
 from wdsl.formats.files import contents, lookup
 from wdsl.formats.ggml import decode_only
 from wdsl.model import Job, Matmul, Operands, Tensor
-from wdsl.model.data import Data, File, Normal
+from wdsl.model.data import File, Normal
 from wdsl.verify.matmul.storage import Source, filled, locate, starting_output
 from wdsl.verify.store import Arrays, Store
 from wdsl.verify.streams import Generated, Stream, convert
@@ -19,26 +19,27 @@ from wdsl.verify.streams import Generated, Stream, convert
 
 class TimedOperands:
     def __init__(self, case: Matmul, job: Job, store: Store) -> None:
-        self._case, self._job, self._store = case, job, store
+        self.case, self._job, self.store = case, job, store
+        self._data = {"a": case.a_data, "b": case.b_data}
         self.values = case.batch * case.k * (case.m + case.n)
 
     @cached_property
     def key(self) -> object:
         """All that the operands' bytes depend on."""
-        case = self._case
-        start = case.tensors["c"] if case.beta else None
-        return self.a_key, self._key("b", case.tensors["b"], case.b_data), start
+        return self.a_key, self._key("b"), self.case.tensors["c"] if self.case.beta else None
 
     @cached_property
     def a_key(self) -> object:
-        return self._key("a", self._case.tensors["a"], self._case.a_data)
+        return self._key("a")
 
     @cached_property
     def operands(self) -> Operands:
-        case = self._case
+        case = self.case
         start = _generated(Stream(case.seed, "c"), Normal(), case.c, case.m) if case.beta else None
         a = self._a["storage"].view(codec.numpy_type(case.a))
-        return {"a": a, "b": self._b, "c": starting_output(case.tensors["c"], start)}
+        b = self.store.arrays(self._key("b"), case.batch * case.k * case.n, lambda: self._plain("b"))
+        c = starting_output(case.tensors["c"], start)
+        return {"a": a, "b": b["storage"].view(codec.numpy_type(case.b)), "c": c}
 
     @property
     def quantization_loss(self) -> float | None:
@@ -50,62 +51,55 @@ class TimedOperands:
 
         def make() -> Arrays:
             digest = hashlib.sha256()
-            for name, tensor in self._case.tensors.items():
-                if tensor.role != "output" or self._case.beta:
+            for name, tensor in self.case.tensors.items():
+                if tensor.role != "output" or self.case.beta:
                     digest.update(tensor.inside_guards(self.operands[name]).view(np.uint8).data)
             return {"digest": np.frombuffer(digest.digest(), np.uint8)}
 
-        return self._store.arrays(("sha256", self.key), self.values, make)["digest"].tobytes().hex()
+        return self.store.arrays(("sha256", self.key), self.values, make)["digest"].tobytes().hex()
 
     @cached_property
     def _a(self) -> Arrays:
-        case, lines = self._case, self._case.tensors["a"]
-        make = self._blocks if case.a in BLOCK_FORMATS else lambda: self._plain("a", lines, case.a_data)
-        return self._store.arrays(self.a_key, case.batch * case.m * case.k, make)
+        case = self.case
+        make = self._blocks if case.a in BLOCK_FORMATS else lambda: self._plain("a")
+        return self.store.arrays(self.a_key, case.batch * case.m * case.k, make)
 
-    @property
-    def _b(self) -> Array:
-        case, lines = self._case, self._case.tensors["b"]
-        key, values = self._key("b", lines, case.b_data), case.batch * case.k * case.n
-        stored = self._store.arrays(key, values, lambda: self._plain("b", lines, case.b_data))
-        return stored["storage"].view(codec.numpy_type(case.b))
+    def _key(self, name: str) -> object:
+        data = self._data[name]
+        origin = lookup.identity(self._job.locate(data.path)) if isinstance(data, File) else self.case.seed
+        return name, self.case.tensors[name], data, origin
 
-    def _key(self, operand: str, lines: Tensor, data: Data) -> object:
+    def _plain(self, name: str) -> Arrays:
+        tensor, data = self.case.tensors[name], self._data[name]
         if not isinstance(data, File):
-            return operand, lines, data, self._case.seed
-        return operand, lines, data, lookup.identity(self._job.locate(data.path))
-
-    def _plain(self, operand: str, lines: Tensor, data: Data) -> Arrays:
-        if not isinstance(data, File):
-            source = _generated(Stream(self._case.seed, operand), data, lines.type, lines.line_length)
-            return {"storage": filled(lines, source).view(np.uint8)}
-        tensor = self._tensor(operand, data)
-        values = _from_file(tensor, lines, transposed=not lines.row_major)
-        return {"storage": filled(lines, lambda part: convert(values(part), lines.type)).view(np.uint8)}
+            source = _generated(Stream(self.case.seed, name), data, tensor.type, tensor.line_length)
+            return {"storage": filled(tensor, source).view(np.uint8)}
+        values = _from_file(self._read(name, data), tensor)
+        return {"storage": filled(tensor, lambda part: convert(values(part), tensor.type)).view(np.uint8)}
 
     def _blocks(self) -> Arrays:
-        case, data, lines = self._case, self._case.a_data, self._case.tensors["a"]
+        case, data, a = self.case, self.case.a_data, self.case.tensors["a"]
         stream = Stream(case.seed, "a")
-        tensor = self._tensor("a", data) if isinstance(data, File) else None
-        if tensor and tensor.type_name == case.a:
-            return {"storage": filled(lines, lambda part: tensor.finite_blocks(*locate(lines, part)))}
+        saved = self._read("a", data) if isinstance(data, File) else None
+        if saved and saved.type_name == case.a:
+            return {"storage": filled(a, lambda part: saved.finite_blocks(*locate(a, part)))}
         if BLOCK_FORMATS[case.a].coding is None:
             if not isinstance(data, Normal):
                 raise UnavailableError(f"wdsl cannot encode {case.a}: use normal data or a {case.a} tensor")
-            return {"storage": filled(lines, lambda part: _seeded_blocks(stream, lines, part))}
-        if tensor:
-            return _encoded(case, lines, _from_file(tensor, lines, transposed=False))
+            return {"storage": filled(a, lambda part: _seeded_blocks(stream, a, part))}
+        if saved:
+            return _encoded(case, a, _from_file(saved, a))
         assert not isinstance(data, File)
-        return _encoded(case, lines, _generated(stream, data, "f32", case.k))
+        return _encoded(case, a, _generated(stream, data, "f32", case.k))
 
-    def _tensor(self, operand: str, data: File) -> contents.Tensor:
-        case = self._case
-        tensor = contents.read(self._job.locate(data.path), data.tensor)
-        wanted = (case.m, case.k) if operand == "a" else (case.k, case.n)
-        if tensor.shape not in (wanted, (case.batch, *wanted)):
-            found, needed = ("x".join(map(str, shape)) for shape in (tensor.shape, wanted))
-            raise InputError(f"{data.path} holds {found} values, and {operand} is {needed}")
-        return tensor
+    def _read(self, name: str, data: File) -> contents.Tensor:
+        case = self.case
+        saved = contents.read(self._job.locate(data.path), data.tensor)
+        wanted = (case.m, case.k) if name == "a" else (case.k, case.n)
+        if saved.shape not in (wanted, (case.batch, *wanted)):
+            found, needed = ("x".join(map(str, shape)) for shape in (saved.shape, wanted))
+            raise InputError(f"{data.path} holds {found} values, and {name} is {needed}")
+        return saved
 
 
 def _generated(stream: Stream, data: Generated, type_name: str, length: int) -> Source:
@@ -116,20 +110,20 @@ def _generated(stream: Stream, data: Generated, type_name: str, length: int) -> 
     return source
 
 
-def _from_file(tensor: contents.Tensor, lines: Tensor, transposed: bool) -> Source:
-    if not transposed:
-        return lambda part: tensor.rows(*locate(lines, part))
-    whole = tensor.values().swapaxes(1, 2)
-    matrices = np.broadcast_to(whole, (lines.batch, *whole.shape[1:]))
-    return lambda part: matrices[locate(lines, part)]
+def _from_file(saved: contents.Tensor, tensor: Tensor) -> Source:
+    if tensor.row_major:
+        return lambda part: saved.rows(*locate(tensor, part))
+    whole = saved.values().swapaxes(1, 2)
+    matrices = np.broadcast_to(whole, (tensor.batch, *whole.shape[1:]))
+    return lambda part: matrices[locate(tensor, part)]
 
 
-def _seeded_blocks(stream: Stream, lines: Tensor, part: slice) -> Array:
-    noise = stream.words((part.stop - part.start) * lines.line_length, 1, part.start * lines.line_length)
-    return decode_only.blocks_from_noise(lines.type, noise)
+def _seeded_blocks(stream: Stream, tensor: Tensor, part: slice) -> Array:
+    noise = stream.words((part.stop - part.start) * tensor.line_length, 1, part.start * tensor.line_length)
+    return decode_only.blocks_from_noise(tensor.type, noise)
 
 
-def _encoded(case: Matmul, lines: Tensor, source: Source) -> Arrays:
+def _encoded(case: Matmul, tensor: Tensor, source: Source) -> Arrays:
     squares: dict[int, tuple[float, float]] = {}
 
     def encode(part: slice) -> Array:
@@ -139,7 +133,7 @@ def _encoded(case: Matmul, lines: Tensor, source: Source) -> Arrays:
         squares[part.start] = _sum_of_squares(error), _sum_of_squares(values)
         return codec.pack(case.a, planes)
 
-    storage = filled(lines, encode, SLICE_VALUES * lines.line_length // case.k)
+    storage = filled(tensor, encode, SLICE_VALUES * tensor.line_length // case.k)
     lost, whole = np.sum([squares[start] for start in sorted(squares)], axis=0)
     return {"storage": storage, "loss": np.array([np.sqrt(lost / whole) if whole else 0.0])}
 

@@ -34,10 +34,9 @@ class MatmulVerifier:
         assert isinstance(job.case, Matmul)
         self._job, self._case, self._fresh_seed = job, job.case, fresh_seed
         require_host_memory(_host_bytes(job.case))
-        self._store = Store(store)
-        self._timed = TimedOperands(job.case, job, self._store)
+        self._timed = TimedOperands(job.case, job, Store(store))
         self._verified: VerifiedOutput | None = None
-        self._bounded_pass: BoundedPass | None = None
+        self._bounded: BoundedPass | None = None
         self._fresh: FreshCalls | None = None
         self._failure: Failure | None = None
 
@@ -59,13 +58,11 @@ class MatmulVerifier:
 
     def bounded_pass(self, runnable: Runnable, calls: int) -> Check:
         arithmetic = arithmetic_of(self._case, runnable.plan)
-        bounded = self._bounded_pass = self._bounded_pass or BoundedPass(
-            self._case, arithmetic, self._timed, self._projection, self._store
-        )
+        self._bounded = self._bounded or BoundedPass(arithmetic, self._timed, self._projection)
         result = self._output_of_one_call(runnable, calls)
-        check = self._noted(bounded.check(result))
+        check = self._noted(self._bounded.check(result))
         if self._case.verify == "each" and not check.fault and not self._verified:
-            self._verified = VerifiedOutput(bounded, result)
+            self._verified = VerifiedOutput(self._bounded, result)
         return check
 
     def recheck(self, runnable: Runnable, calls: int) -> str | None:
@@ -101,7 +98,7 @@ class MatmulVerifier:
 
     @cached_property
     def _projection(self) -> Projection:
-        return Projection(self._case, self._timed, self._store)
+        return Projection(self._timed)
 
     def _fresh_calls(self, plan: Plan) -> FreshCalls:
         if self._fresh:
@@ -109,11 +106,9 @@ class MatmulVerifier:
         case, timed, projection = self._case, self._timed, self._projection
         if Constant(0) in (case.a_data, case.b_data):  # No change to b would show in C.
             case = replace(case, a_data=Normal(), b_data=Normal())
-            timed = TimedOperands(case, self._job, self._store)
-            projection = Projection(case, timed, self._store)
-        self._fresh = FreshCalls(
-            case, arithmetic_of(case, plan), timed.operands, projection, self._fresh_seed
-        )
+            timed = TimedOperands(case, self._job, timed.store)
+            projection = Projection(timed)
+        self._fresh = FreshCalls(arithmetic_of(case, plan), timed, projection, self._fresh_seed)
         return self._fresh
 
     def _noted(self, outcome: Check | Failure) -> Check:
