@@ -1,6 +1,6 @@
 """The cooperative-matrix configurations that Vulkan drivers list, and a summary of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -14,6 +14,8 @@ from wdsl.report.text.document import Bullets, Grid, Lines, Part, as_json, write
 from wdsl.report.text.grid import render_grid
 
 _USUAL_SHAPE = "16x16x16"
+_IN_PROSE = ("status", "devices", "software_only", "other_shapes")
+"""These fields of a `Summary` shape the sentences around its list, and all the others are in the list."""
 _ABSENCES = {
     "no_vulkan": "No Vulkan device was found",
     "no_extension": "No device has VK_KHR_cooperative_matrix",
@@ -51,14 +53,8 @@ def render(targets: Sequence[Target], format: str = "table", reason: str | None 
     flexible = [_entry(target, listed) for target in targets for listed in target.flexible_coop]
     if format == "json":
         devices = [{"device": t.name, "index": t.index, "status": _availability([t])} for t in targets]
-        return as_json(
-            {
-                "configurations": fixed,
-                "flexible_configurations": flexible,
-                "devices": devices,
-                "summary": asdict(summarize(targets)) | {"reason": reason},
-            }
-        )
+        lists = {"configurations": fixed, "flexible_configurations": flexible, "devices": devices}
+        return as_json({**lists, "summary": asdict(summarize(targets)) | {"reason": reason}})
     if format == "csv":
         header = ("device", "index", *FlexibleCoopConfiguration.__struct_fields__, "flexible")
         entries = (entry | {"flexible": "invocations" in entry} for entry in fixed + flexible)
@@ -74,15 +70,15 @@ def summarize(targets: Sequence[Target]) -> Summary:
     flexible = [listed for target in counted for listed in target.flexible_coop]
     every = [*fixed, *flexible]
     shapes = ["x".join(map(str, shape)) for shape in sorted({(each.m, each.n, each.k) for each in fixed})]
-    inputs = _distinct(name for listed in every for name in (listed.a, listed.b))
-    scopes = _distinct(listed.scope for listed in every)
+    inputs = sorted({name for listed in every for name in (listed.a, listed.b)})
+    scopes = sorted({listed.scope for listed in every})
     return Summary(
         status=_availability(counted),
         devices=[target.name for target in counted],
         software_only=bool(targets) and not hardware,
         shapes=shapes,
         input_types=inputs,
-        accumulator_types=_distinct(name for listed in every for name in (listed.c, listed.result)),
+        accumulator_types=sorted({name for listed in every for name in (listed.c, listed.result)}),
         scopes=scopes,
         workgroup_scope="workgroup" in scopes,
         bf16="bf16" in inputs,
@@ -99,10 +95,6 @@ def _availability(targets: Sequence[Target]) -> Availability:
     if any(target.coop or target.flexible_coop for target in targets):
         return "ok"
     return "no_configurations" if any("coopmat" in target.features for target in targets) else "no_extension"
-
-
-def _distinct(names: Iterable[str]) -> list[str]:
-    return sorted(set(names))
 
 
 def _entry(target: Target, listed: CoopConfiguration) -> dict[str, object]:
@@ -123,17 +115,7 @@ def _parts(targets: Sequence[Target], reason: str | None) -> list[Part]:
     if summary.status != "ok":
         among = " (software devices aside)" if len(summary.devices) < len(targets) else ""
         return [*parts, Lines([_ABSENCES[summary.status] + among + (f": {reason}" if reason else "")])]
-    facts = {
-        "shapes": summary.shapes,
-        "input types": summary.input_types,
-        "accumulator types": summary.accumulator_types,
-        "scopes": summary.scopes,
-        "workgroup scope": summary.workgroup_scope,
-        "bf16": summary.bf16,
-        "fp8": summary.fp8,
-        "int8": summary.int8,
-        "flexible dimensions": summary.flexible_dimensions,
-    }
+    facts = {name.replace("_", " "): fact for name, fact in asdict(summary).items() if name not in _IN_PROSE}
     title = "software devices, there being no other" if summary.software_only else "hardware devices"
     parts.append(Bullets(f"Summary of {title}", [f"{name}: {_word(fact)}" for name, fact in facts.items()]))
     if summary.other_shapes:

@@ -49,12 +49,11 @@ def expectations_table(cases: Iterable[tuple[str, Case, Sequence[Claim]]]) -> li
         for claim in claims:
             counts[claim.outcome] += 1
             apart = place if claim.outcome == "missed" else None
-            gathered.setdefault((claim.outcome, claim.expect.text, claim.reason, apart), []).append(
-                (label, case, claim)
-            )
+            key = claim.outcome, claim.expect.text, claim.reason, apart
+            gathered.setdefault(key, []).append((label, case, claim))
     rows = []
-    for key in sorted(gathered, key=lambda key: _ORDER.index(key[0])):
-        (outcome, text, reason, _), alike = key, gathered[key]
+    for outcome, text, reason, apart in sorted(gathered, key=lambda key: _ORDER.index(key[0])):
+        alike = gathered[outcome, text, reason, apart]
         figures = sorted(
             (claim.measured, _figure(claim.expect, claim.measured, case))
             for _, case, claim in alike
@@ -85,12 +84,8 @@ def _claim(result: Result, outcome: Outcome) -> Claim:
         return Claim(expect, "untested", False, reason="no block format")
     lacking = "baseline has no time" if expect.subject == "speedup" else "not measured"
     is_for_this_device = holds_words(result.plan.device if result.plan else "", expect.on or "")
-    return Claim(
-        expect,
-        "untested" if is_for_this_device else "reported",
-        is_for_this_device,
-        reason=lacking if result.status == "ok" else result.status,
-    )
+    reason = lacking if result.status == "ok" else result.status
+    return Claim(expect, "untested" if is_for_this_device else "reported", is_for_this_device, reason=reason)
 
 
 def _figure(expect: Expectation, measured: float, case: Case) -> str:

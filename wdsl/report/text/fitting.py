@@ -41,13 +41,9 @@ def _by_backend(fields: Table, cases: Sequence[Case]) -> list[str]:
     names = [case.backend.name for case in cases]
     if "backend" not in fields or not _follows(fields["backend"], names):
         return []
-    legend = [
-        f"{name} is {text}"
-        for name, text in dict(zip(names, fields["backend"], strict=True)).items()
-        if name != text
-    ]
+    in_full = dict(zip(names, fields["backend"], strict=True))
     fields["backend"] = names
-    return legend
+    return [f"{name} is {text}" for name, text in in_full.items() if name != text]
 
 
 def _by_name(fields: Table, cases: Sequence[Case], fewest_rows_a_name: int = 2) -> list[str]:

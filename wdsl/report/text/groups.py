@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from wdsl.model import Result
 from wdsl.model.record import Group
@@ -62,11 +63,11 @@ def group_parts(results: Sequence[Result], labels: Sequence[str]) -> list[Part]:
     for result, label in zip(results, labels, strict=True):
         if not result.groups:
             continue
-        items = _cut([f"{group.status}: {group_name(group)}" for group in _faulty(result.groups)])
+        wrong_first = sorted(result.groups, key=lambda group: group.status != "wrong")
+        items = _cut([f"{each.status}: {group_name(each)}" for each in wrong_first if each.status != "ok"])
         if rates := group_rates(result):
             spread = quartiles(rates)
-            figures = (spread.min, spread.q1, spread.median, spread.q3, spread.max)
-            rows.append([label, f"{len(rates):,}", *(units.rate(rate, result.case) for rate in figures)])
+            rows.append([label, f"{len(rates):,}", *(units.rate(at, result.case) for at in astuple(spread))])
             items += _standing_out(result, rates, spread.median)
         operands = units.memory(result.case.input_bytes + result.case.output_bytes)
         ranks = f"{units.count(result.case.ranks, 'rank')} in groups of {result.case.group}"
@@ -75,16 +76,11 @@ def group_parts(results: Sequence[Result], labels: Sequence[str]) -> list[Part]:
     return [Grid(header, rows, "Rates of the groups of ranks"), *lists] if rows else lists
 
 
-def _faulty(groups: Sequence[Group]) -> list[Group]:
-    return sorted((group for group in groups if group.status != "ok"), key=lambda g: g.status != "wrong")
-
-
 def _standing_out(result: Result, rates: list[float], median: float) -> list[str]:
     """Every outlier, and the slowest groups whether or not they are outliers."""
     low, high = usual_rates(rates)
-    ranked = sorted(
-        ((group.rate, group) for group in result.groups or () if group.rate), key=lambda pair: pair[0]
-    )
+    timed = [(group.rate, group) for group in result.groups or () if group.rate]
+    ranked = sorted(timed, key=lambda pair: pair[0])
     slowest = min(_SLOWEST_NAMED, len(ranked) - 1)
     items = []
     for place, (rate, group) in enumerate(ranked):

@@ -24,8 +24,8 @@ def remarks(results: Sequence[Result], labels: Sequence[str]) -> list[Part]:
 
 def same_kernel(results: Sequence[Result], labels: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Labels and a warning, where rows of one problem asked for different things and ran the same."""
-    rivals: dict[bytes, list[int]] = {}
-    for place, result in enumerate(results):
+    rivals: dict[tuple[bytes, str], list[str]] = {}
+    for label, result in zip(labels, results, strict=True):
         if result.plan and result.status == "ok":
             case = result.case
             fields = [getattr(case, field) for field in case.__struct_fields__ if field not in _CHOICES]
@@ -34,12 +34,11 @@ def same_kernel(results: Sequence[Result], labels: Sequence[str]) -> Iterator[tu
             # Two GPUs of one model have one name.
             where = Backend(case.backend.code or "", case.backend.device, case.backend.gpu)
             key = json.encode([result.name, fields, plan, where], order="sorted")
-            rivals.setdefault(key, []).append(place)
-    for places in rivals.values():
-        plan_of_all = results[places[0]].plan
-        if len(places) > 1 and plan_of_all:
-            warning = f"ran the same kernel ({plan_of_all.kernel}), so any difference between them is noise"
-            yield " and ".join(labels[place] for place in places), warning
+            rivals.setdefault((key, plan.kernel), []).append(label)
+    for (_, kernel), alike in rivals.items():
+        if len(alike) > 1:
+            warning = f"ran the same kernel ({kernel}), so any difference between them is noise"
+            yield " and ".join(alike), warning
 
 
 def _reason(result: Result) -> str:

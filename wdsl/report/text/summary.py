@@ -19,14 +19,9 @@ def summary(record: Record) -> list[Part]:
 def findings(record: Record) -> list[Part]:
     """What goes below the tables."""
     results, named = record.results, labels(record.results)
-    return [
-        *totals_table(results),
-        *group_parts(results, named),
-        *remarks(results, named),
-        *expectations_table(
-            (label, each.case, claims_of(each)) for label, each in zip(named, results, strict=True)
-        ),
-    ]
+    claims = [(label, each.case, claims_of(each)) for label, each in zip(named, results, strict=True)]
+    remarked = [*group_parts(results, named), *remarks(results, named)]
+    return [*totals_table(results), *remarked, *expectations_table(claims)]
 
 
 def tally(record: Record) -> Lines:
