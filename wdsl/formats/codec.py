@@ -1,4 +1,4 @@
-"""Between real values, `Planes` and ggml's bytes. Matrices are [rows, k], or [rows, bytes of a row]."""
+"""Converts between real values, `Planes` and ggml's bytes. A matrix is [rows, k] or [rows, bytes]."""
 
 from functools import cache
 from typing import Any
@@ -15,12 +15,12 @@ from wdsl.formats.quantize import Floats, levels_of, quantize
 from wdsl.formats.table import BLOCK_FORMATS, PLAIN_TYPES, Coding, storage_bytes
 
 _E8M0_BIAS = 128
-"""One more than the standard's, as mxfp4's levels are doubled."""
+"""This is one more than the standard's bias, as mxfp4's levels are doubled."""
 
 
 @cache
 def numpy_type(name: str) -> np.dtype[Any]:
-    """What arrays of this type hold: bytes, for a block format."""
+    """Give the numpy type of arrays that hold this type. A block format's arrays hold bytes."""
     numpy_name = "uint8" if name in BLOCK_FORMATS else PLAIN_TYPES[name].numpy_name
     if hasattr(np, numpy_name):
         return np.dtype(numpy_name)
@@ -72,7 +72,7 @@ def pack(name: str, planes: Planes) -> Bytes:
 
 
 def decode(name: str, data: Bytes) -> Floats:
-    """Any block format's values."""
+    """Give the values of any block format, even one that wdsl cannot encode."""
     block = BLOCK_FORMATS[name]
     k = data.shape[1] // block.block_bytes * block.block_values
     values = np.empty((len(data), k), np.float32)
@@ -83,7 +83,7 @@ def decode(name: str, data: Bytes) -> Floats:
 
 
 def encode(name: str, values: Floats) -> Bytes:
-    """The same bytes on every machine, though not those that ggml's own search would choose."""
+    """Quantize values. The bytes are the same on every machine, but not those that ggml would choose."""
     data = np.empty((len(values), storage_bytes(name, values.shape[1])), np.uint8)
     for rows in slices(*values.shape):
         data[rows] = pack(name, planes_of(name, values[rows]))
@@ -104,7 +104,7 @@ def values_of(name: str, planes: Planes) -> Floats:
 
 
 def offsets_of(name: str, planes: Planes) -> Floats | None:
-    """[rows, k]: what a kernel that multiplies raw codes has to subtract. None where there is nothing."""
+    """Give what a kernel that multiplies raw codes must subtract, as [rows, k], or None if it is nothing."""
     coding = coding_of(name)
     if planes.dmin is not None:
         offsets = _by_sub_block(planes.dmin, planes.mins)
@@ -116,7 +116,7 @@ def offsets_of(name: str, planes: Planes) -> Floats | None:
 
 
 def _by_sub_block(common: Floats, integers: NDArray[Any] | None) -> Floats:
-    """[rows, sub-blocks, 1]"""
+    """Multiply each block's factor by its sub-blocks' integers, giving [rows, sub-blocks, 1]."""
     if integers is None:
         return common[:, :, None]
     product: Floats = common[:, :, None] * integers.reshape(*common.shape, -1).astype(np.float32)

@@ -1,4 +1,4 @@
-"""A block-format matrix with its numbers apart: what codecs produce and what repacking starts from."""
+"""Holds a block-format matrix with each kind of number apart. Codecs produce this, and repacking reads it."""
 
 from dataclasses import dataclass
 
@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Planes:
-    """The terms of `Coding`'s formula for a matrix of `rows` by `k` values, each plane in order of k."""
+    """Holds the terms of `Coding`'s formula for a matrix of `rows` by `k` values, each in order of k."""
 
     codes: NDArray[np.uint8]
-    """[rows, k], from 0 to 2**bits - 1. q8_0's are its signed bytes plus 128."""
+    """The codes are [rows, k], and run from 0 to 2**bits - 1. Those of q8_0 are its signed bytes plus 128."""
     d: NDArray[np.float32]
-    """[rows, k / block_values]. Exact in f16, or for `e8m0` a power of two that is exact in bf16."""
+    """This is [rows, k / block_values]. Each is exact in f16, or for `e8m0` a power of two exact in bf16."""
     scales: NDArray[np.int8] | None = None
-    """[rows, k / sub_block], where the coding has sub-scales."""
+    """If the coding has sub-scales, they are [rows, k / sub_block]."""
     dmin: NDArray[np.float32] | None = None
-    """[rows, k / block_values], exact in f16, where the coding has a min. q4_1 and q5_1 store -dmin."""
+    """If the coding has a min, this is shaped like `d` and exact in f16. q4_1 and q5_1 store -dmin."""
     mins: NDArray[np.uint8] | None = None
-    """[rows, k / sub_block], where the coding has both sub-scales and a min."""
+    """If the coding has both sub-scales and a min, these are [rows, k / sub_block]."""

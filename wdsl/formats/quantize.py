@@ -45,7 +45,7 @@ def quantize(block: BlockFormat, coding: Coding, values: Floats) -> Planes:
 
 @cache
 def levels(coding: Coding) -> Floats:
-    """What each code stands for, before scales."""
+    """Give the value that each code stands for, before any scale."""
     return np.array(coding.table or np.arange(1 << coding.bits) - coding.zero, np.float32)
 
 
@@ -56,7 +56,7 @@ def levels_of(coding: Coding, codes: NDArray[np.uint8]) -> Floats:
 
 
 def _from_extremes(coding: Coding, values: Floats) -> tuple[Floats, Floats | None]:
-    """For each sub-block, a step and an offset such that value = step * level - offset spans it."""
+    """For each sub-block, choose a step and an offset such that value = step * level - offset spans it."""
     low, high = values.min(axis=0), values.max(axis=0)
     if coding.has_min:
         low = np.minimum(low, 0) if coding.scales else low  # sub-block mins are unsigned
@@ -69,7 +69,7 @@ def _from_extremes(coding: Coding, values: Floats) -> tuple[Floats, Floats | Non
 def _refit(
     coding: Coding, values: Floats, step: Floats, offset: Floats | None
 ) -> tuple[Floats, Floats | None]:
-    """The least-squares step and offset for the codes that the present ones give."""
+    """Fit the step and offset, by least squares, to the codes that the present ones give."""
     chosen = levels_of(coding, _nearest_codes(coding, values, step, offset))
     if offset is None:
         return _ratio(_total(chosen * values), _total(chosen * chosen)), None
@@ -81,7 +81,7 @@ def _refit(
 
 
 def _split(wanted: Floats, limits: tuple[int, int] | None) -> tuple[Floats, Floats | None]:
-    """An f16 for each block and, where the format has them, integers that multiply it for each sub-block."""
+    """Split factors into an f16 for each block and, if the format has them, an integer for each sub-block."""
     if limits is None:
         return _as_f16(wanted), None
     extreme = _extreme(wanted.min(axis=1, keepdims=True), wanted.max(axis=1, keepdims=True))
@@ -90,7 +90,7 @@ def _split(wanted: Floats, limits: tuple[int, int] | None) -> tuple[Floats, Floa
 
 
 def _power_of_two(step: Floats) -> Floats:
-    """The power of two nearest to the step, leaning upwards: clipping costs more than coarser steps."""
+    """Give the power of two nearest to the step, leaning upwards: clipping costs more than coarser steps."""
     _, exponent = np.frexp(np.maximum(np.abs(step), np.float32(2.0**-126)) * np.float32(0.8125))
     return np.ldexp(np.float32(1), exponent).astype(np.float32)
 
@@ -123,7 +123,7 @@ def _ratio(top: Floats, bottom: Floats) -> Floats:
 
 
 def _total(terms: Floats) -> Floats:
-    """Over the first axis, in an order of our own: numpy's may change."""
+    """Sum over the first axis in an order of our own, since numpy's may change."""
     while len(terms) > 1:
         terms = terms[: len(terms) // 2] + terms[len(terms) // 2 :]
     total: Floats = terms[0]

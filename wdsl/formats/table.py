@@ -1,4 +1,4 @@
-"""Every element type and block format, as data."""
+"""Describes every element type and block format as data."""
 
 from typing import Literal
 
@@ -6,7 +6,7 @@ from msgspec import Struct
 
 
 class Coding(Struct, frozen=True, kw_only=True):
-    """What a block format's numbers mean, wherever its bytes keep them. Kernel families work from this.
+    """Says what a block format's numbers mean, wherever its bytes keep them. Kernels work from this.
 
     value = d * scale * level - dmin * min
 
@@ -19,18 +19,18 @@ class Coding(Struct, frozen=True, kw_only=True):
     table: tuple[int, ...] | None = None
     sub_block: int = 32
     scales: tuple[int, int] | None = None
-    """The lowest and highest sub-scale."""
+    """These are the lowest and the highest sub-scale."""
     has_min: bool = False
     d_type: Literal["f16", "e8m0"] = "f16"
 
 
 class PlainType(Struct, frozen=True):
-    """A type that stores each value by itself, such as f16."""
+    """Describes a type that stores each value by itself, such as f16."""
 
     name: str
     bytes: int
     precision: int
-    """The bits of the significand, with the hidden one. For an integer, the bits of its magnitude."""
+    """This counts the bits of the significand with the hidden one, or those of an integer's magnitude."""
     numpy_name: str
     aliases: tuple[str, ...] = ()
     integer: bool = False
@@ -38,7 +38,7 @@ class PlainType(Struct, frozen=True):
 
 
 class BlockFormat(Struct, frozen=True):
-    """A quantization format that stores the values along k in blocks, each with its scales."""
+    """Describes a quantization format, which stores the values along k in blocks that each have scales."""
 
     name: str
     ggml_id: int
@@ -48,7 +48,7 @@ class BlockFormat(Struct, frozen=True):
     """This is None for a format that only `numpy` and `ggml` run."""
 
     def row_bytes(self, k: int) -> dict[str, int]:
-        """The tensors that hold a matrix, by the suffix of their names, with the bytes of a row in each.
+        """Give the bytes of a row in each tensor that holds a matrix, by the suffix of the tensor's name.
 
         ggml keeps codes and scales together, so its formats have one tensor.
         """
@@ -104,7 +104,7 @@ BLOCK_FORMATS: dict[str, BlockFormat] = {
 
 
 def storage_bytes(type_name: str, values: int) -> int:
-    """The bytes that so many values take in a plain type or, in whole blocks, in a block format."""
+    """Count the bytes that so many values take in a plain type or, as whole blocks, in a block format."""
     if block := BLOCK_FORMATS.get(type_name):
         return values // block.block_values * block.block_bytes
     return values * PLAIN_TYPES[type_name].bytes

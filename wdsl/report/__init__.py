@@ -1,4 +1,12 @@
-"""Records to text. Everything here is pure, and what a format needs is imported when it is asked for."""
+"""Presents the records of runs. It measures nothing, and imports what a format needs only on demand.
+
+    report.render([record])           # the table that `wdsl run` prints
+    report.render([record], "csv")    # a header, and a row for each result
+
+text/      writes tables for a terminal, Markdown and CSV
+html/      writes a page with charts
+compare/   sets two records side by side, and judges what has changed
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -10,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def render(records: "Sequence[Record]", format: str = "table", titles: Sequence[str] = ()) -> str:
-    """Records as `table`, `md`, `csv`, `json` or `html`, with no final newline.
+    """Write records as `table`, `md`, `csv`, `json` or `html`, with no final newline.
 
     `titles`, such as the files' names, tell records apart; by default each takes its workloads' names.
     """

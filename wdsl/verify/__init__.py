@@ -1,4 +1,26 @@
-"""For each kind of block: its operands and its verification."""
+"""Makes the operands of a case, and checks that whatever runs the case gets the right answer.
+
+    checker = verify.verifier(job)
+    checker.exact_pass(runnable).fault          # None if the kernel is right
+    runnable.load(checker.operands)
+    runnable.run(10)                            # the timed calls
+    checker.bounded_pass(runnable, 10).fault
+    checker.fresh_pass(runnable, 4).fault
+
+Each kind of block has a module with a `verifier`:
+    matmul/       checks products, plain or quantized
+    mmt4d         packs matmul's operands into tiles, and uses its checks
+    dot4          computes the same chains on the host
+
+They draw on these:
+    streams       draws seeded values that are the same on every machine
+    store         keeps costly arrays for the other workers of a run
+    guards        poisons an output and puts guard bands around it
+    mismatches    collects wrong elements and describes their pattern
+    fresh_calls   limits the time that a fresh pass takes
+    host_memory   skips a case that the host has no room for
+    blas          keeps numpy's threads out of the timings
+"""
 
 import secrets
 from collections.abc import Sequence
@@ -10,18 +32,18 @@ from wdsl.model import Check, Job, Operands, Runnable
 
 
 class Verifier(Protocol):
-    """The timed operands of one case, and the checks of whatever runs it, by `runnable.plan`'s arithmetic."""
+    """Holds one case's timed operands, and checks whatever runs them by the arithmetic of its plan."""
 
     @property
     def operands(self) -> Operands:
-        """What is timed."""
+        """The timed calls run on these operands."""
 
     @property
     def inputs_sha256(self) -> str: ...
 
     @property
     def quantization_loss(self) -> float | None:
-        """The norm of decoded minus original weights over the originals' norm, where we encoded them."""
+        """If wdsl encoded the weights, this is the norm of their error over the norm of the originals."""
 
     def exact_pass(self, runnable: Runnable) -> Check:
         """Load and run operands of its own, whose result is known to the bit."""
@@ -33,7 +55,7 @@ class Verifier(Protocol):
         """
 
     def recheck(self, runnable: Runnable, calls: int) -> str | None:
-        """For `verify = each`, after a bounded pass has held: the fault, if any, in the whole output."""
+        """Describe any fault in the whole output. `verify = each` asks this once a bounded pass has held."""
 
     def fresh_pass(self, runnable: Runnable, calls: int, samples: Sequence[float] = ()) -> Check:
         """Check up to so many calls, each on new operands, without preparing the kernel again.
@@ -43,15 +65,17 @@ class Verifier(Protocol):
         """
 
     def cause(self, runnable: Runnable) -> str | None:
-        """After a fault: its cause, if further calls show one."""
+        """After a fault, give its cause if further calls show one."""
 
     def dump(self, runnable: Runnable, path: Path) -> None:
         """Write an `.npz` of the call that failed a pass, or else of one on `operands`."""
 
 
 def verifier(job: Job, store: Path | None = None, fresh_seed: int | None = None) -> Verifier:
-    """`store` is a directory that the workers of one run share, so that costly arrays are made once.
-    The fresh pass's operands follow from `fresh_seed`, which by default no kernel can foresee.
+    """Make the verifier for a job's case.
+
+    `store` is a directory that the workers of one run share, so that costly arrays are made once. The fresh
+    pass's operands follow from `fresh_seed`, which by default no kernel can foresee.
 
     Nothing is made yet, but a case that the host has no room for raises `UnavailableError`.
     """

@@ -8,7 +8,7 @@ import threadpoolctl
 
 
 def quiet_blas() -> AbstractContextManager[object]:
-    """BLAS's own threads spin after a product, into the next timing. Never run a backend inside this."""
+    """Use one thread, as BLAS's others would spin into the next timing. Never run a backend inside this."""
     limit: AbstractContextManager[object] = _libraries().limit(limits=1)
     return limit
 

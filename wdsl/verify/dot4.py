@@ -1,4 +1,4 @@
-"""The dot4 chains on the host: the reference that a device's lanes must match bit for bit.
+"""Computes the dot4 chains on the host, as the reference that a device's lanes must match bit for bit.
 
 The tensor `seed` holds the first call's seed. Each further call since `load` adds `SEED_STEP`, so that no
 call's output can stand in for another's.
@@ -22,7 +22,7 @@ Words = NDArray[np.uint32]
 FIRST_SEED = 0x2468ACE
 SEED_STEP = 0x9E3779B9
 INNER_LANES = 1024
-"""Checked besides the first and the last, where computing all of them would take long."""
+"""If computing all lanes would take long, so many are checked besides the first and the last."""
 _CHEAP_STEPS = 1 << 22
 
 _MULTIPLIER = np.uint32(0x9E3779B1)
@@ -37,7 +37,7 @@ def verifier(job: Job, store: Path | None, fresh_seed: int) -> "_Verifier":
 
 
 def reference(variant: str, lanes: Words, seed: int, steps: int) -> Words:
-    """The output of these lanes. All arithmetic wraps at 32 bits."""
+    """Compute the output of these lanes. All arithmetic wraps at 32 bits."""
     x = _lowbias32(lanes ^ np.uint32(seed))
     y = x ^ np.uint32(0x5BD1E995)
     if variant == "alu":
@@ -81,7 +81,7 @@ class _Verifier:
         self._output = case.tensors["c"]
         self._fresh_calls = 0
         self._failure: dict[str, Any] = {}
-        """What a dump holds of the call that went wrong."""
+        """These arrays of the call that went wrong go into a dump."""
 
     @cached_property
     def operands(self) -> Operands:
@@ -132,7 +132,7 @@ class _Verifier:
         np.savez(path, **arrays)
 
     def _fault(self, storage: Words, seed: int, before: Words) -> str | None:
-        """Of the output of a call with this seed. `before` is what the output held earlier."""
+        """Describe any fault in the output of a call with this seed. The output earlier held `before`."""
         output = self._output.inside_guards(storage)
         unwritten = np.flatnonzero(output == self._output.inside_guards(before))
         # A lane may come to the same word honestly, so a few that kept theirs are computed as well.
@@ -153,7 +153,7 @@ class _Verifier:
         return f"{wrong.size:,} of {lanes.size:,} checked lanes are wrong with seed {seed:#x}: {first}{cause}"
 
     def _sample(self, seed: int) -> NDArray[np.int64]:
-        """Both ends, and one lane from each of 1,024 equal stretches between them: others for each seed."""
+        """Pick both ends, and a lane from each of 1,024 equal stretches. Each seed picks other lanes."""
         last = self._case.lanes - 1
         if last <= INNER_LANES + 1 or self._case.operations <= _CHEAP_STEPS:
             return np.arange(last + 1)

@@ -1,4 +1,4 @@
-"""How many calls the fresh pass of any kind can afford."""
+"""Limits the calls of any kind's fresh pass to those that it has time for."""
 
 import time
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ _MOST_SECONDS = 1.0
 
 
 def call_numbers(calls: int) -> Iterator[int]:
-    """0, 1, 2 and so on, for so many calls. Where they are slow it stops early, but not before the second."""
+    """Count so many calls from 0. If they are slow, stop early, but never before the second is made."""
     end = time.monotonic() + _MOST_SECONDS
     for number in range(calls):
         if number >= _FEWEST_CALLS and time.monotonic() > end:

@@ -1,4 +1,4 @@
-"""The output's storage: poison that shows what was never written, and guards that show stray writes."""
+"""Fills an output with poison that shows what was never written, between guards that show stray writes."""
 
 import numpy as np
 
@@ -9,14 +9,14 @@ from wdsl.model import Tensor
 from wdsl.model.tensors import GUARD_BYTES
 
 _GUARD_BYTE = 0x3C
-"""A small finite number in every float type: adding to a NaN or to a huge number would leave no trace."""
+"""This makes a small finite number in every float type. Adding to a NaN or a huge number leaves no trace."""
 _INTEGER_POISON_BYTE = 0x81
 _FLOAT_POISON_BYTE = 0xFF
 FILL_VALUES = 1 << 22
 
 
 def bits_of(values: Array) -> Array:
-    """A view as unsigned integers, which compare and copy quickly whatever the type."""
+    """View the values as unsigned integers, which compare and copy quickly whatever the type."""
     return values.view(f"u{values.itemsize}")
 
 
@@ -27,7 +27,7 @@ def same_bits(first: Array, second: Array) -> bool:
 
 
 def poison(type_name: str) -> Array:
-    """One value that no product gives: a NaN with every bit set, or an integer near the type's least."""
+    """Give one value that no product gives: a NaN with every bit set, or an integer near the type's least."""
     byte = _INTEGER_POISON_BYTE if PLAIN_TYPES[type_name].integer else _FLOAT_POISON_BYTE
     return _repeated(byte, type_name)
 
@@ -47,7 +47,7 @@ def guarded(tensor: Tensor) -> Array:
 
 
 def storage_fault(result: Array, start: Array) -> str | None:
-    """What is amiss with the result's form or its guard bands, given what the output started as."""
+    """Describe any change to the output's size, type or guard bands since it was `start`."""
     if result.shape != start.shape or result.dtype != start.dtype:
         return f"the output is {result.size:,} of {result.dtype}, not {start.size:,} of {start.dtype}"
     band = GUARD_BYTES // result.itemsize

@@ -1,4 +1,4 @@
-"""A plan counts what its kernel needs on the device. Operands and checks need room on the host as well."""
+"""Checks that the host has room for operands and checks. A plan counts only what the device needs."""
 
 from wdsl.base import host
 from wdsl.base.errors import UnavailableError

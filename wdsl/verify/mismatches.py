@@ -15,13 +15,13 @@ _TILE_SIZES = (256, 128, 64, 32, 16, 8, 4, 2)
 
 
 class Mismatches:
-    """The wrong elements of an output of this shape, whose axes have these names. Threads may share one."""
+    """Collects the wrong elements of an output with this shape and these axes. Threads may share one."""
 
     def __init__(self, type_name: str, shape: Sequence[int], axes: Sequence[str]) -> None:
         self.type_name, self.shape, self.axes = type_name, shape, axes
         self.count = 0
         self.places: Array = np.empty(0, np.int64)
-        """The lowest flat indexes; `got`, `expected` and `poisoned` are of these."""
+        """These are the lowest flat indexes that are wrong. `got`, `expected` and `poisoned` match them."""
         self.got: Array = np.empty(0)
         self.expected: Array = np.empty(0)
         self.poisoned: Array = np.empty(0, bool)
@@ -29,7 +29,7 @@ class Mismatches:
         self._lock = threading.Lock()
 
     def add(self, indexes: Sequence[Array], got: Array, expected: Array) -> None:
-        """An index array for each axis, and the values there. `expected` is NaN where it is not known."""
+        """Add elements, given an index array for each axis. `expected` is NaN where it is not known."""
         places = np.ravel_multi_index(tuple(indexes), self.shape)
         first = np.argsort(places, kind="stable")[:_KEPT]
         poisoned = bits_of(got[first]) == bits_of(poison(self.type_name))
@@ -44,11 +44,11 @@ class Mismatches:
             self.poisoned = np.append(self.poisoned, poisoned)[kept]
 
     def indexes(self) -> tuple[Array, ...]:
-        """`places`, as an index array for each axis."""
+        """Give `places` as an index array for each axis."""
         return np.unravel_index(self.places, self.shape)
 
     def describe(self, cause: str | None = None, checked: int | None = None) -> str | None:
-        """None if nothing is wrong. `checked` counts the elements compared, where that is not all of them."""
+        """Describe what is wrong, if anything. `checked` counts the elements compared, if not all were."""
         if not self.count:
             return None
         total = checked or int(np.prod(self.shape))
@@ -78,7 +78,7 @@ class Mismatches:
 
 
 def _along(axis: str, touched: Array) -> str | None:
-    """Which places along one axis have a wrong element, where that tells anything."""
+    """Say which places along one axis have a wrong element, if that tells anything."""
     places, size = np.flatnonzero(touched), len(touched)
     first, last = int(places[0]), int(places[-1])
     plural = f"{axis}es" if axis.endswith("ch") else f"{axis}s"

@@ -44,7 +44,7 @@ def _as_matmul(case: Mmt4d) -> Matmul:
 
 
 def _tiling(case: Mmt4d, name: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The axes of a tensor in matmul's storage, and the order into which packing puts them."""
+    """Give the axes of a tensor in matmul's storage, and the order into which packing puts them."""
     return {
         "a": ((case.m, case.m0, case.k, case.k0), (0, 2, 1, 3)),
         "b": ((case.n, case.n0, case.k, case.k0), (0, 2, 1, 3)),
@@ -66,7 +66,7 @@ def _reordered(tensor: Tensor, storage: Array, shape: Sequence[int], axes: Seque
 
 
 class _AsMatmul:
-    """An mmt4d's runnable, as a matmul's."""
+    """Presents an mmt4d's runnable as a matmul's, by packing what goes in and unpacking what comes out."""
 
     def __init__(self, case: Mmt4d, tiled: Runnable) -> None:
         self._case, self._tiled = case, tiled

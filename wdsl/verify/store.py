@@ -1,4 +1,4 @@
-"""Arrays that are costly to make, kept as mapped files that the workers of one run share."""
+"""Keeps arrays that are costly to make as mapped files, which the workers of one run share."""
 
 import hashlib
 import shutil
@@ -20,13 +20,16 @@ _ENTRY = "arrays-"
 
 
 class Store(Struct, frozen=True):
-    """Only a shortcut: without a directory, or where the disk fails, arrays are simply made again."""
+    """A store only saves time. Without a directory, or if the disk fails, arrays are simply made again."""
 
     directory: Path | None
     most_bytes: int = 2 << 30
 
     def arrays(self, key: object, values: int, make: Callable[[], Arrays]) -> Arrays:
-        """What `make` gives from so many values, read-only. `key` is all it depends on, as plain data."""
+        """Give `make`'s arrays read-only, from the store if it has them.
+
+        `key` is all that they depend on, as plain data. `values` counts the values that they are made from.
+        """
         if self.directory is None or values < FEWEST_VALUES:
             return _frozen(make())
         entry = self.directory / (_ENTRY + hashlib.sha256(json.encode(key)).hexdigest()[:32])

@@ -1,4 +1,4 @@
-"""Seeded values that are the same on every machine and numpy version, however they are sliced.
+"""Draws seeded values that are the same on every machine and numpy version, however they are sliced.
 
 Only PCG64's raw words and exactly rounded arithmetic are used: numpy may change its distributions, and
 each system's libm rounds in its own way.
@@ -23,25 +23,25 @@ Generated = Normal | Uniform | Constant
 _TABLE_SIZE = 1 << 16
 _UNIT_DEVIATION = 5.386765
 _INTEGER_DEVIATION = 32
-"""For what an integer C starts as, where beta is not 0."""
+"""Normal integers have this deviation. An integer C starts with them if beta is not 0."""
 _KEPT_MANTISSA_BITS = 10
 
 
 class Stream(Struct, frozen=True):
-    """An endless sequence that can be entered anywhere. Streams with different names are independent."""
+    """A stream is endless and can be entered anywhere. Streams with different names are independent."""
 
     seed: int
     name: str
 
     def words(self, count: int, word_bytes: int, start: int = 0) -> Array:
-        """Unsigned integers of 1, 2, 4 or 8 bytes."""
+        """Draw unsigned integers of 1, 2, 4 or 8 bytes."""
         generator = np.random.PCG64([self.seed % 2**64, zlib.crc32(self.name.encode())])
         skipped, first = divmod(start, 8 // word_bytes)
         raw = generator.advance(skipped).random_raw(-(-(first + count) * word_bytes // 8))
         return raw.astype("<u8", copy=False).view(f"<u{word_bytes}")[first : first + count]
 
     def values(self, data: Generated, type_name: str, count: int, start: int = 0) -> Array:
-        """Of a plain type, flat. Floats use their whole mantissa."""
+        """Draw a flat array of a plain type. Floats use their whole mantissa."""
         if isinstance(data, Constant):
             return np.full(count, convert(np.array([data.value], np.float64), type_name)[0])
         if type_name not in ("f32", "f64"):
@@ -63,7 +63,7 @@ class Stream(Struct, frozen=True):
 
 
 def convert(values: Array, type_name: str) -> Array:
-    """Rounded to a plain type. Raises `InputError` for what lies beyond its range."""
+    """Round to a plain type, or raise `InputError` if a value lies beyond its range."""
     dtype = numpy_type(type_name)
     if PLAIN_TYPES[type_name].integer:
         values = np.rint(values)
@@ -78,7 +78,7 @@ def convert(values: Array, type_name: str) -> Array:
 
 @cache
 def value_range(type_name: str) -> tuple[float, float]:
-    """A plain type's least and greatest finite values."""
+    """Give a plain type's least and greatest finite values."""
     dtype = numpy_type(type_name)
     # Like `numpy_type`, this imports ml_dtypes only for a type of its own.
     package = np if dtype.isbuiltin == 1 else import_module("ml_dtypes")
@@ -87,7 +87,7 @@ def value_range(type_name: str) -> tuple[float, float]:
 
 
 def is_symmetric(data: object) -> bool:
-    """Whether the values' signs are independent and even."""
+    """Say whether the values' signs are independent, and as often negative as positive."""
     return isinstance(data, Normal) or (isinstance(data, Uniform) and data.lo == -data.hi)
 
 
@@ -110,7 +110,7 @@ def _quantiles() -> NDArray[np.float64]:
 
 @cache
 def _bell() -> NDArray[np.float64]:
-    """Tukey's lambda distribution at 1/8, which is close to the normal one and needs only square roots."""
+    """Tabulate Tukey's lambda distribution at 1/8, which is nearly normal and needs only square roots."""
     roots = np.sqrt(np.sqrt(np.sqrt(_quantiles())))
     bell: NDArray[np.float64] = _UNIT_DEVIATION * (roots - roots[::-1])
     return bell

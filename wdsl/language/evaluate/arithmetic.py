@@ -1,4 +1,4 @@
-"""Exact arithmetic on numbers and quantities, within limits that are checked before the work is done."""
+"""Does exact arithmetic on numbers and quantities, and checks its limits before it does the work."""
 
 import math
 import operator
@@ -24,7 +24,7 @@ MOST_INTEGER = 2**63
 _MOST_FLOAT = int(sys.float_info.max)
 _LEAST_FLOAT_EXPONENT = -1074
 _MOST_BITS = 2400
-"""Of a numerator or denominator: enough for any f64, and it keeps every operation quick."""
+"""A numerator or denominator may have so many bits. That holds any f64, and keeps every operation quick."""
 _MOST_DIGITS = 720
 
 

@@ -1,4 +1,4 @@
-"""An expression in its place in a file, with the names that it reads."""
+"""Ties an expression to its place in a file, and lists the names that it reads."""
 
 from collections.abc import Iterator
 from enum import Enum, auto
@@ -11,14 +11,14 @@ from wdsl.language.syntax import tree
 
 
 class Reach(Enum):
-    """Where in an expression a name stands, which decides what becomes of a list behind it."""
+    """Says where in an expression a name stands, which decides what becomes of a list that it names."""
 
     DIRECT = auto()
-    """It is an axis of the case."""
+    """The name stands outside any list, so its own list is an axis of the case."""
     LISTED = auto()
-    """Inside a written list, into which it is spliced unless it is an axis elsewhere."""
+    """The name is inside a written list. Its values are spliced in, unless it is an axis elsewhere."""
     MEMBERS = auto()
-    """After `in`, where it means all its values."""
+    """The name follows `in`, where it means all its values."""
 
 
 Reads = tuple[tuple[str, Reach], ...]
@@ -27,38 +27,38 @@ Role = Literal["let", "field", "condition"]
 
 class Binding(Struct, frozen=True, eq=False, gc=False):
     name: str
-    """In lower case: the `let`, the field or shorthand, or the keyword of the clause."""
+    """This names the `let`, the field, the shorthand or the clause's keyword, in lower case."""
     role: Role
     expression: tree.Expression
     place: Span
-    """Of the name or keyword."""
+    """This is where the name or keyword is written."""
     level: int
-    """Of its scope: 0 at the top of a file, 1 in a block, and so on."""
+    """This is the depth of its scope: 0 at the top of a file, 1 in a block, and so on."""
     reads: Reads
 
     def span(self, node: tree.Node | None = None) -> Span:
-        """Of a part of the expression, or of the whole."""
+        """Give the place of a part of the expression, or by default of the whole."""
         node = node or self.expression
         return Span(self.place.document, node.start, node.end)
 
 
 class Setting(Struct, frozen=True, eq=False, gc=False):
-    """What a statement gives one field."""
+    """Holds what a statement gives to one field."""
 
     binding: Binding
     written: str
-    """The statement's own name: the field, or a shorthand."""
+    """The statement was written with this name, which is the field's or a shorthand's."""
     part: int | None = None
-    """Which size to take, where the binding is a whole shape."""
+    """If the binding is a whole shape, this says which of its sizes to take."""
 
 
 class Claim(Struct, frozen=True, eq=False):
-    """An `expect`."""
+    """Holds the parts of an `expect` statement."""
 
     subject: tree.Expression
     operator: str
     limit: Binding
-    """Named after the subject."""
+    """This binding has the subject's name."""
     clauses: dict[str, Binding]
 
     @property

@@ -18,7 +18,7 @@ from wdsl.model.values import BadValueError
 
 MOST_CASES = 1_000_000
 MOST_OPERATIONS = 30_000_000
-"""In all, so that a long expression over a long sweep is refused and does not seem to hang."""
+"""This limits a whole workload, so that a long expression over a long sweep does not seem to hang."""
 _OPERATIONS_A_COLUMN = 5
 MOST_LET_READINGS = 2_000_000
 """A `let` that follows a field or a list is worked out anew for each innermost `case` that reads it."""
@@ -28,25 +28,25 @@ _READINGS_TO_JUDGE_BY = 50_000
 class Axis(Struct, frozen=True, eq=False):
     size: int
     order: tuple[int, ...]
-    """The lowest changes slowest."""
+    """Of several axes, the one with the lowest order changes slowest."""
     is_active: bool
-    """An axis of the case, as against a list that is spliced into another or that follows `in`."""
+    """This is true for an axis of the case, and false for a list that is spliced or that follows `in`."""
     owner: Binding | None
 
 
 class Column(Struct, eq=False):
     axes: tuple[Axis, ...]
     values: Sequence[Any] = ()
-    """Over the product of the axes, the last changing fastest. Any of them may be a `Fault`."""
+    """There is a value for each combination of the axes, the last changing fastest. Any may be a `Fault`."""
 
 
 class Fault(Struct, frozen=True, eq=False):
     """Stands in for a value that could not be had. It is an error only in a case that `where` keeps."""
 
     binding: Binding | None = None
-    """None for one that has been reported already."""
+    """This is None for a fault that has been reported already."""
     node: Expression | None = None
-    """None where the binding's field refused the whole value."""
+    """This is None if the binding's field refused the whole value."""
     error: BadValueError | None = None
 
 
@@ -72,7 +72,7 @@ def in_order(axes: Iterable[Axis]) -> tuple[Axis, ...]:
 
 
 def spread(column: Column, axes: tuple[Axis, ...]) -> Sequence[Any]:
-    """The column's values over these axes, which include its own."""
+    """Repeat the column's values over these axes, which include its own."""
     if column.axes == axes:
         return column.values
     if not column.axes:
@@ -114,14 +114,14 @@ def _mapped(
 
 
 class Budget:
-    """What a whole workload may still ask for."""
+    """Counts the cases and the work that a whole workload asks for, and refuses too many."""
 
     def __init__(self, problems: Problems, sweeps: int) -> None:
         self._problems, self._sweeps = problems, sweeps
         self._operations = self._cases = self._sweeps_done = self._let_readings = 0
 
     def read_let(self, binding: Binding) -> None:
-        """Refuses as soon as the pace so far shows where the whole file would end."""
+        """Count one reading, and refuse as soon as the pace shows that the whole file would have too many."""
         self._let_readings += 1
         in_all = self._let_readings * self._sweeps // (self._sweeps_done + 1)
         if self._let_readings > _READINGS_TO_JUDGE_BY and in_all > MOST_LET_READINGS:
@@ -163,7 +163,7 @@ class Program:
         self._budget = budget
         self._steps: list[_Step] = []
         self._inactive_steps: list[_Step] = []
-        """Those with no axis of the case, which an `in` may need early."""
+        """These steps have no axis of the case, and an `in` may need them early."""
 
     def apply(
         self,
@@ -175,7 +175,7 @@ class Program:
         sees_faults: bool = False,
         faults_are_errors: bool = False,
     ) -> Column:
-        """`function` of the inputs, case by case. A fault among them is the result, unless it sees them.
+        """Apply `function` case by case. A fault among the inputs is the result, unless it `sees_faults`.
 
         Where `faults_are_errors`, as no `where` can drop them, the first hundred stand for all the rest.
         """
@@ -187,7 +187,7 @@ class Program:
         return self._defer(axes, partial(_mapped, guarded, inputs, axes, faults_are_errors))
 
     def splice(self, items: Sequence[Column], tied: Collection[Axis], like: Axis, node: Expression) -> Column:
-        """A list: a new axis `like` this one, which takes in its items' axes that nothing else holds."""
+        """Make a list's column. Its new axis is `like` this one, and absorbs the items' unshared axes."""
         assert like.owner
         outer = tuple(axis for axis in axes_of(items) if axis.is_active or axis in tied)
         inner = [in_order(axis for axis in item.axes if axis not in outer) for item in items]
@@ -209,7 +209,7 @@ class Program:
     def gather(
         self, collect: Callable[[Sequence[Any]], object], column: Column, binding: Binding, node: Expression
     ) -> Column:
-        """`collect` of all the column's values along the axes that are not the case's."""
+        """Call `collect` on all the column's values along the axes that are not the case's."""
         if isinstance(column.values, range) and not column.axes[0].is_active:
             return constant(collect(column.values))
         outer = tuple(axis for axis in column.axes if axis.is_active)
@@ -238,7 +238,7 @@ class Program:
 
     @staticmethod
     def _run(steps: list[_Step]) -> None:
-        """Each step is let go once done, and with it the columns that only it needed."""
+        """Run the steps and drop each when it is done, which frees the columns that only it needed."""
         steps.reverse()
         while steps:
             column, compute = steps.pop()

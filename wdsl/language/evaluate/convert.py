@@ -36,7 +36,7 @@ _PARAMETER = Domain(least=-MOST_INTEGER)
 
 
 def convert(name: str, domain: Domain, value: Any) -> Any:
-    """`name` is the field's or the option's, for messages."""
+    """Give the value as a case holds it, or raise `BadValueError` about the field or option `name`."""
     if is_number(value):
         if domain.least is not None and (value.denominator == 1 or not domain.dimension):
             return _integer(name, domain, value)
@@ -85,7 +85,7 @@ def size_of(part: int, shape: Value, name: str = "shape") -> Any:
 
 
 def common_data(a_data: Value, b_data: Value) -> Value:
-    """What `data` reads as."""
+    """Give the value that the shorthand `data` has in an expression."""
     if a_data != b_data:
         raise BadValueError("`data` has no one value where `a_data` and `b_data` differ", "name one of those")
     return a_data

@@ -1,4 +1,4 @@
-"""Sizes and types that come from the tensors of `file(...)`."""
+"""Takes sizes and types from the tensors that a case names with `file(...)`."""
 
 from collections.abc import Collection, Mapping
 from functools import partial
@@ -25,7 +25,7 @@ class Tensors:
         self._described: dict[File, tuple[tuple[int, ...], str] | str] = {}
 
     def defaults(self, data_fields: Collection[str]) -> dict[str, Derived]:
-        """What these data fields, which may be files, offer for the fields that a case leaves out."""
+        """Give the defaults that these data fields, which may be files, offer for a case's other fields."""
         defaults = {}
         for size in "mnk":
             if sources := tuple(field for field in SIZES if field in data_fields and size in SIZES[field]):
@@ -38,7 +38,7 @@ class Tensors:
         return defaults
 
     def check(self, field: str, values: Mapping[str, Any]) -> None:
-        """That the file of this data field, if it is one, fits the case's sizes."""
+        """If this data field names a file, check that its tensor fits the case's sizes."""
         data = values[field]
         if isinstance(data, File):
             shape, _ = self._describe(data)

@@ -19,23 +19,23 @@ from wdsl.model.values import BadValueError
 from wdsl.model.workload import Expectation
 
 Values = dict[str, Any]
-"""By field. One whose value is at fault is missing."""
+"""This holds a case's values by field. A field whose value is at fault is left out."""
 
 
 class Tally:
-    """What expanding a workload's sweeps finds out besides their entries."""
+    """Collects what the expansion of a workload's sweeps finds out besides their entries."""
 
     def __init__(self) -> None:
         self.applied_claims: set[Claim] = set()
-        """The `expect`s that apply to some case."""
+        """These `expect`s apply to at least one case."""
         self.weighted_blocks: set[str] = set()
-        """Those that state `calls`."""
+        """These blocks state `calls`."""
         self.dropped_calls: Counter[tuple[str, str, Backend]] = Counter()
-        """Of the cases that `where` dropped, by block, total and backend."""
+        """This counts the calls of the cases that `where` dropped, by block, total and backend."""
 
 
 def entries_of(sweep: Sweep, tensors: Tensors, problems: Problems, tally: Tally) -> Iterator[Entry]:
-    """In order, duplicates included. A case with a fault is reported and left out."""
+    """Yield a sweep's entries in order, even duplicates. A case with a fault is reported and left out."""
     axes, kind, reporter = sweep.axes, sweep.scope.kind, FaultReporter(sweep.scope, problems)
     assert kind
     sweep.program.run()
@@ -86,7 +86,7 @@ def entries_of(sweep: Sweep, tensors: Tensors, problems: Problems, tally: Tally)
 
 @cache
 def _plan(kind: Kind, given: frozenset[str]) -> tuple[Values, list[tuple[str, Derived]], list[Rule]]:
-    """For a case with these fields given: the plain defaults, the derived ones, and the rules to check."""
+    """Give the plain defaults, the derived defaults and the rules for a case that is given these fields."""
     left = [field for name, field in kind.fields.items() if name not in given]
     derived = [(field.name, field.default) for field in left if isinstance(field.default, Derived)]
     plain = (field for field in left if not isinstance(field.default, Derived))
@@ -95,14 +95,14 @@ def _plan(kind: Kind, given: frozenset[str]) -> tuple[Values, list[tuple[str, De
 
 
 def _fill_integer_data(values: Values) -> None:
-    """For an integer type, `normal` is the type's full range."""
+    """Replace `normal` by the type's full range wherever an operand has an integer type."""
     for operand, data in (("a", "a_data"), ("b", "b_data")):
         if values.get(operand) in INTEGER_TYPES and isinstance(values.get(data), Normal):
             values[data] = INTEGER_TYPES[values[operand]]
 
 
 def _kept(sweep: Sweep, reporter: FaultReporter) -> Sequence[int]:
-    """The cases that every `where` keeps. A fault in one counts only where no other drops the case."""
+    """Find the cases that every `where` keeps. A fault in one counts only if no other drops the case."""
     kept: Sequence[int] = range(count(sweep.axes))
     conditions = [spread(where, sweep.axes) for where in sweep.wheres]
     for condition in conditions:

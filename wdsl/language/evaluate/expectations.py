@@ -1,4 +1,4 @@
-"""`expect` statements: their form, and the expectation that one gives a case."""
+"""Checks the form of an `expect` statement, and builds the expectation that it gives a case."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -42,7 +42,7 @@ def read_claim(statement: tree.Expect, document: Document, level: int, problems:
 
 
 def checked(name: str, value: Value) -> Value:
-    """The value of a claim's limit or clause, once it is known to fit."""
+    """Check the value of a claim's limit or clause, and return it unchanged."""
     amount = convert(name, _DOMAINS[name], value)
     if name == "speedup" and amount <= 0:
         raise BadValueError(f"`speedup` must be more than zero, not {show(value)}")

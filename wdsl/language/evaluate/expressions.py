@@ -21,7 +21,7 @@ class Names(Protocol):
     problems: Problems
 
     def lookup(self, name: str, as_members: bool) -> Column | None:
-        """The column of a name that the binding reads; None for an unknown one."""
+        """Give the column of a name that the binding reads, or None if the name is unknown."""
 
     def is_field(self, name: str) -> bool: ...
 
@@ -31,14 +31,14 @@ class Names(Protocol):
 
 
 class Position(Struct, frozen=True):
-    """What surrounds a part of an expression."""
+    """Describes what surrounds a part of an expression."""
 
     reach: Reach
     tied: frozenset[Axis] = frozenset()
-    """Axes that an enclosing item of a list names too, so that they keep one value within it."""
+    """An enclosing item of a list names these axes too, so they keep one value within that item."""
     option: str | None = None
     compared_words: tuple[str, ...] = ()
-    """The words of the field or option that this is compared with."""
+    """This part is compared with a field or an option that takes these words."""
 
 
 class Translator:
@@ -124,7 +124,7 @@ class Translator:
         return result
 
     def _words_of(self, node: tree.Expression) -> tuple[str, ...]:
-        """Those that the field or option takes, if the expression names one."""
+        """If the expression names a field or an option, give the words that it takes."""
         node = ungrouped(node)
         if not isinstance(node, tree.Name) or not self._names.is_field(node.text.lower()):
             return ()
@@ -133,7 +133,7 @@ class Translator:
         return vocabulary.field_words(node.text.lower())
 
     def _check_comparison(self, node: tree.Chain, as_members: bool) -> None:
-        """A field that is compared with what it can never be would drop cases in silence."""
+        """Flag a comparison of a field with what it can never be, which would drop cases in silence."""
         subject, other = map(ungrouped, node.operands)
         if not isinstance(subject, tree.Name) or not self._names.is_field(subject.text.lower()):
             return
@@ -212,5 +212,5 @@ class Translator:
 
 
 def _logical(deciding: bool, left: Any, right: Any) -> object:
-    """`and` and `or` pass over a fault on the right where the left decides."""
+    """Compute `and` or `or`, ignoring a fault on the right if the left side decides."""
     return left if left is deciding or isinstance(left, Fault) else right

@@ -1,4 +1,4 @@
-"""Finds the place in a file to which a bad value is laid."""
+"""Finds the place in a file that an error about a bad value should point at."""
 
 from collections import Counter
 
@@ -24,11 +24,11 @@ class FaultReporter:
 
     @property
     def has_seen_enough(self) -> bool:
-        """The rest of a long sweep would only repeat its errors."""
+        """Say whether to stop, because the rest of a long sweep would only repeat its errors."""
         return self._faults > _MOST_FAULTS
 
     def report(self, fault: Fault, *, is_joint: bool = False) -> None:
-        """`is_joint`: other fields have a part in it, so that the case is worth naming."""
+        """Add the fault's error. `is_joint` says that other fields share in it, so its case is named."""
         binding, error = fault.binding, fault.error
         self._faults += 1
         if not binding or not error:

@@ -1,4 +1,4 @@
-"""What each operator does to single values, and what a range holds."""
+"""Defines what each operator does to single values, and what a range holds."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from wdsl.model import ALL
 from wdsl.model.values import BadValueError, Call, Quantity, Shape, Text, Value, is_number, mention
 
 UNSET = "unset"
-"""What an option reads as where the file gave it no value. No file can write this word."""
+"""An option reads as this word if the file gave it no value. No file can write the word itself."""
 
 
 def truth(value: Value) -> bool:
@@ -33,7 +33,7 @@ def equal(left: Value, right: Value) -> bool:
 
 
 class Members:
-    """Values to test another against.
+    """Holds the values that `in` or `==` tests another value against.
 
     Values of different kinds are unequal, but a bare backend or function equals itself with any options.
     """
@@ -59,7 +59,7 @@ class Members:
 
 
 def _key(value: Value) -> object:
-    """Equal for 1s and 1000ms, and not for true and 1."""
+    """Give a key that is the same for 1s and 1000ms, but differs for true and 1."""
     if isinstance(value, Quantity):
         return value.dimension, value.amount
     if isinstance(value, Text):
@@ -72,7 +72,7 @@ def _is_quoted_word(value: Value) -> bool:
 
 
 def option_of(backend: Value, path: tuple[str, ...]) -> Value:
-    """`backend.path`, or `backend.params.tile_m`."""
+    """Read an option of a backend, as in `backend.path` or `backend.params.tile_m`."""
     _refuse_all(backend)
     call = Call(backend) if isinstance(backend, str) else backend
     if not isinstance(call, Call):

@@ -1,4 +1,4 @@
-"""`--set NAME=VALUE`: a scope inside every innermost case."""
+"""Applies `--set NAME=VALUE`, which acts as a scope inside every innermost case."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from wdsl.model.kinds import FIELD_NAMES
 
 
 class Overrides:
-    """Each sets the `let` of its name where a case sees one, and otherwise the field."""
+    """Each override sets the `let` of its name if the case sees one, and otherwise the field."""
 
     def __init__(self, outline: Outline, problems: Problems) -> None:
         self._outline, self._problems = outline, problems
@@ -25,7 +25,7 @@ class Overrides:
             self._settings[name] = settings_of(statement, document, OVERRIDE_LEVEL)
 
     def settings(self, let: Callable[[str], object], takes: Callable[[Setting], bool]) -> dict[str, Setting]:
-        """The fields that they set in a case that sees these `let`s and takes these settings."""
+        """Give the fields that are overridden in a case that sees these `let`s and takes these settings."""
         chosen: dict[str, Setting] = {}
         for name, settings in self._settings.items():
             if let(name):

@@ -1,4 +1,4 @@
-"""The paths of data and code that cases name: where they start, and whether they exist."""
+"""Works out where the paths of a case's data and code start, and checks that the code exists."""
 
 import os
 import posixpath
@@ -11,7 +11,7 @@ from wdsl.model import Backend, Entry, Workload
 
 
 def current_directory(seen_from: Path) -> str:
-    """As a path that starts at `seen_from`; empty where the two are the same."""
+    """Give the current directory as a path from `seen_from`, or nothing if the two are the same."""
     here, there = (Path(os.path.realpath(each)) for each in (os.curdir, seen_from))
     home = os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111 (Path's can raise)
     # A relative path into the home directory would spell its name, where a record writes `~`.
@@ -33,7 +33,7 @@ def named(entries: Iterable[Entry]) -> Iterator[str]:
 
 
 def check_code_exists(workload: Workload) -> None:
-    """A misspelt path must not pass for a backend that this machine lacks.
+    """Refuse a backend whose code is missing: a misspelt path must not pass for a backend that is absent.
 
     A workload that is rerun from a record is different: the record holds no library, so that is a skip.
     """

@@ -18,13 +18,13 @@ from wdsl.model.kinds import FIELD_NAMES
 from wdsl.model.values import Shape
 
 Node = tuple[Binding, bool] | str
-"""What has a column: a binding, with whether it is read after `in`; or a field, by name."""
+"""A node has a column. It is a field's name, or a binding paired with whether it is read after `in`."""
 
 _MOST_SUGGESTIONS = 2000
 
 
 class Context:
-    """What all the cases of a workload share while they are resolved."""
+    """Holds what all the cases of a workload share while they are resolved."""
 
     def __init__(self, outline: Outline, problems: Problems, overrides_directory: str) -> None:
         self.outline, self.problems, self.overrides_directory = outline, problems, overrides_directory
@@ -32,11 +32,11 @@ class Context:
         inner = {id(lets): lets for scope in outline.scopes[1:] for lets in (scope.lets, scope.used) if lets}
         self.inner_lets = {name for lets in inner.values() for name in lets}
         self.constants: dict[Binding, Column] = {}
-        """Of outer bindings that mean the same in every case, so that each is computed once."""
+        """These outer bindings mean the same in every case, so each one's column is computed once."""
         self.converted: dict[tuple[Setting, Kind] | Binding, Column] = {}
-        """What the fields, and the parts of an `expect`, make of those."""
+        """These are the constants once a field, or a part of an `expect`, has converted them."""
         self.reached: set[Binding] = set()
-        """The bindings that have been given a column."""
+        """These bindings have been given a column."""
         self.found_lets: set[Binding] = set()
 
 
@@ -49,7 +49,7 @@ class Resolver:
         self.program, self.problems = Program(context.budget), context.problems
         self.settings: dict[str, Setting] = {}
         self.defaults: dict[str, Derived] = {}
-        """Those that take the place of the table's."""
+        """These defaults take the place of the kind's own."""
         self._context, self._scope, self._overrides = context, scope, overrides
         self._columns: dict[Node, Column] = {}
         self._lets: dict[str, Binding | None] = {}
@@ -58,7 +58,7 @@ class Resolver:
 
     @property
     def header(self) -> Binding:
-        """The case's header as a binding, to take the blame where no statement can."""
+        """Give the case's header as a binding, for errors that have no statement to point at."""
         span = self._scope.header
         return Binding("", "field", tree.Name(span.start, span.end, ""), span, self._scope.level, ())
 
@@ -77,24 +77,27 @@ class Resolver:
         return name in FIELD_NAMES and not self.let(name)
 
     def fields_named(self, roots: Iterable[Binding]) -> Iterator[str]:
-        """The fields that these bindings name, themselves or through `let`s."""
+        """Yield the fields that these bindings name, directly or through `let`s."""
         return (name for name in self._follow(roots, tuple(Reach)) if self.is_field(name))
 
     def is_overridden(self, binding: Binding) -> bool:
-        """Whether `--set` gave it, or gave a `let` that it names."""
+        """Say whether `--set` gave this binding, or a `let` that it names."""
         named = (name for name in self._follow([binding], tuple(Reach)) if self.let(name))
         return binding.level == OVERRIDE_LEVEL or any(name in self._overrides for name in named)
 
     def directory_of(self, binding: Binding) -> str:
-        """Where the relative paths in it start, as seen from the main file's directory."""
+        """Give the directory where the binding's relative paths start, as seen from the main file's."""
         return self._context.overrides_directory if binding.level == OVERRIDE_LEVEL else ""
 
     def activate(self, roots: Iterable[Binding]) -> None:
-        """Finds the `let`s whose lists are axes: those that the case's statements name outside any list."""
+        """Find the `let`s whose lists are axes: those that the case's statements name outside any list."""
         self._direct = set(filter(None, map(self.let, self._follow(roots, (Reach.DIRECT,)))))
 
     def column(self, root: Node) -> Column:
-        """Makes the columns that it needs first, without recursion: a chain of `let`s may be long."""
+        """Give a node's column, after making those that it needs.
+
+        This does not recurse, since a chain of `let`s may be long.
+        """
         path: dict[Node, Iterator[Node]] = {}
         if not self._is_known(root):
             path[root] = self._needs(root)
@@ -205,7 +208,7 @@ class Resolver:
         return REPORTED if default is None else constant(default)
 
     def _derive(self, default: Derived) -> Column:
-        """A fault in it is laid to the first field that it follows, where the file states that."""
+        """Compute a default. Its errors point at the first field that it follows and the file states."""
         stated = next((self.settings[need] for need in default.needs if need in self.settings), None)
         binding = stated.binding if stated else self.header
         return self.program.apply(default.compute, [self._columns[need] for need in default.needs], binding)
@@ -227,14 +230,14 @@ class Resolver:
         return column
 
     def _is_fixed(self, name: str) -> bool:
-        """Whether the name has the same one value in every case."""
+        """Say whether the name has the same single value in every case."""
         if name in self._context.inner_lets:
             return False
         binding = self.let(name)
         return binding in self._context.constants if binding else name not in FIELD_NAMES
 
     def level_of(self, binding: Binding) -> int:
-        """Of the scope that holds it or, for a used file's `let`, that uses it."""
+        """Give the level of the scope that holds the binding, or that uses the file which holds it."""
         return self._ranks.get(binding, 2 * binding.level) // 2
 
     def _report_cycle(self, cycle: list[Node]) -> None:

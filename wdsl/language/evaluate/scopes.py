@@ -21,7 +21,7 @@ _SHORTHANDS = {name: fields for kind in KINDS.values() for name, fields in kind.
 
 
 class Scope:
-    """A file's top level, a block or a case: what it states itself, and the way to what it inherits."""
+    """Holds what a file's top level, a block or a case states itself. It inherits the rest from `parent`."""
 
     def __init__(self, header: Span, parent: "Scope | None" = None, kind: Kind | None = None) -> None:
         self.header, self.parent, self.kind = header, parent, kind
@@ -34,9 +34,9 @@ class Scope:
         self.claims: tuple[Claim, ...] = ()
         self.is_leaf = parent is not None
         self.lacks_lets: bool = parent is not None and parent.lacks_lets
-        """A `use` failed, so an unknown name is not worth another error."""
+        """This is set after a `use` has failed, when an unknown name is not worth another error."""
         self.misspelt: tuple[str, ...] = parent.misspelt if parent else ()
-        """Likewise the names that refused statements were meant to set."""
+        """Refused statements were meant to set these names, so they are not worth another error either."""
 
     @property
     def block(self) -> str:
@@ -49,7 +49,7 @@ class Scope:
             scope = scope.parent
 
     def bindings(self) -> Iterator[Binding]:
-        """Those that it states itself."""
+        """Yield the bindings that the scope states itself."""
         yield from self.lets.values()
         yield from (setting.binding for setting in self.fields.values())
         yield from self.wheres
@@ -58,7 +58,7 @@ class Scope:
 
 
 class Outline:
-    """Every scope of the main file, in file order, and the scope of `--set`."""
+    """Holds every scope of the main file, in file order, and the statements of `--set`."""
 
     def __init__(self, sources: Sources, overrides: Iterable[str], problems: Problems) -> None:
         self._sources, self._problems = sources, problems
@@ -66,7 +66,7 @@ class Outline:
         self._unions: dict[tuple[int, int], dict[str, Binding]] = {}
         self._using = [sources.main]
         self.documents: dict[Document, int] = {}
-        """Numbered so that a used file comes before its user."""
+        """The documents are numbered so that a used file comes before its user."""
         self.scopes: list[Scope] = []
         self.used_scopes: list[Scope] = []
         document, statements = sources.open(sources.main)
@@ -228,7 +228,7 @@ class Outline:
 
 
 def settings_of(statement: tree.Assignment, document: Document, level: int) -> list[tuple[str, Setting]]:
-    """The fields that a statement sets: its own, or those of a shorthand."""
+    """List the fields that a statement sets: the one that it names, or all those of a shorthand."""
     name, value = statement.name.text.lower(), statement.value
     if name not in _SHORTHANDS:
         return [(name, Setting(bind(name, "field", value, document, statement.name, level), name))]

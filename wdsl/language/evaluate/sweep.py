@@ -34,17 +34,17 @@ _NO_TOTAL = constant("")
 
 
 class Sweep(Struct, frozen=True):
-    """The columns of an innermost case. Their sizes are known, and `program` has yet to compute them."""
+    """Holds an innermost case's columns. Their sizes are known, but `program` has yet to compute them."""
 
     scope: Scope
     settings: dict[str, Setting]
     program: Program
     axes: tuple[Axis, ...]
     fields: dict[str, Column]
-    """Those that the file or a tensor gives, and the defaults that are axes."""
+    """These are the fields that the file or a tensor gives, and the defaults that are axes."""
     wheres: list[Column]
     claims: list[tuple[Claim, Column, Column]]
-    """Each with where it holds, and what it expects there."""
+    """Each claim comes with a column that says where it applies, and one of what it expects there."""
     totals: Column
     may_read_files: bool
     is_baseline_overridden: bool
@@ -60,7 +60,7 @@ class SweepMaker:
         self._resolver.settings = self._settings
 
     def sweep(self) -> Sweep:
-        """Also counts it against the workload's budget."""
+        """Make the sweep, and count it against the workload's budget."""
         resolver, settings, budget = self._resolver, self._settings, self._context.budget
         roots = [setting.binding for setting in settings.values() if setting.binding.reads] + self._wheres
         for claim in self._claims:
@@ -100,7 +100,7 @@ class SweepMaker:
         return self._kind.has(setting.written) and self._knows([setting.binding])
 
     def _knows(self, bindings: Sequence[Binding]) -> bool:
-        """A top-level statement that names a field which this kind lacks passes it by."""
+        """Say whether this kind has every field that the bindings name. If not, they do not apply to it."""
         return all(map(self._kind.has, self._resolver.fields_named(bindings)))
 
     def _field_columns(self) -> dict[str, Column]:
@@ -121,7 +121,10 @@ class SweepMaker:
         return columns
 
     def _stated(self, name: str, setting: Setting) -> Column:
-        """A long file is mostly plain counts, words and inherited settings, so those take short cuts."""
+        """Give a stated field's column.
+
+        A long file is mostly plain counts, words and inherited settings, so those take short cuts.
+        """
         binding, domain, context = setting.binding, self._kind.fields[name].domain, self._context
         if setting.part is None and (plain := self._plain(binding.expression, domain)):
             context.reached.add(binding)
@@ -136,7 +139,7 @@ class SweepMaker:
         return column
 
     def _plain(self, node: Expression, domain: Domain) -> int | str | None:
-        """The value of a count in bare digits, or of one of the domain's words in its usual spelling."""
+        """Read a count in bare digits, or one of the domain's words in its usual spelling. Else give None."""
         if type(node) is Number and domain is COUNT:
             is_bare = not node.unit and len(node.digits) < 19 and node.digits.isdigit()
             return int(node.digits) if is_bare else None
@@ -178,7 +181,7 @@ class SweepMaker:
         return claim, condition, self._resolver.program.apply(build, parts, claim.limit)
 
     def _checked(self, binding: Binding) -> Column:
-        """Of a claim's limit or clause."""
+        """Give the checked column of a claim's limit or clause."""
         if shared := self._context.converted.get(binding):
             return shared
         check, given = partial(expectations.checked, binding.name), self._resolver.column((binding, False))
@@ -188,7 +191,7 @@ class SweepMaker:
         return column
 
     def _totals(self, axes: tuple[Axis, ...], fields: dict[str, Column]) -> Column:
-        """Names each case's total by the values of the statements that hold the block's axes."""
+        """Name each case's total by the values of the statements that hold the block's axes."""
         resolver = self._resolver
         named: dict[str, Column] = {}
         for axis in axes:
@@ -207,6 +210,6 @@ def _label(names: tuple[str, ...], *values: Any) -> str:
 
 @cache
 def _unusual_defaults(kind: Kind) -> tuple[list[str], list[str]]:
-    """The fields that have none, and those whose default is an axis."""
+    """List the fields that have no default, and those whose default is an axis."""
     required = [name for name, field in kind.fields.items() if field.default is None]
     return required, [name for name, field in kind.fields.items() if isinstance(field.default, tuple)]

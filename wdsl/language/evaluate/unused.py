@@ -1,4 +1,4 @@
-"""Statements that no case came to: a `let` that nothing uses, an `expect` that applies to none."""
+"""Checks the statements that no case reached, such as an unused `let` or an `expect` that never applies."""
 
 from collections.abc import Collection, Iterable
 
@@ -12,7 +12,7 @@ from wdsl.model.kinds import FIELD_NAMES
 
 
 def warn_of_unused_lets(context: Context) -> None:
-    """A `let` is in use if its file names it, or if a case came to it through a used file."""
+    """A `let` is in use if its file names it, or if a case reached it through a used file."""
     scopes = context.outline.scopes
     if len(scopes) == 1 or not any(scope.lets for scope in scopes):
         return
@@ -24,7 +24,7 @@ def warn_of_unused_lets(context: Context) -> None:
 
 
 def warn_of_unused_expects(leaves: Iterable[Scope], applied: Collection[Claim], problems: Problems) -> int:
-    """Of those in and around these innermost cases. Gives their number."""
+    """Warn of each `expect` in or around these innermost cases that never applied, and count them."""
     scopes = {scope: None for leaf in leaves for scope in leaf.outwards()}
     unused = [claim for scope in scopes for claim in scope.claims if claim not in applied]
     for claim in unused:
@@ -36,7 +36,7 @@ def warn_of_unused_expects(leaves: Iterable[Scope], applied: Collection[Claim], 
 
 
 def check_unreached(context: Context) -> None:
-    """Reports what is wrong with them whatever the case: a typo, a cycle, a number beyond the limits."""
+    """Report what would be wrong with an unreached statement in any case: a typo, a cycle, a huge number."""
     used = context.outline.used_scopes
     # A used file's `let`s may name what only its user defines.
     exempt = {let for scope in used if not scope.parent for let in scope.lets.values()}

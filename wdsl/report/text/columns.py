@@ -1,4 +1,4 @@
-"""Which fields tell a list of cases apart, and which they share, as wdsl text."""
+"""Finds which fields tell a list of cases apart and which they share, and writes them as wdsl text."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -18,7 +18,7 @@ _PROBLEM_FIELDS = [
     name for kind in KINDS.values() for name in kind.fields if name not in Settings.__struct_fields__
 ]
 FIELDS = (*dict.fromkeys(_PROBLEM_FIELDS), *Settings.__struct_fields__)
-"""Every field of every kind: what is computed, then how it is measured."""
+"""This lists the fields of every kind: first what is computed, then how it is measured."""
 
 SIZES = ("m", "n", "k")
 _ALWAYS_STATED = ("a", "b", "c", "lanes", "steps", "backend")
@@ -32,11 +32,11 @@ _IMPLIED: dict[str, tuple[tuple[str, ...], Callable[..., object]]] = {
     },
     **{f"{side}_data": ((side,), lambda name: INTEGER_TYPES.get(name, _NORMAL)) for side in "ab"},
 }
-"""Defaults that follow other fields. While they only follow, they tell nothing apart."""
+"""These defaults follow other fields. As long as they only follow, they tell no cases apart."""
 
 
 def varying(names: Sequence[str], cases: Sequence[Case], join_sizes: bool = True) -> dict[str, list[str]]:
-    """A column of text for each field that differs among the cases.
+    """Make a column of text for each field that differs among the cases.
 
     `name` comes first, if the names differ or nothing else does. Two or more sizes make one `shape`.
     """
@@ -44,14 +44,14 @@ def varying(names: Sequence[str], cases: Sequence[Case], join_sizes: bool = True
 
 
 def constant(cases: Sequence[Case]) -> dict[str, str]:
-    """What all the cases share: sizes, types, backend, and any other field that is not at its default."""
+    """Give what all the cases share: sizes, types, backend, and any other field not at its default."""
     return _constant(cases, _values(cases))
 
 
 def varying_and_constant(
     names: Sequence[str], cases: Sequence[Case]
 ) -> tuple[dict[str, list[str]], dict[str, str]]:
-    """Both from one reading of the cases."""
+    """Give the results of `varying` and `constant`, reading the cases only once."""
     by_field = _values(cases)
     return _varying(names, cases, by_field, join_sizes=True), _constant(cases, by_field)
 
@@ -86,7 +86,7 @@ def stated(texts: dict[str, str]) -> str:
 
 
 def labels(names: Sequence[str], cases: Sequence[Case]) -> list[str]:
-    """A line for each case: its name, and what tells it from the others of that name."""
+    """Label each case with its name, and with what tells it from the others of that name."""
     places: dict[str, list[int]] = {}
     for place, name in enumerate(names):
         places.setdefault(name, []).append(place)
@@ -101,7 +101,7 @@ def labels(names: Sequence[str], cases: Sequence[Case]) -> list[str]:
 
 
 def compact(columns: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Without the spaces around each option's `=`."""
+    """Remove the spaces around each option's `=`."""
     return {
         field: cells if field == "name" else [cell.replace(" = ", "=") for cell in cells]
         for field, cells in columns.items()
@@ -109,7 +109,7 @@ def compact(columns: dict[str, list[str]]) -> dict[str, list[str]]:
 
 
 def joined(columns: dict[str, list[str]]) -> list[str]:
-    """Several columns as one, with a field's name wherever its value would not give it away."""
+    """Join several columns into one, naming a field wherever its value would not give it away."""
     bare = ("name", "shape", "a", "backend", "variant", "layout")
     prefixes = ["" if field in bare else f"{field}=" for field in columns]
     return [
@@ -119,7 +119,7 @@ def joined(columns: dict[str, list[str]]) -> list[str]:
 
 
 def field_text(field: str, value: Any) -> str:
-    """A field's value as a file would state it."""
+    """Write a field's value as a file would state it."""
     match value:
         case None:
             return "auto" if field in ("inner", "clock") else ""
@@ -144,7 +144,7 @@ def field_text(field: str, value: Any) -> str:
 
 
 def data_text(value: object) -> str:
-    """For programs to read: a number in full and without a unit, and nothing for None."""
+    """Write a value for programs to read: a number in full and without a unit, and None as nothing."""
     if value is None:
         return ""
     return str(value) if type(value) in (int, float, str) else field_text("", value)
@@ -166,7 +166,7 @@ def _values(cases: Sequence[Case]) -> dict[str, list[Any]]:
 
 
 def _transposed(cases: Sequence[Case]) -> dict[str, list[Any]]:
-    """The values of each field that any of the cases has."""
+    """Give the values of each field that any of the cases has."""
     kinds = {case.__class__ for case in cases}
     present = [field for field in FIELDS if any(field in kind.__struct_fields__ for kind in kinds)]
     if len(kinds) != 1:

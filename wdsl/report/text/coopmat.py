@@ -1,4 +1,4 @@
-"""The cooperative-matrix configurations that Vulkan drivers list, and a summary of them."""
+"""Shows the cooperative-matrix configurations that Vulkan drivers list, and a summary of them."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -26,7 +26,7 @@ Availability = Literal["ok", "no_vulkan", "no_extension", "no_configurations"]
 
 
 class Summary(Struct, frozen=True):
-    """Of the hardware devices; of the software ones if there is no other."""
+    """Sums up the hardware devices, or the software ones if there is no other."""
 
     status: Availability
     devices: list[str]
@@ -41,11 +41,11 @@ class Summary(Struct, frozen=True):
     int8: bool
     flexible_dimensions: bool
     other_shapes: bool
-    """Whether there is a shape other than 16x16x16."""
+    """This is true if there is a shape other than 16x16x16."""
 
 
 def render(targets: Sequence[Target], format: str = "table", reason: str | None = None) -> str:
-    """As `table`, `md`, `csv` or `json`. `reason` says why there is no Vulkan device, if there is none."""
+    """Write the list as `table`, `md`, `csv` or `json`. `reason` says why there is no Vulkan device."""
     targets = [target for target in targets if target.backend == "vulkan"]
     if format in ("table", "md"):
         return write(_parts(targets, reason), format)

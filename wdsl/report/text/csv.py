@@ -1,4 +1,4 @@
-"""Results as tidy CSV: the same columns for every record, and plain numbers in base units."""
+"""Writes results as tidy CSV, with the same columns for every record and plain numbers in base units."""
 
 from collections.abc import Iterator, Sequence
 
@@ -26,7 +26,7 @@ _HEADER = (
 
 
 def tidy_csv(records: Sequence[Record], titles: Sequence[str]) -> str:
-    """A row for each result; under MPI, for each of its groups."""
+    """Write a row for each result or, under MPI, for each of its groups."""
     lines = [",".join(_HEADER)]
     for title, record in zip(titles, records, strict=True):
         for result in record.results:

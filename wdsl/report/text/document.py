@@ -1,4 +1,4 @@
-"""What a report says, apart from how it looks: a list of parts, written as plain text or Markdown."""
+"""Holds what a report says as a list of parts, and writes those as plain text or Markdown."""
 
 from collections.abc import Iterable, Sequence
 
@@ -25,7 +25,7 @@ class Grid(Struct, frozen=True):
 
     @classmethod
     def of(cls, columns: dict[str, list[str]], title: str = "") -> "Grid":
-        """From columns, leaving out those that are empty."""
+        """Make a grid from columns, leaving out those that are empty."""
         filled = {name: cells for name, cells in columns.items() if any(cells)}
         return cls(list(filled), list(zip(*filled.values(), strict=True)), title)
 
@@ -39,7 +39,7 @@ Part = Heading | Lines | Grid | Bullets
 
 
 def grouped(title: str, remarks: Iterable[tuple[str, str]]) -> list[Part]:
-    """Pairs of a case's label and a remark, as a list that makes each remark once."""
+    """Turn pairs of a case's label and a remark into a list that makes each remark once."""
     cases: dict[str, list[str]] = {}
     for label, remark in remarks:
         cases.setdefault(remark, []).append(label)
@@ -48,14 +48,14 @@ def grouped(title: str, remarks: Iterable[tuple[str, str]]) -> list[Part]:
 
 
 def some(labels: Sequence[str]) -> str:
-    """The first few, and how many more."""
+    """Name the first few labels, and say how many more there are."""
     if len(labels) <= _MOST_NAMED:
         return "; ".join(labels)
     return f"{'; '.join(labels[: _MOST_NAMED - 1])} and {len(labels) - _MOST_NAMED + 1:,} more"
 
 
 def write(parts: Iterable[Part], format: str) -> str:
-    """As `table` or `md`, with no final newline."""
+    """Write the parts as `table` or `md`, with no final newline."""
     return "\n\n".join(map(_markdown if format == "md" else _plain, parts))
 
 

@@ -1,4 +1,4 @@
-"""Names come from files that strangers wrote. These keep them text wherever they are shown."""
+"""Escapes names, which come from files that strangers wrote, so that they stay text wherever they appear."""
 
 import re
 
@@ -10,7 +10,7 @@ _MARKDOWN_ENTITY = re.compile(r"&(?=#?\w+;)")
 
 
 def for_terminal(text: str) -> str:
-    """One line, with control and direction characters spelled out."""
+    """Make the text one line, with control and direction characters spelled out."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
@@ -22,7 +22,7 @@ def for_markdown(text: str) -> str:
 
 
 def for_csv(text: str) -> str:
-    """A whole cell. A leading apostrophe stops a spreadsheet from taking it for a formula."""
+    """Make a whole cell. A leading apostrophe stops a spreadsheet from taking it for a formula."""
     text = for_terminal(text)
     if text.lstrip().startswith(("=", "+", "-", "@")) and not NUMBER.fullmatch(text):
         text = "'" + text

@@ -1,4 +1,4 @@
-"""How each `expect` of a result fared, and the table of them."""
+"""Works out how each `expect` of a result fared, and makes the table of them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -18,15 +18,15 @@ _ORDER = ("missed", "untested", "met", "reported")
 
 
 class Claim(Struct, frozen=True):
-    """One `expect` of one result."""
+    """Holds the outcome of one `expect` for one result."""
 
     expect: Expectation
     outcome: Literal["missed", "untested", "met", "reported"]
     is_required: bool
-    """Whether a run has to meet it on this machine."""
+    """This is true if a run has to meet it on this machine."""
     measured: float | None = None
     reason: str | None = None
-    """Why there is no figure."""
+    """This says why there is no figure."""
 
 
 def claims_of(result: Result) -> tuple[Claim, ...]:
@@ -34,7 +34,7 @@ def claims_of(result: Result) -> tuple[Claim, ...]:
 
 
 def claims_status(claims: Iterable[Claim]) -> int:
-    """The exit status: 1 if one was missed, else 3 if a required one could not be tested, else 0."""
+    """Give the exit status: 1 if a claim was missed, else 3 if a required one was untested, else 0."""
     outcomes = {claim.outcome for claim in claims if claim.is_required}
     if "missed" in outcomes:
         return 1
@@ -42,7 +42,7 @@ def claims_status(claims: Iterable[Claim]) -> int:
 
 
 def expectations_table(cases: Iterable[tuple[str, Case, Sequence[Claim]]]) -> list[Part]:
-    """From each case's label and claims. A miss has a row of its own; the others share their `expect`'s."""
+    """Tabulate each labelled case's claims. A miss has its own row, and the rest share their `expect`'s."""
     gathered: dict[tuple[str, str, str | None, int | None], list[tuple[str, Case, Claim]]] = {}
     counts: Counter[str] = Counter()
     for place, (label, case, claims) in enumerate(cases):

@@ -23,7 +23,7 @@ def fits(table: Table, width: int = WIDTH, gap: int = 2) -> bool:
 def fit(
     names: Sequence[str], cases: Sequence[Case], figures: Table, width: int = WIDTH
 ) -> tuple[list[str], Grid]:
-    """A legend, and a grid of the fields that vary followed by `figures`. Each step is taken only at need."""
+    """Give a legend, and a grid of the varying fields and then `figures`, shortened only as far as needed."""
     fields = columns.compact(columns.varying(names, cases))
     legend: list[str] = []
     for shorten in (_by_backend, _by_name, _by_block):
@@ -37,7 +37,7 @@ def fit(
 
 
 def _by_backend(fields: Table, cases: Sequence[Case]) -> list[str]:
-    """A backend that always has the same options goes by its name."""
+    """Show a backend that always has the same options by its name alone."""
     names = [case.backend.name for case in cases]
     if "backend" not in fields or not _follows(fields["backend"], names):
         return []
@@ -47,7 +47,7 @@ def _by_backend(fields: Table, cases: Sequence[Case]) -> list[str]:
 
 
 def _by_name(fields: Table, cases: Sequence[Case], fewest_rows_a_name: int = 2) -> list[str]:
-    """Fields that a case's name decides, such as a layer's sizes, are given once for each name."""
+    """Move the fields that a case's name decides, such as a layer's sizes, into a line for each name."""
     names = fields.get("name", [])
     if not 0 < len(set(names)) <= min(_MOST_LEGEND_LINES, len(names) // fewest_rows_a_name):
         return []
@@ -68,7 +68,7 @@ def _by_name(fields: Table, cases: Sequence[Case], fewest_rows_a_name: int = 2) 
 
 
 def _by_block(fields: Table, cases: Sequence[Case]) -> list[str]:
-    """Names lose the block that they share."""
+    """Take the block that all the names share out of them."""
     parts = [name.partition("/") for name in fields.get("name", [])]
     if len({block for block, _, _ in parts}) != 1 or not all(rest for _, _, rest in parts):
         return []

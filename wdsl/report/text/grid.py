@@ -1,4 +1,4 @@
-"""Rows of text as an aligned table, CSV or Markdown."""
+"""Writes rows of text as an aligned table, CSV or Markdown."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -15,7 +15,7 @@ _QUANTITY = re.compile(r"|-|base|[-+<>]?\d[\d,]*(\.\d+)?(e[-+]?\d+)?(%|x| [A-Za-
 def render_grid(
     header: Sequence[str], rows: Iterable[Sequence[object]], format: str = "table", width: int | None = None
 ) -> str:
-    """The grid, with no final newline. None is an empty cell, and every cell is escaped for the format.
+    """Write a grid with no final newline. None is an empty cell, and every cell is escaped for the format.
 
     To fit `width` a table closes up its columns, or else wraps the widest; it drops nothing.
     """
@@ -30,18 +30,18 @@ def render_grid(
 
 
 def natural_width(header: Sequence[str], rows: Iterable[Sequence[object]], gap: int) -> int:
-    """How wide the table is if nothing wraps."""
+    """Measure how wide the table is if nothing wraps."""
     widths = [_widest(map(for_terminal, set(column))) for column in _columns(header, rows)]
     return _span(widths, gap)
 
 
 def holds_quantities(cells: Iterable[str]) -> bool:
-    """Whether a column belongs flush right."""
+    """Say whether a column holds only numbers, and so belongs flush right."""
     return all(map(_QUANTITY.fullmatch, set(cells)))
 
 
 def wrap(text: str, width: int) -> list[str]:
-    """Lines of at most `width` terminal cells, broken at a space or after a slash where there is one."""
+    """Break text into lines of at most `width` terminal cells, at a space or after a slash if it can."""
     lines: list[str] = []
     start = 0
     while True:
@@ -58,14 +58,14 @@ def wrap(text: str, width: int) -> list[str]:
 
 
 def _columns(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[list[str]]:
-    """Each column with its heading first."""
+    """Turn rows into columns, each with its heading first."""
     return [
         ["" if cell is None else str(cell) for cell in column] for column in zip(header, *rows, strict=True)
     ]
 
 
 def _each(change: Callable[[str], str], column: list[str]) -> list[str]:
-    """A sweep's column has few distinct cells, so each is changed once."""
+    """Change every cell. A sweep's column has few distinct cells, so each is worked out once."""
     changed = {cell: change(cell) for cell in set(column)}
     return [changed[cell] for cell in column]
 
@@ -114,7 +114,7 @@ def _span(widths: list[int], gap: int) -> int:
 
 
 def _fit(natural: list[int], flush_right: list[bool], width: int, gap: int) -> list[int]:
-    """Narrow the widest text column, again and again; columns of numbers only when no other is left."""
+    """Narrow the widest text column again and again, and columns of numbers only when no other is left."""
     widths = [min(size, width) for size in natural]
     for _ in range(_span(widths, gap) - width):
         wide = [index for index, size in enumerate(widths) if size > _NARROWEST_COLUMN]
@@ -125,7 +125,7 @@ def _fit(natural: list[int], flush_right: list[bool], width: int, gap: int) -> l
 
 
 def _lay_out(column: list[str], width: int, flush_right: bool) -> list[str]:
-    """Each cell padded to the width, with newlines where it wraps."""
+    """Pad each cell to the width, and put newlines where it wraps."""
 
     def pad(line: str) -> str:
         padding = " " * (width - _cells(line))

@@ -1,4 +1,4 @@
-"""How a case's rate is spread over its groups of MPI ranks, and which groups stand out."""
+"""Shows how a case's rate is spread over its groups of MPI ranks, and which groups stand out."""
 
 import statistics
 from collections.abc import Sequence
@@ -14,10 +14,16 @@ from wdsl.report.text.document import Bullets, Grid, Part
 _SLOWEST_NAMED = 3
 _MOST_NAMED = 100
 _FENCE_RANGES = 3.0
-"""Tukey's outer fence, in interquartile ranges. The inner one would name 350 of 50,000 healthy groups."""
+"""Tukey's outer fence lies so many interquartile ranges out.
+
+The inner fence would name 350 of 50,000 healthy groups.
+"""
 _LEAST_DEVIATION = 0.05
 _ALWAYS_SLOW = 0.8
-"""Of the upper median. With a handful of groups a slow one drags the fence along with it."""
+"""A rate below this share of the upper median is always an outlier.
+
+With only a handful of groups, a slow one drags the fence along with it.
+"""
 
 
 class Quartiles(Struct, frozen=True):
@@ -29,13 +35,13 @@ class Quartiles(Struct, frozen=True):
 
 
 def quartiles(values: Sequence[float]) -> Quartiles:
-    """By linear interpolation."""
+    """Find the quartiles by linear interpolation."""
     inner = statistics.quantiles(values, method="inclusive") if len(values) > 1 else [values[0]] * 3
     return Quartiles(min(values), inner[0], inner[1], inner[2], max(values))
 
 
 def usual_rates(rates: Sequence[float]) -> tuple[float, float]:
-    """The lowest and highest rate that is no outlier."""
+    """Give the lowest and the highest rate that is no outlier."""
     spread = quartiles(rates)
     fence = _FENCE_RANGES * (spread.q3 - spread.q1)
     low = min(spread.q1 - fence, (1 - _LEAST_DEVIATION) * spread.median)
@@ -77,7 +83,7 @@ def group_parts(results: Sequence[Result], labels: Sequence[str]) -> list[Part]:
 
 
 def _standing_out(result: Result, rates: list[float], median: float) -> list[str]:
-    """Every outlier, and the slowest groups whether or not they are outliers."""
+    """List every outlier, and the slowest groups whether or not they are outliers."""
     low, high = usual_rates(rates)
     timed = [(group.rate, group) for group in result.groups or () if group.rate]
     ranked = sorted(timed, key=lambda pair: pair[0])

@@ -1,4 +1,4 @@
-"""What a table's cells cannot hold: faults, skips and warnings."""
+"""Lists the faults, skips and warnings, which a table's cells cannot hold."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +9,7 @@ from wdsl.model import Backend, Result
 from wdsl.report.text.document import Part, grouped
 
 _CHOICES = ("backend", "baseline", "mul", "acc")
-"""The fields by which a file asks for one kernel or another."""
+"""By these fields a file asks for one kernel or another."""
 
 
 def remarks(results: Sequence[Result], labels: Sequence[str]) -> list[Part]:
@@ -23,7 +23,7 @@ def remarks(results: Sequence[Result], labels: Sequence[str]) -> list[Part]:
 
 
 def same_kernel(results: Sequence[Result], labels: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Labels and a warning, where rows of one problem asked for different things and ran the same."""
+    """Yield labels and a warning wherever rows of one problem asked for different things but ran the same."""
     rivals: dict[tuple[bytes, str], list[str]] = {}
     for label, result in zip(labels, results, strict=True):
         if result.plan and result.status == "ok":

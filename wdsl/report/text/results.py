@@ -1,4 +1,4 @@
-"""The table of a run: a row a result, under what the rows share."""
+"""Makes the table of a run, with a row for each result under a heading of what the rows share."""
 
 from collections.abc import Callable, Sequence
 
@@ -11,11 +11,11 @@ from wdsl.report.text.fitting import Table, fit, fits
 from wdsl.report.text.grid import WIDTH
 
 _NEGLIGIBLE_ERROR = 1e-5
-"""What f32 sums cost stays below this, in whatever order they are added."""
+"""The error of f32 sums stays below this, in whatever order they are added."""
 
 
 def tables(results: Sequence[Result], width: int = WIDTH) -> list[Part]:
-    """A table for each kind, or for each block where one for the kind would be wider than `width`."""
+    """Make a table for each kind, or for each block if the kind's table would be wider than `width`."""
     parts: list[Part] = []
     for of_kind in split(results, lambda result: result.kind):
         blocks = split(of_kind, lambda result: result.block)
@@ -26,7 +26,7 @@ def tables(results: Sequence[Result], width: int = WIDTH) -> list[Part]:
 
 
 def split(results: Sequence[Result], key: Callable[[Result], object]) -> list[list[Result]]:
-    """Into lists that share a key, in the order of first appearance."""
+    """Split the results into lists that share a key, in the order of first appearance."""
     lists: dict[object, list[Result]] = {}
     for result in results:
         lists.setdefault(key(result), []).append(result)
@@ -34,13 +34,13 @@ def split(results: Sequence[Result], key: Callable[[Result], object]) -> list[li
 
 
 def labels(results: Sequence[Result]) -> list[str]:
-    """A line that names each result among these."""
+    """Label each result so that it can be told from the others."""
     cases = [replace(result.case, baseline=None) for result in results]
     return columns.labels([result.name for result in results], cases)
 
 
 def check_text(result: Result) -> str:
-    """The status; for a good result, with the strength of its weaker pass."""
+    """Give the status, and for a good result the strength of its weakest pass."""
     if result.status != "ok":
         return "skipped" if result.status == "skipped" else result.status.upper()
     strengths = {check.strength for check in (result.exact, result.bounded, result.fresh) if check}
@@ -65,7 +65,7 @@ def _table(results: Sequence[Result], width: int) -> list[Part]:
 
 
 def _shown(results: Sequence[Result]) -> tuple[list[str], list[Case]]:
-    """The names, and the cases without what other columns tell."""
+    """Give the names, and the cases without the options that other columns show."""
     return [result.name for result in results], [
         replace(result.case, backend=replace(result.case.backend, path=None, coop=None), baseline=None)
         for result in results
@@ -109,7 +109,7 @@ def _gigabytes(bytes_per_second: float) -> str:
 
 
 def _path(result: Result) -> str:
-    """The path that ran; for a case without a plan, the one that it asked for."""
+    """Give the path that ran or, for a case without a plan, the one that it asked for."""
     plan = result.plan
     chosen = plan or result.case.backend
     path = chosen.path or (plan.kernel if plan else "")

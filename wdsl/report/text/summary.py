@@ -1,4 +1,4 @@
-"""Everything that a report says of one record, in order."""
+"""Puts together everything that a report says of one record, in order."""
 
 from collections import Counter
 
@@ -17,7 +17,7 @@ def summary(record: Record) -> list[Part]:
 
 
 def findings(record: Record) -> list[Part]:
-    """What goes below the tables."""
+    """Give the parts that go below the tables."""
     results, named = record.results, labels(record.results)
     claims = [(label, each.case, claims_of(each)) for label, each in zip(named, results, strict=True)]
     remarked = [*group_parts(results, named), *remarks(results, named)]

@@ -1,4 +1,4 @@
-"""A block's time in the application: the sum over its cases of `calls` times the time of one call."""
+"""Adds up a block's time in the application: `calls` times the time of one call, over all its cases."""
 
 import re
 from collections.abc import Sequence
@@ -14,16 +14,16 @@ _BACKEND_AXIS = re.compile(r"""(?:^|, )backend = \w+(?:\((?:"[^"]*"|\([^()]*\)|[
 
 
 class Total(Struct, frozen=True):
-    """One backend's results for one combination of a block's axes."""
+    """Holds one backend's results for one combination of a block's axes."""
 
     block: str
     axes: str
     backend: str
     results: list[Result]
     cases: int
-    """How many cases the combination has, on any backend."""
+    """The combination has so many cases, on any backend."""
     calls: int
-    """How many calls the file gives it, counting the cases that `where` or `--only` left out."""
+    """The file gives it so many calls, counting the cases that `where` or `--only` left out."""
 
     @property
     def timed(self) -> list[Result]:
@@ -35,7 +35,7 @@ class Total(Struct, frozen=True):
 
 
 def totals(results: Sequence[Result]) -> list[Total]:
-    """Those of each block that states `calls`."""
+    """Give the totals of each block that states `calls`."""
     found = []
     for block in split(results, lambda result: result.block):
         if not any(result.total_calls or result.case.calls != 1 for result in block):
@@ -102,7 +102,7 @@ def _by_axes(block: Sequence[Result]) -> dict[str, list[Result]]:
 
 
 def _axes(result: Result) -> str:
-    """Without the backend, so that backends stand side by side with the baseline that they share."""
+    """Give a result's axes without the backend, so that backends stand beside the baseline they share."""
     return _BACKEND_AXIS.sub("", result.total).removeprefix(", ")
 
 

@@ -1,4 +1,4 @@
-"""Quantities as text, to three significant digits."""
+"""Writes quantities as text, to three significant digits."""
 
 from collections.abc import Iterable
 
@@ -49,7 +49,7 @@ def count(number: int, noun: str) -> str:
 
 
 def _scaled(value: float, units: Iterable[tuple[float, str]]) -> str:
-    """In the largest unit that the value reaches, once rounded."""
+    """Write the value in the largest unit that it reaches once it is rounded."""
     *larger, smallest = units
     size, unit = next(((size, unit) for size, unit in larger if value >= 0.9995 * size), smallest)
     return f"{digits(value / size)} {unit}"

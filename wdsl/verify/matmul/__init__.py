@@ -1,4 +1,37 @@
-"""Operands and verification for `matmul`."""
+"""Makes the operands of a `matmul` case, and checks a kernel's output in three passes.
+
+    checker = verifier(job, store=None, fresh_seed=1)
+    checker.exact_pass(runnable).strength    # "full", unless the types leave some set inexact
+
+All the passes:
+    verifier      joins them into a `Verifier`
+    timed         makes the operands that are timed
+    arithmetic    reads from a plan how the product is rounded
+    storage       fills a tensor's storage, and finds stray writes
+
+The exact pass multiplies small integers, so that every bit of the result is known:
+    exact         runs each set of operands in turn
+    patterns      makes the sets, as a few rows of A and columns of B
+    thinning      zeroes parts of B, so that sums fit the accumulator
+    cycles        repeats a set to the case's full size
+    exact_call    makes one call and compares its whole output
+    quantizer     adds sets for a kernel that quantizes b
+
+The bounded pass compares the timed output with a product in f64:
+    bounded       compares every element, or a sample and the suspects
+    error_model   derives how far off a correct element can be
+    projection    finds the suspects, at a small share of the product's cost
+    recheck       compares later outputs with a verified one
+
+The fresh pass changes b between calls, to show that each call does the work:
+    fresh_pass    runs the calls and compares their times
+    fresh         makes a new b, and checks one call on it
+
+After a fault:
+    causes        explains it from the wrong values
+    shortcuts     makes more calls to see whether the kernel skips work
+    failure       keeps the arrays for `--dump`
+"""
 
 from wdsl.verify.matmul.verifier import MatmulVerifier as verifier
 

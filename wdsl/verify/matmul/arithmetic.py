@@ -1,4 +1,4 @@
-"""What a plan says about how a product is rounded."""
+"""Reads from a plan how a product is rounded, and gives the rounding error of each type."""
 
 import math
 
@@ -16,7 +16,7 @@ class Arithmetic(Struct, frozen=True):
     mul: str
     acc: str
     activation_block: int | None
-    """Set where b is quantized to i8 beside a block format."""
+    """If b is quantized to i8 beside a block format, so many of its values share a scale."""
     truncates: bool
 
     def scaling_roundoff(self, case: Matmul) -> float:
@@ -43,15 +43,15 @@ def is_integer(type_name: str) -> bool:
 
 
 def roundoff(type_name: str) -> float:
-    """The largest relative error of one rounding."""
+    """Give the largest relative error of one rounding."""
     return 0.0 if is_integer(type_name) else 2.0 ** -precision(type_name)
 
 
 def underflow(type_name: str) -> float:
-    """The largest absolute error near zero, allowing the wide types to flush their subnormals."""
+    """Give the largest absolute error near zero, allowing the wide types to flush their subnormals."""
     return 0.0 if is_integer(type_name) else _UNDERFLOW.get(type_name, 2.0**-126)
 
 
 def is_power_of_two(value: float) -> bool:
-    """Or zero: multiplying by it never rounds."""
+    """Say whether multiplying by the value never rounds, which is true of zero too."""
     return abs(math.frexp(value)[0]) in (0.0, 0.5)

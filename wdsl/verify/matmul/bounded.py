@@ -1,4 +1,4 @@
-"""The bounded pass: every element of the timed output against the f64 product, within its own bound.
+"""The bounded pass holds each element of the timed output to its own bound around the f64 product.
 
 Where that product would take long, some whole rows and columns are compared, and a `Projection` of all the
 elements points out which others to compare.
@@ -38,7 +38,7 @@ _SUSPECTS_OF_A_FAULT = 64
 
 
 class Band(Struct, frozen=True):
-    """Every element of these rows in these columns, in each batch, with its `Reference`."""
+    """Holds the `Reference` for every element of these rows in these columns, in each batch."""
 
     rows: Array
     columns: Array
@@ -121,7 +121,7 @@ class BoundedPass:
         return arrays
 
     def _unusable_values(self, result: Array) -> str | None:
-        """NaN, infinity or poison anywhere."""
+        """Look through the whole output for NaN, infinity and poison, and describe any that is there."""
         case, c, found = self.case, self.case.tensors["c"], mismatches(self.case)
         output = c.lines(result)
 
@@ -145,7 +145,7 @@ class BoundedPass:
 
 
 def compare_cells(model: ErrorModel, result: Array, cells: list[Cell]) -> tuple[Mismatches, int]:
-    """The elements of these cells that are beyond their bounds, and how many elements there were."""
+    """Give the elements of these cells that are beyond their bounds, and the number that were compared."""
     output, found = model.case.tensors["c"].view(result), mismatches(model.case)
 
     def compare(cell: Cell) -> int:
@@ -162,12 +162,12 @@ def compare_cells(model: ErrorModel, result: Array, cells: list[Cell]) -> tuple[
 
 
 def checked_elements(case: Matmul) -> int:
-    """How many elements have a reference before the output is seen."""
+    """Count the elements whose reference is computed before the output is seen."""
     return case.batch * (case.m * case.n if _is_cheap(case) else SAMPLED_LINES * (case.m + case.n))
 
 
 def relative_norm(tops: list[Array], bottoms: list[Array]) -> float | None:
-    """None where the result is zero throughout, or beyond f64."""
+    """Divide the norm of `tops` by that of `bottoms`. Give None if `bottoms` is all zero, or beyond f64."""
     scale = max(float(np.abs(part).max()) for part in bottoms)
     if not 0 < scale < np.inf:
         return None
@@ -179,14 +179,14 @@ def relative_norm(tops: list[Array], bottoms: list[Array]) -> float | None:
 
 
 def _is_cheap(case: Matmul) -> bool:
-    """Whether the whole f64 product costs little, or little more than its sampled lines would."""
+    """Say whether the whole f64 product costs little, or little more than its sampled lines would."""
     elements = case.batch * case.m * case.n
     small = elements <= _CHEAP_ELEMENTS and elements * case.k <= _CHEAP_MULTIPLIES
     return small or min(case.m, case.n) <= 2 * SAMPLED_LINES
 
 
 def _sampled(case: Matmul) -> list[tuple[Array, Array]]:
-    """All rows in all columns where that is cheap; else some whole columns, and some whole rows."""
+    """Choose all rows in all columns if that is cheap, and else some whole columns and some whole rows."""
     rows, columns = np.arange(case.m), np.arange(case.n)
     if _is_cheap(case):
         return [(rows, columns)]
@@ -195,7 +195,7 @@ def _sampled(case: Matmul) -> list[tuple[Array, Array]]:
 
 
 def _spread(stream: Stream, size: int) -> Array:
-    """The first, the last, and one at random from each equal stretch between them."""
+    """Pick the first place, the last, and one at random from each equal stretch between them."""
     edges = np.arange(SAMPLED_LINES - 1) * (size - 2) // (SAMPLED_LINES - 2) + 1
     between = edges[:-1] + stream.words(SAMPLED_LINES - 2, 4).astype(np.int64) % np.diff(edges)
     places: Array = np.concatenate([[0], between, [size - 1]])
@@ -203,7 +203,7 @@ def _spread(stream: Stream, size: int) -> Array:
 
 
 def _as_index(places: Array) -> Index:
-    """A slice where they are consecutive, which spares a copy."""
+    """Turn consecutive places into a slice, which spares a copy."""
     first, last = int(places[0]), int(places[-1])
     return slice(first, last + 1) if last - first + 1 == len(places) else places
 

@@ -1,4 +1,4 @@
-"""Says why elements are wrong, where their values show it. No hint is better than a guess."""
+"""Says why elements are wrong, if their values show it. It gives no hint rather than a guess."""
 
 import math
 
@@ -23,7 +23,7 @@ _SUMMED_VALUES = 32
 
 
 class Terms(Struct, frozen=True):
-    """What the exact pass multiplied, and how far off a right sum may be."""
+    """Holds what the exact pass multiplied, and how far off a right sum may be."""
 
     rows: Array
     columns: Array
@@ -33,7 +33,7 @@ class Terms(Struct, frozen=True):
 def of_inexact(
     case: Matmul, arithmetic: Arithmetic, set_name: str, found: Mismatches, terms: Terms
 ) -> str | None:
-    """For the exact pass, whose sets run in order: each one tells more, as those before it held."""
+    """Explain a fault in the exact pass. Its sets run in order, so the earlier ones are known to hold."""
     if found.poisoned.all() or not found.got.any():
         return None
     if not np.isfinite(found.got).all():
@@ -56,7 +56,7 @@ def of_inexact(
 
 
 def of_error(case: Matmul, arithmetic: Arithmetic, found: Mismatches, b: Array) -> str | None:
-    """For operands with real values. `b` holds those of b."""
+    """Explain a fault on operands with real values. `b` holds the values of B."""
     if found.poisoned.all():
         return None
     lowest, highest = value_range(case.c)
@@ -95,7 +95,7 @@ def _scaled(found: Mismatches) -> str | None:
 
 
 def _missing_end(case: Matmul, found: Mismatches, terms: Terms) -> str | None:
-    """Tries whether leaving out the first or the last values along k gives just what the kernel gave."""
+    """See whether leaving out the first or the last values along k gives just what the kernel gave."""
     if len(found.places) < _ELEMENTS_FOR_A_GAP:
         return None
     some = slice(_ELEMENTS_FOR_A_GAP)

@@ -1,4 +1,4 @@
-"""Full-sized operands that cycle through a few hundred rows of A and columns of B.
+"""Makes full-sized operands that cycle through a few hundred rows of A and columns of B.
 
 One small product, of [columns, rows], then gives every element of C.
 """
@@ -16,22 +16,22 @@ from wdsl.verify.matmul.storage import filled, locate
 
 ROW_PERIOD = 251
 COLUMN_PERIOD = 257
-"""Primes, so that no tile's size makes a misplaced row or column look like the right one."""
+"""Both periods are primes, so that no tile's size makes a misplaced row or column look like the right one."""
 COPY_VALUES = 1 << 19
 
 
 def whole_a(case: Matmul, rows: Array) -> Array:
-    """A's storage, from rows as they are stored."""
+    """Make A's storage from a few rows, given as they are stored."""
     return _repeated(case.tensors["a"], rows, case.m, ROW_PERIOD)
 
 
 def whole_b(case: Matmul, columns: Array) -> Array:
-    """B's storage, from [columns, k]."""
+    """Make B's storage from a few columns, given as [columns, k]."""
     return _repeated(case.tensors["b"], columns.astype(numpy_type(case.b)), case.n, COLUMN_PERIOD)
 
 
 def columns_of_c(case: Matmul, small: Array) -> Callable[[slice], Array]:
-    """A function that gives some whole columns of C, from the small product."""
+    """Make a function that expands the small product into some whole columns of C."""
     c = case.tensors["c"]
 
     def columns(part: slice) -> Array:
@@ -43,18 +43,18 @@ def columns_of_c(case: Matmul, small: Array) -> Callable[[slice], Array]:
 
 
 def whole_c(case: Matmul, small: Array) -> Array:
-    """All of C as [batch, m, n], from the small product."""
+    """Expand the small product into all of C, as [batch, m, n]."""
     columns = columns_of_c(case, small)(slice(0, case.batch * case.n))
     return columns.reshape(case.batch, case.n, case.m).swapaxes(1, 2)
 
 
 def in_small_product(case: Matmul, batches: Array, rows: Array, columns: Array) -> tuple[Array, Array]:
-    """The columns and rows of the small product that these elements of C repeat."""
+    """Give the columns and rows of the small product that these elements of C repeat."""
     return _cycled(batches, columns, case.n, COLUMN_PERIOD), _cycled(batches, rows, case.m, ROW_PERIOD)
 
 
 def first_cycle(case: Matmul, result: Array) -> tuple[Array, tuple[Array, Array]]:
-    """A corner of the output in which little repeats, as [batches, rows, columns] of f64.
+    """Give a corner of the output in which little repeats, as [batches, rows, columns] of f64.
 
     With it come the places of its elements in the small product.
     """
@@ -65,14 +65,14 @@ def first_cycle(case: Matmul, result: Array) -> tuple[Array, tuple[Array, Array]
 
 
 def _cycled(batches: Array, indexes: Array | int, size: int, period: int) -> Array:
-    """Which of the pattern's lines a row or column holds. No two neighbouring batches start alike."""
+    """Say which of the pattern's lines a row or column holds. No two neighbouring batches start alike."""
     stride = size if size % period else size + 1
     cycled: Array = (batches * stride + indexes) % period
     return cycled
 
 
 def _repeated(tensor: Tensor, pattern: Array, size: int, period: int) -> Array:
-    """An input's storage, whose `size` rows of A or columns of B cycle through the pattern's [lines, k]."""
+    """Make an input's storage, whose `size` rows of A or columns of B cycle through `pattern`'s lines."""
     if tensor.row_major == (tensor.name == "a"):  # Its lines run along k.
         return filled(tensor, lambda part: pattern[_cycled(*locate(tensor, part), size, period)], COPY_VALUES)
     across = np.ascontiguousarray(pattern.T)
@@ -85,7 +85,7 @@ def _repeated(tensor: Tensor, pattern: Array, size: int, period: int) -> Array:
 
 
 def _stretched(lines: Array, firsts: Array, length: int) -> Array:
-    """Each line repeated to this length, from its own first place on."""
+    """Repeat each line to this length, starting at its own place in `firsts`."""
     repeated = np.tile(bits_of(lines), -(-(int(firsts.max()) + length) // lines.shape[1]))
     if not firsts.any():
         return repeated[:, :length].view(lines.dtype)

@@ -1,4 +1,4 @@
-"""The exact pass: operands whose product is the same in any order of summation, compared everywhere."""
+"""The exact pass compares every element, on operands whose product is the same in any order of summation."""
 
 import math
 
@@ -34,7 +34,7 @@ class ExactPass:
             self.limit = min(self.limit, room / max(1.0, abs(case.alpha)))
         self.notes: list[str] = []
         self.near_miss: Failure | None = None
-        """The first output that was not exact, but so near that the way of quantizing b may be the cause."""
+        """This is the first output that was not exact, but so near that b's quantizer may be the cause."""
         self.near_miss_has_cause = False
 
     def check(self, runnable: Runnable) -> Check | Failure:
@@ -69,11 +69,11 @@ class ExactPass:
         return sets.coarseness_failure(runnable)
 
     def _most_telling(self, failure: Failure) -> Failure:
-        """The kernel is wrong after all, and its first miss may already have shown why."""
+        """Prefer the near miss if it showed a cause, now that the kernel is known to be wrong."""
         return self.near_miss if self.near_miss and self.near_miss_has_cause else failure
 
     def _thinning(self, pattern: Pattern) -> Thinning | None:
-        """None where these types cannot multiply the set exactly."""
+        """Decide how to thin the set, or give None if these types cannot multiply it exactly."""
         case, quantized = self.case, self.arithmetic.activation_block is not None
         if quantized and (case.b == "u8" or precision(case.b) < precision("i8")):
             return None
@@ -85,7 +85,7 @@ class ExactPass:
         return plan if held and plan.largest_sum <= self.limit and self._scale(plan) == 1 else None
 
     def _scale(self, plan: Thinning) -> float:
-        """A power of two for A that keeps an f16 output finite."""
+        """Choose a power of two for A that keeps an f16 output finite."""
         largest = plan.largest_sum * abs(self.case.alpha)
         if self.case.c != "f16" or is_integer(self.case.a) or largest <= _LARGEST_F16_SUM:
             return 1.0
@@ -119,7 +119,10 @@ class ExactPass:
         return None
 
     def _start(self, first: bool) -> tuple[Array, Array]:
-        """C's first values as [columns, rows], and its storage. Later sets' sums leave no room for any."""
+        """Give C's first values as [columns, rows], and its storage.
+
+        Only the first set starts from values other than zero, as the sums of later sets leave no room.
+        """
         case = self.case
         start = np.zeros((self.maker.b_shape[0], self.maker.a_shape[0]))
         if self.poisoned is not None:
@@ -131,7 +134,7 @@ class ExactPass:
         return start, starting_output(case.tensors["c"], columns)
 
     def _slack(self, plan: Thinning, scale: float, start: Array) -> float:
-        """What alpha and beta may add by rounding; 0 where they cannot."""
+        """Bound the error that alpha and beta may add by rounding. It is 0 if they cannot round."""
         case = self.case
         unit = self.arithmetic.scaling_roundoff(case)
         added = abs(case.beta) * float(np.abs(start).max())

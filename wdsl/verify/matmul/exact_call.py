@@ -1,4 +1,4 @@
-"""One call of the kernel on operands of the exact pass, and the comparison of its whole output."""
+"""Makes one call of the kernel on operands of the exact pass, and compares its whole output."""
 
 from dataclasses import replace
 from functools import partial
@@ -20,18 +20,18 @@ from wdsl.verify.mismatches import Mismatches
 
 
 class ExactCall(Struct, frozen=True):
-    """Expected values and slack are given for the small product, as [columns, rows]."""
+    """Holds one finished call. Its methods take expected values and slack as [columns, rows] of the cycle."""
 
     case: Matmul
     operands: Operands
     result: Array
-    """Perhaps a view, good until the next call."""
+    """This may be a view, which holds only until the next call."""
 
     def stray_write(self) -> str | None:
         return stray_write(self.case, self.result, self.operands["c"])
 
     def mismatches(self, expected: Array, slack: Array | float) -> Mismatches:
-        """The elements that are farther from `expected` than the slack and the rounding to c allow."""
+        """Find the elements that are farther from `expected` than the slack and the rounding to c allow."""
         case, c, found = self.case, self.case.tensors["c"], mismatches(self.case)
         with np.errstate(over="ignore"):
             nearest = expected.astype(codec.numpy_type(case.c))
@@ -61,7 +61,7 @@ class ExactCall(Struct, frozen=True):
 
 
 def exact_call(case: Matmul, runnable: Runnable, a: Array, columns: Array, c: Array) -> ExactCall:
-    """`a` and `c` are whole, and `columns` is b's pattern."""
+    """Load the operands and make one call. `a` and `c` are whole, and `columns` is b's pattern."""
     operands = {"a": a, "b": cycles.whole_b(case, columns), "c": c}
     runnable.load(operands)
     runnable.run(1)
@@ -69,7 +69,7 @@ def exact_call(case: Matmul, runnable: Runnable, a: Array, columns: Array, c: Ar
 
 
 def stored_a(case: Matmul, weights: Weights, scale: float = 1.0) -> tuple[Array, Array]:
-    """A's storage for the scaled weights, and the f64 values that its first rows really hold."""
+    """Give A's storage for the scaled weights, and the f64 values that its first rows really hold."""
     stored, values = weights.stored, np.multiply(weights.values, scale, dtype=np.float64)
     if isinstance(stored, Planes):
         factor = np.float32(scale)

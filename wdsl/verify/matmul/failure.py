@@ -1,4 +1,4 @@
-"""What a pass that failed has seen, and the `.npz` that `--dump` makes of it."""
+"""Keeps what a failed pass has seen, and writes it as the `.npz` of `--dump`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -14,12 +14,12 @@ from wdsl.model import Matmul, Operands
 class Failure(Struct, frozen=True):
     message: str
     operands: Operands
-    """Those of the call that went wrong."""
+    """The call that went wrong had these operands."""
     result: Array
     expected: Callable[[], Array | None]
-    """Computes the right C as [batch, m, n], unless that would take too long."""
+    """This computes the right C as [batch, m, n], unless that would take too long."""
     explained: bool = False
-    """Whether the message already names the cause."""
+    """This is true if the message already names the cause."""
 
 
 def write_dump(case: Matmul, operands: Operands, result: Array, expected: Array | None, path: Path) -> None:

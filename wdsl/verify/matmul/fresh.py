@@ -1,4 +1,4 @@
-"""Calls on values of b that the kernel has never seen, written where the timed b lay.
+"""Calls the kernel on values of b that it has never seen, written where the timed b lay.
 
 Nothing is prepared again, so a kernel gets such a call right only if the call itself does the work.
 """
@@ -27,7 +27,7 @@ _FEWEST_TELLING_VALUES = 8
 class FreshCall(Struct, frozen=True):
     timing: Timing
     poisoned: bool
-    """Whether C was poisoned first. If not, it held the output of the call before."""
+    """This is true if C was poisoned first. If not, C held the output of the call before."""
     result: Array
     failure: Failure | None
 
@@ -39,12 +39,12 @@ class FreshCalls:
         self.case, self.operands, self.seed = timed.case, timed.operands, seed
         self._arithmetic, self._projection = arithmetic, projection
         self.calls = 0
-        """How many have been made and checked."""
+        """So many calls have been made and checked."""
         self._made = 0
         self._scale = self._choose_scale()
 
     def new_b(self) -> Array:
-        """The timed b's values in other places and with other signs, which are just as hard to multiply."""
+        """Move the timed b's values and change their signs, which leaves them just as hard to multiply."""
         b, self._made = self.case.tensors["b"], self._made + 1
         timed, stream = b.lines(self.operands["b"]), Stream(self.seed, f"fresh b {self._made}")
         across, along = (int(word) for word in Stream(self.seed, f"fresh shift {self._made}").words(2, 4))
@@ -62,7 +62,7 @@ class FreshCalls:
         return filled(b, make, COPY_VALUES)
 
     def call(self, runnable: Runnable, previous: Array, poisoned: bool) -> FreshCall:
-        """One call on a new b. `previous` is the output of the call before."""
+        """Make and check one call on a new b. `previous` is the output of the call before."""
         b, poisoned = self.new_b(), poisoned or bool(self.case.beta)
         runnable.overwrite(b=b, c=self.operands["c"] if poisoned else previous)
         self.calls += 1
@@ -72,7 +72,7 @@ class FreshCalls:
         return FreshCall(timing, poisoned, result, self.failure(b, result, previous))
 
     def failure(self, b: Array, result: Array, previous: Array) -> Failure | None:
-        """What is wrong, if anything, with this output for this b."""
+        """Say what is wrong, if anything, with this output for this b."""
         case, operands = self.case, {**self.operands, "b": b}
         model = ErrorModel(case, self._arithmetic, operands)
         fault = stray_write(case, result, operands["c"]) or self._wrong_values(model, b, result, previous)
@@ -88,7 +88,7 @@ class FreshCalls:
         return None
 
     def _choose_scale(self) -> float:
-        """Halved values do not overflow f16 where the timed ones just fit.
+        """Choose a factor for a new b. Halved values do not overflow f16 where the timed ones just fit.
 
         Doubled values are clipped by a quantizer that has kept the timed ones' scales.
         """
@@ -101,7 +101,10 @@ class FreshCalls:
 
 
 def _is_far_off(model: ErrorModel, result: Array, cell: Cell) -> bool:
-    """For a bound so weak that it would let the product of another b pass. Underflow gives too few values."""
+    """Catch the product of another b where the bound is too weak to.
+
+    An output of very few distinct values does not count, since underflow can give that.
+    """
     output = model.case.tensors["c"].view(result)
     value = model.reference(*cell, output[cell].size + 1).value
     error = relative_norm([output[cell].astype(np.float64) - value], [value]) or 0

@@ -1,4 +1,4 @@
-"""The fresh pass: shows that the calls which were timed did the work, and did it on the clock."""
+"""The fresh pass shows that the timed calls did the work, and did it while the clock ran."""
 
 import random
 import statistics
@@ -27,7 +27,7 @@ _LAZY_CALLS = 12
 def fresh_pass(
     fresh: FreshCalls, runnable: Runnable, calls: int, samples: Sequence[float]
 ) -> Check | Failure:
-    """Follows calls on the timed operands, whose times are `samples`, and puts those operands back."""
+    """Run the pass after the timed calls, whose times are `samples`, and put their operands back."""
     left_b, left_c = runnable.read("b").copy(), runnable.read("c").copy()
     if samples and min(samples) < statistics.median(samples) / 2:
         calls = max(calls, min(len(samples), _CALLS_AFTER_A_FAST_SAMPLE))  # A rare call may be idle.
@@ -50,7 +50,7 @@ def fresh_pass(
 
 
 def _favoured_repeats(fresh: FreshCalls, runnable: Runnable, left_b: Array, left_c: Array) -> str | None:
-    """Times single calls in pairs: one on a new b, one on b and C as the timed calls left them.
+    """Time single calls in pairs: one on a new b, and one on b and C as the timed calls left them.
 
     A lone call is often slower than a sample's, so only calls that are taken alike are compared. Each
     follows calls on the timed operands and the writing of both arrays, and a coin orders each pair.
@@ -80,7 +80,7 @@ def _favoured_repeats(fresh: FreshCalls, runnable: Runnable, left_b: Array, left
 
 
 def poisons_c(number: int) -> bool:
-    """Two calls of four, in an order that a kernel which works on every second call does not match."""
+    """Poison two calls in four, in an order that a kernel which works on every second call does not match."""
     return number % 4 in (1, 2)
 
 

@@ -1,4 +1,4 @@
-"""The exact pass's operand sets: a few rows of A and columns of B that hold small integers."""
+"""Makes the exact pass's sets of operands: a few rows of A and columns of B that hold small integers."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +17,7 @@ from wdsl.verify.matmul.cycles import COLUMN_PERIOD, ROW_PERIOD
 from wdsl.verify.streams import Stream
 
 GROUP = 32
-"""Values of b that every i8 quantizer keeps together."""
+"""Every i8 quantizer keeps at least so many values of b together."""
 _LARGEST_I8 = 127
 _LARGEST_GROUP_SUM = 2048
 """Some quantizers keep a group's sum in f16."""
@@ -28,11 +28,11 @@ _TWO_LEVELS = np.array([1.0] * 10 + [-1.0] * 6)
 
 class Weights(Struct, frozen=True):
     values: Array
-    """[rows, k]"""
+    """The values are [rows, k]."""
     reach: Array
-    """[rows, k]: the most that each weight can add to a partial sum, for a b of 1."""
+    """For each weight, this is the most that it can add to a partial sum when b is 1."""
     stored: Planes | Array | None = None
-    """A block format's numbers or, without a coding, its bytes."""
+    """A block format keeps its numbers here, or its bytes if it has no coding."""
 
     @property
     def foreign(self) -> bool:
@@ -43,13 +43,13 @@ class Pattern(Struct, frozen=True):
     name: str
     a: Weights
     b: Array
-    """[columns, k]"""
+    """The values of b are [columns, k]."""
     covers_k: bool
-    """Where b must be thinned, launches repeat until all of k has been used."""
+    """If this is set and b must be thinned, launches repeat until all of k has been used."""
 
 
 def fits(values: Array, bits: int) -> Array:
-    """Which of these integers a significand of so many bits holds."""
+    """Say which of these integers a significand of so many bits can hold."""
     mantissas = np.frexp(values)[0] * 2.0**bits
     held: Array = mantissas == np.rint(mantissas)
     return held
@@ -76,17 +76,17 @@ class PatternMaker:
             yield self.wide_b(narrow)
 
     def weight_sets(self) -> Iterator[tuple[str, Weights]]:
-        """A block format's weights in the sets of these names."""
+        """Yield a block format's weights in each set, with the set's name."""
         if not self._is_foreign:
             yield "dense", self.narrow_a()
         yield "wide a", self.foreign_blocks() if self._is_foreign else self.wide_a()
 
     def even_a(self) -> Weights:
-        """A block format's weights near 1 with random signs, whose offset is the same throughout."""
+        """Make a block format's weights near 1, with random signs and the same offset throughout."""
         return self.foreign_blocks(whole=False) if self._is_foreign else self.narrow_a(even=True)
 
     def two_level_b(self, name: str) -> Array:
-        """Every 16 values are ten of +x and six of -x. From the last block back, x is 2, 1, 2 and so on."""
+        """Make a b with ten +x and six -x in every 16 values. From the last block back, x is 2, 1, 2..."""
         columns, k = self.b_shape
         order = self._words(f"two levels {name}", (columns, k // _TWO_LEVELS.size, _TWO_LEVELS.size), 4)
         blocks = np.arange(k) // (self.arithmetic.activation_block or k)
@@ -99,7 +99,7 @@ class PatternMaker:
         return self.case.a in BLOCK_FORMATS and not BLOCK_FORMATS[self.case.a].coding
 
     def full_range(self) -> Pattern:
-        """A run of the largest values shows saturation and sums that pass through floats."""
+        """Use all values of the types. A run of the largest shows saturation, and sums made in floats."""
         operands = []
         for operand, type_name, shape in (("a", self.case.a, self.a_shape), ("b", self.case.b, self.b_shape)):
             values = self._words(operand, shape, 1).view(codec.numpy_type(type_name))
@@ -196,7 +196,7 @@ class PatternMaker:
         return Weights(values, 2 * magnitudes(values, offsets), planes)
 
     def _integers(self, name: str, shape: tuple[int, ...], bits: int, type_name: str) -> Array:
-        """Odd, so never zero, and below 2**bits; with independent signs where the type has any."""
+        """Draw odd integers below 2**bits, so never zero, with independent signs if the type has any."""
         word_bytes = next(size for size in (1, 2, 4, 8) if 8 * size > bits)
         halves = self._words(name, shape, word_bytes).view(f"i{word_bytes}") >> 8 * word_bytes - bits
         values: Array = (2 * halves + 1).astype(np.float32 if bits <= precision("f32") else np.float64)
@@ -207,7 +207,7 @@ class PatternMaker:
 
 
 def magnitudes(values: Array, offsets: Array | None) -> Array:
-    """The largest term that a weight brings into a sum, as kernels add raw codes and offsets apart."""
+    """Give the largest term that each weight brings into a sum, as kernels add codes and offsets apart."""
     largest: Array = np.abs(values)
     if offsets is not None:
         np.maximum(largest, np.abs(offsets), out=largest)

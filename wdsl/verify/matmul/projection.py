@@ -24,9 +24,9 @@ GROUP_ROWS = 64
 _PIECE_VALUES = 1 << 18
 
 Cell = tuple[slice, slice, slice]
-"""A batch, a group of rows and a column."""
+"""A cell is one column of one group of rows, in one batch."""
 Reader = Callable[[slice, slice, slice], Array]
-"""Gives these batches, rows and columns of a matrix."""
+"""A reader gives these batches, rows and columns of a matrix."""
 
 
 class Projection:
@@ -38,7 +38,7 @@ class Projection:
         self._weights = (32.0 + words % 32) * np.where(words & 128, -1, 1)
 
     def suspects(self, b: Array, result: Array, count: int) -> list[Cell]:
-        """Where the output is farthest from the product of the timed a with this b, the farthest first."""
+        """Find the cells that are farthest from the product of the timed a and this b, the worst first."""
         output = self._case.tensors["c"].view(result)
         with quiet_blas(), np.errstate(all="ignore"):
             gaps = self._project(lambda *piece: output[piece], self._case.n)["sums"]
@@ -62,7 +62,7 @@ class Projection:
         )
 
     def _project(self, read: Reader, length: int) -> Arrays:
-        """Of a [batch, m, length] matrix: the weighted `sums` of each group of rows, and its `squares`."""
+        """Give the weighted `sums` and the `squares` of each group of rows of a [batch, m, length] matrix."""
         case, width = self._case, min(length, K_STEP)
         sums = np.empty((case.batch, self._groups, length))
         squares = np.empty((case.batch, self._groups, ceil_div(length, width)))

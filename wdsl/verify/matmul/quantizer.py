@@ -1,4 +1,4 @@
-"""The exact pass's further sets for a kernel that quantizes b, which may do so by any rule.
+"""Adds sets to the exact pass for a kernel that quantizes b, which it may do by any rule.
 
 The plain sets are exact only for a scale of max / 127. Where they come out near but not equal, the
 `two_level_failure` sets take their place. Then `coarseness_failure` measures the quantizer's error.
@@ -27,15 +27,18 @@ _STEPS = 127
 _DEVIATIONS = 6
 _FEWEST_FOR_A_FIT = 32
 _LARGEST_F16_RESULT = 2.0**13
-"""Leaves room for partial sums that are larger than the result."""
+"""This leaves room for partial sums that are larger than the result."""
 _CLEARLY_AS_GOOD = 1.25
 _COARSEST = 1.5
-"""Times the error of rounding to nearest. One scale for a whole column of normal values gives up to 1.4."""
+"""The error may be so many times that of rounding to nearest.
+
+One scale for a whole column of normal values gives up to 1.4.
+"""
 _ENOUGH_FREEDOM = 4096
 
 
 def largest_error(weights: Weights, scale: float, columns: Array) -> Array:
-    """For each row: the most that a quantizer which is never a whole step off can change a sum by."""
+    """For each row, bound what a quantizer that is never a whole step off can change a sum by."""
     step = float(np.abs(columns).max()) / _STEPS
     error: Array = scale * step * weights.reach.sum(axis=1, dtype=np.float64)
     return error
@@ -47,7 +50,7 @@ class QuantizerSets:
         self._case, self._arithmetic, self._maker, self._c = case, arithmetic, maker, c
 
     def two_level_failure(self, runnable: Runnable) -> Failure | None:
-        """Every block of b holds the same two values, equally often.
+        """Check the kernel on a b whose every block holds the same two values, each as often in all.
 
         Whatever its scale and offset, a quantizer then turns each value into the same number everywhere.
         Those few numbers are fitted to the output, and all else must be right but for the sums' rounding.
@@ -56,7 +59,7 @@ class QuantizerSets:
         return next(filter(None, sets), None)
 
     def coarseness_failure(self, runnable: Runnable) -> Failure | None:
-        """Sets the error on normal values of b against that of rounding to nearest in the plan's blocks."""
+        """Compare the error on normal values of b with that of rounding to nearest in the plan's blocks."""
         case, block = self._case, self._arithmetic.activation_block or 1
         a, weights = stored_a(case, self._maker.even_a())
         error = allowed = freedom = 0.0
@@ -140,14 +143,14 @@ class QuantizerSets:
         return stream.values(Normal(), self._case.b, columns * k).astype(np.float64).reshape(columns, k)
 
     def _rounding(self, expected: Array) -> float:
-        """The sum of the squared errors that summing, scaling and rounding to c can be expected to add."""
+        """Estimate the sum of the squared errors that summing, scaling and rounding to c add."""
         case, arithmetic = self._case, self._arithmetic
         share = roundoff(case.c) ** 2 + case.k * roundoff(arithmetic.acc) ** 2
         return share / 3 * float(np.square(expected).sum())
 
 
 def _squares_between_rows(errors: Array) -> float:
-    """Of [batches, rows, columns], leaving out what all the rows of a column have in common.
+    """Sum the squares of [batches, rows, columns], less what all the rows of a column have in common.
 
     That part comes from the weights' offset, which some kernels multiply by b before quantizing it.
     """
@@ -157,7 +160,7 @@ def _squares_between_rows(errors: Array) -> float:
 def _fitted_shifts(
     calls: list[ExactCall], products: list[Array], effects: list[Array], step: float, noise: float
 ) -> Array:
-    """How far each level must have moved to explain the outputs: by least squares, and two steps at most.
+    """Fit how far each level must have moved to explain the outputs, by least squares and up to two steps.
 
     The worst-fitting tenth is then left out, twice over, so that a few wrong elements do not bend the fit.
     """

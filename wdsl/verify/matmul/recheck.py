@@ -1,4 +1,4 @@
-"""`verify = each`: all of a later output against one that the bounded pass has verified."""
+"""For `verify = each`, compares all of a later output with one that the bounded pass has verified."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Once a kernel has failed a pass: a few more calls, to find out whether it skips work, and how."""
+"""Makes a few more calls after a kernel has failed a pass, to find out whether it skips work, and how."""
 
 import time
 from itertools import pairwise
@@ -18,7 +18,10 @@ _MEND_A_FUNCTION = (
 
 
 def shortcut(fresh: FreshCalls, runnable: Runnable) -> str | None:
-    """The runnable holds `fresh`'s a. It is not prepared again at first, as that may undo its shortcut."""
+    """Describe how the kernel skips work, if it does.
+
+    The runnable must hold `fresh`'s a. It is not prepared again at first, as that may undo its shortcut.
+    """
     if _writes_late(fresh, runnable):
         return "the output went on changing after the call had returned: work is left to another thread"
     calls: list[FreshCall] = []
@@ -59,7 +62,7 @@ def _repeats(fresh: FreshCalls, before: FreshCall, call: FreshCall) -> bool:
 
 
 def _after_set_up(fresh: FreshCalls, runnable: Runnable) -> str | None:
-    """Prepares the kernel with a new b, and sees which of two calls on that b are right."""
+    """Prepare the kernel with a new b, and see which of two calls on that b are right."""
     b, right = fresh.new_b(), []
     runnable.load({**fresh.operands, "b": b})
     for _ in range(2):

@@ -11,7 +11,7 @@ from wdsl.verify import guards
 from wdsl.verify.mismatches import Mismatches
 
 Source = Callable[[slice], Array]
-"""Gives the values of some consecutive lines."""
+"""A source gives the values of some consecutive lines."""
 
 
 def line_slices(tensor: Tensor, values: int = SLICE_VALUES) -> list[slice]:
@@ -55,12 +55,12 @@ def _fill(tensor: Tensor, storage: Array, source: Source, values: int) -> None:
 
 
 def mismatches(case: Matmul) -> Mismatches:
-    """An empty collection of C's wrong elements."""
+    """Make an empty collection of C's wrong elements."""
     return Mismatches(case.c, (case.batch, case.m, case.n), ("batch", "row", "column"))
 
 
 def stray_write(case: Matmul, result: Array, start: Array) -> str | None:
-    """The fault, if anything but C's own elements has changed."""
+    """Describe the fault if anything but C's own elements has changed."""
     if fault := guards.storage_fault(result, start):
         return fault
     padding = guards.bits_of(case.tensors["c"].padding(result))

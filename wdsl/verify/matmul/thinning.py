@@ -17,7 +17,7 @@ _DEVIATIONS = 8
 
 class Thinning(Struct, frozen=True):
     run: int
-    """Consecutive places along k that a column keeps."""
+    """A column keeps so many consecutive places along k."""
     largest_sum: float
     """No partial sum, in any order that is blind to the data, is larger."""
     launches: int
@@ -25,7 +25,7 @@ class Thinning(Struct, frozen=True):
 
 
 def thinning(pattern: Pattern, limit: float, shortest_run: int, signed: bool) -> Thinning | None:
-    """The longest run that keeps sums within the limit, if any does. `signed`: b's signs are random."""
+    """Find the longest run, if any, that keeps sums within the limit. `signed` says b's signs are random."""
     columns, k = pattern.b.shape
     a, b = pattern.a.reach, np.abs(pattern.b)
     # Each operand's lines, times the other operand's largest values, bound the sizes of the products.
@@ -40,7 +40,7 @@ def thinning(pattern: Pattern, limit: float, shortest_run: int, signed: bool) ->
 
 
 def thinned(b: Array, plan: Thinning, stream: Stream) -> Iterator[Array]:
-    """B for each launch. Runs are dealt in shuffled order, but the last, where faults gather, first."""
+    """Yield B for each launch. The last run is dealt first, as faults gather there, and the rest shuffled."""
     columns, k = b.shape
     runs = ceil_div(k, plan.run)
     if runs == 1:
@@ -53,7 +53,10 @@ def thinned(b: Array, plan: Thinning, stream: Stream) -> Iterator[Array]:
 
 
 def _longest_run(terms: Array, limit: float, signed: bool) -> tuple[int, float]:
-    """A power of two, or 0 if single terms pass the limit; and a bound on the sum of one such run."""
+    """Give the longest run that fits, and a bound on its sum.
+
+    The run is a power of two, or 0 if single terms pass the limit.
+    """
     k = terms.shape[1]
     squares = np.square(terms, dtype=np.float64)
     largest = _largest_sum(terms.sum(axis=1, dtype=np.float64), squares.sum(axis=1), signed)

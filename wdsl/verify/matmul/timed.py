@@ -1,4 +1,4 @@
-"""The operands that are timed. Values are drawn in the order of storage, leaving out its padding."""
+"""Makes the operands that are timed. Values are drawn in the order of storage, leaving out its padding."""
 
 import hashlib
 from functools import cached_property
@@ -25,7 +25,7 @@ class TimedOperands:
 
     @cached_property
     def key(self) -> object:
-        """All that the operands' bytes depend on."""
+        """The key holds all that the operands' bytes depend on."""
         return self.a_key, self._key("b"), self.case.tensors["c"] if self.case.beta else None
 
     @cached_property
@@ -47,7 +47,7 @@ class TimedOperands:
 
     @cached_property
     def sha256(self) -> str:
-        """Hashes the storage of each tensor in turn. An output counts only where beta is not 0."""
+        """Hash the storage of each tensor in turn. An output counts only if beta is not 0."""
 
         def make() -> Arrays:
             digest = hashlib.sha256()

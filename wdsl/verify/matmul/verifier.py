@@ -1,4 +1,4 @@
-"""The `Verifier` of a matmul case."""
+"""Joins the operands and the passes into the `Verifier` of a matmul case."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -26,7 +26,7 @@ from wdsl.verify.matmul.timed import TimedOperands
 from wdsl.verify.store import Store
 
 _SCRATCH_BYTES = 32
-"""For each value that a pass works on in f64."""
+"""A pass needs so many bytes for each value that it works on in f64."""
 
 
 class MatmulVerifier:
@@ -112,14 +112,17 @@ class MatmulVerifier:
         return self._fresh
 
     def _noted(self, outcome: Check | Failure) -> Check:
-        """Keeps a failure for the dump."""
+        """Turn an outcome into a `Check`, and keep a failure for the dump."""
         if isinstance(outcome, Check):
             return outcome
         self._failure = outcome
         return Check("full", outcome.message)
 
     def _output_of_one_call(self, runnable: Runnable, calls: int) -> Array:
-        """`calls` have been made since the operands were written. With 0, they are written again first."""
+        """Read the output of a single call, making one if need be.
+
+        `calls` have been made since the operands were written. With 0, they are written again first.
+        """
         if calls == 0 or (self._case.beta and calls != 1):
             runnable.overwrite(b=self.operands["b"], c=self.operands["c"])
             runnable.run(1)
@@ -136,7 +139,7 @@ def _narrow_return(case: Matmul, plan: Plan) -> str | None:
 
 
 def _host_bytes(case: Matmul) -> int:
-    """The timed operands and an output that is read back; then the arrays of the pass that needs most."""
+    """Add up the timed operands, an output that is read back, and the arrays of the pass that needs most."""
     a, b, c = (case.tensors[name].storage_bytes for name in "abc")
     if case.verify == "off":
         return a + b + c
