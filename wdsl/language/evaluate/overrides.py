@@ -1,6 +1,6 @@
-"""`--set NAME=VALUE`: a scope inside every innermost case."""
+"""Applies `--set NAME=VALUE`, which acts as a scope inside every innermost case."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from wdsl.base.diagnostics import Problems, clip, did_you_mean
 from wdsl.language.evaluate.bindings import Binding, Setting, bind
@@ -10,7 +10,7 @@ from wdsl.model.kinds import FIELD_NAMES
 
 
 class Overrides:
-    """Each sets the `let` of its name where a case sees one, and otherwise the field."""
+    """Each override sets the `let` of its name if the case sees one, and otherwise the field."""
 
     def __init__(self, outline: Outline, problems: Problems) -> None:
         self._outline, self._problems = outline, problems
@@ -25,7 +25,7 @@ class Overrides:
             self._settings[name] = settings_of(statement, document, OVERRIDE_LEVEL)
 
     def settings(self, let: Callable[[str], object], takes: Callable[[Setting], bool]) -> dict[str, Setting]:
-        """The fields that they set in a case that sees these `let`s and takes these settings."""
+        """Give the fields that are overridden in a case that sees these `let`s and takes these settings."""
         chosen: dict[str, Setting] = {}
         for name, settings in self._settings.items():
             if let(name):
@@ -39,15 +39,12 @@ class Overrides:
         return chosen
 
     def report_untaken(self) -> None:
+        scopes = self._outline.scopes
         for name, binding in self.lets.items():
             if name not in self._taken:
-                lets = self._let_names()
+                lets = dict.fromkeys([*(let for scope in scopes for let in scope.lets), *scopes[0].used])
                 if name in FIELD_NAMES or name in lets:
                     self._problems.add(binding.place, f"no block in this file takes `{clip(name)}`")
                 else:
                     fix = option_hint(name) or did_you_mean(name, [*lets, *FIELD_NAMES])
                     self._problems.add(binding.place, f"no `let` or field is called `{clip(name)}`", fix)
-
-    def _let_names(self) -> Iterable[str]:
-        top = self._outline.scopes[0]
-        return {name: None for scope in self._outline.scopes for name in scope.lets} | dict.fromkeys(top.used)

@@ -1,4 +1,4 @@
-"""How each `expect` of a result fared, and the table of them."""
+"""Works out how each `expect` of a result fared, and makes the table of them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -18,15 +18,15 @@ _ORDER = ("missed", "untested", "met", "reported")
 
 
 class Claim(Struct, frozen=True):
-    """One `expect` of one result."""
+    """Holds the outcome of one `expect` for one result."""
 
     expect: Expectation
     outcome: Literal["missed", "untested", "met", "reported"]
     is_required: bool
-    """Whether a run has to meet it on this machine."""
+    """This is true if a run has to meet it on this machine."""
     measured: float | None = None
     reason: str | None = None
-    """Why there is no figure."""
+    """This says why there is no figure."""
 
 
 def claims_of(result: Result) -> tuple[Claim, ...]:
@@ -34,7 +34,7 @@ def claims_of(result: Result) -> tuple[Claim, ...]:
 
 
 def claims_status(claims: Iterable[Claim]) -> int:
-    """The exit status: 1 if one was missed, else 3 if a required one could not be tested, else 0."""
+    """Give the exit status: 1 if a claim was missed, else 3 if a required one was untested, else 0."""
     outcomes = {claim.outcome for claim in claims if claim.is_required}
     if "missed" in outcomes:
         return 1
@@ -42,19 +42,18 @@ def claims_status(claims: Iterable[Claim]) -> int:
 
 
 def expectations_table(cases: Iterable[tuple[str, Case, Sequence[Claim]]]) -> list[Part]:
-    """From each case's label and claims. A miss has a row of its own; the others share their `expect`'s."""
+    """Tabulate each labelled case's claims. A miss has its own row, and the rest share their `expect`'s."""
     gathered: dict[tuple[str, str, str | None, int | None], list[tuple[str, Case, Claim]]] = {}
     counts: Counter[str] = Counter()
     for place, (label, case, claims) in enumerate(cases):
         for claim in claims:
             counts[claim.outcome] += 1
             apart = place if claim.outcome == "missed" else None
-            gathered.setdefault((claim.outcome, claim.expect.text, claim.reason, apart), []).append(
-                (label, case, claim)
-            )
+            key = claim.outcome, claim.expect.text, claim.reason, apart
+            gathered.setdefault(key, []).append((label, case, claim))
     rows = []
-    for key in sorted(gathered, key=lambda key: _ORDER.index(key[0])):
-        (outcome, text, reason, _), alike = key, gathered[key]
+    for outcome, text, reason, apart in sorted(gathered, key=lambda key: _ORDER.index(key[0])):
+        alike = gathered[outcome, text, reason, apart]
         figures = sorted(
             (claim.measured, _figure(claim.expect, claim.measured, case))
             for _, case, claim in alike
@@ -85,12 +84,8 @@ def _claim(result: Result, outcome: Outcome) -> Claim:
         return Claim(expect, "untested", False, reason="no block format")
     lacking = "baseline has no time" if expect.subject == "speedup" else "not measured"
     is_for_this_device = holds_words(result.plan.device if result.plan else "", expect.on or "")
-    return Claim(
-        expect,
-        "untested" if is_for_this_device else "reported",
-        is_for_this_device,
-        reason=lacking if result.status == "ok" else result.status,
-    )
+    reason = lacking if result.status == "ok" else result.status
+    return Claim(expect, "untested" if is_for_this_device else "reported", is_for_this_device, reason=reason)
 
 
 def _figure(expect: Expectation, measured: float, case: Case) -> str:

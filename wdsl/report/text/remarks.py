@@ -1,4 +1,4 @@
-"""What a table's cells cannot hold: faults, skips and warnings."""
+"""Lists the faults, skips and warnings, which a table's cells cannot hold."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +9,7 @@ from wdsl.model import Backend, Result
 from wdsl.report.text.document import Part, grouped
 
 _CHOICES = ("backend", "baseline", "mul", "acc")
-"""The fields by which a file asks for one kernel or another."""
+"""By these fields a file asks for one kernel or another."""
 
 
 def remarks(results: Sequence[Result], labels: Sequence[str]) -> list[Part]:
@@ -23,9 +23,9 @@ def remarks(results: Sequence[Result], labels: Sequence[str]) -> list[Part]:
 
 
 def same_kernel(results: Sequence[Result], labels: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Labels and a warning, where rows of one problem asked for different things and ran the same."""
-    rivals: dict[bytes, list[int]] = {}
-    for place, result in enumerate(results):
+    """Yield labels and a warning wherever rows of one problem asked for different things but ran the same."""
+    rivals: dict[tuple[bytes, str], list[str]] = {}
+    for label, result in zip(labels, results, strict=True):
         if result.plan and result.status == "ok":
             case = result.case
             fields = [getattr(case, field) for field in case.__struct_fields__ if field not in _CHOICES]
@@ -34,12 +34,11 @@ def same_kernel(results: Sequence[Result], labels: Sequence[str]) -> Iterator[tu
             # Two GPUs of one model have one name.
             where = Backend(case.backend.code or "", case.backend.device, case.backend.gpu)
             key = json.encode([result.name, fields, plan, where], order="sorted")
-            rivals.setdefault(key, []).append(place)
-    for places in rivals.values():
-        plan_of_all = results[places[0]].plan
-        if len(places) > 1 and plan_of_all:
-            warning = f"ran the same kernel ({plan_of_all.kernel}), so any difference between them is noise"
-            yield " and ".join(labels[place] for place in places), warning
+            rivals.setdefault((key, plan.kernel), []).append(label)
+    for (_, kernel), alike in rivals.items():
+        if len(alike) > 1:
+            warning = f"ran the same kernel ({kernel}), so any difference between them is noise"
+            yield " and ".join(alike), warning
 
 
 def _reason(result: Result) -> str:

@@ -1,4 +1,4 @@
-"""The exact pass: operands whose product is the same in any order of summation, compared everywhere."""
+"""The exact pass compares every element, on operands whose product is the same in any order of summation."""
 
 import math
 
@@ -9,7 +9,7 @@ from wdsl.formats import codec
 from wdsl.model import Check, Matmul, Runnable
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes, cycles, quantizer
-from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, is_power_of_two, precision, scaling_roundoff
+from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, is_power_of_two, precision
 from wdsl.verify.matmul.exact_call import exact_call, stored_a
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.patterns import GROUP, Pattern, PatternMaker, fits
@@ -34,18 +34,16 @@ class ExactPass:
             self.limit = min(self.limit, room / max(1.0, abs(case.alpha)))
         self.notes: list[str] = []
         self.near_miss: Failure | None = None
-        """The first output that was not exact, but so near that the way of quantizing b may be the cause."""
+        """This is the first output that was not exact, but so near that b's quantizer may be the cause."""
         self.near_miss_has_cause = False
 
     def check(self, runnable: Runnable) -> Check | Failure:
-        case = self.case
+        case, arithmetic = self.case, self.arithmetic
         coverages: list[float] = []
         for pattern in self.maker.patterns():
             plan = self._thinning(pattern)
             if plan is None:
-                types = (
-                    f"b = {case.b}, c = {case.c}, mul = {self.arithmetic.mul}, acc = {self.arithmetic.acc}"
-                )
+                types = f"b = {case.b}, c = {case.c}, mul = {arithmetic.mul}, acc = {arithmetic.acc}"
                 self.notes.append(f"the {pattern.name} set is not exact with {types}")
                 continue
             if failure := self._check_set(runnable, pattern, plan, first=not coverages):
@@ -55,7 +53,7 @@ class ExactPass:
                 self.notes.append(f"the {pattern.name} set covered {plan.coverage:.1%} of k")
             if pattern.a.foreign:
                 self.notes.append(f"wdsl cannot encode {case.a}, so only the wide a set ran")
-        if self.arithmetic.activation_block and (failure := self._judge_quantizer(runnable)):
+        if arithmetic.activation_block and (failure := self._judge_quantizer(runnable)):
             return failure
         note = "; ".join(dict.fromkeys(self.notes)) or None
         if not coverages:
@@ -71,11 +69,11 @@ class ExactPass:
         return sets.coarseness_failure(runnable)
 
     def _most_telling(self, failure: Failure) -> Failure:
-        """The kernel is wrong after all, and its first miss may already have shown why."""
+        """Prefer the near miss if it showed a cause, now that the kernel is known to be wrong."""
         return self.near_miss if self.near_miss and self.near_miss_has_cause else failure
 
     def _thinning(self, pattern: Pattern) -> Thinning | None:
-        """None where these types cannot multiply the set exactly."""
+        """Decide how to thin the set, or give None if these types cannot multiply it exactly."""
         case, quantized = self.case, self.arithmetic.activation_block is not None
         if quantized and (case.b == "u8" or precision(case.b) < precision("i8")):
             return None
@@ -87,7 +85,7 @@ class ExactPass:
         return plan if held and plan.largest_sum <= self.limit and self._scale(plan) == 1 else None
 
     def _scale(self, plan: Thinning) -> float:
-        """A power of two for A that keeps an f16 output finite."""
+        """Choose a power of two for A that keeps an f16 output finite."""
         largest = plan.largest_sum * abs(self.case.alpha)
         if self.case.c != "f16" or is_integer(self.case.a) or largest <= _LARGEST_F16_SUM:
             return 1.0
@@ -108,9 +106,8 @@ class ExactPass:
             if not found.count:
                 continue
             rounding = abs(case.alpha) * quantizer.largest_error(pattern.a, scale, columns)
-            is_near = (
-                self.arithmetic.activation_block and not call.mismatches(expected, slack + rounding).count
-            )
+            quantized = self.arithmetic.activation_block is not None
+            is_near = quantized and not call.mismatches(expected, slack + rounding).count
             if is_near and self.near_miss:
                 continue
             terms = causes.Terms(weights, columns, slack)
@@ -122,7 +119,10 @@ class ExactPass:
         return None
 
     def _start(self, first: bool) -> tuple[Array, Array]:
-        """C's first values as [columns, rows], and its storage. Later sets' sums leave no room for any."""
+        """Give C's first values as [columns, rows], and its storage.
+
+        Only the first set starts from values other than zero, as the sums of later sets leave no room.
+        """
         case = self.case
         start = np.zeros((self.maker.b_shape[0], self.maker.a_shape[0]))
         if self.poisoned is not None:
@@ -130,14 +130,13 @@ class ExactPass:
         if first:
             start += Stream(case.seed, "exact c").words(start.size, 1).reshape(start.shape)
             start = start % (2 * _LARGEST_START + 1) - _LARGEST_START
-        return start, starting_output(
-            case.tensors["c"], cycles.columns_of_c(case, start.astype(codec.numpy_type(case.c)))
-        )
+        columns = cycles.columns_of_c(case, start.astype(codec.numpy_type(case.c)))
+        return start, starting_output(case.tensors["c"], columns)
 
     def _slack(self, plan: Thinning, scale: float, start: Array) -> float:
-        """What alpha and beta may add by rounding; 0 where they cannot."""
+        """Bound the error that alpha and beta may add by rounding. It is 0 if they cannot round."""
         case = self.case
-        unit = scaling_roundoff(case, self.arithmetic)
+        unit = self.arithmetic.scaling_roundoff(case)
         added = abs(case.beta) * float(np.abs(start).max())
         largest = abs(case.alpha) * scale * plan.largest_sum + added
         grid = min(abs(case.alpha) * scale or math.inf, abs(case.beta) if added else math.inf)

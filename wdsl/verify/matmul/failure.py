@@ -1,26 +1,25 @@
-"""What a pass that failed has seen, and the `.npz` that `--dump` makes of it."""
+"""Keeps what a failed pass has seen, and writes it as the `.npz` of `--dump`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from wdsl.base.arrays import Array
 from wdsl.model import Matmul, Operands
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     message: str
     operands: Operands
-    """Those of the call that went wrong."""
+    """The call that went wrong had these operands."""
     result: Array
     expected: Callable[[], Array | None]
-    """Computes the right C as [batch, m, n], unless that would take too long."""
+    """This computes the right C as [batch, m, n], unless that would take too long."""
     explained: bool = False
-    """Whether the message already names the cause."""
+    """This is true if the message already names the cause."""
 
 
 def write_dump(case: Matmul, operands: Operands, result: Array, expected: Array | None, path: Path) -> None:

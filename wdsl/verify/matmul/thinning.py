@@ -1,9 +1,9 @@
 """Keeps the exact pass's sums within the accumulator, by leaving each column of B one run along k."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from wdsl.base.arrays import Array
 from wdsl.base.sizes import ceil_div
@@ -15,10 +15,9 @@ _DEVIATIONS = 8
 """With independent signs, a partial sum strays this far with a chance of 2e-14 (Hoeffding)."""
 
 
-@dataclass(frozen=True)
-class Thinning:
+class Thinning(Struct, frozen=True):
     run: int
-    """Consecutive places along k that a column keeps."""
+    """A column keeps so many consecutive places along k."""
     largest_sum: float
     """No partial sum, in any order that is blind to the data, is larger."""
     launches: int
@@ -26,11 +25,11 @@ class Thinning:
 
 
 def thinning(pattern: Pattern, limit: float, shortest_run: int, signed: bool) -> Thinning | None:
-    """The longest run that keeps sums within the limit, if any does. `signed`: b's signs are random."""
+    """Find the longest run, if any, that keeps sums within the limit. `signed` says b's signs are random."""
     columns, k = pattern.b.shape
-    run, largest_sum = max(
-        _longest_run(terms, limit, signed) for terms in _term_bounds(pattern.a.reach, np.abs(pattern.b))
-    )
+    a, b = pattern.a.reach, np.abs(pattern.b)
+    # Each operand's lines, times the other operand's largest values, bound the sizes of the products.
+    run, largest_sum = max(_longest_run(x * y.max(axis=0), limit, signed) for x, y in ((a, b), (b, a)))
     if run < min(shortest_run, k):
         if shortest_run > 1:
             return None
@@ -41,9 +40,9 @@ def thinning(pattern: Pattern, limit: float, shortest_run: int, signed: bool) ->
 
 
 def thinned(b: Array, plan: Thinning, stream: Stream) -> Iterator[Array]:
-    """B for each launch. Runs are dealt in shuffled order, but the last, where faults gather, first."""
+    """Yield B for each launch. The last run is dealt first, as faults gather there, and the rest shuffled."""
     columns, k = b.shape
-    runs = -(-k // plan.run)
+    runs = ceil_div(k, plan.run)
     if runs == 1:
         yield b
         return
@@ -53,14 +52,11 @@ def thinned(b: Array, plan: Thinning, stream: Stream) -> Iterator[Array]:
         yield np.where(np.arange(k) // plan.run == dealt[:, None], b, 0)
 
 
-def _term_bounds(a: Array, b: Array) -> Iterator[Array]:
-    """Two bounds on the products' sizes, [lines, k]: each operand's lines against the other's largest."""
-    yield a * b.max(axis=0)
-    yield b * a.max(axis=0)
-
-
 def _longest_run(terms: Array, limit: float, signed: bool) -> tuple[int, float]:
-    """A power of two, or 0 if single terms pass the limit; and a bound on the sum of one such run."""
+    """Give the longest run that fits, and a bound on its sum.
+
+    The run is a power of two, or 0 if single terms pass the limit.
+    """
     k = terms.shape[1]
     squares = np.square(terms, dtype=np.float64)
     largest = _largest_sum(terms.sum(axis=1, dtype=np.float64), squares.sum(axis=1), signed)

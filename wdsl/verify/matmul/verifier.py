@@ -1,4 +1,4 @@
-"""The `Verifier` of a matmul case."""
+"""Joins the operands and the passes into the `Verifier` of a matmul case."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -26,7 +26,7 @@ from wdsl.verify.matmul.timed import TimedOperands
 from wdsl.verify.store import Store
 
 _SCRATCH_BYTES = 32
-"""For each value that a pass works on in f64."""
+"""A pass needs so many bytes for each value that it works on in f64."""
 
 
 class MatmulVerifier:
@@ -34,10 +34,9 @@ class MatmulVerifier:
         assert isinstance(job.case, Matmul)
         self._job, self._case, self._fresh_seed = job, job.case, fresh_seed
         require_host_memory(_host_bytes(job.case))
-        self._store = Store(store)
-        self._timed = TimedOperands(job.case, job, self._store)
+        self._timed = TimedOperands(job.case, job, Store(store))
         self._verified: VerifiedOutput | None = None
-        self._bounded_pass: BoundedPass | None = None
+        self._bounded: BoundedPass | None = None
         self._fresh: FreshCalls | None = None
         self._failure: Failure | None = None
 
@@ -59,13 +58,11 @@ class MatmulVerifier:
 
     def bounded_pass(self, runnable: Runnable, calls: int) -> Check:
         arithmetic = arithmetic_of(self._case, runnable.plan)
-        bounded = self._bounded_pass = self._bounded_pass or BoundedPass(
-            self._case, arithmetic, self._timed, self._projection, self._store
-        )
+        self._bounded = self._bounded or BoundedPass(arithmetic, self._timed, self._projection)
         result = self._output_of_one_call(runnable, calls)
-        check = self._noted(bounded.check(result))
+        check = self._noted(self._bounded.check(result))
         if self._case.verify == "each" and not check.fault and not self._verified:
-            self._verified = VerifiedOutput(bounded, result)
+            self._verified = VerifiedOutput(self._bounded, result)
         return check
 
     def recheck(self, runnable: Runnable, calls: int) -> str | None:
@@ -101,7 +98,7 @@ class MatmulVerifier:
 
     @cached_property
     def _projection(self) -> Projection:
-        return Projection(self._case, self._timed, self._store)
+        return Projection(self._timed)
 
     def _fresh_calls(self, plan: Plan) -> FreshCalls:
         if self._fresh:
@@ -109,22 +106,23 @@ class MatmulVerifier:
         case, timed, projection = self._case, self._timed, self._projection
         if Constant(0) in (case.a_data, case.b_data):  # No change to b would show in C.
             case = replace(case, a_data=Normal(), b_data=Normal())
-            timed = TimedOperands(case, self._job, self._store)
-            projection = Projection(case, timed, self._store)
-        self._fresh = FreshCalls(
-            case, arithmetic_of(case, plan), timed.operands, projection, self._fresh_seed
-        )
+            timed = TimedOperands(case, self._job, timed.store)
+            projection = Projection(timed)
+        self._fresh = FreshCalls(arithmetic_of(case, plan), timed, projection, self._fresh_seed)
         return self._fresh
 
     def _noted(self, outcome: Check | Failure) -> Check:
-        """Keeps a failure for the dump."""
+        """Turn an outcome into a `Check`, and keep a failure for the dump."""
         if isinstance(outcome, Check):
             return outcome
         self._failure = outcome
         return Check("full", outcome.message)
 
     def _output_of_one_call(self, runnable: Runnable, calls: int) -> Array:
-        """`calls` have been made since the operands were written. With 0, they are written again first."""
+        """Read the output of a single call, making one if need be.
+
+        `calls` have been made since the operands were written. With 0, they are written again first.
+        """
         if calls == 0 or (self._case.beta and calls != 1):
             runnable.overwrite(b=self.operands["b"], c=self.operands["c"])
             runnable.run(1)
@@ -141,7 +139,7 @@ def _narrow_return(case: Matmul, plan: Plan) -> str | None:
 
 
 def _host_bytes(case: Matmul) -> int:
-    """The timed operands and an output that is read back; then the arrays of the pass that needs most."""
+    """Add up the timed operands, an output that is read back, and the arrays of the pass that needs most."""
     a, b, c = (case.tensors[name].storage_bytes for name in "abc")
     if case.verify == "off":
         return a + b + c
