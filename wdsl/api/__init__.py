@@ -1,1 +1,18 @@
-"""Joins the stages. Nothing here prints or exits."""
+"""Joins the stages into the functions that `wdsl` exports and the commands call.
+
+Nothing here prints or exits.
+
+    record = wdsl.run(wdsl.loads("matmul x { shape = 64x8x256; backend = numpy }"))
+    record.results[0].status    # "ok"
+
+running       `run` and `plan_rows`
+provenance    describes for the record what was run
+git           finds the commit that holds a workload
+output        reserves the record's path, and saves the record
+resuming      checks that an earlier run was of the same work
+reproducing   `reproduce`, which runs a record's workloads again
+devices       `devices`, and the measuring of their ceilings
+tuning        `tune`, which shares a budget of time among cases
+search        searches for one case's fastest parameters
+duel          decides whether one plan is really faster than another
+"""

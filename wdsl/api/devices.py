@@ -1,4 +1,4 @@
-"""Every backend and its devices, and their measured ceilings."""
+"""Lists every backend with its devices, and measures the devices' ceilings."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,12 +15,12 @@ from wdsl.runner.workers.messages import Peak, Peaked, Refused
 
 
 class Offer(Struct, frozen=True):
-    """What one backend finds on this machine."""
+    """An offer holds the devices that one backend finds on this machine."""
 
     backend: Backend
     targets: tuple[Target, ...] = ()
     reason: str | None = None
-    """Why it finds nothing, and what would help."""
+    """If the backend finds nothing, this says why and what would help."""
 
 
 def devices(names: Sequence[str] | None = None) -> list[Offer]:
@@ -35,7 +35,7 @@ def devices(names: Sequence[str] | None = None) -> list[Offer]:
 
 
 def measure_ceilings(on_target: Callable[[Target], None]) -> list[tuple[Target, dict[str, float] | str]]:
-    """Measure and cache each device's ceilings; in their place, the reason if that failed."""
+    """Measure and cache each device's ceilings. A device that fails has the reason in their place."""
     measured: list[tuple[Target, dict[str, float] | str]] = []
     with closing(Machine()) as machine:
         for target in (target for offer in devices(ceilings.BACKENDS) for target in offer.targets):

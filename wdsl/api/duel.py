@@ -1,4 +1,4 @@
-"""Whether one plan is really faster than another, from times that were taken in turn."""
+"""Decides whether one plan is really faster than another, from times that were taken in turn."""
 
 import math
 import statistics
@@ -7,14 +7,14 @@ from collections.abc import Sequence
 REAL_GAIN = 0.98
 """A time must be below this share of the default's to count as a gain at all."""
 FEWEST_PAIRS = 7
-"""With fewer, not even a clean sweep is `_DEVIATIONS` from chance."""
+"""With fewer pairs, even winning them all is less than `_DEVIATIONS` standard deviations from chance."""
 _FEWEST_PAIRS_TO_LOSE = 3
 _MOST_PAIRS = 20
 _DEVIATIONS = 3.0
 
 
 def challenger_wins(default: Sequence[float], challenger: Sequence[float]) -> bool | None:
-    """None while more pairs of times might settle it.
+    """Say whether the challenger is faster, or return None while more pairs of times might settle it.
 
     This is Mann and Whitney's test, which goes by order alone. A busy machine's times fall into a fast and a
     slow cluster, and a test on means would take a short run of luck there for a steady gain.

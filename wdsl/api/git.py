@@ -1,4 +1,4 @@
-"""The commit of the repository that holds a workload.
+"""Finds the commit of the repository that holds a workload.
 
 A stranger's workload may come with a `.git` directory, whose configuration can name programs for `git status`
 to run: a file monitor, filters, a transport. All are turned off.
@@ -9,7 +9,7 @@ import subprocess
 
 
 def state(directory: str) -> tuple[str | None, bool | None]:
-    """The commit, and whether tracked files differ from it; None for what git cannot tell."""
+    """Return the commit and whether tracked files differ from it. Either is None if git cannot tell."""
     commit = _git(directory, [], "rev-parse", "HEAD")
     keys = _git(directory, [], "config", "--list", "--name-only", "--null") if commit else None
     if keys is None:

@@ -1,4 +1,4 @@
-"""Where a run's record and journal go."""
+"""Decides where a run's record and journal go, and saves the record."""
 
 import os
 import tempfile
@@ -80,7 +80,7 @@ def existing_record(path: Path) -> Record | None:
 
 
 def save(record: Record, path: Path, resumed: bool) -> Path | None:
-    """Write it, and say where. Results never give way to a record of skips, which is then not written.
+    """Write the record and return its path. A record of only skips is not written over one with results.
 
     An incomplete record takes the place of no file but the one that it resumed.
     """
@@ -97,7 +97,7 @@ def save(record: Record, path: Path, resumed: bool) -> Path | None:
 
 
 def _incomplete_path(path: Path) -> Path:
-    """The first such name that is free, or that an incomplete record has."""
+    """Return the first `.incomplete` name beside the path that is free or holds an incomplete record."""
     names = (path.with_name(f"{path.stem}.incomplete{end}{path.suffix}") for end in chain([""], count(2)))
     return next(name for name in names if not os.path.lexists(name) or _is_incomplete(name))
 

@@ -1,4 +1,4 @@
-"""The record's account of what was run: workloads, the user's code, the hashes of data, the commit."""
+"""Describes for the record what was run: workloads, the user's code, the hashes of data and the commit."""
 
 import hashlib
 import posixpath
@@ -26,7 +26,7 @@ def describe(workloads: Sequence[Workload]) -> Provenance:
 
 
 def reread(workloads: Sequence[Workload], paths: Iterable[str]) -> dict[str, str]:
-    """The present text of the files that an earlier run read, but for those that have gone."""
+    """Read again the files that an earlier run read, leaving out those that have gone."""
     found = {written: next(filter(Path.is_file, _places(workloads, written)), None) for written in paths}
     return {written: code_files.read(path) for written, path in found.items() if path}
 
@@ -66,7 +66,7 @@ def _merge(files: dict[str, str], more: dict[str, str], workload: Workload) -> N
 
 
 def _code_of(workload: Workload) -> dict[str, str]:
-    """The files that the backends name. Workers report what those include or import."""
+    """Read the files that the backends name. Workers report what those include or import."""
     code: dict[str, str] = {}
     for backend in backends_of(workload):
         try:

@@ -24,7 +24,7 @@ _DEEPEST_PARENTS = 16
 
 
 def reproduce(record: Record, *, data: Sequence[PathLike] = (), **options: Any) -> Record:
-    """A new record of the same workloads, for `compare`. `options` are those of `run`.
+    """Run a record's workloads again and return a new record to `compare`. `options` are those of `run`.
 
     Data files are found by their hash: where the workload names them, or under the directories in `data`.
     """
@@ -94,7 +94,7 @@ def _find(written: str, digest: str, places: Sequence[Path]) -> Path:
 
 
 def _candidates(written: str, places: Sequence[Path]) -> Iterator[Path]:
-    """The likeliest first, as hashing a model takes seconds."""
+    """Yield the places where a data file may be, the likeliest first, as hashing a model takes seconds."""
     name = PureWindowsPath(written)
     for place in (*places, Path()):
         yield locate(privacy.local_path(written.replace("\0", "")), str(place), {})

@@ -1,4 +1,4 @@
-"""Whether an earlier run was of the same work, so that `--resume` may go on from it."""
+"""Checks that an earlier run was of the same work, so that `--resume` may go on from it."""
 
 import hashlib
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from wdsl.runner import privacy
 
 
 def finished_record(path: Path, source: Provenance, workloads: Sequence[Workload]) -> Record | None:
-    """A complete record of these very workloads leaves nothing to resume."""
+    """Return the record at `path` if it is a complete one of these workloads, which leaves nothing to do."""
     existing = existing_record(path)
     if existing is None:
         return None
@@ -36,6 +36,6 @@ def _content(source: Provenance) -> Provenance:
 
 
 def fingerprint(source: Provenance, rows: Sequence[Row]) -> str:
-    """What a journal must begin with."""
+    """Hash the sources and the plans. Only a journal that begins with this hash can be resumed."""
     planned = [(row.entry, row.job and (row.job.plan, row.job.target.versions)) for row in rows]
     return hashlib.sha256(msgspec.json.encode((_content(source), planned))).hexdigest()

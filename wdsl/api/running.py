@@ -1,4 +1,4 @@
-"""Workloads to a record."""
+"""Runs workloads and makes their record."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -30,7 +30,7 @@ PathLike = str | os.PathLike[str]
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during a run. `record` holds what had finished, and is saved at `path` if one was asked for."""
+    """Ctrl-C stopped a run. `record` holds what had finished, and is saved at `path` if one was asked for."""
 
     def __init__(self, record: Record, path: Path | None) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class NotSavedError(InputError):
 def plan_rows(
     workload: Workload | Sequence[Workload], *, device: str | None = None, allow_code: bool = False
 ) -> list[Row]:
-    """What would run on this machine, or why not."""
+    """Plan each case on this machine without running it. A row holds its job, or the reason for a skip."""
     with closing(Machine()) as machine:
         return plan_workloads(admit(workload, device, allow_code), lambda backend, _: machine.probe(backend))
 
@@ -119,7 +119,7 @@ def run(
 
 
 def admit(workload: Workload | Sequence[Workload], device: str | None, allow_code: bool) -> list[Workload]:
-    """The workloads with `--device` noted in them, unless one names code and that is not allowed."""
+    """Note `--device` in the workloads, and refuse any that names code unless that is allowed."""
     workloads = [workload] if isinstance(workload, Workload) else list(workload)
     if not workloads:
         raise InputError("there is no workload to run")
@@ -149,7 +149,7 @@ def _without_software(probe: Probe) -> Probe:
 
 
 def _embedded_files(record: Record) -> list[str]:
-    """Those that the command did not name."""
+    """List the files that the record embeds although the command did not name them."""
     used = (name for source in record.source.workloads for name in source.files if name != source.main)
     return [for_terminal(name) for name in dict.fromkeys([*used, *record.source.code])]
 

@@ -1,4 +1,4 @@
-"""The search for one case's fastest parameters."""
+"""Searches for one case's fastest parameters."""
 
 import math
 import statistics
@@ -27,25 +27,25 @@ _QUICK = Until(noise=0.01, min=5, time=0.05)
 _CAREFUL = Until(noise=0.0, min=3, time=0.1)
 _GPU_WARMUP_SECONDS = 0.2
 _CAREFUL_OVERHEAD_SECONDS = 0.1
-"""To load a built kernel and its operands again."""
+"""It takes about this long to load a built kernel and its operands again."""
 _FINALISTS = 3
 _FARTHEST_IN_A_PAIR = 2
-"""Places in a parameter's list, where two parameters change at once."""
+"""Where two parameters change at once, each moves at most this many places in its list of values."""
 _SHORTEST_TIMEOUT_SECONDS = 10.0
 _MOST_AT_ONCE = 12
 _WORKER_BYTES = 1 << 30
-"""Allowed for an interpreter, a compiler and a driver's context, beside the operands."""
+"""A worker may need this much for an interpreter, a compiler and a driver's context, beside operands."""
 
 
 class Trial(Struct, frozen=True):
     params: Params
     seconds: float | None
     reason: str | None = None
-    """Why it has no time: it was wrong, crashed, hung or did not build."""
+    """A trial without a time says here whether it was wrong, crashed, hung or did not build."""
 
 
 class Search:
-    """Best first: try next the untried neighbours, one or two parameters away, of the fastest trial."""
+    """The search goes best first: it tries next what is one or two parameters away from the fastest trial."""
 
     def __init__(
         self, job: Job, manifest: Manifest, turns: Turns, store: str, on_trial: Callable[[Trial], None]
@@ -56,9 +56,9 @@ class Search:
         self._timeout_seconds = job.case.timeout
         self._seen: set[tuple[int, ...]] = set()
         self.trials: list[Trial] = []
-        """The first is the default plan."""
+        """The first trial is the default plan."""
         self.best: Trial | None = None
-        """The default, if it runs, until another has beaten it beyond the noise."""
+        """The default is the best, if it runs, until another has beaten it beyond the noise."""
 
     def run(self, budget_seconds: float) -> None:
         started = time.monotonic()
@@ -84,7 +84,7 @@ class Search:
         self._confirm(started + budget_seconds)
 
     def changes(self) -> Params:
-        """Enough of the best parameters that the defaults give the rest, which can then follow the shape."""
+        """Return enough of the best parameters that the defaults, which follow the shape, give the rest."""
         pinned = dict(self._job.case.backend.params)
         best = self.best.params if self.best else {}
         while wrong := best.items() - self._given_by_row(pinned).items():
@@ -95,7 +95,7 @@ class Search:
         return pinned
 
     def _given_by_row(self, params: Params) -> Params:
-        """To a case that states none, once the manifest has a `tuned` row of these."""
+        """Return what a case that states no parameters would get, if these were a `tuned` row."""
         row = Tuned(self._kernel.name, params, device=self._job.target.name)
         manifest = replace(self._manifest, tuned=(*self._manifest.tuned, row))
         with suppress(UnavailableError):
@@ -133,7 +133,7 @@ class Search:
         self.best = replace(challenger, seconds=statistics.median(times[1])) if won else self.trials[0]
 
     def _duel_seconds(self) -> float:
-        """About what the shortest duel that can be won would take; nothing while there is no challenger."""
+        """Estimate the time of the shortest duel that can be won. It is 0 while there is no challenger."""
         if not _beating(self.trials[0], self.trials):
             return 0.0
         sampling_seconds = max(_CAREFUL.time, _CAREFUL.min * _seconds(self.trials[0]))
@@ -144,7 +144,7 @@ class Search:
         return trial
 
     def _at_once(self) -> int:
-        """As many candidates as have a core each, in half of the host's memory and of the device's."""
+        """Count the candidates that get a core each and fit in half the host's and the device's memory."""
         case, plan = self._job.case, self._job.plan
         each_bytes = _WORKER_BYTES + plan.memory_bytes + 2 * (case.input_bytes + case.output_bytes)
         memory_bytes = min(filter(None, (host.memory_bytes(), self._job.target.memory_bytes)))
@@ -170,7 +170,7 @@ class Search:
         return filter(None, (self._planned(params | change) for _, change in changes))
 
     def _planned(self, params: Params) -> Job | None:
-        """The job with these parameters, unless it breaks a constraint or has been tried."""
+        """Make the job with these parameters, unless it breaks a constraint or has been tried."""
         key = tuple(params[name] for name in self._kernel.params)
         if key not in self._seen:
             self._seen.add(key)
@@ -179,7 +179,7 @@ class Search:
         return None
 
     def _finalist(self, params: Params) -> Job:
-        """Each warms up for as long: under a lasting load a GPU lowers its clocks."""
+        """Make a carefully timed job. All warm up equally long, as a lasting load lowers a GPU's clocks."""
         job = self._job_with(params)
         long_warmup = job.target.type == "gpu" and job.case.warmup == "auto"
         warmup = Duration(_GPU_WARMUP_SECONDS) if long_warmup else job.case.warmup

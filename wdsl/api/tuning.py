@@ -19,7 +19,7 @@ from wdsl.runner.turns import Turns
 
 
 class Tuning(Struct, frozen=True):
-    """The search for one case. Its first trial is the default plan."""
+    """A tuning is the outcome of the search for one case. Its first trial is the default plan."""
 
     entry: Entry
     job: Job | None
@@ -27,11 +27,11 @@ class Tuning(Struct, frozen=True):
     best: Trial | None = None
     reason: str | None = None
     changes: dict[str, int] = {}
-    """The stated parameters, and those of the best that the defaults do not give."""
+    """These are the stated parameters, and those of the best trial that the defaults do not give."""
 
 
 class TuningInterrupted(KeyboardInterrupt):
-    """Ctrl-C during `tune`. The last of `tunings` may have been cut short, before any gain was confirmed."""
+    """Ctrl-C stopped `tune`. The last of `tunings` may have been cut short before any gain was confirmed."""
 
     def __init__(self, tunings: list[Tuning]) -> None:
         super().__init__()

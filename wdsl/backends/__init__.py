@@ -1,4 +1,18 @@
-"""One module or package a backend, imported only in a worker."""
+"""Turns a planned job into a `Runnable`. Each backend is a module or a package, imported only in a worker.
+
+    with closing(backends.module(job.plan.backend).prepare(job)) as runnable:
+        runnable.load(operands)
+        timing = runnable.run(10)
+        c = runnable.read("c").copy()
+
+cpu/        our C kernels, and the user's
+vulkan/     our Vulkan shaders, and the user's
+opencl/     our OpenCL kernels, and the user's
+peers/      other projects' libraries, and the user's Python function
+on_device   the `Runnable` that keeps a case's tensors in a device's memory
+tiles       the `Runnable` of an mmt4d kernel on the host
+ceilings    what the measuring of ceilings shares among backends
+"""
 
 from collections.abc import Iterable, Sequence
 from importlib import import_module
@@ -10,10 +24,13 @@ from wdsl.model import Backend, Job, Matmul, Plan, Runnable, Target, Timing
 
 
 class BackendModule(Protocol):
-    """Importing one needs no driver or library. Both functions raise `UnavailableError` for a skip."""
+    """Importing a backend needs no driver or library. Both functions raise `UnavailableError` for a skip."""
 
     def probe(self, backend: Backend) -> list[Target]:
-        """Every device, never none. Only `lib` (an absolute path here) and ggml's `device` may matter."""
+        """List every device, or raise if there is none.
+
+        Only `lib` (an absolute path here) and ggml's `device` may matter.
+        """
 
     def prepare(self, job: Job) -> Runnable:
         """Compile and allocate."""
@@ -25,7 +42,7 @@ def module(name: str) -> BackendModule:
 
 
 def warnings(job: Job, timings: Sequence[Timing]) -> Iterable[str]:
-    """What a backend has to say about a round, if its module has a function of this name."""
+    """Return what a backend has to say about a round, if its module has a function of this name."""
     own = getattr(module(job.plan.backend), "warnings", None)
     return cast(Iterable[str], own(job, timings)) if own else ()
 
@@ -38,5 +55,5 @@ def require_stated(case: Matmul, plan: Plan) -> None:
 
 
 def prepare_by_kind(package: str, job: Job) -> Runnable:
-    """For a backend with a submodule named after each kind of block, which is imported only when needed."""
+    """Prepare a job with the backend's submodule for its kind of block, imported only when needed."""
     return cast(Runnable, import_module(f"{package}.{job.case.kind}").prepare(job))

@@ -1,4 +1,4 @@
-"""What the backends' `peak` functions share."""
+"""Holds what the backends' `peak` functions share."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from wdsl.devices.protocol import Timer
 from wdsl.model import Target
 
 Timed = tuple[str, Timer, float]
-"""A ceiling's name, what makes so many calls, and the operations or bytes of one."""
+"""This is a ceiling's name, the timer of its calls, and the operations or bytes of one call."""
 
 _LEAST_READ_BYTES = {"cpu": 256 << 20, "software": 256 << 20, "gpu": 2 << 30}
 _CACHE_MULTIPLE = 8
@@ -23,7 +23,10 @@ _WARMING_SECONDS = 0.6
 
 
 def by_type(rates: Iterable[tuple[str, float]]) -> dict[str, float]:
-    """The best rate under each name. f32's units can multiply the narrower types too, so they set a floor."""
+    """Keep the best rate under each name.
+
+    f32's units can multiply narrower types too, so they set a floor.
+    """
     best: dict[str, float] = {}
     for name, rate in rates:
         best[name] = max(rate, best.get(name, 0))
@@ -35,23 +38,23 @@ def by_type(rates: Iterable[tuple[str, float]]) -> dict[str, float]:
 
 
 def read_bytes(target: Target) -> int:
-    """How much memory the test of bandwidth reads: far more than the caches hold, if there is room."""
+    """Return how much memory the test of bandwidth reads: far more than the caches hold, if there is room."""
     wanted = max(_LEAST_READ_BYTES[target.type], _CACHE_MULTIPLE * target.cache_bytes)
     return min(wanted, target.memory_bytes // 4 or wanted)
 
 
 def noise(size_bytes: int) -> Array:
-    """Bytes that no memory system can compress."""
+    """Make bytes that no memory system can compress."""
     return np.resize(np.frombuffer(np.random.default_rng(0).bytes(1 << 20), np.uint8), size_bytes)
 
 
 def grid(target: Target) -> tuple[int, int]:
-    """The work-groups and the steps of a launch that fills the device, yet is short on its slowest unit."""
+    """Choose groups and steps so that a launch fills the device, yet is short on its slowest unit."""
     return (256, 64) if target.type == "software" else (48 * max(16, target.limits["compute_units"]), 1024)
 
 
 def best_rates(timed: list[Timed]) -> Iterator[tuple[str, float]]:
-    """Each name with its best work a second in each pass, on a warm device."""
+    """Warm the device up, then yield each name with its best rate in each pass."""
     for _, run, _ in timed:  # Some drivers compile at the first launch.
         run(1)
     _best_rate(*timed[0][1:], _WARMING_SECONDS)

@@ -1,4 +1,4 @@
-"""The `Runnable` that keeps a case's tensors in any device's memory."""
+"""Defines the `Runnable` that keeps a case's tensors in any device's memory."""
 
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,7 +16,7 @@ Closable = TypeVar("Closable", bound=Memory[Any] | Runnable)
 
 
 class Layout(NamedTuple):
-    """How a kernel wants a tensor stored, where that is not as the case stores it."""
+    """A layout says how a kernel wants a tensor stored, where that is not as the case stores it."""
 
     size_bytes: int
     arrange: Callable[[Array], Array]
@@ -33,7 +33,10 @@ class OnDevice(Generic[Buffer]):
         self._stored: dict[str, list[Buffer]] = {}
         self._loaded: dict[str, weakref.ref[Array]] = {}
         self.copies: list[dict[str, Buffer]] = [{} for _ in range(job.plan.copies)]
-        """What kernels are given, by name. Each copy has inputs of its own, and all share the rest."""
+        """Kernels get their buffers from here, by name.
+
+        Each copy has inputs of its own, and all share the rest.
+        """
         for name, tensor in self._tensors.items():
             size_bytes = self._layouts[name].size_bytes if name in self._layouts else tensor.storage_bytes
             if tensor.role == "output":
@@ -84,7 +87,7 @@ def launching(
     programs: Sequence[Program],
     layouts: Mapping[str, Layout] | None = None,
 ) -> Runnable:
-    """Run the plan's launches, each from the program at the same place."""
+    """Make a runnable of the plan's launches. `programs` has a program for each launch, in the same order."""
     runnable = OnDevice(job, device, layouts)
     steps = list(zip(programs, job.plan.launches, strict=True))
     runnable.timer = device.timer(steps, runnable.copies, job.plan.clock)

@@ -1,4 +1,4 @@
-"""The `Runnable` of an mmt4d kernel on the host, ours or a peer's."""
+"""Defines the `Runnable` of an mmt4d kernel on the host, ours or a peer's."""
 
 import time
 from collections.abc import Callable
@@ -21,7 +21,7 @@ class TileCalls(OnDevice[Array]):
         first = self.copies[0]
         inputs = (as_strided(first[name], [job.plan.copies * first[name].size]) for name in "ab")
         self.arrays = (first["c"][: job.case.output_bytes], *inputs)
-        """The bytes of out, lhs and rhs. The copies of an input follow one another with no gap."""
+        """These are the bytes of out, lhs and rhs. The copies of an input follow one another with no gap."""
         self._next_copy = 0
 
     def run(self, calls: int) -> Timing:

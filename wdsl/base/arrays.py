@@ -17,7 +17,7 @@ _FEWEST_FOR_THREADS = 4
 
 
 def slices(lines: int, values_a_line: int = 1, values: int = SLICE_VALUES) -> list[slice]:
-    """Consecutive ranges of whole lines, each of about so many values."""
+    """Cut the lines into consecutive ranges that each hold about `values` values."""
     step = max(1, values // values_a_line)
     return [slice(start, min(start + step, lines)) for start in range(0, lines, step)]
 
@@ -25,7 +25,7 @@ def slices(lines: int, values_a_line: int = 1, values: int = SLICE_VALUES) -> li
 def in_threads(
     work: Callable[[Piece], Outcome], pieces: Sequence[Piece], threads: int | None = None
 ) -> list[Outcome]:
-    """Each piece's outcome, in order. No thread outlives the call, so none can disturb a timing."""
+    """Return each piece's outcome, in order. No thread outlives the call, so none can disturb a timing."""
     if threads == 1 or len(pieces) < _FEWEST_FOR_THREADS:
         return [work(piece) for piece in pieces]
     with ThreadPoolExecutor(threads or usable_cores()) as pool:

@@ -13,7 +13,10 @@ from wdsl.base.host import allowed_cores
 
 
 def cpu_shares(threads: int) -> list[set[int]]:
-    """Each thread's logical CPUs. All the allowed cores are dealt out, so a thread can avoid a busy one."""
+    """Give each thread its logical CPUs.
+
+    All allowed cores are dealt out, so a thread can avoid a busy one.
+    """
     cores = allowed_cores()
     count = max(1, min(threads, len(cores)))
     return [set().union(*cores[thread % count :: count]) for thread in range(threads)]
@@ -21,7 +24,7 @@ def cpu_shares(threads: int) -> list[set[int]]:
 
 @contextmanager
 def confined_to(cpus: set[int]) -> Iterator[None]:
-    """For the calling thread, which is set free afterwards: the threads that it starts inherit its CPUs."""
+    """Confine the calling thread only for a while, since threads that it starts inherit its CPUs."""
     before = _exchange(cpus)
     try:
         yield

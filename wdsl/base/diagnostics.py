@@ -1,4 +1,4 @@
-"""Places in a text, messages about them, and the one way in which those are shown."""
+"""Defines places in a text, messages about them, and the one way in which those are shown."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -16,14 +16,14 @@ _LOOKALIKES = str.maketrans("ol", "01", "_")
 
 
 class Document(Struct, frozen=True, eq=False):
-    """A text with `\\n` line endings, under the name that messages give it."""
+    """A document is a text with `\\n` line endings, under the name that messages give it."""
 
     name: str
     text: str
 
 
 class Span(Struct, frozen=True, gc=False):
-    """Characters `start` up to `end` of a document."""
+    """A span is the characters of a document from `start` up to `end`."""
 
     document: Document
     start: int
@@ -48,7 +48,7 @@ class Span(Struct, frozen=True, gc=False):
 class Diagnostic(Struct, frozen=True):
     span: Span
     message: str
-    """The cause, in the user's terms."""
+    """The message gives the cause in the user's terms."""
     fix: str | None = None
     severity: Literal["error", "warning"] = "error"
 
@@ -67,7 +67,7 @@ class Diagnostic(Struct, frozen=True):
 
 
 class SourceError(InputError):
-    """What is wrong with a workload's text. Its `str` is the whole message."""
+    """A workload's text has errors. The exception's `str` is the whole message."""
 
     def __init__(self, *diagnostics: Diagnostic) -> None:
         super().__init__(*diagnostics)
@@ -103,7 +103,7 @@ class Problems:
         return _in_file_order(self._warnings)
 
     def fatal(self, span: Span, message: str, fix: str | None = None) -> SourceError:
-        """The error to raise for a problem after which nothing more can be checked."""
+        """Return the error to raise for a problem after which nothing more can be checked."""
         self._errors[span] = Diagnostic(span, message, fix)
         return self._error()
 
@@ -120,18 +120,18 @@ def _in_file_order(diagnostics: dict[Span, Diagnostic]) -> list[Diagnostic]:
 
 
 def clip(text: str) -> str:
-    """The user's text, short enough to stand in a message."""
+    """Shorten the user's text so that it can stand in a message."""
     text = " ".join(text[: 4 * _LONGEST_WORD].split("\n"))
     return text if len(text) <= _LONGEST_WORD else text[: _LONGEST_WORD - 3] + "..."
 
 
 def series(words: Sequence[str], conjunction: str = "or") -> str:
-    """`a, b or c`."""
+    """Join words as in `a, b or c`."""
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def did_you_mean(word: str, candidates: Iterable[str]) -> str | None:
-    """The fix for a misspelt word, if one of the candidates is near it."""
+    """Suggest a fix for a misspelt word, if one of the candidates is near it."""
     meant = nearest(word, candidates)
     return meant and f"did you mean `{clip(meant)}`?"
 
@@ -149,7 +149,7 @@ def nearest(word: str, candidates: Iterable[str]) -> str | None:
 
 
 def _excerpt(span: Span) -> tuple[str, str]:
-    """The span's first line, clipped around it, and the carets to go beneath."""
+    """Return the span's first line, clipped around the span, and the carets to go beneath it."""
     from unicodedata import combining, east_asian_width
 
     def width(part: str) -> int:

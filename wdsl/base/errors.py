@@ -1,4 +1,4 @@
-"""The exceptions that wdsl raises on purpose."""
+"""Defines the exceptions that wdsl raises on purpose."""
 
 
 class InputError(Exception):

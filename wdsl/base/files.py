@@ -1,4 +1,4 @@
-"""Writing a file so that a reader, or a crash, finds the old text or the new and never a part."""
+"""Writes a file so that a reader, or a crash, finds the old text or the new and never a part."""
 
 import os
 import shutil
@@ -32,7 +32,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def _take_attributes(temporary: Path, path: Path) -> bool:
-    """Whether the temporary file can now take the other's place unnoticed."""
+    """Copy the file's owner and permissions, and say whether the temporary file can replace it unnoticed."""
     try:
         old, new = path.stat(), temporary.stat()
     except FileNotFoundError:

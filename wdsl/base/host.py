@@ -1,4 +1,4 @@
-"""Facts about the machine that this process runs on, with a fallback for each on every system."""
+"""Finds facts about the machine that this process runs on, with a fallback for each on every system."""
 
 import os
 import platform
@@ -17,7 +17,7 @@ _VENDORS = ("nvidia", "amd", "intel", "apple", "qualcomm", "arm", "mesa")
 
 
 def vendor_word(text: str) -> str:
-    """A target's `vendor`, from a device's or its maker's name."""
+    """Find a target's `vendor` in the name of a device or of its maker."""
     lowered = text.lower().replace("advanced micro devices", "amd")
     return next((vendor for vendor in _VENDORS if vendor in lowered), "")
 
@@ -29,7 +29,7 @@ def cpu_name() -> str:
 
 
 def cpu_model() -> str:
-    """Tells generations apart where a virtual machine gives them all one name."""
+    """Return the model numbers, which tell generations apart where a virtual machine names all alike."""
     keys = ("cpu family", "model", "stepping", "CPU implementer", "CPU part")
     return ", ".join(f"{key} {_cpu_info()[key]}" for key in keys if key in _cpu_info())
 
@@ -42,7 +42,7 @@ def _cpu_info() -> dict[str, str]:
 
 
 def allowed_cores() -> list[set[int]]:
-    """The logical CPUs that this thread may run on, by physical core; none where the system does not tell."""
+    """Group the logical CPUs that this thread may use by physical core. The list is empty if unknown."""
     cores: dict[str, set[int]] = {}
     for cpu in sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else ():
         cores.setdefault(_core_of(cpu), set()).add(cpu)
@@ -55,7 +55,7 @@ def _core_of(cpu: int) -> str:
 
 
 def thread_ids() -> list[int]:
-    """This process's threads; none where the system does not tell."""
+    """List this process's threads. The list is empty where the system does not tell."""
     try:
         return [int(thread.name) for thread in THREADS.iterdir()]
     except OSError:
@@ -63,7 +63,7 @@ def thread_ids() -> list[int]:
 
 
 def usable_cores() -> int:
-    """The physical cores that this process may use, within its container's or its job's quota."""
+    """Count the physical cores that this process may use, within its container's or its job's quota."""
     cores = len(allowed_cores()) or psutil.cpu_count(logical=False) or os.cpu_count() or 1
     for group in _cgroups("cpu"):
         version_1 = (read_text(group / f"cpu.cfs_{name}_us") for name in ("quota", "period"))
@@ -74,14 +74,14 @@ def usable_cores() -> int:
 
 
 def memory_bytes() -> int:
-    """Within the container's or the job's limit."""
+    """Return the machine's memory, or the container's or the job's limit if that is less."""
     names = ("memory.max", "memory.limit_in_bytes")
     limits = (read_text(group / name) for group in _cgroups("memory") for name in names)
     return min([int(psutil.virtual_memory().total), *map(int, filter(str.isdigit, limits))])
 
 
 def _cgroups(controller: str) -> Iterator[Path]:
-    """This process's control groups of either version, and those above them, whose limits bind it too."""
+    """Yield this process's control groups of either version, and their parents, which limit it too."""
     own = {}
     for line in read_text(Path("/proc/self/cgroup")).splitlines():
         _, controllers, path = line.split(":", 2)
@@ -95,7 +95,7 @@ def _cgroups(controller: str) -> Iterator[Path]:
 
 
 def read_text(path: Path) -> str:
-    """A system file's text, or nothing where this system has no such file."""
+    """Read a system file. The text is empty where this system has no such file."""
     try:
         return path.read_text(errors="replace").strip()
     except OSError:
@@ -104,7 +104,7 @@ def read_text(path: Path) -> str:
 
 @cache
 def cache_bytes() -> dict[int, int]:
-    """One data cache's size at each level."""
+    """Return the size of one data cache at each level."""
     sizes = {}
     for index in _CPUS.glob("cpu0/cache/index*"):
         size = read_text(index / "size")
@@ -117,7 +117,7 @@ def cache_bytes() -> dict[int, int]:
 
 
 def last_level_bytes(caches: dict[int, int]) -> int:
-    """All the last-level caches together: a server has one for each socket or chiplet."""
+    """Add up all the last-level caches, since a server has one for each socket or chiplet."""
     if not caches:
         return 0
     level = str(max(caches))

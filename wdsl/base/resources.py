@@ -1,4 +1,4 @@
-"""Where bundled files and the user's cache are."""
+"""Locates the bundled files and the user's cache."""
 
 import os
 import tempfile
@@ -9,13 +9,16 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def bundled(*parts: str) -> Path:
-    """A path under `grammar`, `kernels` or `workloads`, in a wheel or in a checkout."""
+    """Return a path under `grammar`, `kernels` or `workloads`, in a wheel or in a checkout."""
     installed = _PACKAGE / "_data"
     return (installed if installed.is_dir() else _PACKAGE.parent).joinpath(*parts)
 
 
 def cache_directory(name: str) -> Path:
-    """A writable directory for what can be rebuilt; a temporary one where the user's cache is not."""
+    """Return a directory for what can be rebuilt.
+
+    It is a temporary one if the user's cache is not writable.
+    """
     import platformdirs
 
     directory = Path(os.environ.get("WDSL_CACHE") or platformdirs.user_cache_dir("wdsl")) / name

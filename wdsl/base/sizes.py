@@ -1,4 +1,4 @@
-"""The arithmetic of buffers and grids."""
+"""Does the arithmetic of buffers and grids."""
 
 from collections.abc import Sequence
 

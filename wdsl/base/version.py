@@ -1,3 +1,3 @@
-"""The release's number, read by the build too."""
+"""Holds the release's number, which the build reads too."""
 
 __version__ = "0.1.0"

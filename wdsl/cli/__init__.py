@@ -1,4 +1,22 @@
-"""Arguments, printing and exit status. Each command imports what it needs when it runs, to start quickly."""
+"""Reads the `wdsl` command's arguments, prints, and sets the exit status.
+
+Each command imports what it needs when it runs, to start quickly. A command's docstring is its help text.
+
+    wdsl run example:quickstart -o record.json    # calls running.run
+    wdsl report record.json                       # calls records.report
+
+running       `run` and `reproduce`
+inspecting    `check`, `plan` and `examples`
+records       `report` and `compare`
+devices       `devices`
+tuning        `tune`
+importing     `import`
+formatting    `fmt`
+options       the arguments that several commands share
+console       standard output, standard error and the exit statuses
+progress      the progress bar
+among_ranks   lets only rank 0 go on under `mpiexec` or `srun`
+"""
 
 import atexit
 import gc

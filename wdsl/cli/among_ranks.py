@@ -1,4 +1,4 @@
-"""For a command that `mpiexec` or `srun` has started several times over."""
+"""Coordinates a command that `mpiexec` or `srun` has started several times over."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +29,7 @@ def among_ranks() -> "Iterator[Ranks | None]":
 
 
 def _join_ranks() -> "Ranks | None":
-    """None where this process is alone."""
+    """Join the other ranks, or return None if this process is alone."""
     from wdsl.runner.mpi import launched
 
     several = launched.among_several()

@@ -1,4 +1,4 @@
-"""Standard output for data, standard error for all else, and the exit statuses."""
+"""Prints data to standard output and all else to standard error, and names the exit statuses."""
 
 import sys
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""`wdsl devices`."""
+"""Implements `wdsl devices`."""
 
 from typing import TYPE_CHECKING, Annotated
 

@@ -1,4 +1,4 @@
-"""`wdsl fmt`."""
+"""Implements `wdsl fmt`."""
 
 import os
 from pathlib import Path
@@ -30,7 +30,7 @@ def fmt(
 
 
 def _format(name: str, check: bool) -> bool:
-    """Whether the file was not canonical. A bundled example is never rewritten."""
+    """Format a file and say whether it was not canonical. A bundled example is never rewritten."""
     from wdsl.base.files import write_atomically
     from wdsl.language.sources import locate
     from wdsl.language.syntax.format import format_text

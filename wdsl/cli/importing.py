@@ -1,4 +1,4 @@
-"""`wdsl import`."""
+"""Implements `wdsl import`."""
 
 import sys
 from pathlib import Path

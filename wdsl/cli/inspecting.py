@@ -1,4 +1,4 @@
-"""`wdsl check`, `wdsl plan` and `wdsl examples`: what would run."""
+"""Implements `wdsl check`, `wdsl plan` and `wdsl examples`, which show what would run."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -79,7 +79,7 @@ def examples(
 
 
 def _about(text: str) -> str:
-    """The first sentence of the opening comment."""
+    """Return the first sentence of the opening comment."""
     lines = takewhile(lambda line: line.startswith("#"), text.splitlines())
     return " ".join(line.lstrip("# ") for line in lines).split(". ")[0].removesuffix(".")
 

@@ -1,4 +1,4 @@
-"""Arguments that several commands share."""
+"""Declares and reads the arguments that several commands share."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -77,7 +77,7 @@ def enforce_strict(workloads: "Sequence[Workload]", shortfalls: Sequence[str] = 
 
 
 def share(text: str) -> float:
-    """`5%`, or `0.05`."""
+    """Read a tolerance that is written as `5%` or as `0.05`."""
     try:
         value = float(text.strip().removesuffix("%")) / (100 if text.strip().endswith("%") else 1)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar on a terminal, a line a step elsewhere."""
+"""Shows progress on standard error, as a bar on a terminal and as a line for each step elsewhere."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ from wdsl.model import Case
 from wdsl.report.text.escape import for_terminal
 
 Update = Callable[[str, float, float], None]
-"""Takes what is running now, how much is done, and how much there is."""
+"""An update takes what is running now, how much is done, and how much there is."""
 
 
 def describe(name: str, case: Case) -> str:

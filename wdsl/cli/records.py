@@ -1,4 +1,4 @@
-"""`wdsl report` and `wdsl compare`."""
+"""Implements `wdsl report` and `wdsl compare`."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -56,7 +56,7 @@ def show_records(records: "Sequence[Record]", format: str, titles: Sequence[str]
 def show_comparison(
     old: "Record", new: "Record", tolerance: float, format: str, strict: bool, reproducing: bool = False
 ) -> int:
-    """Gives the exit status."""
+    """Print the comparison and return the exit status."""
     from wdsl.report.compare.records import compare
     from wdsl.report.compare.text import render_comparison
 

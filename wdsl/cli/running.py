@@ -1,4 +1,4 @@
-"""`wdsl run` and `wdsl reproduce`."""
+"""Implements `wdsl run` and `wdsl reproduce`."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -95,7 +95,7 @@ def reproduce(
 
 
 def _refuse_standard_output(output: Path | None) -> None:
-    """The record and the table would run into one another."""
+    """Refuse an `-o` that is standard output, where the record and the table would run into one another."""
     with suppress(OSError):
         if output and str(output) != os.devnull and (str(output) == "-" or _leads_to(output, os.fstat(1))):
             raise InputError(f"-o {output} is standard output; to print the record, use --format json")
@@ -150,7 +150,7 @@ def _exit_status(record: "Record", workloads: "Sequence[Workload]", strict: bool
 
 
 def _shortfalls(record: "Record") -> list[str]:
-    """What only `--strict` holds against a run."""
+    """List what only `--strict` holds against a run."""
     from wdsl.report.text.expectations import claims_of
 
     results = record.results

@@ -1,4 +1,4 @@
-"""`wdsl tune`."""
+"""Implements `wdsl tune`."""
 
 import time
 from typing import TYPE_CHECKING, Annotated
@@ -112,7 +112,7 @@ def _as_text(tuning: "Tuning", toml: bool) -> str:
 
 
 def _tuned_row(job: "Job", params: dict[str, int]) -> str:
-    """For this device, these types and this class of shapes."""
+    """Write a manifest's `[[tuned]]` row for this device, these types and this class of shapes."""
     case = job.case.problem()
     when = [f"{name} == {case[name]!r}" for name in ("a", "layout", "variant") if name in case]
     if job.plan.regime:

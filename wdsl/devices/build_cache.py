@@ -1,4 +1,4 @@
-"""The user's cache of what is slow to make, such as compiled kernels.
+"""Keeps what is slow to make, such as compiled kernels, in the user's cache.
 
 A file appears whole, under a name that ends in its own hash. So runs need no lock, and damage shows.
 """

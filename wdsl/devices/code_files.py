@@ -1,4 +1,4 @@
-"""The files that a compiler or Python reads for a kernel. Backends note them, and the record embeds them."""
+"""Tracks the files that a compiler or Python reads for a kernel, so that the record can embed them."""
 
 import base64
 import re
@@ -13,7 +13,7 @@ C_SUFFIXES = (
     *(".c", ".h", ".inc", ".inl", ".def", ".cc", ".cpp", ".hh", ".hpp", ".s"),
     *(".cl", ".clh", ".ocl", ".comp", ".glsl", ".glslh"),
 )
-"""Of the languages that have C's comments and preprocessor."""
+"""These suffixes belong to the languages that have C's comments and preprocessor."""
 SUFFIXES = (*C_SUFFIXES, ".spv", ".py", ".toml")
 
 _listeners: list[Callable[[Path], None]] = []
@@ -33,13 +33,16 @@ def listening(listener: Callable[[Path], None]) -> Iterator[None]:
 
 
 def note(path: Path) -> None:
-    """Raises `InputError` for a file that a record may not hold, so call it before quoting the compiler."""
+    """Report a file that was read.
+
+    This raises `InputError` for a file that a record may not hold, so call it before quoting the compiler.
+    """
     for listener in _listeners:
         listener(path)
 
 
 def read(path: Path) -> str:
-    """The file as a record holds it. Only source code is taken, whatever a link to it is called."""
+    """Read a file as a record holds it. Only source code is taken, whatever a link to it is called."""
     try:
         if not path.is_file():
             raise MissingFileError(f"cannot read {path}: it is missing, or is not a regular file")
@@ -67,6 +70,6 @@ def as_bytes(text: str) -> bytes:
 
 
 def dependencies(rule: str) -> list[Path]:
-    """The files in the rule for `make` that a compiler writes as its dependency file."""
+    """List the files in the rule for `make` that a compiler writes as its dependency file."""
     words = re.findall(r"(?:\\ |\S)+", re.sub(r"\\\r?\n", " ", rule).partition(": ")[2])
     return [Path(re.sub(r"\\([ #:])", r"\1", word).replace("$$", "$")).absolute() for word in words]

@@ -1,4 +1,4 @@
-"""The order in which a GPU interface's devices are numbered, which makes the first the default."""
+"""Sets the order in which a GPU interface's devices are numbered. The first is the default."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +10,7 @@ from wdsl.model.target import one_for_each_card
 
 
 def best_first(targets: Sequence[Target]) -> list[Target]:
-    """Discrete GPUs, integrated ones, a card's further drivers, then software devices.
+    """Put discrete GPUs first, then integrated ones, a card's further drivers, and software devices.
 
     NVIDIA's cards come first and in CUDA's order, so that a number means one card on every backend.
     """

@@ -1,4 +1,4 @@
-"""The machine's CPU as the target of any backend that runs on it."""
+"""Describes the machine's CPU as the target of any backend that runs on it."""
 
 from wdsl.base import host
 from wdsl.model import Target
@@ -9,7 +9,7 @@ _USUAL_CACHE_BYTES = {1: 32 << 10, 2: 512 << 10}
 def host_target(
     backend: str, features: tuple[str, ...] = (), versions: dict[str, str] | None = None
 ) -> Target:
-    """The CPU as a backend's target, with the limits `cores`, `l1_bytes`, `l2_bytes` and `l3_bytes`."""
+    """Describe the CPU as a target, with the limits `cores`, `l1_bytes`, `l2_bytes` and `l3_bytes`."""
     caches = host.cache_bytes()
     sizes = {f"l{level}_bytes": (_USUAL_CACHE_BYTES | caches).get(level, 0) for level in (1, 2, 3)}
     return Target(

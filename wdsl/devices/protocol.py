@@ -1,4 +1,7 @@
-"""What every device offers. Nothing here knows of matmul: there are only bytes, programs and launches."""
+"""Says what every device offers.
+
+Nothing here knows of matmul: there are only bytes, programs and launches.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeVar
@@ -11,11 +14,14 @@ Program = TypeVar("Program")
 Source = TypeVar("Source", contravariant=True)
 
 Timer = Callable[[int], Timing]
-"""Makes so many calls, waits for the last, and gives their time."""
+"""A timer makes so many calls, waits for the last, and gives their time."""
 
 
 class Memory(Protocol[Buffer]):
-    """A device's memory, opened for one case. A backend for another project's library needs no more."""
+    """This is a device's memory, opened for one case.
+
+    A backend for another project's library needs no more.
+    """
 
     def allocate(self, what: str, size_bytes: int, copies: int = 1) -> list[Buffer]:
         """Give buffers that last until `close`. `what` names them in the skip if there is no room."""
@@ -34,7 +40,7 @@ class Memory(Protocol[Buffer]):
 
 
 class Device(Memory[Buffer], Protocol[Buffer, Program, Source]):
-    """A device that also builds kernels and launches them."""
+    """A device has memory, and also builds kernels and launches them."""
 
     def build(self, source: Source, constants: Constants) -> Program: ...
 

@@ -16,11 +16,11 @@ import psutil
 from wdsl.base.errors import UnavailableError
 
 Signatures = Mapping[str, tuple[Any, ...]]
-"""For each C function: its result's ctypes type, then its arguments'."""
+"""For each C function, this gives the ctypes type of its result and then those of its arguments."""
 
 
 class SharedLibrary:
-    """A loaded library. Its attributes are the functions of `signatures`, bound when first used."""
+    """Wraps a loaded library. Its attributes are the functions of `signatures`, bound when first used."""
 
     def __init__(self, location: Path | str, signatures: Signatures) -> None:
         self.location = location
@@ -32,14 +32,14 @@ class SharedLibrary:
 
     @property
     def file(self) -> Path | None:
-        """Where the system's loader was given a bare name, the file that it took."""
+        """Return the library's file. If the system's loader was given a bare name, find the file it took."""
         if (location := Path(self.location)).parent != Path():
             return location
         mapped = (Path(region.path) for region in psutil.Process().memory_maps())
         return next((path for path in mapped if path.name.startswith(location.name)), None)
 
     def address(self, symbol: str) -> int | None:
-        """None where this version of the library lacks the symbol."""
+        """Return a symbol's address, or None where this version of the library lacks it."""
         return ctypes.cast(getattr(self._handle, symbol, 0), ctypes.c_void_p).value
 
     def bind(self, symbol: str, signature: tuple[Any, ...] = (None,)) -> Any:
@@ -61,7 +61,7 @@ class SharedLibrary:
 
 
 def library_files(stem: str, directories: Iterable[Path]) -> list[Path]:
-    """The libraries in the first directory that has any whose name matches `stem`, a regular expression.
+    """List the libraries whose names match `stem`, a regular expression, in the first directory that has any.
 
     The stem leaves out `lib`, the version and the suffix. Each library counts once, in its current version.
     """
@@ -85,7 +85,7 @@ def _currency(name: re.Match[str]) -> tuple[int, list[int]]:
 def load_library(
     stem: str, signatures: Signatures, directories: Iterable[Path], remedy: str
 ) -> SharedLibrary:
-    """From the first of these directories that has it, else from wherever the system's loader looks."""
+    """Load a library from the first of these directories that has it, else from where the system looks."""
     files = library_files(stem, directories)
     location = files[0] if files else find_library(stem)
     if location is None:
@@ -94,13 +94,13 @@ def load_library(
 
 
 def directories_in(variable: str, *subdirectories: str) -> list[Path]:
-    """What an environment variable lists, or these subdirectories of each."""
+    """List the directories in an environment variable, or these subdirectories of each."""
     roots = [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry]
     return [root / subdirectory for root in roots for subdirectory in subdirectories or (".",)]
 
 
 def usual_directories() -> list[Path]:
-    """Where the user's search path, pip, conda and the system's packages put libraries, in that order."""
+    """List where the user's search path, pip, conda and system packages put libraries, in that order."""
     search_path = {"win32": "PATH", "darwin": "DYLD_LIBRARY_PATH"}.get(sys.platform, "LD_LIBRARY_PATH")
     prefixes = (sys.prefix, site.getuserbase(), "/usr/local", "/opt/homebrew", "/usr")
     below = ("lib", "lib64", f"lib/{sysconfig.get_config_var('MULTIARCH')}", "Library/bin")

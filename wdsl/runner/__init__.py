@@ -1,1 +1,25 @@
-"""Plans to measurements to a record: workers, stopping rules, rounds, ranks and the journal."""
+"""Measures planned cases in other processes, and turns the measurements into a record.
+
+Each round of a block runs in fresh workers. `wdsl.run` drives this package as follows.
+
+    journal = Journal(None, "", resume=False)
+    with closing(Machine()) as machine:
+        run_rounds(rows, machine, journal, dump=None, on_step=print)
+    record = record_of(rows, journal, source, environment.describe(), hostnames=False)
+
+rounds          the order of work
+machine         sends each request to a worker or to MPI ranks
+workers/        the processes that load drivers and run kernels
+mpi/            runs a case on several ranks at once
+turns           measures several jobs side by side, for tuning
+sampling        warm-up, and the rules for when to stop
+operand_store   the directory in which workers share costly operands
+variables       the environment variables that bear on speed
+journal         keeps each finished round, for `--resume`
+interrupts      keeps Ctrl-C from costing the record
+results         turns a case's rounds into its result
+ceilings        caches the devices' ceilings, and gives each result its share
+environment     describes the machine
+privacy         takes the user's and the host's names out of a record
+recording       puts the record together
+"""

@@ -1,4 +1,4 @@
-"""Measured ceilings, cached by device and driver, and each result's share of them."""
+"""Caches measured ceilings by device and driver, and works out each result's share of them."""
 
 import hashlib
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ def save(target: Target, ceilings: dict[str, float]) -> None:
 
 
 def load(targets: Iterable[Target]) -> dict[str, dict[str, float]]:
-    """By device name, the best that any backend reached. A new driver or core count voids an entry."""
+    """Load the best that any backend reached, by device name. A new driver or core count voids an entry."""
     found: dict[str, dict[str, float]] = {}
     stale = set()
     for target in targets:
@@ -48,7 +48,10 @@ def load(targets: Iterable[Target]) -> dict[str, dict[str, float]]:
 
 
 def with_share(result: Result, target: Target, ceilings: dict[str, float]) -> Result:
-    """The larger of its shares of arithmetic and, if its operands cannot have been in cache, of bandwidth."""
+    """Add the result's share of the arithmetic ceiling, or of the bandwidth ceiling if that is larger.
+
+    Bandwidth counts only if the operands cannot have been in cache.
+    """
     case, plan = result.case, result.plan
     if not (plan and result.rate and result.bandwidth) or not case.is_product or plan.mul not in ceilings:
         return result

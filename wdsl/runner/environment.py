@@ -1,4 +1,4 @@
-"""The record's account of the machine."""
+"""Describes the machine for the record."""
 
 import platform
 from contextlib import suppress
@@ -15,7 +15,7 @@ from wdsl.runner import variables
 
 
 def describe() -> Environment:
-    """As a run starts; the devices that ran are added at its end."""
+    """Describe the machine as a run starts. The devices that ran are added at its end."""
     versions = {"wdsl": __version__, "python": platform.python_version()}
     for package in ("numpy", "ml_dtypes"):
         with suppress(metadata.PackageNotFoundError):

@@ -1,4 +1,4 @@
-"""Each finished round of each case, appended to a file beside the record, for `--resume`."""
+"""Appends each finished round of each case to a file beside the record, for `--resume`."""
 
 import glob
 import os
@@ -44,11 +44,11 @@ class Journal:
         self._is_unchanged = is_unchanged
         self.rounds: dict[int, list[Measurement]] = {}
         self.code: dict[str, str] = {}
-        """The user's files that those rounds read. Each is kept with the first round that did."""
+        """These are the user's files that those rounds read. Each is kept with the first round that did."""
         self.trouble: str | None = None
         self.resumed = False
         self.notice: str | None = None
-        """What became of an earlier run's journal."""
+        """This tells the user what became of an earlier run's journal."""
         self._path = path
         self._synced_at = -float("inf")
         if path is None:
@@ -130,7 +130,7 @@ def _names_aside(path: Path) -> Iterator[Path]:
 
 
 def unfinished(path: Path) -> list[Path]:
-    """The journal if there is one, and those that were set aside and are newer than any whole record."""
+    """List the journal if there is one, and those that were set aside and are newer than any whole record."""
     record = path.with_suffix("")
     aside = sorted(filter(Path.is_file, path.parent.glob(f"{glob.escape(path.name)}.old*")))
     with suppress(InputError):
@@ -140,7 +140,7 @@ def unfinished(path: Path) -> list[Path]:
 
 
 def _read(path: Path) -> tuple[str | None, list[_Line]]:
-    """The fingerprint, if this is a journal, and the lines that are whole."""
+    """Return the file's fingerprint, if it is a journal, and the lines that are whole."""
     lines = []
     with path.open("rb") as file:
         try:

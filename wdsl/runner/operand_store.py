@@ -1,4 +1,4 @@
-"""The temporary directory in which a block's workers share costly operands."""
+"""Makes the temporary directory in which a block's workers share costly operands."""
 
 import shutil
 import tempfile
@@ -11,7 +11,7 @@ _PREFIX = "wdsl-operands-"
 
 
 def operand_store() -> tempfile.TemporaryDirectory[str]:
-    """Also removes those that killed runs left, which may hold gigabytes."""
+    """Make a new directory, and remove those that killed runs left, which may hold gigabytes."""
     for path in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*-*"):
         owner = path.name.removeprefix(_PREFIX).partition("-")[0]
         if owner.isdecimal() and len(owner) < 10 and not psutil.pid_exists(int(owner)):

@@ -16,7 +16,10 @@ from wdsl.devices import code_files
 from wdsl.model import Record
 
 _FREE_TEXT = frozenset({"reason", "warnings", "fault", "note", "details", "variables", "versions", "system"})
-"""Keys whose strings come from outside. Only there are names replaced: a host may be called `cpu`."""
+"""The strings under these keys come from outside.
+
+Only there are names replaced: a host may be called `cpu`.
+"""
 _UNTOUCHED = frozenset({"host", "samples"})
 
 _DOUBLE, _SINGLE = r'"(?:[^"\\\n]|\\.)*"', r"'(?:[^'\\\n]|\\.)*'"
@@ -32,7 +35,7 @@ _SPIRV_MAGIC = b"\x03\x02\x23\x07"
 
 
 class _Private(NamedTuple):
-    """A part of a text that must not be published."""
+    """This marks a part of a text that must not be published."""
 
     start: int
     end: int
@@ -52,7 +55,10 @@ def scrub(record: Record) -> Record:
 
 
 def restored(text: str, stand_ins: Iterable[tuple[int, str]]) -> bytes:
-    """A record's file with this machine's names for its stand-ins: where it was made, the file that ran."""
+    """Put this machine's names in place of a file's stand-ins.
+
+    Where the record was made, that gives the file that ran.
+    """
     user, host = _user(), socket.gethostname()
     names = {"~": Path(_home() or "~").as_posix(), "USER": user, "<user>": user, "<host>": host}
     names["<User>"] = user.capitalize()
@@ -64,7 +70,7 @@ def restored(text: str, stand_ins: Iterable[tuple[int, str]]) -> bytes:
 
 
 def local_path(written: str) -> str:
-    """A record's path with this user's name for the directory `USER`."""
+    """Put this user's name in place of the directory `USER` in a record's path."""
     return re.sub(r"(?<=[/\\])USER(?![^/\\])", lambda found: _user() or found[0], written)
 
 
@@ -73,7 +79,10 @@ def scrub_message(text: str) -> str:
 
 
 def public_path(path: Path) -> str:
-    """One that still leads there, if it can: as given, or else relative, where that hides the names."""
+    """Spell a path without private names.
+
+    If possible it still leads there, as given or as a relative path.
+    """
     scrubber, spellings = _Scrubber(), [str(path)]
     home = _home()
     with suppress(ValueError):  # On another drive.
@@ -133,7 +142,7 @@ class _Scrubber:
         return _replaced(text, found)[0] if found else text
 
     def code(self, name: str, text: str) -> tuple[str, tuple[tuple[int, str], ...]]:
-        """The file, and where its stand-ins are."""
+        """Return the scrubbed file and the places of its stand-ins."""
         content = code_files.as_bytes(text)
         text = content.decode(errors="surrogateescape")
         if content.startswith(_SPIRV_MAGIC):
@@ -177,7 +186,7 @@ def _find(
 
 
 def _replaced(text: str, found: list[_Private]) -> tuple[str, tuple[tuple[int, str], ...]]:
-    """The text with its stand-ins, and their offsets in bytes. Of overlapping parts, the first counts."""
+    """Return the text with stand-ins, and their offsets in bytes. Of overlapping parts, the first counts."""
     pieces, places, done, offset = [], [], 0, 0
     for start, end, stand_in in sorted(found, key=lambda each: (each.start, -each.end)):
         if start >= done:

@@ -1,4 +1,4 @@
-"""Rows and whichever of their rounds have been measured, as a record that is fit to publish."""
+"""Turns rows, and whichever of their rounds have been measured, into a record that is fit to publish."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A row's rounds to its result: the headline time, the speedup and the expectations."""
+"""Turns a row's rounds into its result, with the headline time, the speedup and the expectations."""
 
 import operator
 import statistics
@@ -100,7 +100,7 @@ def _with_speed(result: Result, rounds: Sequence[Measurement]) -> Result:
 
 
 def _as_recorded(plan: Plan) -> Plan:
-    """A launch's constants follow from the rest, and would be most of a record's lines."""
+    """Drop the launches' constants, which follow from the rest and would be most of a record's lines."""
     return replace(plan, launches=tuple(replace(launch, constants={}) for launch in plan.launches))
 
 

@@ -1,4 +1,4 @@
-"""The order of work: block by block, each block's cases in turn, round after round."""
+"""Runs the work in order: block by block, each block's cases in turn, round after round."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +14,7 @@ from wdsl.runner.workers.messages import Measure
 
 
 class Step(NamedTuple):
-    """One round of one case, about to run."""
+    """A step is one round of one case that is about to run."""
 
     row: Row
     round: int
@@ -52,7 +52,7 @@ def is_finished(row: Row, measured: Sequence[Measurement]) -> bool:
 
 
 def _of_same_code(measurement: Measurement, code: Mapping[str, str]) -> Measurement:
-    """A record holds one text under each path, so it can hold no result of another."""
+    """Fail a measurement whose code has changed, since a record holds only one text under each path."""
     for path, text in measurement.code.items():
         if code.get(path, text) != text:
             reason = (

@@ -1,4 +1,4 @@
-"""Warm-up, calls a sample, and the stopping rules.
+"""Warms a case up, chooses how many calls make a sample, and decides when to stop sampling.
 
 Every decision rests on the timer's `pace` and `wall_seconds` alone, which all MPI ranks see alike.
 """
@@ -13,19 +13,19 @@ from wdsl.model.case import Best, Duration, Settings, Until
 SAMPLE_SECONDS = 1e-3
 IDLE_GPU_WARMUP_SECONDS = 0.5
 MOST_SAMPLES = 1000
-"""For `until`, whose time may hold a great many samples where `inner` is stated."""
+"""This bounds `until`, whose time may hold a great many samples where `inner` is stated."""
 _MOST_CALLS = 1 << 20
 _LONGEST_AUTO_WARMUP_SECONDS = 2.0
 _REAL_GAIN = 0.98
 
 
 class Lap(NamedTuple):
-    """One timed run of some calls, all together."""
+    """A lap is one timed run of some calls, all together."""
 
     seconds: float
-    """By the plan's clock."""
+    """This is the time by the plan's clock."""
     pace: float
-    """The same; under MPI, the slowest group's."""
+    """This equals `seconds`, except under MPI, where it is the slowest group's time."""
     wall_seconds: float
 
 
@@ -33,7 +33,10 @@ Timer = Callable[[int], Lap]
 
 
 def warm_up(timer: Timer, case: Settings, least_seconds: float) -> int:
-    """Warm up as the case says, and give the calls a sample. `auto` takes at least `least_seconds`."""
+    """Warm up as the case says, and return the number of calls in a sample.
+
+    `auto` takes at least `least_seconds`.
+    """
     calls = 1
     if isinstance(case.warmup, int):
         if case.warmup:
@@ -54,7 +57,7 @@ def warm_up(timer: Timer, case: Settings, least_seconds: float) -> int:
 
 
 def stop_reason(rule: int | Until | Best, laps: Sequence[Lap]) -> str | None:
-    """Why these samples are enough, if they are."""
+    """Say why these samples are enough, or return None if they are not."""
     if isinstance(rule, int):
         return "count" if len(laps) >= rule else None
     paces = [lap.pace for lap in laps]
@@ -72,7 +75,7 @@ def stop_reason(rule: int | Until | Best, laps: Sequence[Lap]) -> str | None:
 
 
 def spread(samples: Sequence[float]) -> float | None:
-    """The interquartile range over the median."""
+    """Return the interquartile range over the median."""
     if len(samples) < 2:
         return None
     first, median, third = statistics.quantiles(samples, method="inclusive")
@@ -80,7 +83,7 @@ def spread(samples: Sequence[float]) -> float | None:
 
 
 def _noise(values: Sequence[float]) -> float:
-    """The standard deviation over the mean."""
+    """Return the standard deviation over the mean."""
     mean = sum(values) / len(values)
     return math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - 1)) / mean
 
@@ -104,5 +107,5 @@ def _until_steady(timer: Timer, least_seconds: float) -> int:
 
 
 def _calls_for_a_sample(calls: int, lap: Lap) -> int:
-    """At most a hundred times more than last time, as one short lap may be far off."""
+    """Choose a sample's calls. They grow at most a hundredfold, as one short lap may be far off."""
     return min(math.ceil(SAMPLE_SECONDS * calls / lap.pace), 100 * calls, _MOST_CALLS)

@@ -11,13 +11,13 @@ from wdsl.runner.workers.pool import Workers, as_measurement
 
 
 class Turns:
-    """A worker for each request. All build and verify at once; then each samples while the rest sleep."""
+    """Each request has a worker. All build and verify at once; then each samples while the rest sleep."""
 
     def __init__(self) -> None:
         self._seats: list[Workers] = []
 
     def measure(self, requests: Sequence[Measure]) -> Iterator[Measurement]:
-        """In the requests' order. To stop before the last, `close`."""
+        """Yield the measurements in the requests' order. To stop before the last, call `close`."""
         self._seats += [Workers(most_workers=1) for _ in requests[len(self._seats) :]]
         seated = [
             (seat, replace(request, takes_turns=True))

@@ -1,4 +1,4 @@
-"""The environment variables that bear on speed: which are recorded, and which reach ranks and workers."""
+"""Says which environment variables bear on speed, which are recorded, and which reach ranks and workers."""
 
 import os
 import re
@@ -19,31 +19,40 @@ _PLACING = (
     *("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"),
     *("GGML_VK_VISIBLE_DEVICES", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"),
 )
-"""Those that say where one process runs, which is a launcher's business."""
+"""These say where one process runs, which is a launcher's business."""
 _GGML_SWITCH = re.compile(r"GGML_VK_(?!VISIBLE_DEVICES$)")
-"""Each release of ggml brings new ones."""
+"""ggml's switches are matched by a pattern, since each release brings new ones."""
 _MACOS_LIBRARIES = ("/usr/local/lib", "/opt/homebrew/lib", "/usr/lib")
 _LINK_TO_LAUNCHER = re.compile(r"PMI_(FD|PORT)$|PMIX_(?!RANK$|MCA_)|OMPI_MCA_(ess|orte_|pmix)")
 
 
 def recorded() -> dict[str, str]:
-    """No other variable is ever recorded."""
+    """Return the variables that go into the record. No other is ever recorded."""
     return _tuning() | _those_set(*_PLACING)
 
 
 def for_ranks() -> list[str]:
-    """As NAME=VALUE, those that must hold on every node. Open MPI, for one, sends none to other nodes."""
+    """List as NAME=VALUE the variables that must hold on every node.
+
+    Open MPI, for one, sends none to other nodes.
+    """
     passed_on = _tuning() | _those_set("WDSL_CACHE", "WDSL_GGML_LIB")
     return [f"{name}={value}" for name, value in passed_on.items()]
 
 
 def outside_mpi() -> dict[str, str]:
-    """For a worker. If a library there starts MPI, it must not pass for the rank that started the worker."""
+    """Return a worker's environment.
+
+    If a library there starts MPI, it must not pass for the rank that started the worker.
+    """
     return {name: value for name, value in os.environ.items() if not _LINK_TO_LAUNCHER.match(name)}
 
 
 def library_search() -> dict[str, str]:
-    """For a worker. The Vulkan binding loads a bare name, which macOS seeks in no installer's directory."""
+    """Return a worker's library path.
+
+    The Vulkan binding loads a bare name, which macOS seeks in no installer's directory.
+    """
     if sys.platform != "darwin":
         return {}
     name, sdk = "DYLD_FALLBACK_LIBRARY_PATH", os.environ.get("VULKAN_SDK")

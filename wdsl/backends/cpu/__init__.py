@@ -1,4 +1,13 @@
-"""The `cpu` backend: C kernels, compiled at run time."""
+"""The `cpu` backend compiles C kernels at run time, and runs them on this machine's cores.
+
+    matmul x { shape = 64x8x256; backend = cpu }
+
+matmul    prepares and runs a matmul kernel
+problem   the macros and the structure that a matmul kernel is given
+mmt4d     prepares a packed-tile micro-kernel
+rows      finds the CPU features that a kernel's manifest row requires
+peak      measures the CPU's ceilings
+"""
 
 from wdsl.backends import prepare_by_kind
 from wdsl.devices.cpu.discovery import cpu_target

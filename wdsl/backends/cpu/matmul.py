@@ -66,7 +66,7 @@ def _load(source: Path, features: tuple[str, ...], macros: toolchain.Defines) ->
 
 
 def _ask(library: ctypes.CDLL, name: str, *arguments: int) -> int:
-    """What one of the kernel's functions returns; 0 if the kernel leaves it out."""
+    """Call one of the kernel's functions, or return 0 if the kernel leaves it out."""
     if not hasattr(library, name):
         return 0
     function = getattr(library, name)

@@ -40,7 +40,7 @@ def defines(case: Mmt4d) -> dict[str, int]:
 
 
 def problem(case: Mmt4d, plan: Plan) -> Array:
-    """The structure of this name in calls.c."""
+    """Fill in the structure of this name in calls.c."""
     m0, n0, k0 = case.tile
     panel_bytes = [storage_bytes(case.a, case.k * rows * k0) for rows in (m0, n0)]
     counts = [case.m, case.n, case.k, case.accumulate, plan.copies]

@@ -1,4 +1,4 @@
-"""The CPU's ceilings, from `kernels/cpu/peak.c` on every core."""
+"""Measures the CPU's ceilings by running `kernels/cpu/peak.c` on every core."""
 
 import ctypes
 import time
@@ -20,17 +20,17 @@ from wdsl.model import Target
 
 SOURCE = bundled("kernels", "cpu", "peak.c")
 UNITS = ("f64_multiply_add", "f32_multiply_add", "bf16_dot", "i8_multiply_add", "i8_dot", "i8_matrix")
-"""A build exports those that its features allow. Each name starts with the type that it multiplies."""
+"""A build exports the units that its features allow. Each name starts with the type that it multiplies."""
 
 _Outcome = TypeVar("_Outcome")
 
 _READ_PATTERNS = ((1, 0), (4, 0), (8, 0), (1, 2048), (4, 1024))
-"""Streams, and bytes prefetched ahead."""
+"""Each pattern is a number of streams, and the bytes to prefetch ahead."""
 _SAMPLE_SECONDS = 0.04
 
 
 def peak(target: Target) -> dict[str, float]:
-    """Bytes a second under "bandwidth", and operations a second under each type of multiply.
+    """Return bytes a second under "bandwidth", and operations a second under each type of multiply.
 
     A core that runs alone has higher clocks, so each type is there a second time, as "f32 on one thread".
     """
@@ -61,7 +61,7 @@ def _reads(library: ctypes.CDLL, shares: list[Array]) -> Iterator[tuple[str, flo
 
 
 def _rate(function: Any, threads_arguments: Sequence[Sequence[object]]) -> float:
-    """The sum of the threads' rates while they run together."""
+    """Add up the threads' rates while they run together."""
     function.restype = ctypes.c_int64
     stop, clock = np.zeros(1, np.int64), _thread_clock()
     ready = Barrier(len(threads_arguments), action=Timer(_SAMPLE_SECONDS, stop.fill, [1]).start)

@@ -1,4 +1,4 @@
-"""A matmul as `kernels/cpu/matmul.h` shows it to a kernel: its macros, its structure and its memory."""
+"""Presents a matmul to a kernel as `kernels/cpu/matmul.h` says: its macros, its structure and its memory."""
 
 import ctypes
 from ctypes import c_double, c_int64, c_void_p
@@ -13,7 +13,7 @@ from wdsl.formats.repacking.cpu import coding_defines, repack, repacked_bytes
 from wdsl.model import Job, Matmul, Plan
 
 _BLOCK_SIZES = ("block_m", "block_n", "block_k")
-"""Parameters that a kernel reads as it runs, so that one build serves every value."""
+"""A kernel reads these parameters as it runs, so that one build serves every value."""
 
 
 class Matrix(ctypes.Structure):
@@ -43,7 +43,7 @@ def defines(case: Matmul, plan: Plan) -> dict[str, int | str]:
 
 
 class Problems(OnDevice[Array]):
-    """The operands, and a `Problem` for each copy of them. With `strip_rows`, a is repacked."""
+    """Holds the operands, and a `Problem` for each copy of them. With `strip_rows`, a is repacked."""
 
     def __init__(self, job: Job, strip_rows: int, memory: HostMemory) -> None:
         case, plan = job.case, job.plan

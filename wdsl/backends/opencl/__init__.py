@@ -1,4 +1,14 @@
-"""wdsl's own OpenCL kernels. Each kind of block has the submodule of its name."""
+"""The `opencl` backend runs our OpenCL kernels and the user's. Each kind of block has a module of its name.
+
+    matmul x { shape = 64x8x256; backend = opencl }
+
+matmul       prepares a matmul kernel and its passes
+dot4         prepares a dot4 kernel
+defines      the macros that a matmul kernel is given
+own_kernel   builds and checks the user's kernel
+proof        tests on the device what the tensor-core kernels assume
+peak         measures a device's ceilings
+"""
 
 from wdsl.backends import prepare_by_kind
 from wdsl.model import Backend, Job, Runnable, Target

@@ -1,4 +1,4 @@
-"""The macros that tell a matmul kernel, bundled or the user's, its case and its parameters."""
+"""Makes the macros that tell a matmul kernel, bundled or the user's, its case and its parameters."""
 
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.model import Constants, Matmul, Plan

@@ -1,4 +1,4 @@
-"""The user's own kernel, under the contract in `kernels/opencl/README.md`."""
+"""Builds and checks the user's own kernel, under the contract in `kernels/opencl/README.md`."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ ENTRY = "matmul"
 
 
 def build_checked(device: Device, path: Path, case: Matmul, plan: Plan) -> tuple[cl.Program, str]:
-    """The program, and the hash of its source."""
+    """Return the built program and the hash of its source."""
     sizes = (*plan.groups, *plan.group_size)
     if not (1 <= len(plan.groups) == len(plan.group_size) <= 3 and min(sizes) > 0):
         raise InputError(

@@ -1,4 +1,4 @@
-"""An OpenCL device's ceilings, from `kernels/opencl/peak.cl`."""
+"""Measures an OpenCL device's ceilings with `kernels/opencl/peak.cl`."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -16,7 +16,7 @@ SOURCE = bundled("kernels", "opencl", "peak.cl")
 
 _ITEMS = 128
 _READS = 8
-"""Of 16 bytes, by each work-item."""
+"""Each work-item makes this many reads of 16 bytes."""
 _RUN_BYTES = 1 << 20
 _OPERAND_BYTES = 4096
 _WGMMA_COLUMNS = 256
@@ -29,13 +29,13 @@ class Unit(NamedTuple):
     name: str
     mul: str
     multiplies: int
-    """Of one step of one chain, for each work-item."""
+    """A work-item does this many multiplies in one step of one chain."""
     chains: int
     width: int = 1
 
 
 def peak(target: Target) -> dict[str, float]:
-    """Bytes a second under "bandwidth", and operations a second under each type of multiply."""
+    """Return bytes a second under "bandwidth", and operations a second under each type of multiply."""
     with closing(Device(target)) as device:
         return ceilings.by_type(ceilings.best_rates([*_multiplies(device), _reads(device)]))
 

@@ -17,7 +17,7 @@ from wdsl.model import Job, Matmul, Plan, Target
 from wdsl.planning import families
 
 _SHARED_KIB = {80: 163, 87: 163, 90: 227, 100: 227, 101: 227, 103: 227, 110: 227}
-"""What one work-group may have, by compute capability."""
+"""One work-group may have this much local memory, by compute capability."""
 _LEAST_SHARED_KIB = 99
 _TILE = 64
 _STAGE_BYTES = 2 * _TILE * 128

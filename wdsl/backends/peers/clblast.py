@@ -1,4 +1,4 @@
-"""CLBlast's GEMM on an OpenCL device, with the parameters that its database holds for that device."""
+"""Runs CLBlast's GEMM on an OpenCL device, with the parameters that its database holds for that device."""
 
 from ctypes import byref, c_int, c_size_t, c_void_p
 from functools import cache
@@ -18,7 +18,7 @@ from wdsl.model import Backend, Job, Runnable, Target, Timing
 
 _LETTERS = {"f64": "D", "f32": "S", "f16": "H"}
 _MOST_ELEMENTS = 2**31 - 1
-"""Its API takes sizes as `size_t`, but its kernels index with `int`."""
+"""CLBlast's API takes sizes as `size_t`, but its kernels index with `int`."""
 _REFUSALS = {
     -4: "the device is out of memory",
     -54: "its work-groups are too large for the device",

@@ -1,4 +1,4 @@
-"""What every BLAS-like library's backend shares: the rotation through the copies, and the scalars."""
+"""Holds what every BLAS-like library's backend shares: the rotation through the copies, and the scalars."""
 
 from abc import ABC, abstractmethod
 from contextlib import ExitStack
@@ -19,11 +19,14 @@ from wdsl.model import Job, Matmul, Timing
 
 COLUMN_MAJOR = 102
 TRANSPOSES = {False: 111, True: 112}
-"""CBLAS's numbers, which CLBlast has too."""
+"""These are CBLAS's numbers, which CLBlast has too."""
 
 
 class Gemm(OnDevice[Buffer], ABC):
-    """A library's `Runnable`. Whatever must be freed before the memory goes on `cleanup`."""
+    """This is the base of a library's `Runnable`.
+
+    Whatever must be freed before the memory goes on `cleanup`.
+    """
 
     hides_f16_accumulator = False
     """The library does not say how wide its sums are for f16 into f16."""
@@ -31,7 +34,7 @@ class Gemm(OnDevice[Buffer], ABC):
     def __init__(self, job: Job, memory: Memory[Buffer]) -> None:
         self.case = case = cast(Matmul, job.case)
         self.strides = [tensor.strides[0] for tensor in case.tensors.values()]
-        """The elements of a, b and c from one product of the batch to the next."""
+        """These count the elements of a, b and c from one product of the batch to the next."""
         self.transposed = (case.layout[0] == "t", case.layout[1] == "t")
         with closed_on_error(memory), ExitStack() as self.cleanup:
             if case.backend.threads and job.plan.threads is None:
@@ -73,12 +76,12 @@ class Gemm(OnDevice[Buffer], ABC):
 
 
 def scalar_arguments(case: Matmul, type_name: str) -> tuple[Any, Any]:
-    """alpha and beta as ctypes values. C has no f16, so libraries take its bits."""
+    """Return alpha and beta as ctypes values. C has no f16, so libraries take its bits."""
     c_type = {"f64": c_double, "f32": c_float, "f16": c_uint16}[type_name]
     alpha, beta = (c_type.from_buffer_copy(scalar.tobytes()) for scalar in scalars(case, type_name))
     return alpha, beta
 
 
 def scalars(case: Matmul, type_name: str) -> tuple[Array, Array]:
-    """alpha and beta, each alone in an array of the type that a library takes them in."""
+    """Return alpha and beta, each alone in an array of the type that a library takes them in."""
     return np.array([case.alpha], numpy_type(type_name)), np.array([case.beta], numpy_type(type_name))

@@ -1,4 +1,4 @@
-"""The `iree` backend: IREE's mmt4d ukernels, through its compiler and its runtime, on the calling thread."""
+"""Runs IREE's mmt4d ukernels, through its compiler and its runtime, on the calling thread."""
 
 import re
 import tempfile
@@ -23,9 +23,9 @@ _ELEMENT_TYPES = {"f32": "FLOAT_32", "bf16": "BFLOAT_16", "i8": "INT_8", "i32": 
 
 class _Path(NamedTuple):
     cpu: str
-    """The level that the path builds on, as LLVM names it. A ukernel needs every feature of its level."""
+    """The path builds on this level, as LLVM names it. A ukernel needs every feature of its level."""
     multiply: str
-    """A pattern for the instructions of the path's ukernels."""
+    """This pattern matches the instructions of the path's ukernels."""
 
 
 _PATHS = {

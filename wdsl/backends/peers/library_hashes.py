@@ -10,12 +10,12 @@ _DIGITS = 16
 
 
 def library_hashes(files: Mapping[str, Path | None]) -> dict[str, str]:
-    """For a target's `versions`: how the SHA-256 of each named library's file starts."""
+    """Return the start of the SHA-256 of each named library's file, for a target's `versions`."""
     return {f"{name} sha256": _hash(file) for name, file in files.items() if file}
 
 
 def _hash(file: Path) -> str:
-    """Kept in the cache until the file changes, as cuBLAS alone is half a gigabyte."""
+    """The hash is cached until the file changes, as cuBLAS alone is half a gigabyte."""
     status = file.stat()
     identity = (str(file.resolve()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 

@@ -1,4 +1,4 @@
-"""Intel's oneMKL on the CPU, through its CBLAS functions with 64-bit sizes."""
+"""Runs Intel's oneMKL on the CPU, through its CBLAS functions with 64-bit sizes."""
 
 import re
 import time

@@ -1,4 +1,4 @@
-"""numpy's matmul, through its BLAS for every type.
+"""Runs numpy's matmul, through its BLAS for every type.
 
 numpy has no BLAS path for f16 or integers and would take minutes, so each call converts or decodes its
 operands to f32 or f64 first, and is timed with that.
@@ -99,7 +99,7 @@ class NumpyMatmul(OnDevice[Array]):
         return wide
 
     def _buffer(self, name: str, like: Array, shape: tuple[int, ...]) -> Array:
-        """Kept between calls, as an application would, and laid out in the same order as `like`."""
+        """Return a buffer in the same order as `like`. It is kept between calls, as an application would."""
         if name not in self._scratch:
             dtype = codec.numpy_type(self._through)
             transposed = np.empty((shape[0], shape[2], shape[1]), dtype).swapaxes(1, 2)
@@ -112,20 +112,20 @@ def _is_column_major(matrices: Array) -> bool:
 
 
 def _as_lines(matrices: Array, like: Array) -> Array:
-    """[all the lines that are contiguous in `like`, their length]"""
+    """View the matrices as one table, whose rows are the lines that are contiguous in `like`."""
     ordered = matrices.swapaxes(1, 2) if _is_column_major(like) else matrices
     return ordered.reshape(-1, ordered.shape[2])
 
 
 def _exact_type(case: Matmul) -> str:
-    """The narrower float type that holds every sum of these integers."""
+    """Choose the narrower float type that holds every sum of these integers."""
     largest_sum = case.k << PLAIN_TYPES[case.a].precision + PLAIN_TYPES[case.b].precision
     return "f32" if largest_sum <= 1 << PLAIN_TYPES["f32"].precision else "f64"
 
 
 @cache
 def _libraries() -> Any:
-    """Finding them takes milliseconds."""
+    """Find the loaded BLAS libraries once, since that takes milliseconds."""
     return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 

@@ -1,4 +1,7 @@
-"""The user's own function: `function(a, b)` prepares, untimed, and returns the callable that is timed."""
+"""Runs the user's own function.
+
+`function(a, b)` prepares, untimed, and returns the callable that is timed.
+"""
 
 import hashlib
 import platform
@@ -149,7 +152,7 @@ class PythonMatmul:
 
 
 def _wait_for_gpu(returned: Any) -> bool:
-    """PyTorch and CuPy return an array while the GPU is still computing it. Whether this is such an array."""
+    """Say whether this is a GPU array of PyTorch or CuPy, and if so wait until it has been computed."""
     library = type(returned).__module__
     if library == "cupy":
         returned.device.synchronize()

@@ -1,4 +1,4 @@
-"""oneMKL's GEMM on a SYCL device.
+"""Runs oneMKL's GEMM on a SYCL device.
 
 dpctl gives the queue and the memory. No Python package reaches bf16 or tf32, so oneMKL's C++ functions are
 called by their exported names, which ties this to the C++ ABI of x86-64 Linux.
@@ -35,7 +35,10 @@ _MANGLED_TYPES = {
     ("bf16", "f32"): ("f", _BFLOAT16, "SE_", "S9_Pf", "SI_"),
     ("bf16", "bf16"): ("f", _BFLOAT16, "SE_", "S9_PSC_", "SI_"),
 }
-"""For a and c: how a name spells alpha, a, b, beta with c, and an event. `S.._` repeats an earlier type."""
+"""For the types of a and c, this says how a C++ name spells alpha, a, b, beta with c, and an event.
+
+`S.._` repeats an earlier type.
+"""
 _STANDARD_MODE = 0x20000000_00000000
 _FORCED_TF32_MODE = 0x80000000_00000010
 _EVENT_BYTES = 16
@@ -54,7 +57,10 @@ def prepare(job: Job) -> Runnable:
 
 
 class _SyclMemory:
-    """A SYCL device's `Memory`. A buffer is dpctl's `MemoryUSMDevice`, with the bytes to skip in it."""
+    """This is a SYCL device's `Memory`.
+
+    A buffer is dpctl's `MemoryUSMDevice`, with the bytes to skip in it.
+    """
 
     def __init__(self, target: Target) -> None:
         self._name, self.queue = (
@@ -141,7 +147,10 @@ class SyclGemm(Gemm[_Buffer]):
 
 
 def _symbol(a: str, c: str, batched: bool) -> str:
-    """Of `oneapi::mkl::blas::column_major::gemm` or `gemm_batch`, for pointers and with a compute mode."""
+    """Spell the exported name of `oneapi::mkl::blas::column_major::gemm` or `gemm_batch`.
+
+    It is the overload that takes pointers and a compute mode.
+    """
     alpha, a_type, b_type, beta_and_c, event = _MANGLED_TYPES[a, c]
     name, place, count = ("10gemm_batch", "ll", "l") if batched else ("4gemm", "l", "")
     return (

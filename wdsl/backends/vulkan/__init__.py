@@ -1,4 +1,13 @@
-"""wdsl's own Vulkan compute kernels. Nothing here loads the Vulkan loader until it is called."""
+"""The `vulkan` backend runs our compute shaders and the user's. The Vulkan loader loads on the first call.
+
+    matmul x { shape = 64x8x256; backend = vulkan }
+
+matmul       prepares a matmul shader and its passes
+dot4         prepares a dot4 shader
+own_kernel   compiles and checks the user's shader
+fragments    tests on the device which lane holds each element of a cooperative matrix
+peak         measures a device's ceilings
+"""
 
 from wdsl.backends import prepare_by_kind
 from wdsl.model import Backend, Job, Runnable, Target

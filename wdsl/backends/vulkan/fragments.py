@@ -19,7 +19,7 @@ _PROBE_FEATURES = {"storage_16bit", "fp16", "memory_model"}
 
 
 def with_proved_fragments(target: Target) -> Target:
-    """The target, listing `FEATURE` if the mapping holds. Only a device on which it could is opened."""
+    """Add `FEATURE` to the target if the mapping holds. Only a device on which it could hold is opened."""
     if (
         CoopConfiguration(16, 8, 16, "f16", "f16", "f32", "f32") not in target.coop
         or target.limits["subgroup_size"] != _LANES

@@ -1,4 +1,4 @@
-"""The user's own kernel, under the contract in `kernels/vulkan/README.md`."""
+"""Compiles and checks the user's own kernel, under the contract in `kernels/vulkan/README.md`."""
 
 import math
 import os

@@ -1,4 +1,4 @@
-"""A Vulkan device's ceilings, from `kernels/vulkan/peak.comp`."""
+"""Measures a Vulkan device's ceilings with `kernels/vulkan/peak.comp`."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -16,10 +16,10 @@ from wdsl.model import Launch, Target
 
 _THREADS = 128
 _READS = 8
-"""Of 16 bytes, by each invocation."""
+"""Each invocation makes this many reads of 16 bytes."""
 _OPERAND_BYTES = 1 << 16
 _NOISE_BYTES = 1 << 20
-"""So many cross the bus, and the device repeats them."""
+"""Only this many bytes cross the bus, and the device repeats them."""
 _COOP_FEATURES = {
     ("f16", "f32"): {"fp16"},
     ("f16", "f16"): {"fp16"},
@@ -32,13 +32,13 @@ class _Unit(NamedTuple):
     type: str
     variant: str
     multiplies: float
-    """Of one step of one chain, for each invocation."""
+    """An invocation does this many multiplies in one step of one chain."""
     chains: int
     constants: dict[str, int] | None = None
 
 
 def peak(target: Target) -> dict[str, float]:
-    """Bytes a second under "bandwidth", and operations a second under each type of multiply."""
+    """Return bytes a second under "bandwidth", and operations a second under each type of multiply."""
     with closing(Device(target)) as device:
         return ceilings.by_type(_rates(device))
 

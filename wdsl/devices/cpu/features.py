@@ -1,4 +1,4 @@
-"""The instruction sets that kernels are written for: how each is detected, and how compilers name it."""
+"""Lists the instruction sets that kernels use: how each is detected, and how compilers name it."""
 
 import ctypes
 import platform
@@ -12,9 +12,9 @@ from typing import NamedTuple
 class Feature(NamedTuple):
     architecture: str
     extensions: tuple[str, ...]
-    """As LLVM and GCC both spell them."""
+    """They are spelt as LLVM and GCC both spell them."""
     base: str | None = None
-    """The feature that this one adds to."""
+    """This names the feature that this one adds to."""
 
 
 FEATURES = {
@@ -32,14 +32,17 @@ _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 @cache
 def host_architecture() -> str:
-    """This process's. On Windows on Arm, `platform` names the hardware even to an emulated Python."""
+    """Return this process's architecture.
+
+    On Windows on Arm, `platform` names the hardware even to an emulated Python.
+    """
     system, _, built_for = sysconfig.get_platform().partition("-")
     machine = built_for if system == "win" else platform.machine().lower()
     return _ARCHITECTURES.get(machine, machine)
 
 
 def extensions_of(features: Iterable[str]) -> list[str]:
-    """What a compiler must enable for these features and for those that they build on."""
+    """List what a compiler must enable for these features and for those that they build on."""
     extensions: set[str] = set()
     for name in features:
         feature = FEATURES.get(name)
@@ -50,7 +53,7 @@ def extensions_of(features: Iterable[str]) -> list[str]:
 
 
 def features_among(architecture: str, extensions: set[str]) -> tuple[str, ...]:
-    """The features of a CPU that has these extensions."""
+    """List the features of a CPU that has these extensions."""
     return tuple(
         name
         for name, feature in FEATURES.items()
@@ -61,7 +64,10 @@ def features_among(architecture: str, extensions: set[str]) -> tuple[str, ...]:
 def x86_extensions(
     leaf_1_ecx: int, leaf_7_ebx: int, leaf_7_ecx: int, leaf_7_1_eax: int, xcr0: int
 ) -> set[str]:
-    """From cpuid's registers. An extension counts only if the system saves its registers (`xcr0`)."""
+    """Read the extensions from cpuid's registers.
+
+    One counts only if the system saves its registers (`xcr0`).
+    """
     ymm_bits = {"avx2": leaf_7_ebx >> 5, "fma": leaf_1_ecx >> 12, "f16c": leaf_1_ecx >> 29}
     zmm_bits = {
         "avx512f": leaf_7_ebx >> 16,
@@ -76,7 +82,7 @@ def x86_extensions(
 
 
 def arm_extensions() -> set[str]:
-    """As the system reports them: Arm's own feature registers are closed to programs."""
+    """Ask the system for the extensions, since Arm's own feature registers are closed to programs."""
     if sys.platform == "win32":
         present = ctypes.windll.kernel32.IsProcessorFeaturePresent
         found = {"dotprod": present(43), "i8mm": present(66)}

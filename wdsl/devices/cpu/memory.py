@@ -1,4 +1,4 @@
-"""Host memory for kernels."""
+"""Allocates host memory for kernels."""
 
 from collections.abc import Callable, Sequence
 
@@ -11,13 +11,16 @@ LINE_BYTES = 64
 
 
 def line_aligned(size_bytes: int) -> Array:
-    """Bytes that start on a cache line. numpy asks for huge pages for large arrays."""
+    """Allocate bytes that start on a cache line. numpy asks for huge pages for large arrays."""
     spare = np.empty(size_bytes + LINE_BYTES, np.uint8)
     return spare[-spare.ctypes.data % LINE_BYTES :][:size_bytes]
 
 
 class HostMemory:
-    """The host's `Memory`. A buffer is an array of bytes, and its copies start `alignment` bytes apart."""
+    """This is the host's `Memory`.
+
+    A buffer is an array of bytes, and its copies start a multiple of `alignment` bytes apart.
+    """
 
     def __init__(self, alignment: int = LINE_BYTES, new_bytes: Callable[[int], Array] = line_aligned) -> None:
         self._alignment, self._new_bytes = alignment, new_bytes

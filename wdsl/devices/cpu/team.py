@@ -1,4 +1,4 @@
-"""The threads that run a kernel's tasks: Python's, which sleep between runs and spend each run in team.c."""
+"""Runs a kernel's tasks on Python's threads, which sleep between runs and spend each run in team.c."""
 
 import ctypes
 import sys
@@ -18,7 +18,7 @@ MOST_PHASES = 16
 
 
 class Schedule(ctypes.Structure):
-    """team.c's `Team`."""
+    """This mirrors the structure `Team` in team.c."""
 
     first_copy: int
     calls: int
@@ -37,7 +37,7 @@ class Schedule(ctypes.Structure):
         return schedule
 
     def rewind(self, calls: int) -> None:
-        """For a new run, which goes on from the copy after the last run's."""
+        """Get ready for a new run, which goes on from the copy after the last run's."""
         ctypes.memset(self.counters, 0, ctypes.sizeof(self.counters))
         self.first_copy = (self.first_copy + self.calls) % self.copy_count
         self.calls = calls
@@ -51,7 +51,7 @@ class Team:
         self._helpers = ThreadPoolExecutor(max(1, threads - 1), "wdsl-cpu")
 
     def run(self, calls: int) -> float:
-        """The seconds that so many calls take. Every thread is awake before the clock starts."""
+        """Make so many calls and return their seconds. Every thread is awake before the clock starts."""
         library, schedule = self._library, ctypes.byref(self._schedule)
         lead = library.wdsl_lead
         self._schedule.rewind(calls)
@@ -82,7 +82,7 @@ def _library() -> ctypes.CDLL:
 
 
 def _give_way() -> "ctypes._NamedFuncPointer":
-    """The system's function that offers this core to another thread."""
+    """Return the system's function that offers this core to another thread."""
     if sys.platform == "win32":
         return ctypes.windll.kernel32.SwitchToThread
     return ctypes.CDLL(None).sched_yield

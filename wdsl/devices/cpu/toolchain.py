@@ -38,7 +38,7 @@ _ASSEMBLER_INCLUDE = re.compile(rb'\.(incbin|include)\s+\\?"')
 
 
 class CompileError(InputError):
-    """The compiler's own messages, which name the file and the line."""
+    """A kernel did not compile. The text is the compiler's own messages, which name the file and the line."""
 
 
 class Compiler(NamedTuple):
@@ -49,12 +49,12 @@ class Compiler(NamedTuple):
 
 class Library(ctypes.CDLL):
     source_sha256: str
-    """Of its sources and of all that they include, but for the system's headers."""
+    """This hashes the library's sources and all that they include, but for the system's headers."""
 
 
 @cache
 def compiler() -> Compiler:
-    """`$WDSL_CC` if it is set; else ziglang, which is the same on every machine; else `$CC`, cc or gcc."""
+    """Choose `$WDSL_CC` if set; else ziglang, which is the same everywhere; else `$CC`, cc, gcc or clang."""
     chosen = os.environ.get("WDSL_CC")
     if not chosen and (zig := zig_compiler()):
         return zig
@@ -70,7 +70,7 @@ def compiler() -> Compiler:
 
 
 def load_library(source: Path, features: Iterable[str] = (), defines: Defines | None = None) -> Library:
-    """A shared library for this machine. `features` are a manifest row's `requires`."""
+    """Build and load a shared library for this machine. `features` are a manifest row's `requires`."""
     tool = compiler()
     flags = ["-shared", *target_flags(tool, host_architecture(), features)]
     files = [source.absolute()]
@@ -88,7 +88,7 @@ def load_library(source: Path, features: Iterable[str] = (), defines: Defines | 
 
 
 def _windows_flags(zig: Compiler) -> list[str]:
-    """Windows' own C library, in place of MinGW's, of which zig builds 400 objects a set of features."""
+    """Link with Windows' own C library. Of MinGW's, zig would build 400 objects for each set of features."""
     headers = Path(zig.command[0]).parent / "lib" / "libc" / "include" / "any-windows-any"
     libraries = (
         f"-lapi-ms-win-crt-{part}-l1-1-0" for part in ("heap", "math", "private", "runtime", "string")
@@ -97,7 +97,7 @@ def _windows_flags(zig: Compiler) -> list[str]:
 
 
 def _words(command: str) -> tuple[str, ...]:
-    """A program's path, which may hold spaces, or a command line. On Windows, shlex keeps the quotes."""
+    """Split a command line, unless it is a program's path with spaces. On Windows, shlex keeps the quotes."""
     if shutil.which(command):
         return (command,)
     return tuple(word.strip('"') for word in shlex.split(command, posix=os.name == "posix"))
@@ -116,7 +116,7 @@ def zig_compiler() -> Compiler | None:
 
 
 def target_flags(tool: Compiler, architecture: str, features: Iterable[str]) -> list[str]:
-    """The architecture's baseline with these features and no others, so that a path means what it says."""
+    """Enable these features and no others above the baseline, so that a path means what it says."""
     extensions = extensions_of(features)
     added = "".join(f"+{extension}" for extension in extensions)
     if tool.is_zig:
@@ -129,7 +129,7 @@ def target_flags(tool: Compiler, architecture: str, features: Iterable[str]) -> 
 def build(
     tool: Compiler, sources: list[Path], flags: list[str], defines: Defines | None, suffix: str
 ) -> tuple[Path, str]:
-    """The built file, and the hash of its sources.
+    """Return the built file and the hash of its sources.
 
     The cache goes by what the preprocessor makes of the sources today, so no change to a header escapes it.
     That takes a tenth of a second, so the bundled kernels go by the contents of their whole directory.
@@ -167,7 +167,7 @@ def build(
 
 
 def _preprocess(run: Callable[..., _Reply], sources: list[Path], rule: Path) -> tuple[list[Path], bytes]:
-    """The files that the compiler reads, but for the system's, and the text that it makes of them all."""
+    """Return the files that the compiler reads, but for the system's, and the text that it makes of them."""
     read, text = [], b""
     for source in sources:
         if not source.is_file():

@@ -1,4 +1,4 @@
-"""CUDA's driver API: devices, memory and events. cuBLASLt brings its own runtime, so none is needed here.
+"""Binds CUDA's driver API for devices, memory and events. cuBLASLt brings its own runtime, so none is needed.
 
 Everything goes to the default stream, which keeps copies, kernels and events in order.
 """
@@ -60,7 +60,7 @@ _L2_CACHE_SIZE, _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 38, 75, 76
 
 
 def cuda_version() -> tuple[int, int]:
-    """The newest that the driver supports."""
+    """Return the newest version of CUDA that the driver supports."""
     number = _query(c_int, "cuDriverGetVersion")
     return number // 1000, number % 1000 // 10
 
@@ -95,7 +95,7 @@ def targets() -> list[Target]:
 
 
 def visible_uuids() -> list[str]:
-    """Of the GPUs that CUDA_VISIBLE_DEVICES leaves, in CUDA's order."""
+    """List the UUIDs of the GPUs that CUDA_VISIBLE_DEVICES leaves, in CUDA's order."""
     if _library().cuInit(0) == _NO_DEVICE:
         return []
     return [_uuid(index) for index in range(_query(c_int, "cuDeviceGetCount"))]
@@ -112,7 +112,7 @@ def allocate(size_bytes: int, cleanup: ExitStack) -> int:
 
 
 def pinned_bytes(size_bytes: int) -> Array:
-    """Host memory that the GPU writes directly. It is freed with the last view of it."""
+    """Allocate host memory that the GPU writes directly. It is freed with the last view of it."""
     address = _query(c_void_p, "cuMemAllocHost_v2", size_bytes)
     memory = (c_byte * size_bytes).from_address(address)
     weakref.finalize(memory, _driver().cuMemFreeHost, address).atexit = False
@@ -130,7 +130,7 @@ def download(data: Array, address: int) -> None:
 
 
 class CudaMemory:
-    """The current GPU's `Memory`. A buffer is an address."""
+    """This is the current GPU's `Memory`. A buffer is an address."""
 
     def __init__(self) -> None:
         self.cleanup = ExitStack()
@@ -197,7 +197,7 @@ def _driver() -> SharedLibrary:
 
 @cache
 def _primary_context(index: int) -> int:
-    """The one that cuBLASLt's runtime uses."""
+    """Return the context that cuBLASLt's runtime uses."""
     return _query(c_void_p, "cuDevicePrimaryCtxRetain", _query(c_int, "cuDeviceGet", index))
 
 

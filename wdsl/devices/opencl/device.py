@@ -1,4 +1,4 @@
-"""OpenCL's `Device`."""
+"""Implements the `Device` protocol for OpenCL."""
 
 from collections.abc import Mapping, Sequence
 

@@ -24,12 +24,12 @@ _PACKED_DOT_ACCELERATION = 0x1075
 _DEVICE_UUID = 0x106A
 _FIRST_WITH_DP4A = 61
 _TOO_OLD = ("OpenCL 1.0 ", "OpenCL 1.1 ")
-"""Such as Mesa's Clover, which would else be listed beside a GPU's working driver and might be chosen."""
+"""Drivers this old, such as Mesa's Clover, would be listed beside a GPU's working one and might be chosen."""
 
 
 @cache
 def devices() -> list[cl.Device]:
-    """Every device that can run the kernels, best first. A target's `index` is its place here."""
+    """List every device that can run the kernels, best first. A target's `index` is its place here."""
     register_intel_runtime()
     try:
         platforms = cl.get_platforms()
@@ -46,7 +46,7 @@ def devices() -> list[cl.Device]:
 
 
 def targets(backend: str = "opencl") -> list[Target]:
-    """The devices as their drivers describe them, for this backend or for a library on top of OpenCL."""
+    """Describe the devices as their drivers do, for this backend or for a library on top of OpenCL."""
     return [_describe(backend, index, device) for index, device in enumerate(devices())]
 
 
@@ -80,7 +80,7 @@ def _is_software(device: cl.Device) -> bool:
 
 
 def _compute_capability(device: cl.Device) -> int:
-    """90 for an H100; 0 where the driver is not NVIDIA's own, which alone takes inline PTX."""
+    """Return 90 for an H100, for example, or 0 unless the driver is NVIDIA's own, which alone takes PTX."""
     if "cl_nv_compiler_options" not in device.extensions.split():
         return 0
     return 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv
@@ -108,7 +108,7 @@ def _uuid(device: cl.Device) -> str:
 
 
 def _info(device: cl.Device, name: int, size_bytes: int) -> bytes | None:
-    """What pyopencl has no attribute for; None if the driver refuses."""
+    """Query a property that pyopencl has no attribute for. Return None if the driver refuses."""
     value = ctypes.create_string_buffer(size_bytes)
     handle = ctypes.c_void_p(device.int_ptr)
     refused = loader().clGetDeviceInfo(handle, name, ctypes.c_size_t(size_bytes), value, None)

@@ -36,5 +36,5 @@ class HeadStart:
 
 
 def seconds_between(first: cl.Event, last: cl.Event) -> float:
-    """From the start of one to the end of the other, by the device's clock."""
+    """Return the time from the start of one event to the end of the other, by the device's clock."""
     return (last.profile.end - first.profile.start) * 1e-9

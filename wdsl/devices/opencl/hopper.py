@@ -1,4 +1,4 @@
-"""The host's half of kernels/opencl/matmul/ptx_hopper.h."""
+"""Does the host's half of the work of `kernels/opencl/matmul/ptx_hopper.h`."""
 
 import re
 
@@ -9,7 +9,7 @@ _OLDEST_PTX = (8, 5)
 
 
 def wgmma_defines(tile_n: int) -> Constants:
-    """The operand lists of one wgmma, which the preprocessor cannot count out."""
+    """Write the operand lists of one wgmma, which the preprocessor cannot count out."""
     sums = range(tile_n // 2)
     return {
         "WGMMA_SUMS": '"' + ", ".join(f"%{place}" for place in sums) + '"',
@@ -19,7 +19,10 @@ def wgmma_defines(tile_n: int) -> Constants:
 
 
 def retarget(ptx: bytes) -> bytes:
-    """NVIDIA's program binaries are PTX text. This one for sm_90a, with Hopper's instructions uncovered."""
+    """Edit a binary to target sm_90a, with Hopper's instructions uncovered.
+
+    NVIDIA's binaries are PTX text.
+    """
 
     def new_enough(version: re.Match[bytes]) -> bytes:
         return b".version %d.%d" % max(_OLDEST_PTX, (int(version[1]), int(version[2])))

@@ -23,7 +23,7 @@ _MARKER = "wdsl_include"
 
 
 def own_source(device: Device, path: Path, defines: Constants) -> str:
-    """Raises `BuildError` if the conditions do not compile."""
+    """Return the source with its includes in place. Raises `BuildError` if the conditions do not compile."""
     markers: list[str] = []
     conditions = _conditions((path,), _MARKER, markers)
     reached: list[str] = []
@@ -42,7 +42,7 @@ def _empty_kernel(name: str) -> str:
 
 
 def _conditions(chain: tuple[Path, ...], marker: str, markers: list[str]) -> str:
-    """The conditions and macros of the last file in a chain of includes, and of all that it may include."""
+    """Gather the conditions and macros of the last file in a chain of includes, and of all it may include."""
     lines, included, continued = [], {}, False
     for number, line in enumerate(_without_comments(read_text(chain[-1])), 1):
         is_kept = continued or bool(_CONDITION.match(line))
@@ -72,7 +72,7 @@ def _expanded(chain: tuple[Path, ...], marker: str, reached: Collection[str]) ->
 
 
 def _longer(chain: tuple[Path, ...], include: re.Match[str], number: int) -> tuple[Path, ...]:
-    """The chain with the file that this line of its last one includes."""
+    """Extend the chain with the file that this line of its last one includes."""
     place = f"{chain[-1].name}:{number}"
     if not include[1]:
         raise InputError(f'{place}: an #include must name its file, as in #include "body.h"; choose with #if')
@@ -85,5 +85,5 @@ def _longer(chain: tuple[Path, ...], include: re.Match[str], number: int) -> tup
 
 
 def _without_comments(text: str) -> list[str]:
-    """The lines, which keep their numbers."""
+    """Split the text into lines without comments. The lines keep their numbers."""
     return _COMMENT.sub(lambda found: found[1] or " " + "\\\n" * found[0].count("\n"), text).split("\n")

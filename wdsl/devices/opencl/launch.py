@@ -18,7 +18,7 @@ from wdsl.model import Launch
 
 
 class Chain:
-    """A timer's `Submit` for calls that each launch the same kernels in order.
+    """A chain is a timer's `Submit` for calls that each launch the same kernels in order.
 
     pyopencl makes an event for every launch, which costs as much as a short kernel runs. So launches go
     straight to the loader, from iterators that run no Python, and only the outer two have events.
@@ -74,7 +74,7 @@ class Chain:
 
 
 def _enqueuer(device: Queue, kernel: cl.Kernel, launch: Launch) -> Callable[[Any], int]:
-    """clEnqueueNDRangeKernel with every argument but the event."""
+    """Bind every argument of clEnqueueNDRangeKernel but the event."""
     sizes = ctypes.c_size_t * len(launch.groups)
     items = sizes(*(groups * size for groups, size in zip(launch.groups, launch.group_size, strict=True)))
     handles = ctypes.c_void_p(device.queue.int_ptr), ctypes.c_void_p(kernel.int_ptr)

@@ -1,4 +1,4 @@
-"""The OpenCL loader's own functions, for what pyopencl lacks or does too slowly."""
+"""Reaches the OpenCL loader's own functions, for what pyopencl lacks or does too slowly."""
 
 import ctypes
 import sys
@@ -8,5 +8,8 @@ from importlib import import_module
 
 @cache
 def loader() -> ctypes.CDLL:
-    """The very loader that pyopencl uses: outside Windows, a library's symbols include its dependencies'."""
+    """Return the very loader that pyopencl uses.
+
+    Outside Windows, a library's symbols include its dependencies'.
+    """
     return ctypes.CDLL("OpenCL.dll" if sys.platform == "win32" else import_module("pyopencl._cl").__file__)

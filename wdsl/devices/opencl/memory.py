@@ -1,4 +1,4 @@
-"""A device's context and queue, and the buffers of one case."""
+"""Holds a device's context and queue, and the buffers of one case."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +14,10 @@ from wdsl.model import Target
 
 
 class Queue:
-    """OpenCL's `Memory`. Open one for each case, so that a queue that has failed ends with its case."""
+    """This is OpenCL's `Memory`.
+
+    Open one for each case, so that a queue that has failed ends with its case.
+    """
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -45,7 +48,10 @@ class Queue:
                 cl.enqueue_copy(self.queue, buffer, data.reshape(-1).view(np.uint8))
 
     def fill(self, buffer: cl.Buffer, array: Array) -> None:
-        """With the array again and again. It crosses the bus once, and the device doubles what is there."""
+        """Fill a buffer with repeats of the array.
+
+        It crosses the bus once, and the device doubles what is there.
+        """
         self.write([buffer], array)
         filled = array.nbytes
         while count := min(filled, buffer.size - filled):

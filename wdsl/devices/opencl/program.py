@@ -33,7 +33,7 @@ class BuildError(Exception):
 
 
 def read_source(path: Path, depth: int = 0) -> str:
-    """A bundled file with its `#include "..."`s in place."""
+    """Read a bundled file, with its `#include "..."`s in place."""
     if depth > _DEEPEST_INCLUDE:
         raise InputError(f"{path.name} includes itself")
     lines = read_text(path).split("\n")
@@ -53,7 +53,7 @@ def read_text(path: Path) -> str:
 
 
 def with_includes(name: str, lines: Sequence[str], included: Mapping[int, str]) -> str:
-    """The lines with some replaced, by number, and marked so that errors name the right file and line."""
+    """Replace some lines, by number, and mark the text so that errors name the right file and line."""
     marked = [f'#line 1 "{name}"']
     for number, line in enumerate(lines, 1):
         marked.append(included.get(number, line))

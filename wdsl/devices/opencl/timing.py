@@ -10,7 +10,7 @@ from wdsl.devices.opencl.memory import Queue
 from wdsl.model import Timing
 
 Submit = Callable[[int], tuple[cl.Event, cl.Event]]
-"""Enqueues so many calls. The first event starts before them, and the second ends after them."""
+"""A `Submit` enqueues so many calls. Its first event starts before them, and its second ends after them."""
 
 _BATCH_SECONDS = 0.02
 _BATCH_CALLS = 128
@@ -66,7 +66,7 @@ class Timer:
 
 
 def between_markers(device: Queue, enqueue_call: Callable[[], object]) -> Submit:
-    """For a library, whose own event covers only the last of its kernels."""
+    """Put markers around a library's calls, since its own event covers only the last of its kernels."""
 
     def submit(calls: int) -> tuple[cl.Event, cl.Event]:
         begin = cl.enqueue_marker(device.queue)

@@ -1,4 +1,4 @@
-"""Vulkan's `Device`."""
+"""Implements the `Device` protocol for Vulkan."""
 
 from collections.abc import Mapping, Sequence
 

@@ -23,7 +23,10 @@ _VENDORS = {
     0x10005: "mesa",
 }
 _ASSUMED_COMPUTE_UNITS = 16
-"""Only NVIDIA and AMD tell. It sways how k is split, never whether a kernel runs."""
+"""Only NVIDIA and AMD report their compute units.
+
+The number sways how k is split, never whether a kernel runs.
+"""
 
 # A feature's name in a target, and the members of Vulkan's structures that it stands for.
 _CORE_FEATURES = {"fp64": "shaderFloat64", "int16": "shaderInt16", "int64": "shaderInt64"}
@@ -51,7 +54,7 @@ _SUBGROUP_OPERATIONS = (
     "clustered",
     "quad",
 )
-"""In the order of their bits."""
+"""They are in the order of their bits."""
 
 
 class MemoryType(NamedTuple):
@@ -66,10 +69,10 @@ class Adapter:
     target: Target
     listed_extensions: frozenset[str]
     extensions: frozenset[str]
-    """With those that the device's version has taken in."""
+    """These include the extensions that have become part of the device's version of Vulkan."""
     most_groups: tuple[int, ...]
     most_group_size: tuple[int, ...]
-    """Both along x, y and z."""
+    """Both limits are given along x, y and z."""
     queue_family: int
     timestamp_bits: int
     nanoseconds_per_tick: float
@@ -79,7 +82,10 @@ class Adapter:
 
 
 class FeatureChain:
-    """Every feature that we know of, for a query or for creating a device. `head` is valid while this is."""
+    """Links every feature that we know of, for a query or for creating a device.
+
+    `head` is valid only while this object lives.
+    """
 
     def __init__(self, offered: frozenset[str], enabled: tuple[str, ...] = ()) -> None:
         self._extended = extensions.chain(extensions.FEATURE_LAYOUTS, offered)
@@ -98,7 +104,7 @@ class FeatureChain:
 
 @cache
 def adapters() -> tuple[Adapter, ...]:
-    """Those that this job may use, best first. A target's `index` is its place here."""
+    """List the devices that this job may use, best first. A target's `index` is its place here."""
     try:
         handles = list(vk.vkEnumeratePhysicalDevices(instance()))
     except vk.VkErrorInitializationFailed:
@@ -197,12 +203,12 @@ def _memory_types(handle: Any) -> tuple[MemoryType, ...]:
 
 
 def _buffer_size(extended: dict[str, int]) -> int:
-    """maxBufferSize, or 0 where the device does not tell."""
+    """Return maxBufferSize, or 0 where the device does not tell."""
     return extended.get("buffer_size_high", 0) << 32 | extended.get("buffer_size_low", 0)
 
 
 def needs_pinning(target: Target, least: int, most: int, subgroups: int, stages: int) -> bool:
-    """Whether subgroups vary in size, and a compute pipeline of any workgroup may ask for the target's."""
+    """Say whether subgroups vary in size, and any compute pipeline may ask for the target's size."""
     return (
         least < most
         and "subgroup_size_control" in target.features

@@ -1,4 +1,7 @@
-"""What extensions tell of a device. Their structures are built here, as the binding lacks the newer ones."""
+"""Reads what extensions tell of a device.
+
+Their structures are built here, as the binding lacks newer ones.
+"""
 
 import ctypes
 from functools import cache
@@ -9,7 +12,7 @@ from wdsl.model.target import CoopConfiguration, FlexibleCoopConfiguration
 
 
 class Layout(NamedTuple):
-    """An extension's structure whose members, after sType and pNext, all take 32 bits."""
+    """Describes an extension's structure whose members, after sType and pNext, all take 32 bits."""
 
     extension: str
     structure_type: int
@@ -77,7 +80,7 @@ _SCOPES = {1: "device", 2: "workgroup", 3: "subgroup", 5: "queue_family"}
 
 
 def chain(layouts: tuple[Layout, ...], extensions: frozenset[str]) -> list[Any]:
-    """A structure for each layout whose extension is there, each linked to the next."""
+    """Make a structure for each layout whose extension is there, each linked to the next."""
     structures: list[Any] = []
     for layout in reversed(layouts):
         if layout.extension in extensions:
@@ -87,12 +90,12 @@ def chain(layouts: tuple[Layout, ...], extensions: frozenset[str]) -> list[Any]:
 
 
 def head(structures: list[Any]) -> Any:
-    """A chain as the binding's pNext."""
+    """Return a chain's address, for the binding's pNext."""
     return vk.ffi.cast("void*", ctypes.addressof(structures[0]) if structures else 0)
 
 
 def properties(handle: Any, extensions: frozenset[str]) -> dict[str, int]:
-    """The members of every structure of properties that the device has."""
+    """Read the members of every structure of properties that the device has."""
     structures = chain(_PROPERTY_LAYOUTS, extensions)
     request = vk.VkPhysicalDeviceProperties2(pNext=head(structures))
     vk.lib.vkGetPhysicalDeviceProperties2(handle, vk.ffi.addressof(request))
@@ -116,7 +119,7 @@ def flexible_coop_configurations(handle: Any) -> tuple[FlexibleCoopConfiguration
 
 
 def named(row: dict[str, int]) -> dict[str, Any]:
-    """A configuration with words in place of Vulkan's numbers."""
+    """Put words in place of Vulkan's numbers in a configuration."""
     types = {key: _COMPONENT_TYPES.get(row[key], f"OTHER({row[key]})") for key in ("a", "b", "c", "result")}
     scope = _SCOPES.get(row["scope"], f"OTHER({row['scope']})")
     return {**row, **types, "scope": scope, "saturating": bool(row["saturating"])}

@@ -1,4 +1,4 @@
-"""The Vulkan binding, the process's one instance, and validation.
+"""Loads the Vulkan binding, makes the process's one instance, and turns on validation if asked.
 
 Importing this raises `UnavailableError` where there is no loader.
 
@@ -90,7 +90,7 @@ def no_driver() -> UnavailableError:
 
 
 def instance_function(name: str, signature: str) -> Any:
-    """An extension's function, without the binding's wrapper, which may be missing or leave sType unset."""
+    """Return an extension's bare function. The binding's wrapper may be missing or leave sType unset."""
     return vk.ffi.cast(signature, vk.lib.vkGetInstanceProcAddr(instance(), name.encode()))
 
 

@@ -1,4 +1,4 @@
-"""Device-local buffers, and transfers to and from them through a staging buffer."""
+"""Allocates device-local buffers, and transfers to and from them through a staging buffer."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,7 +14,7 @@ from wdsl.devices.vulkan.scope import Scope, barrier
 from wdsl.model import Target
 
 _ALIGNMENT = 256
-"""The largest alignment that Vulkan lets a device ask of a buffer's offset."""
+"""This is the largest alignment that Vulkan lets a device ask of a buffer's offset."""
 _STAGING_BYTES = 16 << 20
 
 _DEVICE_LOCAL = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
@@ -27,7 +27,7 @@ _full_barrier = barrier(_EVERYTHING, _EVERYTHING)
 
 
 class Span(NamedTuple):
-    """Bytes of a buffer: what a kernel is bound to."""
+    """A span is a range of a buffer's bytes, which a kernel can be bound to."""
 
     buffer: Any
     offset: int
@@ -35,14 +35,14 @@ class Span(NamedTuple):
 
 
 class VulkanMemory(Scope):
-    """Vulkan's `Memory`. A buffer is a `Span`."""
+    """This is Vulkan's `Memory`. A buffer is a `Span`."""
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
 
     @cached_property
     def _staging(self) -> tuple[Any, Array]:
-        """A buffer that the host can reach, and its bytes."""
+        """Make a buffer that the host can reach, and return it with its bytes."""
         preferences = (_MAPPABLE | vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT, _MAPPABLE)
         buffer, memory = self._buffer(_STAGING_BYTES, preferences)
         with checked():
@@ -97,7 +97,7 @@ class VulkanMemory(Scope):
             self.discard(submission)
 
     def _buffer(self, size: int, preferences: tuple[int, ...]) -> tuple[Any, Any]:
-        """In the first memory type whose heap holds it and that has the flags of the earliest preference."""
+        """Make a buffer in the first memory type that holds it and meets the earliest preference."""
         device = self.device
         usage = vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
         buffer = self.create("Buffer", size=size, usage=usage | vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT)

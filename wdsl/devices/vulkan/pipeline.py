@@ -1,4 +1,4 @@
-"""Compute pipelines, and dispatches of them on spans of memory."""
+"""Builds compute pipelines, and dispatches them on spans of memory."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -19,9 +19,9 @@ class Dispatch(NamedTuple):
     descriptors: Any
     groups: tuple[int, int, int]
     push_word: int = 0
-    """The kernel's one 32-bit push constant."""
+    """This is the kernel's one 32-bit push constant."""
     operations: int = 0
-    """Roughly how much work it is, for bounding submissions."""
+    """This estimates the dispatch's work, so that a submission's can be bounded."""
     follows_barrier: bool = True
 
     def record(self, commands: Any) -> None:
@@ -67,7 +67,7 @@ class Pipeline:
             self.handle = scope.own(created[0], vk.vkDestroyPipeline)
 
     def bind(self, choices: Sequence[Sequence[Span]]) -> list[Any]:
-        """A descriptor set for each choice of spans, which go to bindings 0 upwards while there are any."""
+        """Make a descriptor set for each choice of spans, which fill the shader's bindings from 0 upwards."""
         device = self._scope.device.handle
         sizes = [vk.VkDescriptorPoolSize(_STORAGE, self._bindings * len(choices))]
         pool = self._scope.create("DescriptorPool", maxSets=len(choices), pPoolSizes=sizes)
@@ -89,7 +89,7 @@ class Pipeline:
 
 
 def _required_subgroup_size(scope: Scope, module: Module) -> list[Any]:
-    """The chain that holds AMD's and Intel's drivers to the size that a shader counts on."""
+    """Make the chain that holds AMD's and Intel's drivers to the subgroup size that a shader counts on."""
     adapter = scope.device.adapter
     counts_on_it = module.cooperative or "subgroup_size" in map(str.lower, module.constants)
     if not (counts_on_it and adapter.pins_subgroup_size):

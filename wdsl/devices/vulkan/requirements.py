@@ -1,11 +1,12 @@
-"""Which of a target's features a SPIR-V module needs, by Vulkan's table of capabilities (in vk.xml)."""
+"""Finds which of a target's features a SPIR-V module needs, by Vulkan's table of capabilities (in vk.xml)."""
 
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.vulkan.spirv import Module
 from wdsl.model import Target
 
 _NEEDING_NO_FEATURE = {0, 1, 50, 51, 4437, 5301, *range(4464, 4469)}
-"""Matrix, Shader, ImageQuery, DerivativeControl, DeviceGroup, ShaderNonUniform and the float controls."""
+"""These are Matrix, Shader, ImageQuery, DerivativeControl, DeviceGroup, ShaderNonUniform and the float
+controls."""
 
 _CAPABILITIES = {
     "fp16": [9],
@@ -56,7 +57,10 @@ def features_of(module: Module) -> set[str]:
 
 
 def require_support(module: Module, name: str, target: Target) -> None:
-    """A driver need not check any of this: it may crash, or compute something else."""
+    """Skip the case unless the target has all that the module needs.
+
+    A driver need not check: it may crash, or compute something else.
+    """
     if module.version > _NEWEST_SPIRV:
         raise UnavailableError(
             "{} is SPIR-V {}.{}, and Vulkan takes 1.6 at most".format(name, *module.version)

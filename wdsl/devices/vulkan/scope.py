@@ -1,4 +1,4 @@
-"""An open device and its queue, and the scope that frees what one case made on it."""
+"""Opens a device and its queue, and frees what one case made on it."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ _FOREVER = 2**64 - 1
 
 
 class OpenDevice:
-    """Opened with every feature that its target lists, and kept for the life of the process unless lost."""
+    """A device opens with all its target's features, and lasts as long as the process unless lost."""
 
     def __init__(self, adapter: Adapter) -> None:
         self.adapter = adapter
@@ -82,7 +82,7 @@ class Scope:
         self._pool = self.create("CommandPool", queueFamilyIndex=self.device.adapter.queue_family)
 
     def create(self, kind: str, **description: Any) -> Any:
-        """`vkCreate<kind>` with these members of its `Vk<kind>CreateInfo`."""
+        """Call `vkCreate<kind>` with these members of its `Vk<kind>CreateInfo`."""
         info = getattr(vk, f"Vk{kind}CreateInfo")(**description)
         with checked():
             handle = getattr(vk, f"vkCreate{kind}")(self.device.handle, info, None)
@@ -93,7 +93,7 @@ class Scope:
         return handle
 
     def record(self, write: Callable[[Any], None]) -> Any:
-        """The `VkSubmitInfo` of a new command buffer that `write` has filled."""
+        """Have `write` fill a new command buffer, and return its `VkSubmitInfo`."""
         request = vk.VkCommandBufferAllocateInfo(commandPool=self._pool, commandBufferCount=1)
         commands = vk.vkAllocateCommandBuffers(self.device.handle, request)[0]
         vk.vkBeginCommandBuffer(commands, vk.VkCommandBufferBeginInfo())
@@ -110,7 +110,7 @@ class Scope:
 
 
 def barrier(source: tuple[int, int], destination: tuple[int, int]) -> Callable[[Any], None]:
-    """What records a memory barrier from one (stages, accesses) to another."""
+    """Return a function that records a memory barrier from one pair of stages and accesses to another."""
     memory = vk.VkMemoryBarrier(srcAccessMask=source[1], dstAccessMask=destination[1])
     none = (0, vk.ffi.NULL)
     return lambda commands: vk.lib.vkCmdPipelineBarrier(

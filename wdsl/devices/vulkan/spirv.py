@@ -12,7 +12,7 @@ from wdsl.base.resources import bundled
 
 MAGIC = b"\x03\x02\x23\x07"
 GROUP_SIZE_NAMES = ("group size x", "group size y", "group size z")
-"""What the constants behind `local_size_x_id` and its kin, which have no names, go by."""
+"""The constants behind `local_size_x_id` and its kin have no names, so they go by these."""
 
 _HEADER_WORDS = 5
 _OP_NAME, _OP_EXTENSION, _OP_ENTRY_POINT, _OP_CAPABILITY, _OP_VARIABLE, _OP_DECORATE = 5, 10, 15, 17, 59, 71
@@ -36,10 +36,10 @@ class Module:
     extensions: tuple[str, ...]
     compute_entry_points: tuple[str, ...]
     constants: dict[str, tuple[int, str]]
-    """For each named specialization constant, its id and its `struct` format."""
+    """This gives the id and the `struct` format of each named specialization constant."""
     unnamed_constants: bool
     fixed_group_size: tuple[int, ...]
-    """0 along an axis whose size depends on a specialization constant."""
+    """The size is 0 along an axis where it depends on a specialization constant."""
     sized_by_ids: bool
     """It has the execution mode LocalSizeId."""
     bindings: frozenset[int]
@@ -52,7 +52,7 @@ class Module:
         return _COOPERATIVE_MATRIX in self.capabilities
 
     def specialization(self, values: Mapping[str, Any]) -> dict[int, bytes]:
-        """The id and bytes of each constant that has a value. Names match in any letter case."""
+        """Return the id and bytes of each constant that has a value. Names match in any letter case."""
         lowered = {name.lower(): value for name, value in values.items()}
         return {
             identifier: struct.pack(code, value if code in _FLOAT_FORMATS.values() else int(value))
@@ -61,7 +61,10 @@ class Module:
         }
 
     def group_size(self, values: Mapping[str, Any]) -> list[int]:
-        """With a value for every constant. 0 along an axis whose size is an expression of them."""
+        """Return a workgroup's size, given every constant's value.
+
+        It is 0 along an axis where it is an expression of them.
+        """
         data, sizes = self.specialization(values), list(self.fixed_group_size)
         for axis, name in enumerate(GROUP_SIZE_NAMES):
             if name in self.constants:
@@ -124,7 +127,7 @@ def parse(code: bytes) -> Module:
 
 
 class _Instructions:
-    """A module's operands by opcode. Unpacking those of a malformed instruction raises ValueError."""
+    """Holds a module's operands by opcode. Unpacking those of a malformed instruction raises ValueError."""
 
     def __init__(self, code: bytes) -> None:
         if not code.startswith(MAGIC) or len(code) % 4 or len(code) <= 4 * _HEADER_WORDS:
@@ -143,7 +146,7 @@ class _Instructions:
         return [operands for opcode in opcodes for operands in self._operands[opcode]]
 
     def decorated(self, decoration: int) -> dict[int, int]:
-        """Each id that has the decoration, with its first operand or 0."""
+        """Map each id that has the decoration to its first operand, or to 0."""
         return {
             target: (*values, 0)[0] for target, kind, *values in self.of(_OP_DECORATE) if kind == decoration
         }
@@ -159,14 +162,14 @@ class _Instructions:
         return formats
 
     def variables(self) -> list[tuple[int, int, int]]:
-        """The id, storage class and type of each."""
+        """List each variable's id, storage class and type."""
         pointees = {target: kind for target, _, kind in self.of(_OP_TYPE_POINTER)}
         return [
             (target, storage, pointees.get(kind, 0)) for kind, target, storage, *_ in self.of(_OP_VARIABLE)
         ]
 
     def group_size(self) -> tuple[list[int], tuple[int, ...]]:
-        """The ids behind a workgroup's size, if it has any, and the sizes that are fixed."""
+        """Return the ids behind a workgroup's size, if it has any, and the sizes that are fixed."""
         built_in = self.decorated(_BUILT_IN)
         modes = {mode: parts for _, mode, *parts in self.of(_OP_EXECUTION_MODE, _OP_EXECUTION_MODE_ID)}
         ids = modes.get(_LOCAL_SIZE_ID, [])

@@ -27,7 +27,10 @@ def seconds_between(start_ticks: int, end_ticks: int, valid_bits: int, nanosecon
 
 
 def in_parts(whole: Dispatch, most_groups: int) -> Iterator[Dispatch]:
-    """A dispatch along x as ones that each fit the device's grid and one submission. They may overlap."""
+    """Split a dispatch along x into parts that each fit the device's grid and one submission.
+
+    The parts may run at the same time.
+    """
     total = whole.groups[0]
     group_operations = ceil_div(whole.operations, total)
     part = max(1, min(most_groups, SUBMISSION_OPERATIONS // group_operations))
@@ -42,7 +45,7 @@ def in_parts(whole: Dispatch, most_groups: int) -> Iterator[Dispatch]:
 
 
 def submissions_of(dispatches: Iterable[Dispatch]) -> Iterator[list[Dispatch]]:
-    """The dispatches in order, cut so that no submission has too much work."""
+    """Cut the dispatches, in order, into submissions of which none has too much work."""
     current: list[Dispatch] = []
     operations = 0
     for dispatch in dispatches:

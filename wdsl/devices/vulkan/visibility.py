@@ -1,4 +1,7 @@
-"""Which devices a job may use. Vulkan's drivers ignore the variables by which schedulers deal out GPUs."""
+"""Finds the devices that a job may use.
+
+Vulkan's drivers ignore the variables by which schedulers deal out GPUs.
+"""
 
 import os
 import re
@@ -21,7 +24,7 @@ _VENDORS = {
 
 
 def visible(targets: Sequence[Target]) -> list[Target]:
-    """Of the loader's devices, with its numbers as their indexes, those that every variable allows."""
+    """Keep the devices that every variable allows. The targets' indexes must be the loader's numbers."""
     allowed = list(targets)
     for name in (LOADER_NUMBERS, *_VENDORS):
         # An empty CUDA_VISIBLE_DEVICES hides every GPU; the others count as unset.

@@ -1,4 +1,4 @@
-"""The inside of a worker or a rank: a private pipe, and no life beyond its parent's."""
+"""Gives a worker or a rank a private pipe, and ends it when its parent ends."""
 
 import ctypes
 import os
@@ -31,7 +31,10 @@ def connect(on_end: Callable[[], None]) -> Channel:
 
 
 def end_with_parent() -> None:
-    """By watching: Linux's own signal comes when the parent's thread ends, and a launcher's threads may."""
+    """Poll for the parent's end.
+
+    Linux's own signal comes when the parent's thread ends, and a launcher's threads may.
+    """
     parent = os.getppid()
 
     def watch() -> None:

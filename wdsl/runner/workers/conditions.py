@@ -1,4 +1,4 @@
-"""What else the CPU is doing while a case is timed, and how fast it is just then."""
+"""Measures what else the CPU is doing while a case is timed, and how fast it is just then."""
 
 import statistics
 import time
@@ -15,14 +15,14 @@ _SETTLE_SECONDS = 5e-3
 
 
 def calibration_seconds(threads: int) -> float:
-    """The time of a fixed loop of arithmetic, outside any BLAS: its mean on so many cores at once."""
+    """Time a fixed loop of arithmetic, outside any BLAS, on `threads` cores at once, and return the mean."""
     with ThreadPoolExecutor(threads) as pool:
         return statistics.fmean(pool.map(partial(_calibration_loop, _cores()), range(threads)))
 
 
 @cache
 def _cores() -> list[set[int]]:
-    """Asked once, before a library's threads are placed: this thread then has only its own share."""
+    """Ask once, before a library's threads are placed. After that, this thread has only its own share."""
     return allowed_cores()
 
 
@@ -54,7 +54,7 @@ def _other_threads_run() -> bool:
 
 
 class OtherLoad:
-    """The cores' worth of work that other processes have done since this was made."""
+    """Counts the cores' worth of work that other processes have done since this object was made."""
 
     def __init__(self) -> None:
         self._started, self._others_seconds = time.monotonic(), self._others()

@@ -1,4 +1,4 @@
-"""A GPU's clocks and throttle reasons, which only NVIDIA's driver gives."""
+"""Reads a GPU's clocks and throttle reasons, which only NVIDIA's driver gives."""
 
 from contextlib import suppress
 from functools import cache
@@ -16,7 +16,7 @@ _THROTTLE_REASONS = {
 
 
 class GpuWatch:
-    """It starts slowly: make it before warm-up."""
+    """A watch starts slowly, so make it before warm-up."""
 
     def __init__(self, target: Target) -> None:
         nvidia = target.type == "gpu" and target.vendor == "nvidia"

@@ -14,7 +14,10 @@ _INSTALLED = {"site-packages", "dist-packages"}
 
 
 class ImportWatch:
-    """Lasts as long as the process, as imports do. An audit hook also sees `runpy` and `importlib.util`."""
+    """A watch lasts as long as the process, as imports do.
+
+    Its audit hook also sees `runpy` and `importlib.util`.
+    """
 
     def __init__(self, main: Path, workload_directory: Path) -> None:
         self._main = main
@@ -25,7 +28,10 @@ class ImportWatch:
         sys.addaudithook(self._audit)
 
     def sha256(self) -> str | None:
-        """Of the main file and the modules that it has imported so far; None if there are none."""
+        """Hash the main file and the modules that it has imported so far.
+
+        Return None if it has imported none.
+        """
         if len(self._digests) < 2:
             return None
         return hashlib.sha256(b"".join(sorted(self._digests.values()))).hexdigest()
@@ -54,7 +60,7 @@ class ImportWatch:
                     raise FileNotFoundError(path)
 
     def _is_own(self, path: Path) -> bool:
-        """Whether it is in the kernel's or the workload's folder, or one that the kernel put on the path."""
+        """A user's file is in the kernel's or the workload's folder, or one the kernel put on the path."""
         if path in self._generated or _INSTALLED & set(path.parts) or not os.path.isfile(path):  # noqa: PTH113
             return False
         own = self._own_folders | (set(map(_absolute, sys.path)) - self._library_folders)

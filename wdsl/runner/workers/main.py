@@ -1,4 +1,4 @@
-"""The program of a worker process: answers requests until its pipe closes."""
+"""A worker process runs this program, which answers requests until its pipe closes."""
 
 import os
 import traceback

@@ -1,4 +1,4 @@
-"""One round of one case, inside a worker: verify, warm up, sample, and verify again."""
+"""Measures one round of one case inside a worker: it verifies, warms up, samples, and verifies again."""
 
 import time
 from collections.abc import Callable

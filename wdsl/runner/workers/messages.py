@@ -1,4 +1,4 @@
-"""What the runner, its workers and MPI ranks say to one another, and the pipe that carries it."""
+"""Defines what the runner, its workers and MPI ranks say to one another, and the pipe that carries it."""
 
 import queue
 import threading
@@ -18,11 +18,11 @@ class Probe(Struct, frozen=True, tag=True):
 class Measure(Struct, frozen=True, tag=True):
     job: Job
     exact: bool = True
-    """Whether this round includes the exact pass."""
+    """If set, this round includes the exact pass."""
     store: str | None = None
     dump: str | None = None
     takes_turns: bool = False
-    """Whether the worker verifies first, answers `Waiting`, and samples only once it has its `Turn`."""
+    """If set, the worker verifies first, answers `Waiting`, and samples only once it has its `Turn`."""
 
 
 class Waiting(Struct, frozen=True, tag=True):
@@ -59,12 +59,12 @@ class Peaked(Struct, frozen=True, tag=True):
 
 
 class Refused(Struct, frozen=True, tag=True):
-    """The answer to a request that raised, or whose worker died."""
+    """This answers a request that raised, or whose worker died."""
 
     reason: str
     skip: bool = False
     code: dict[str, str] = {}
-    """As in `Measurement`."""
+    """These are the user's files that were read, as in `Measurement`."""
 
 
 class CodeRead(Struct, frozen=True, tag=True):
@@ -103,12 +103,15 @@ Message = (
 )
 
 _MARK = b"\x1ewdsl "
-"""Starts each line. A launcher shares the pipe, and may put its own lines or prefixes there."""
+"""This starts each line, since a launcher shares the pipe and may put its own lines or prefixes there."""
 _DECODER = msgspec.json.Decoder(Message)
 
 
 class Channel:
-    """Lines of JSON each way. A thread reads, so that a wait can time out on every system."""
+    """A channel carries lines of JSON each way.
+
+    A thread reads, so that a wait can time out on every system.
+    """
 
     def __init__(
         self, incoming: IO[bytes], outgoing: IO[bytes], on_end: Callable[[], None] | None = None
@@ -116,7 +119,7 @@ class Channel:
         self._outgoing = outgoing
         self._received: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         self.stray = b""
-        """The end of whatever else came down the pipe."""
+        """This keeps the end of whatever else came down the pipe."""
         threading.Thread(target=self._read, args=(incoming, on_end), daemon=True).start()
 
     def send(self, message: Message) -> None:

@@ -49,7 +49,7 @@ def watched(job: Job, measure: Callable[[], Measurement], send: Callable[[CodeRe
 
 
 def beside(written: str, name: str) -> str:
-    """The record's path for the file that lies at `name` from the one that a workload calls `written`."""
+    """Return the record's path for `name`, which is relative to the file that a workload calls `written`."""
     return posixpath.normpath(posixpath.join(posixpath.dirname(written.replace("\\", "/")), name))
 
 

@@ -1,4 +1,4 @@
-"""Which verification passes run in a round, and in what order."""
+"""Decides which verification passes run in a round, and in what order."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ _FRESH_CALLS_IN_LATER_ROUNDS = 2
 
 
 class Counted:
-    """A runnable that knows how many calls it has made since its operands were last written."""
+    """Wraps a runnable and counts the calls that it has made since its operands were last written."""
 
     def __init__(self, runnable: Runnable) -> None:
         self._runnable = runnable
@@ -44,7 +44,7 @@ class Counted:
 
 
 class Passes:
-    """Each step gives whether its passes held."""
+    """Runs a round's passes. Each step returns whether its passes held."""
 
     def __init__(self, request: Measure, verifier: Verifier, runnable: Counted) -> None:
         self._case, self._verifier, self._runnable = request.job.case, verifier, runnable
@@ -83,7 +83,7 @@ class Passes:
         return not self._around_samples or (self._bounded_holds() and self._fresh_holds(samples))
 
     def judged(self, sampled: Measurement) -> Measurement:
-        """With its checks. Where one has failed: with no samples, and with the fault and its cause."""
+        """Add the checks to a measurement. If one has failed, the fault and its cause replace the samples."""
         checks = self._checks
         if fault := next((check.fault for check in checks.values() if check.fault), None):
             cause = self._verifier.cause(self._runnable)

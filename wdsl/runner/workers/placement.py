@@ -11,7 +11,7 @@ from wdsl.base.host import thread_ids
 from wdsl.model import Timing
 
 _LEAST_SHARE = 0.1
-"""Of the busiest thread's time, for a thread to count as working."""
+"""A thread counts as working if it runs for this share of the busiest thread's time."""
 
 
 class Placement:
@@ -45,7 +45,7 @@ class Placement:
                 os.sched_setaffinity(thread, cpus)
 
     def _spread(self, threads: list[int]) -> None:
-        """Unless they were bound already, as by OMP_PROC_BIND."""
+        """Give each thread its own cores, unless they were bound already, as by OMP_PROC_BIND."""
         allowed = os.sched_getaffinity(0)
         if all(os.sched_getaffinity(thread) == allowed for thread in threads):
             for thread, cpus in zip(threads, cpu_shares(len(threads)), strict=True):
@@ -54,7 +54,7 @@ class Placement:
 
 
 def _thread_seconds() -> dict[int, float]:
-    """Each thread's CPU time. /proc counts it in hundredths of a second, so this asks the threads' clocks."""
+    """Return each thread's CPU time from its own clock, since /proc counts in hundredths of a second."""
     seconds = {}
     for thread in thread_ids():
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""The live workers of one round."""
+"""Keeps the live workers of one round."""
 
 from collections.abc import Callable, Hashable, Mapping
 
@@ -25,7 +25,7 @@ PROBE_TIMEOUT_SECONDS = 120.0
 
 
 class Workers:
-    """A process for each backend, device, thread count and environment: libraries read theirs once."""
+    """Keeps a process for each backend, device, thread count and environment: libraries read theirs once."""
 
     def __init__(self, more_variables: Mapping[str, str] | None = None, most_workers: int = 8) -> None:
         # Where the user's cache cannot be written, workers share this process's stand-in for it.
@@ -42,7 +42,7 @@ class Workers:
         return self.answer(request)
 
     def begin(self, request: Request) -> None:
-        """The first half of `ask`, which lets the worker get on with it."""
+        """Send a request without waiting, so that the worker can get on with it. `answer` then waits."""
         self._seconds_left = timeout_seconds(request)
         self._worker_for(request).send(request)
 

@@ -1,4 +1,4 @@
-"""A worker process, or a launcher full of ranks, as the runner holds it."""
+"""Starts, talks to and ends a worker process, or a launcher full of ranks."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from wdsl.runner.workers.messages import Channel, CodeRead, Measured, Message, R
 START_TIMEOUT_SECONDS = 300.0
 _LOG_TAIL_BYTES = 1 << 16
 _GRACE_SECONDS = {"worker": 0.2, "launcher": 5.0}
-"""To end by itself once its pipe closes. A launcher has ranks on other nodes to end first."""
+"""A child has this long to end once its pipe closes. A launcher has ranks on other nodes to end first."""
 _FRAMED = re.compile(r"^-{60,}\n(.+?)\n-{60,}$", re.MULTILINE | re.DOTALL)
 """Open MPI puts an error between two rules, with the cause first and advice last."""
 _WINDOWS_CAUSES = {0xC0000005: "an access violation", 0xC000001D: "an illegal instruction"}
@@ -38,7 +38,7 @@ def python_command(module: str) -> list[str]:
 
 
 class Process:
-    """Never raises for what the child does: a crash or a hang comes back as `Refused`, and ends the child."""
+    """A child's crash or hang never raises: it comes back as `Refused`, and ends the child."""
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], role: str = "worker") -> None:
         """`environment` is the child's whole environment, but for the path to import from."""
@@ -71,7 +71,7 @@ class Process:
         return self.answer(timeout_seconds)
 
     def send(self, message: Message) -> None:
-        """Waits only for the child to start."""
+        """Send a message, waiting only for the child to start."""
         self._greeting = self._greeting or self._receive(START_TIMEOUT_SECONDS)
         if not isinstance(self._greeting, Refused):
             with suppress(OSError):
@@ -93,7 +93,7 @@ class Process:
         return answer
 
     def output(self) -> str:
-        """What the child has printed since the last call."""
+        """Return what the child has printed since the last call."""
         size = self._log.seek(0, os.SEEK_END)
         self._log.seek(max(self._shown_bytes, size - _LOG_TAIL_BYTES))
         self._shown_bytes = size
@@ -122,7 +122,7 @@ class Process:
             return Refused(self._cause_of_death())
 
     def _kill(self) -> None:
-        """The child and all that it started; a launcher's ranks have process groups of their own."""
+        """Kill the child and all that it started. A launcher's ranks have process groups of their own."""
         descendants = []
         if self.alive:
             with suppress(psutil.Error):

@@ -1,4 +1,4 @@
-"""The warnings that follow from how a round was timed."""
+"""Finds the warnings that follow from how a round was timed."""
 
 import os
 import statistics
@@ -11,7 +11,10 @@ from wdsl.model import Job, Matmul, Timing
 
 
 def of_round(job: Job, samples: Sequence[float], timings: Sequence[Timing], other_cores: float) -> list[str]:
-    """Worded alike from round to round and case to case, so that a report can group them."""
+    """List a round's warnings.
+
+    Their wording is the same in every round and case, so that a report can group them.
+    """
     case, plan, target = job.case, job.plan, job.target
     found = [
         f"{name} is set, which can hold {plan.backend} back"

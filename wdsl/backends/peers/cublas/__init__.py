@@ -1,4 +1,11 @@
-"""NVIDIA's cuBLASLt, with the fastest of the algorithms that its heuristic offers."""
+"""Runs NVIDIA's cuBLASLt, with the fastest of the algorithms that its heuristic offers.
+
+    matmul x { shape = 4096x512x4096; a = f16; b = f16; backend = cublas }
+
+library   finds cuBLASLt, and binds its C API
+matmul    sets up and times one product
+choice    picks the fastest algorithm by timing each
+"""
 
 from msgspec.structs import replace
 
@@ -10,7 +17,7 @@ from wdsl.devices.cuda import driver
 from wdsl.model import Backend, Job, Runnable, Target
 
 _OLDEST_FOR_CUDA_13 = 75
-"""Turing's compute capability."""
+"""This is Turing's compute capability."""
 
 
 def probe(backend: Backend) -> list[Target]:

@@ -13,7 +13,7 @@ _TIE = 1.01
 
 
 def fastest(candidates: int, seconds_of: Callable[[int, int], float]) -> int:
-    """Its place. `seconds_of(place, calls)` times so many calls of one candidate.
+    """Return the index of the fastest candidate. `seconds_of(place, calls)` times so many calls of one.
 
     A time counts only against the others of its round, as a GPU's clocks rise during the trials.
     """

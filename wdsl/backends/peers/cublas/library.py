@@ -1,4 +1,4 @@
-"""cuBLASLt's C API, and the constants of `cublasLt.h` that a plain product needs."""
+"""Binds cuBLASLt's C API, with the constants of `cublasLt.h` that a plain product needs."""
 
 import sys
 from contextlib import ExitStack
@@ -30,7 +30,7 @@ _ALLOC_FAILED, _ARCH_MISMATCH, _NOT_SUPPORTED = 3, 8, 15
 
 
 class HeuristicResult(Structure):
-    """It starts with the algorithm, so a pointer to it serves as one to that."""
+    """The structure starts with the algorithm, so a pointer to it is also a pointer to the algorithm."""
 
     _fields_ = (
         ("algorithm", c_uint64 * 8),
@@ -91,7 +91,7 @@ def call(function: str, *arguments: Any) -> None:
 def create(
     kind: str, cleanup: ExitStack, *arguments: Any, attributes: dict[int, Any] | None = None
 ) -> c_void_p:
-    """A handle or descriptor. `kind` is what follows `cublasLt` in its functions' names."""
+    """Create a handle or a descriptor. `kind` is what follows `cublasLt` in its functions' names."""
     created = c_void_p()
     call(f"cublasLt{kind}Create", byref(created), *arguments)
     cleanup.callback(getattr(load(), f"cublasLt{kind}Destroy"), created)
@@ -101,7 +101,7 @@ def create(
 
 
 def describe(candidate: HeuristicResult, kind: str, attribute: int, value: Any) -> int:
-    """One of an algorithm's `Cap` or `Config` attributes, read into `value`; 0 if it has none."""
+    """Read one of an algorithm's `Cap` or `Config` attributes into `value`. Return 0 if it has none."""
     read = getattr(load(), f"cublasLtMatmulAlgo{kind}GetAttribute")
     read(byref(candidate), attribute, byref(value), sizeof(value), byref(c_size_t()))
     return int(value.value)

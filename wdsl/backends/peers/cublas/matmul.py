@@ -1,4 +1,4 @@
-"""One cublasLtMatmul: its descriptors, and those of the heuristic's algorithms that will do."""
+"""Sets up one cublasLtMatmul: its descriptors, and those of the heuristic's algorithms that will do."""
 
 from ctypes import addressof, byref, c_int, c_int64, c_uint32, c_uint64, c_void_p
 

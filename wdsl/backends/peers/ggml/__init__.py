@@ -1,4 +1,16 @@
-"""ggml's MUL_MAT, on its CPU and Vulkan backends, through its C API."""
+"""Runs ggml's MUL_MAT on its CPU and Vulkan backends, through its C API.
+
+    matmul x { shape = 4096x1x4096; a = q4_K; backend = ggml }
+
+build        finds a build of ggml, and loads its libraries
+api          the signatures of the C functions
+matmul       builds and times the graph of products
+device       what the matmul needs from each of ggml's backends
+cpu          sets up ggml's CPU backend
+vulkan       sets up ggml's Vulkan backend
+arithmetic   finds out by trial how ggml computes a product
+shaders      works out which Vulkan shader ggml takes
+"""
 
 import statistics
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The part of ggml's C API that a matmul needs. Every struct but these two stays opaque: they change."""
+"""Binds the part of ggml's C API that a matmul needs. All structs but two stay opaque, since they change."""
 
 from ctypes import CFUNCTYPE, Structure, c_bool, c_char_p, c_int, c_int64, c_size_t
 from ctypes import c_void_p as pointer
@@ -63,4 +63,4 @@ MODULE: Signatures = {
     "ggml_backend_cpu_reg": (pointer,),
     "ggml_backend_vk_reg": (pointer,),
 }
-"""Of a backend's own library."""
+"""These functions are in a backend's own library."""

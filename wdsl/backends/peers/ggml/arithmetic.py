@@ -19,12 +19,12 @@ _BLOCKS = (32, 256)
 
 class Arithmetic(NamedTuple):
     activation_block: int | None
-    """How many values of b share a scale; None where b is not quantized."""
+    """This many values of b share a scale. It is None where b is not quantized."""
     sums_in_f16: bool
 
 
 def filler_byte(type_name: str) -> int:
-    """Repeated, it makes valid weights of moderate size, none 0 at the places that `observe` uses."""
+    """Return a byte that, repeated, makes valid weights of moderate size, none 0 where `observe` looks."""
     return 0x7C if type_name == "mxfp4" else 0x3C
 
 

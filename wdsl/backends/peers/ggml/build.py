@@ -22,7 +22,7 @@ class Build:
     def __init__(self, base_file: Path) -> None:
         self.base = SharedLibrary(base_file, api.BASE)
         self.log: deque[str] = deque(maxlen=_KEPT_LOG_LINES)
-        """What ggml would have printed."""
+        """This keeps what ggml would have printed."""
         self._directory = base_file.parent
         self._log_callback = api.LogCallback(self._keep)
         self.base.ggml_log_set(self._log_callback, None)
@@ -34,7 +34,7 @@ class Build:
         return {"ggml": f"{self.base.ggml_version().decode()} ({self.base.ggml_commit().decode()})"} | hashes
 
     def module_files(self, family: str) -> list[Path]:
-        """A backend's library, or each of its variants: `ggml-cpu-haswell`, `ggml-cpu-zen4`."""
+        """Find a backend's library, or each of its variants: `ggml-cpu-haswell`, `ggml-cpu-zen4`."""
         here = self._directory
         beside = (here / "ggml", here / f"ggml-{family}", here.parent / "bin", here.parent / "libexec")
         files = library_files(rf"ggml-{family}(-[\w.]+)?", (here, *here.glob("ggml/backends*"), *beside))
@@ -43,7 +43,7 @@ class Build:
         return files
 
     def load_module(self, family: str) -> SharedLibrary:
-        """Of several variants, the one that scores highest on this machine, as ggml chooses."""
+        """Load a backend. Of several variants, take the one that scores highest here, as ggml does."""
         best = max((SharedLibrary(file, api.MODULE) for file in self.module_files(family)), key=_score)
         if not _score(best):
             raise UnavailableError(f"no variant of ggml's {family} backend runs on this machine")
@@ -55,12 +55,12 @@ class Build:
         return best
 
     def extension(self, registry: int, name: str, *signature: Any) -> Any:
-        """A function that a backend offers by name, or None."""
+        """Return a function that a backend offers by name, or None."""
         address = self.base.ggml_backend_reg_get_proc_address(registry, name.encode())
         return CFUNCTYPE(*signature)(address) if address else None
 
     def start_backend(self, registry: int | None) -> int:
-        """On the registry's first device."""
+        """Start a backend on the registry's first device."""
         if registry and self.base.ggml_backend_reg_dev_count(registry):
             device = self.base.ggml_backend_reg_dev_get(registry, 0)
             if backend := self.base.ggml_backend_dev_init(device, None):
@@ -72,7 +72,7 @@ class Build:
 
 
 def find_build(lib: str | None) -> Build:
-    """In the directory `lib`, else in WDSL_GGML_LIB, else the system's."""
+    """Look for ggml in the directory `lib`, else in WDSL_GGML_LIB, else among the system's libraries."""
     chosen = lib or os.environ.get("WDSL_GGML_LIB")
     inside = (".", "lib", "lib64", "bin", "src")
     directories = [Path(chosen, part) for part in inside] if chosen else usual_directories()

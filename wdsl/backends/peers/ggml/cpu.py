@@ -1,4 +1,4 @@
-"""ggml's CPU backend, set up as llama.cpp does: one lasting threadpool, and repacked weights."""
+"""Sets up ggml's CPU backend as llama.cpp does, with one lasting threadpool and repacked weights."""
 
 from ctypes import POINTER, c_int, c_void_p, create_string_buffer
 from itertools import takewhile
@@ -13,7 +13,7 @@ from wdsl.devices.host_target import host_target
 from wdsl.model import Job, Plan, Target
 
 _THREADPOOL_PARAMS_BYTES = 8192
-"""Ample room for a struct that holds a byte for each possible thread."""
+"""This is ample room for a struct that holds a byte for each possible thread."""
 
 
 def probe(build: Build) -> list[Target]:
@@ -56,7 +56,7 @@ class CpuDevice:
 
 
 def _features(build: Build, registry: int) -> tuple[str, ...]:
-    """What the library was compiled for: `avx2`, `llamafile`, `repack`."""
+    """List what the library was compiled for, such as `avx2`, `llamafile` and `repack`."""
     listed = build.extension(registry, "ggml_backend_get_features", POINTER(Feature), c_void_p)
     features = takewhile(lambda feature: feature.name, listed(registry)) if listed else ()
     return tuple(feature.name.decode().lower() for feature in features)

@@ -1,4 +1,4 @@
-"""What the matmul needs from each of ggml's backends."""
+"""Says what the matmul needs from each of ggml's backends."""
 
 from typing import Protocol
 
@@ -8,12 +8,12 @@ from wdsl.model import Plan
 
 class Device(Protocol):
     backend: int
-    """A `ggml_backend_t`."""
+    """This is the address of a `ggml_backend_t`."""
 
     def repacking_buffer_types(self) -> list[int]:
-        """To try for the weights before the default one, best first."""
+        """List the buffer types to try for the weights before the default one, best first."""
 
     def describe(self, plan: Plan, arithmetic: Arithmetic) -> Plan:
-        """The plan of the kernel that ggml takes for this case."""
+        """Return the plan of the kernel that ggml takes for this case."""
 
     def close(self) -> None: ...

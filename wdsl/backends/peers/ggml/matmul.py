@@ -1,4 +1,4 @@
-"""A graph of MUL_MAT nodes that all write one output, which makes ggml run them one after another."""
+"""Runs a graph of MUL_MAT nodes. All write one output, which makes ggml run them one after another."""
 
 import time
 from contextlib import ExitStack

@@ -1,4 +1,4 @@
-"""Which of its Vulkan shaders ggml takes for a case. It does not say, so its own rules are followed here."""
+"""Works out which Vulkan shader ggml takes for a case. ggml does not say, so its rules are followed here."""
 
 from typing import NamedTuple
 
@@ -10,10 +10,10 @@ _MOST_VECTOR_COLUMNS_BESIDE_NARROW_TILES = 4
 
 
 class Abilities(NamedTuple):
-    """What ggml has found that it can use on one device."""
+    """These are what ggml has found that it can use on one device."""
 
     matrix_cores: str
-    """As its start-up line spells them: `none`, `KHR_coopmat`, `NV_coopmat2`, perhaps with a suffix."""
+    """Its start-up line spells them `none`, `KHR_coopmat` or `NV_coopmat2`, perhaps with a suffix."""
     vendor: str
     fp16: bool
     bf16: bool

@@ -1,4 +1,4 @@
-"""ggml's Vulkan backend: sets its path, and reports the one that a case takes."""
+"""Sets the path of ggml's Vulkan backend, and reports the one that a case takes."""
 
 import mmap
 import os
@@ -23,7 +23,7 @@ _PATH_VARIABLES = (
     "GGML_VK_DISABLE_MMVQ",
     "GGML_VK_FORCE_MMVQ",
 )
-"""Each acts by being set, even to nothing."""
+"""Each of these acts by being set, even to nothing."""
 _NO_NARROW_TILES = "GGML_VK_DISABLE_NARROW_MUL_MAT"
 _DEVICE_LINE = re.compile(r"ggml_vulkan: 0 = (?P<device>.*?) \| (?P<facts>.*)")
 _COOPMAT2_FEATURES = {
@@ -36,7 +36,7 @@ class _Started(NamedTuple):
     registry: int
     device: str
     facts: dict[str, str]
-    """From ggml's start-up line: `fp16`, `bf16`, `int dot`, `matrix cores`."""
+    """These come from ggml's start-up line: `fp16`, `bf16`, `int dot` and `matrix cores`."""
     variables: list[str]
     narrow_tiles: bool
 
@@ -140,6 +140,9 @@ def _start(build: Build) -> _Started:
 
 
 def _reads_variable(library: Path, name: str) -> bool:
-    """Surer than its version, which a build from between two releases shares with the earlier one."""
+    """Say whether the library's file holds a variable's name.
+
+    That is surer than its version, which a build from between two releases shares with the earlier one.
+    """
     with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return content.find(name.encode()) >= 0
