@@ -94,9 +94,8 @@ def run(
         with Interrupts() as interrupts, closing(Machine(launcher, ranks, on_output)) as machine:
             interrupted = False
             try:
-                rows = plan_workloads(
-                    workloads, machine.probe if software else _without_software(machine.probe)
-                )
+                probe = machine.probe if software else _without_software(machine.probe)
+                rows = plan_workloads(workloads, probe)
                 is_unchanged = partial(resuming.is_unchanged, workloads)
                 journal = Journal(journal_path, resuming.fingerprint(source, rows), resume, is_unchanged)
                 journal.code |= source.code
@@ -124,9 +123,8 @@ def admit(workload: Workload | Sequence[Workload], device: str | None, allow_cod
     if not workloads:
         raise InputError("there is no workload to run")
     for each in workloads:
-        if not allow_code and (
-            code := [backend.code for backend in provenance.backends_of(each) if backend.code]
-        ):
+        code = [backend.code for backend in provenance.backends_of(each) if backend.code]
+        if code and not allow_code:
             raise InputError(
                 f"{each.source.main} names code to load ({', '.join(map(repr, dict.fromkeys(code)))}). "
                 "If you trust it, add --allow-code."

@@ -153,7 +153,7 @@ def _excerpt(span: Span) -> tuple[str, str]:
     from unicodedata import combining, east_asian_width
 
     def width(part: str) -> int:
-        return sum(0 if combining(char) else 1 + (east_asian_width(char) in "WF") for char in part)
+        return sum(2 if east_asian_width(char) in "WF" else 1 for char in part if not combining(char))
 
     text = span.document.text
     line_start = span.start - span.column + 1

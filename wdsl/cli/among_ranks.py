@@ -16,16 +16,14 @@ if TYPE_CHECKING:
 def among_ranks() -> "Iterator[Ranks | None]":
     """Under `mpiexec` or `srun`, only rank 0 goes on; the others serve it until it has finished."""
     ranks = _join_ranks()
-    if ranks is None:
-        yield None
-        return
-    if ranks.rank:
+    if ranks and ranks.rank:
         ranks.follow()
         raise Exit
     try:
         yield ranks
     finally:
-        ranks.finish()
+        if ranks:
+            ranks.finish()
 
 
 def _join_ranks() -> "Ranks | None":

@@ -52,11 +52,12 @@ def _details(target: "Target") -> str:
     }
     paths = " ".join(path for path in catalog.backends()[target.backend].paths if path in usable)
     versions = (f"{name} {version}" for name, version in target.versions.items() if "sha256" not in name)
-    card = (
-        "integrated" * target.integrated,
-        f"UUID {target.uuid}" * bool(target.uuid and target.type == "gpu"),
-    )
-    return "; ".join(filter(None, (paths and f"paths: {paths}", target.driver, *versions, *card)))
+    details = [paths and f"paths: {paths}", target.driver, *versions]
+    if target.integrated:
+        details.append("integrated")
+    if target.uuid and target.type == "gpu":
+        details.append(f"UUID {target.uuid}")
+    return "; ".join(filter(None, details))
 
 
 def _show_coopmat(format: Format) -> None:

@@ -45,9 +45,8 @@ def plan(
     """Show what would run on this machine: device, path, kernel, parameters, memory, or why not."""
     from wdsl.api.running import plan_rows
 
-    rows = plan_rows(
-        options.load_workloads(files, only, settings, backend), device=device, allow_code=allow_code
-    )
+    workloads = options.load_workloads(files, only, settings, backend)
+    rows = plan_rows(workloads, device=device, allow_code=allow_code)
     if format == Format.json:
         plans = [_named(row.entry) | {"plan": row.job and row.job.plan, "reason": row.reason} for row in rows]
         console.show_json({"plans": plans})
@@ -98,9 +97,8 @@ def _show_entries(entries: "Sequence[Entry]", more: dict[str, list[str]], format
     columns = {"name": names} | varying
     if format == Format.table:
         facts = "".join(f"; {field} = {value}" for field, value in shared.items())
-        console.show(
-            "\n".join(wrap(for_terminal(f"{len(cases):,} case{'s' * (len(cases) != 1)}{facts}"), WIDTH))
-        )
+        count = "1 case" if len(cases) == 1 else f"{len(cases):,} cases"
+        console.show("\n".join(wrap(for_terminal(count + facts), WIDTH)))
     else:
         columns |= {field: [value] * len(cases) for field, value in shared.items()}
     columns |= more
@@ -117,7 +115,7 @@ def _show_plans(rows: "Sequence[Row]") -> None:
     lines = []
     for title, row in zip(titles, rows, strict=True):
         facts = "; ".join(f"{key}: {value}" for key, value in _plan_facts(row).items() if value)
-        lines.append(for_terminal(title + " (baseline)" * row.is_baseline))
+        lines.append(for_terminal(f"{title} (baseline)" if row.is_baseline else title))
         lines += ["    " + line for line in wrap(for_terminal(facts), WIDTH - 4)]
     console.show("\n".join(lines))
 
@@ -127,7 +125,7 @@ def _plan_facts(row: "Row") -> dict[str, str]:
         return {"skipped": row.reason or ""}
     plan = row.job.plan
     return {
-        "device": plan.device + " (software)" * plan.software,
+        "device": f"{plan.device} (software)" if plan.software else plan.device,
         "path": plan.path or "",
         "kernel": plan.kernel,
         "regime": plan.regime or "",

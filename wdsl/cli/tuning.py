@@ -1,6 +1,7 @@
 """Implements `wdsl tune`."""
 
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
@@ -73,11 +74,9 @@ def _show(tunings: "list[Tuning]", format: Format, toml: bool) -> None:
 
 def _seconds(text: str) -> float:
     number, scale = (text[:-3], 60) if text.endswith("min") else (text.removesuffix("s"), 1)
-    try:
+    with suppress(ValueError):
         if 0 < (seconds := float(number) * scale) < 1e9:
             return seconds
-    except ValueError:
-        pass
     raise InputError(f"--budget takes a time such as 90s or 5min, not {text!r}")
 
 

@@ -3,9 +3,9 @@
 import glob
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import msgspec
@@ -102,7 +102,8 @@ class Journal:
             if begun and not lines:
                 path.unlink()
             else:
-                aside = next(each for each in _names_aside(path) if not os.path.lexists(each))
+                names = (path.with_name(f"{path.name}.old{end}") for end in chain([""], count(2)))
+                aside = next(name for name in names if not os.path.lexists(name))
                 path.rename(aside)
                 self.notice = f"the journal of an earlier run is kept as {aside}"
         if resume and furthest:
@@ -121,12 +122,6 @@ class Journal:
         rounds = self.rounds.setdefault(line.row, [])
         if line.round == len(rounds):
             rounds.append(line.measurement)
-
-
-def _names_aside(path: Path) -> Iterator[Path]:
-    yield path.with_name(f"{path.name}.old")
-    for number in count(2):
-        yield path.with_name(f"{path.name}.old{number}")
 
 
 def unfinished(path: Path) -> list[Path]:

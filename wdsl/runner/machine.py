@@ -33,8 +33,7 @@ class Machine:
         self._launcher = _parse_launcher(launcher)
         self._ranks = ranks
         self._workers = Workers()
-        if on_output:
-            self._workers.on_output = on_output
+        self._workers.on_output = on_output
         self._launched: dict[int, Process] = {}
         self._probers: dict[int, Prober] = {}
 

@@ -26,14 +26,11 @@ def record_of(
         finished.append(replace(result, dump=result.dump and privacy.public_path(Path(result.dump))))
     measured = (each for rounds in journal.rounds.values() for each in rounds)
     gpu_state = {each.plan.device: each.gpu_state for each in measured if each.plan and each.gpu_state}
-    return privacy.scrub(
-        Record(
-            version=VERSION,
-            complete=all(is_finished(row, journal.rounds.get(index, ())) for index, row in enumerate(rows)),
-            source=replace(source, code=source.code | journal.code),
-            environment=replace(
-                setting, devices=tuple(targets.values()), gpu_state=gpu_state, ceilings=peaks
-            ),
-            results=tuple(finished),
-        )
+    record = Record(
+        version=VERSION,
+        complete=all(is_finished(row, journal.rounds.get(index, ())) for index, row in enumerate(rows)),
+        source=replace(source, code=source.code | journal.code),
+        environment=replace(setting, devices=tuple(targets.values()), gpu_state=gpu_state, ceilings=peaks),
+        results=tuple(finished),
     )
+    return privacy.scrub(record)

@@ -43,7 +43,8 @@ def run_rounds(
                         path = str(_dump_path(dump, index, row)) if dump else None
                         measurement = machine.measure(Measure(job, round_index == 0, store, path))
                         journal.add(index, _of_same_code(measurement, journal.code))
-                    done += round_index < job.case.rounds
+                    if round_index < job.case.rounds:
+                        done += 1
                 machine.end_round()
 
 

@@ -12,18 +12,14 @@ from wdsl.base.cores import confined_to
 from wdsl.base.host import THREADS, allowed_cores, read_text, thread_ids
 
 _SETTLE_SECONDS = 5e-3
+_cores = cache(allowed_cores)
+"""This asks once, before a library's threads are placed. After that, this thread has only its own share."""
 
 
 def calibration_seconds(threads: int) -> float:
     """Time a fixed loop of arithmetic, outside any BLAS, on `threads` cores at once, and return the mean."""
     with ThreadPoolExecutor(threads) as pool:
         return statistics.fmean(pool.map(partial(_calibration_loop, _cores()), range(threads)))
-
-
-@cache
-def _cores() -> list[set[int]]:
-    """Ask once, before a library's threads are placed. After that, this thread has only its own share."""
-    return allowed_cores()
 
 
 def _calibration_loop(cores: list[set[int]], thread: int) -> float:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -74,14 +73,13 @@ class Bench:
         if job.target.type != "gpu":
             conditions.settle()
         gpu, load = GpuWatch(job.target), conditions.OtherLoad()
-        calibrate = partial(
-            conditions.calibration_seconds, min(job.plan.threads or 1, _MOST_CALIBRATED_CORES)
-        )
-        calibration_seconds = calibrate()
+        cores = min(job.plan.threads or 1, _MOST_CALIBRATED_CORES)
+        calibration_seconds = conditions.calibration_seconds(cores)
         if not passes.before_warm_up():
             return _WRONG
         idle = case.ranks > 1 or time.monotonic() - self._last_sampled > _GPU_STAYS_WARM_SECONDS
-        inner = sampling.warm_up(timer, case, IDLE_GPU_WARMUP_SECONDS * (job.target.type == "gpu" and idle))
+        least_seconds = IDLE_GPU_WARMUP_SECONDS if job.target.type == "gpu" and idle else 0.0
+        inner = sampling.warm_up(timer, case, least_seconds)
         timings.clear()
         laps: list[Lap] = []
         stopped = None
@@ -100,7 +98,9 @@ class Bench:
             stopped=stopped,
             gpu_state=gpu.state(),
             warnings=tuple(warnings.of_round(job, samples, timings, load.cores())),
-            calibration_seconds=float(f"{(calibration_seconds + calibrate()) / 2:.4g}"),
+            calibration_seconds=float(
+                f"{(calibration_seconds + conditions.calibration_seconds(cores)) / 2:.4g}"
+            ),
         )
 
     def _wait_for_turn(self) -> None:
@@ -140,7 +140,6 @@ def _dumped(
     except OSError as error:
         with suppress(OSError):
             path.unlink()
-        return replace(
-            measurement, warnings=(*measurement.warnings, f"no dump was written: {error.strerror}")
-        )
+        warning = f"no dump was written: {error.strerror}"
+        return replace(measurement, warnings=(*measurement.warnings, warning))
     return replace(measurement, dump=str(path))

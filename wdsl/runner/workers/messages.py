@@ -26,7 +26,7 @@ class Measure(Struct, frozen=True, tag=True):
 
 
 class Waiting(Struct, frozen=True, tag=True):
-    pass
+    """The worker has verified its kernel, and waits for its `Turn` to sample."""
 
 
 class Turn(Struct, frozen=True, tag=True):
@@ -43,7 +43,7 @@ class Settle(Struct, frozen=True, tag=True):
 
 
 class Ready(Struct, frozen=True, tag=True):
-    pass
+    """The worker has started, or has settled."""
 
 
 class Probed(Struct, frozen=True, tag=True):
@@ -87,20 +87,8 @@ class Synced(Struct, frozen=True, tag=True):
 
 
 Request = Probe | Measure | Peak
-Message = (
-    Request
-    | Settle
-    | Ready
-    | Probed
-    | Measured
-    | Peaked
-    | Refused
-    | CodeRead
-    | Sync
-    | Synced
-    | Waiting
-    | Turn
-)
+Answer = Probed | Measured | Peaked | Refused
+Message = Request | Answer | Settle | Ready | CodeRead | Sync | Synced | Waiting | Turn
 
 _MARK = b"\x1ewdsl "
 """This starts each line, since a launcher shares the pipe and may put its own lines or prefixes there."""

@@ -35,7 +35,7 @@ class Workers:
         self._processes: dict[Hashable, Process] = {}
         self._most_workers = most_workers
         self._seconds_left = 0.0
-        self.on_output: Callable[[str], None] = lambda text: None
+        self.on_output: Callable[[str], None] | None = None
 
     def ask(self, request: Request) -> Message:
         self.begin(request)
@@ -57,7 +57,7 @@ class Workers:
         process = self._processes[key]
         answer = process.answer(self._seconds_left - worked_seconds)
         self._seconds_left -= process.answered_in_seconds
-        if printed := process.output():
+        if (printed := process.output()) and self.on_output:
             self.on_output(printed)
         if _spent(answer):
             self._processes.pop(key).close()
@@ -79,9 +79,8 @@ class Workers:
             process = None
         if len(self._processes) >= self._most_workers:
             self._processes.pop(next(iter(self._processes))).close()
-        process = process or Process(
-            python_command("wdsl.runner.workers.main"), self._environment | environment
-        )
+        if process is None:
+            process = Process(python_command("wdsl.runner.workers.main"), self._environment | environment)
         self._processes[key] = process
         return process
 
@@ -131,6 +130,5 @@ class Prober:
         if isinstance(answer, Probed):
             return answer.targets
         assert isinstance(answer, Refused)
-        raise UnavailableError(
-            answer.reason if answer.skip else f"{backend.name} does not start: {answer.reason}"
-        )
+        reason = answer.reason if answer.skip else f"{backend.name} does not start: {answer.reason}"
+        raise UnavailableError(reason)
