@@ -1,4 +1,4 @@
-"""OpenCL's `Device`."""
+"""Implements the `Device` protocol for OpenCL."""
 
 import pyopencl as cl
 

@@ -1,4 +1,4 @@
-"""Vulkan's `Device`."""
+"""Implements the `Device` protocol for Vulkan."""
 
 from wdsl.devices.protocol import Copies, Steps, Timer
 from wdsl.devices.vulkan import timing

@@ -1,4 +1,4 @@
-"""The live workers of one round."""
+"""Keeps the live workers of one round."""
 
 from collections.abc import Callable, Hashable, Mapping
 
@@ -25,7 +25,7 @@ PROBE_TIMEOUT_SECONDS = 120.0
 
 
 class Workers:
-    """A process for each backend, device, thread count and environment: libraries read theirs once."""
+    """Keeps a process for each backend, device, thread count and environment: libraries read theirs once."""
 
     def __init__(self, more_variables: Mapping[str, str] | None = None, most_workers: int = 8) -> None:
         # Where the user's cache cannot be written, workers share this process's stand-in for it.
@@ -35,14 +35,14 @@ class Workers:
         self._processes: dict[Hashable, Process] = {}
         self._most_workers = most_workers
         self._seconds_left = 0.0
-        self.on_output: Callable[[str], None] = lambda text: None
+        self.on_output: Callable[[str], None] | None = None
 
     def ask(self, request: Request) -> Message:
         self.begin(request)
         return self.answer(request)
 
     def begin(self, request: Request) -> None:
-        """The first half of `ask`, which lets the worker get on with it."""
+        """Send a request without waiting, so that the worker can get on with it. `answer` then waits."""
         self._seconds_left = timeout_seconds(request)
         self._worker_for(request).send(request)
 
@@ -57,7 +57,7 @@ class Workers:
         process = self._processes[key]
         answer = process.answer(self._seconds_left - worked_seconds)
         self._seconds_left -= process.answered_in_seconds
-        if printed := process.output():
+        if (printed := process.output()) and self.on_output:
             self.on_output(printed)
         if _spent(answer):
             self._processes.pop(key).close()
@@ -79,9 +79,8 @@ class Workers:
             process = None
         if len(self._processes) >= self._most_workers:
             self._processes.pop(next(iter(self._processes))).close()
-        process = process or Process(
-            python_command("wdsl.runner.workers.main"), self._environment | environment
-        )
+        if process is None:
+            process = Process(python_command("wdsl.runner.workers.main"), self._environment | environment)
         self._processes[key] = process
         return process
 
@@ -131,6 +130,5 @@ class Prober:
         if isinstance(answer, Probed):
             return answer.targets
         assert isinstance(answer, Refused)
-        raise UnavailableError(
-            answer.reason if answer.skip else f"{backend.name} does not start: {answer.reason}"
-        )
+        reason = answer.reason if answer.skip else f"{backend.name} does not start: {answer.reason}"
+        raise UnavailableError(reason)
