@@ -119,7 +119,7 @@ class Planner:
         return list(entries.values())
 
     def expand(self, case: Case) -> list[Case]:
-        """Give a case for each choice that `all` stands for and that can run. If none can, give one to skip."""
+        """Give a case for each choice of `all` that can run here. If none can, give one to skip."""
         cases = list(self._expand_option(case, "name"))
         if case.backend.device == ALL and case.backend.name != ALL:
             cases = list(self._expand_option(case, "device"))
