@@ -267,6 +267,15 @@ def test_a_damaged_cache_entry_is_rebuilt(device, tmp_path, monkeypatch):
     assert program.build(device, source).kernel_names == "nothing"
 
 
+def test_a_cached_binary_that_the_driver_refuses_is_replaced(device, tmp_path, monkeypatch):
+    monkeypatch.setenv("WDSL_CACHE", str(tmp_path))
+    source = "kernel void nothing(global int *x) {}"
+    with pytest.raises((cl.Error, program.BuildError)):
+        program.build(device, source, edit_binary=lambda binary: b"not a program")
+    assert program.build(device, source, edit_binary=bytes).kernel_names == "nothing"
+    assert b"not a program" not in [entry.read_bytes() for entry in tmp_path.glob("opencl/*")]
+
+
 def test_no_driver_is_a_skip_that_says_how_to_get_one(tmp_path):
     script = "from wdsl.devices.opencl import discovery; discovery._INTEL_RUNTIMES = (); discovery.devices()"
     environment = {name: value for name, value in os.environ.items() if name != "OCL_ICD_FILENAMES"}

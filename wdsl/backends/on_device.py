@@ -52,7 +52,7 @@ class OnDevice(Generic[Buffer]):
     def load(self, operands: Operands) -> None:
         """The exact pass may bring dozens of inputs for the same read-only weights, which are sent once."""
         for name, data in operands.items():
-            loaded = self._loaded.pop(name, None)
+            loaded = self._loaded.get(name)
             if not loaded or loaded() is not data:
                 self.overwrite(**{name: data})
             if self._tensors[name].role == "weights" and not data.flags.writeable:
@@ -60,6 +60,7 @@ class OnDevice(Generic[Buffer]):
 
     def overwrite(self, **operands: Array) -> None:
         for name, data in operands.items():
+            self._loaded.pop(name, None)
             self.memory.write(
                 self._stored[name], self._layouts[name].arrange(data) if name in self._layouts else data
             )

@@ -23,6 +23,12 @@ def cached(shelf: str, key: object, make: Callable[[], bytes]) -> bytes:
     return content
 
 
+def forget(shelf: str, key: object) -> None:
+    with suppress(OSError):
+        if path := _find(shelf, key, ""):
+            path.unlink()
+
+
 def cached_file(shelf: str, key: object, make: Callable[[], bytes], suffix: str) -> Path:
     """Do the same for a library or a program, which the system loads from a file."""
     return _find(shelf, key, suffix) or _keep(shelf, key, suffix, make())
@@ -36,9 +42,8 @@ def _find(shelf: str, key: object, suffix: str) -> Path | None:
 
 def _keep(shelf: str, key: object, suffix: str, content: bytes) -> Path:
     path = cache_directory(shelf) / f"{_hash(repr(key).encode())}-{_hash(content)}{suffix}"
-    if not _is_intact(
-        path
-    ):  # Another run may have just made it, and Windows cannot replace a loaded library.
+    # Another run may have just made it, and Windows cannot replace a loaded library.
+    if not _is_intact(path):
         write_atomically(path, content)
     return path
 

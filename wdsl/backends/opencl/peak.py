@@ -66,7 +66,7 @@ def defines(unit: Unit) -> Constants:
         "ACC_TYPE": acc.upper(),
         "LANE_TYPE": f"{scalar}{unit.width}" if unit.width > 1 else scalar,
         "CHAINS": unit.chains,
-        **({"TILE_N": _WGMMA_COLUMNS, "WGMMA_COLUMNS": _WGMMA_COLUMNS} if unit.name == "WGMMA" else {}),
+        **({"TILE_N": _WGMMA_COLUMNS, "wgmma_columns": _WGMMA_COLUMNS} if unit.name == "WGMMA" else {}),
     }
 
 

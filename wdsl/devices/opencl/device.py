@@ -10,20 +10,20 @@ from wdsl.model import Constants, Target
 
 
 def macros(target: Target, constants: Constants) -> Constants:
-    """Add what kernels may ask of the device. One that uses wgmma gives its width as `WGMMA_COLUMNS`."""
-    columns = int(constants.get("WGMMA_COLUMNS", 0))
+    """Add what kernels may ask of the device. One that uses wgmma gives its width as `wgmma_columns`."""
+    columns = int(constants.get("wgmma_columns", 0))
     return {
-        **constants,
         **(hopper.wgmma_defines(columns) if columns else {}),
         "SOFTWARE": target.type == "software",
         "HAS_PTX": "ptx" in target.features,
         "COMPUTE_CAPABILITY": target.limits["compute_capability"],
+        **constants,
     }
 
 
 class Device(Queue):
     def build(self, source: str, constants: Constants) -> cl.Program:
-        edit = hopper.retarget if "WGMMA_COLUMNS" in constants else None
+        edit = hopper.retarget if "wgmma_columns" in constants else None
         return program.build(self, source, macros(self.target, constants), edit)
 
     def timer(self, steps: Steps[cl.Program], copies: Copies[cl.Buffer], clock: str = "host") -> Timer:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from wdsl.base.errors import InputError
-from wdsl.devices.build_cache import cached
+from wdsl.devices.build_cache import cached, forget
 from wdsl.devices.opencl.discovery import DOT_EXTENSION
 from wdsl.devices.opencl.memory import Queue
 from wdsl.model import Constants
@@ -84,18 +84,18 @@ def build(
         return _from_source(device, text)
 
     target, options = device.target, os.environ.get("PYOPENCL_BUILD_OPTIONS", "")
+    key = (target.name, target.driver, target.features, options, text)
     fresh: list[cl.Program] = []
 
     def binary() -> bytes:
         fresh.append(_from_source(device, text))
         return (edit_binary or bytes)(fresh[0].binaries[0])
 
-    stored = cached("opencl", (target.name, target.driver, target.features, options, text), binary)
-    if edit_binary:
-        return _from_binary(device, stored)
+    stored = cached("opencl", key, binary)
     with suppress(cl.Error, BuildError):  # A driver may refuse a binary of its own, as after an update.
-        return fresh[0] if fresh else _from_binary(device, stored)
-    return _from_source(device, text)
+        return fresh[0] if fresh and not edit_binary else _from_binary(device, stored)
+    forget("opencl", key)
+    return _from_binary(device, cached("opencl", key, binary))
 
 
 def with_marked_places(log: str, text: str) -> str:

@@ -77,7 +77,7 @@ def _mma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
 def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     passes, params, groups = Passes(case, plan), plan.params, None
     passes.lay_out_for_tensor_cores()
-    passes.constants["WGMMA_COLUMNS"] = params["tile_n"]
+    passes.constants["wgmma_columns"] = params["tile_n"]
     if step := params.get("column_step"):
         # The plain kernel's work-groups stay and take one tile after another. Each keeps its tensor maps.
         tiles = (
