@@ -20,7 +20,7 @@
 #elif UNIT_MMA
 #include "matmul/ptx.h"
 #define SUMS 4
-#define ADD_PRODUCTS(sum) mma(sum, a, b)
+#define ADD_PRODUCTS(sum) mma(sum, a, b.x, b.y)
 #elif UNIT_WGMMA
 #include "matmul/ptx.h"
 #define BATCH 1
@@ -51,7 +51,7 @@ kernel void multiply(global const uint *inputs, global uint *sink, int steps) {
 #if UNIT_WGMMA
     pin_sums(sums[0]);
 #endif
-    _Pragma("nounroll") for (int done = 0; done < steps; done += UNROLLED_STEPS) {
+    NO_UNROLL for (int done = 0; done < steps; done += UNROLLED_STEPS) {
 #if UNIT_WGMMA
         begin_products();
 #endif
@@ -78,6 +78,7 @@ kernel void read_together(global const uint4 *inputs, global uint *sink) {
     if ((seen.x ^ seen.y ^ seen.z ^ seen.w) == UNLIKELY) *sink = 0;
 }
 
+#if SOFTWARE
 // Each work-item reads a long run of its own, as a CPU likes.
 kernel void read_apart(global const uint16 *inputs, global uint *sink, int lines) {
     uint16 seen = 0;
@@ -85,4 +86,5 @@ kernel void read_apart(global const uint16 *inputs, global uint *sink, int lines
         EACH(quarter, 4) seen += inputs[(4 * get_global_id(0) + quarter) * (lines / 4) + i];
     if (any(seen == UNLIKELY)) *sink = 0;
 }
+#endif
 #endif

@@ -101,7 +101,7 @@ INLINE uint signed_levels(const unit *codes, int quad) {
 // rate.
 INLINE float4 decoded(const unit *codes, int quad) {
     const uint biased = biased_levels(codes, quad), base = 0x4b000000;
-    const uint4 bits = (uint4)(permute(biased, base, 0x7440), permute(biased, base, 0x7441),
+    const uint4 bits = VECTOR(uint4)(permute(biased, base, 0x7440), permute(biased, base, 0x7441),
                                permute(biased, base, 0x7442), permute(biased, base, 0x7443));
     const int sub_block = quad * 4 / SUB_BLOCK;
     return (as_float4(bits) - (0x1p23f + ZERO)) * scale_of(codes, sub_block) - min_of(codes, sub_block);

@@ -39,8 +39,8 @@ INLINE uint quad_of(const quantized *values, int quad) {
 }
 
 INLINE float sum_of(const quantized *values, int sub_block) {
-    const float2 sums = values->terms.yz;
-    return SUB_BLOCKS == 1 ? sums.x + sums.y : sub_block ? sums.y : sums.x;
+    const float4 terms = values->terms;
+    return SUB_BLOCKS == 1 ? terms.y + terms.z : sub_block ? terms.z : terms.y;
 }
 
 INLINE quantized fetch_quantized(global const quantized *b, int batch, int column, int number) {
@@ -50,6 +50,8 @@ INLINE quantized fetch_quantized(global const quantized *b, int batch, int colum
 }
 
 kernel void quantize(global const b_element *restrict b, global quantized *restrict blocks) {
+    LET_NEXT_LAUNCH_START();
+    WAIT_FOR_EARLIER_LAUNCHES();
     const size_t index = get_global_id(0), line = index / UNITS;
     if (line >= (size_t)BATCH * N) return;
     float4 values[8], highest = 0;
@@ -67,8 +69,8 @@ kernel void quantize(global const b_element *restrict b, global quantized *restr
         words[quad] = as_uint(convert_char4(levels));
         sums[quad / 4] += levels.x + levels.y + levels.z + levels.w;
     }
-    blocks[index].bytes[0] = (uint4)(words[0], words[1], words[2], words[3]);
-    blocks[index].bytes[1] = (uint4)(words[4], words[5], words[6], words[7]);
-    blocks[index].terms = (float4)(scale, scale * sums[0], scale * sums[1], 0);
+    blocks[index].bytes[0] = VECTOR(uint4)(words[0], words[1], words[2], words[3]);
+    blocks[index].bytes[1] = VECTOR(uint4)(words[4], words[5], words[6], words[7]);
+    blocks[index].terms = VECTOR(float4)(scale, scale * sums[0], scale * sums[1], 0);
 }
 #endif

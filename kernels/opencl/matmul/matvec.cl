@@ -74,7 +74,9 @@ INLINE void add_piece(global const a_element *a, global const b_input *b, work m
 
 KERNEL void matmul(global const a_element *restrict a, global const b_input *restrict b,
                    global output *restrict c) {
-    local accumulator partial[TILE_N * TILE_M][LANES + 1];
+    SHARED accumulator partial[TILE_N * TILE_M][LANES + 1];
+    LET_NEXT_LAUNCH_START();
+    WAIT_FOR_EARLIER_LAUNCHES();
     const work mine = find_work(get_group_id(0), CEIL_DIV(PIECES, LANES));
     const uint item = get_local_id(0), item_m = item / NEIGHBOURS % ITEMS_M;
     const int lane = item / (NEIGHBOURS * ITEMS_M) * NEIGHBOURS + item % NEIGHBOURS;

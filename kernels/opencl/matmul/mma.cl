@@ -37,12 +37,14 @@ INLINE void copy_step(shared_address stage, global const uchar *a, global const 
 #define SLICES 2
 typedef double4 a_fragment, b_fragments;
 
-INLINE double4 read_rows(shared_address tile, int row, int slice) {
+INLINE double4 read_rows(shared_address tile, int row, int slice, bool interleaved) {
     const shared_address upper = tile + chunk_offset(LANE / 4, LANE % 4 * 2 + slice) + row * 128;
-    return (double4)(load_doubles(upper), load_doubles(upper + 8 * 128));
+    const double2 first = load_doubles(upper), second = load_doubles(upper + 8 * 128);
+    return interleaved ? VECTOR(double4)(first.x, second.x, first.y, second.y)
+                       : VECTOR(double4)(first.x, first.y, second.x, second.y);
 }
-#define READ_A(tile, row, slice) read_rows(tile, row, slice).xzyw
-#define READ_B read_rows
+#define READ_A(tile, row, slice) read_rows(tile, row, slice, true)
+#define READ_B(tile, row, slice) read_rows(tile, row, slice, false)
 #else
 #define SLICES 4
 typedef uint4 a_fragment, b_fragments;
@@ -55,6 +57,8 @@ typedef uint4 a_fragment, b_fragments;
 KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b,
                    global output *restrict c) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES);
+    LET_NEXT_LAUNCH_START();
+    WAIT_FOR_EARLIER_LAUNCHES();
     const work mine = find_work(get_group_id(0), STEPS);
     const uint warp = WARP, row = warp % (TILE_M / WARP_M) * WARP_M;
     const uint column = warp / (TILE_M / WARP_M) * WARP_N;
@@ -75,8 +79,8 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
             if (slice == 0) copy_step(stages + filling * STAGE_BYTES, a, b, mine, step + STAGES - 1);
             UNROLL for (int j = 0; j < WARP_N / 16; j++)
                 UNROLL for (int i = 0; i < FRAGMENTS; i++) {
-                    mma(&sums[i][8 * j], rows[i], columns[j].lo);
-                    mma(&sums[i][8 * j + 4], rows[i], columns[j].hi);
+                    mma(&sums[i][8 * j], rows[i], columns[j].x, columns[j].y);
+                    mma(&sums[i][8 * j + 4], rows[i], columns[j].z, columns[j].w);
                 }
         }
         filling = reading;

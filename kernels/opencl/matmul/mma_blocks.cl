@@ -21,8 +21,8 @@ INLINE void multiply_step(float sums[FRAGMENTS][TILE_N / 2], const weights *step
             stage + slice / 4 * HALF_STAGE_BYTES + chunk_offset(LANE % 8, slice % 4 * 2 + LANE / 8);
         UNROLL for (int j = 0; j < TILE_N; j += 8) {
             const uint4 columns = load_matrices(mine + j * 128);
-            UNROLL for (int i = 0; i < FRAGMENTS; i++) mma(&sums[i][j / 2], rows[i][0], columns.lo);
-            UNROLL for (int i = 0; i < FRAGMENTS; i++) mma(&sums[i][j / 2], rows[i][1], columns.hi);
+            UNROLL for (int i = 0; i < FRAGMENTS; i++) mma(&sums[i][j / 2], rows[i][0], columns.x, columns.y);
+            UNROLL for (int i = 0; i < FRAGMENTS; i++) mma(&sums[i][j / 2], rows[i][1], columns.z, columns.w);
         }
     }
 }
@@ -30,6 +30,7 @@ INLINE void multiply_step(float sums[FRAGMENTS][TILE_N / 2], const weights *step
 KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b,
                    global output *restrict c) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES);
+    LET_NEXT_LAUNCH_START();
     const work mine = find_work(get_group_id(0), STEPS);
     const int row = WARP * 16 * FRAGMENTS;
     float sums[FRAGMENTS][TILE_N / 2] = {{0}};
@@ -37,6 +38,7 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
 
     UNROLL for (int ahead = 0; ahead < PREFETCH; ahead++)
         waiting[ahead] = fetch_weights(a, mine, row, mine.first_step + ahead);
+    WAIT_FOR_EARLIER_LAUNCHES();
     UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++)
         copy_step(stages + ahead * STAGE_BYTES, b, mine, mine.first_step + ahead);
     uint reading = 0, filling = STAGES - 1;

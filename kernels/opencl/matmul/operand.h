@@ -30,7 +30,8 @@ INLINE STORED4(TYPE) NAMED(fetch_)(global const STORED(TYPE) *operand, int line,
 }
 
 INLINE accumulator4 NAMED(widen_)(STORED4(TYPE) raw) {
-    return (accumulator4)(WIDEN(TYPE, raw.x), WIDEN(TYPE, raw.y), WIDEN(TYPE, raw.z), WIDEN(TYPE, raw.w));
+    return VECTOR(accumulator4)(WIDEN(TYPE, raw.x), WIDEN(TYPE, raw.y),
+                                WIDEN(TYPE, raw.z), WIDEN(TYPE, raw.w));
 }
 
 // Four values along k of one row of A or column of B, in either layout.
@@ -39,7 +40,7 @@ INLINE accumulator4 NAMED(along_k_)(global const STORED(TYPE) *operand, int inde
     STORED(TYPE) raw[4];
     UNROLL for (int i = 0; i < 4; i++)
         raw[i] = index < EXTENT && k + i < K ? operand[(size_t)(k + i) * STRIDE + index] : 0;
-    return NAMED(widen_)((STORED4(TYPE))(raw[0], raw[1], raw[2], raw[3]));
+    return NAMED(widen_)(VECTOR(STORED4(TYPE))(raw[0], raw[1], raw[2], raw[3]));
 }
 
 #if OF_SIDE(_PACKED)
@@ -50,6 +51,8 @@ __attribute__((vec_type_hint(float4)))
 #endif
 kernel __attribute__((reqd_work_group_size(PASS_ITEMS, 1, 1)))
 void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MUL_TYPE) *restrict packed) {
+    LET_NEXT_LAUNCH_START();
+    WAIT_FOR_EARLIER_LAUNCHES();
     const int packed_stride = OF_SIDE(_ROW_BYTES) / sizeof(STORED(MUL_TYPE));
     const uint tiles_k = packed_stride / PACK_TILE, tiles = CEIL_DIV(EXTENT, PACK_TILE);
     const uint group = get_group_id(0);
@@ -60,7 +63,7 @@ void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MU
     packed += ((size_t)batch * EXTENT + first) * (packed_stride / 4) + (first_k + place) / 4;
 
 #if !OF_SIDE(_K_MAJOR)
-    local STORED(TYPE) square[PACK_TILE][PACK_TILE + 1];
+    SHARED STORED(TYPE) square[PACK_TILE][PACK_TILE + 1];
     UNROLL for (int line = 0; line < PACK_TILE; line += PASS_ITEMS * 4 / PACK_TILE) {
         const int k = first_line + line;
         const STORED4(TYPE) raw = NAMED(fetch_)(operand, first_k + k, first + place, true);
@@ -77,7 +80,7 @@ void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MU
         const accumulator4 values = NAMED(widen_)(vload4(0, &square[index][place]));
 #endif
         if (first + index < EXTENT)
-            packed[(size_t)index * (packed_stride / 4)] = (STORED4(MUL_TYPE))(
+            packed[(size_t)index * (packed_stride / 4)] = VECTOR(STORED4(MUL_TYPE))(
                 ROUND(MUL_TYPE, values.x), ROUND(MUL_TYPE, values.y),
                 ROUND(MUL_TYPE, values.z), ROUND(MUL_TYPE, values.w));
     }

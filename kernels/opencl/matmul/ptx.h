@@ -17,9 +17,11 @@ INLINE uint swap_lanes(uint value, int bits) {
 
 // The driver caps `local` arguments at 48 KB but not `local` arrays, and a local pointer is a shared address.
 typedef uint shared_address;
+#if !CUDA
 #define DECLARE_SHARED(name, bytes)               \
     local uint4 name##_storage[(bytes) / 16 + 64]; \
     const shared_address name = ((uint)(size_t)name##_storage + 1023) & ~1023u
+#endif
 
 // 16 bytes, of which those past `bytes` are zeros.
 INLINE void copy_async(shared_address to, global const void *from, int bytes) {
@@ -36,7 +38,7 @@ INLINE uint4 load_matrices(shared_address row) {
     uint x, y, z, w;
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "r"(row) : "memory");
-    return (uint4)(x, y, z, w);
+    return VECTOR(uint4)(x, y, z, w);
 }
 
 // Two f16 values in a word.
@@ -85,13 +87,13 @@ INLINE uint scale_halves(uint pair, uint bias, uint scale, uint offset) {
 #endif
 
 // 16 rows by 8 columns by 32 bytes of k (64 for f64). With g = lane / 4 and t = lane % 4, `a` holds piece t
-// of k for rows g and g + 8, then piece t + 4 for both; `b` holds those pieces of column g; and `sums`
-// columns 2t and 2t + 1 of row g, then of row g + 8.
+// of k for rows g and g + 8, then piece t + 4 for both; `b0` and `b1` hold those pieces of column g; and
+// `sums` columns 2t and 2t + 1 of row g, then of row g + 8.
 #if MUL_F64
 INLINE double2 load_doubles(shared_address from) {
     double x, y;
     asm volatile("ld.shared.v2.f64 {%0, %1}, [%2];" : "=d"(x), "=d"(y) : "r"(from) : "memory");
-    return (double2)(x, y);
+    return VECTOR(double2)(x, y);
 }
 
 INLINE void mma_8x8x4(double *sums, double a, double b) {
@@ -99,22 +101,22 @@ INLINE void mma_8x8x4(double *sums, double a, double b) {
                  : "+d"(sums[0]), "+d"(sums[1]) : "d"(a), "d"(b));
 }
 
-INLINE void mma(double *sums, double4 a, double2 b) {
+INLINE void mma(double *sums, double4 a, double b0, double b1) {
 #if COMPUTE_CAPABILITY >= 90
     asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64"
                  " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                  : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
-                 : "d"(a.x), "d"(a.y), "d"(a.z), "d"(a.w), "d"(b.x), "d"(b.y));
+                 : "d"(a.x), "d"(a.y), "d"(a.z), "d"(a.w), "d"(b0), "d"(b1));
 #else
-    mma_8x8x4(sums, a.x, b.x), mma_8x8x4(sums + 2, a.y, b.x);
-    mma_8x8x4(sums, a.z, b.y), mma_8x8x4(sums + 2, a.w, b.y);
+    mma_8x8x4(sums, a.x, b0), mma_8x8x4(sums + 2, a.y, b0);
+    mma_8x8x4(sums, a.z, b1), mma_8x8x4(sums + 2, a.w, b1);
 #endif
 }
 #else
-INLINE void mma(accumulator *sums, uint4 a, uint2 b) {
+INLINE void mma(accumulator *sums, uint4 a, uint b0, uint b1) {
     asm volatile("mma.sync.aligned.m16n8" MMA_K ".row.col" MMA_SUM MMA_OPERANDS MMA_SUM
                  " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                  : SUM(sums[0]), SUM(sums[1]), SUM(sums[2]), SUM(sums[3])
-                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
 }
 #endif

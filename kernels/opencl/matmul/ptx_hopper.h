@@ -2,7 +2,11 @@
 // as comments; the host then uncovers them in the PTX, names sm_90a as its target and loads that. It also
 // defines WGMMA_SUMS, WGMMA_OPERANDS and WGMMA_INPUT_n, whose lengths depend on TILE_N.
 
+#if CUDA
+#define HOPPER(instruction) instruction
+#else
 #define HOPPER(instruction) "//sm_90a " instruction
+#endif
 
 #if MUL_I8
 #define WGMMA_FLAGS ", 1;"
@@ -47,7 +51,7 @@ INLINE void pin_sums(accumulator *sums) { asm volatile("" : WGMMA_OPERANDS(sums)
 INLINE uint4 pinned(uint4 fragment) {
     uint x = fragment.x, y = fragment.y, z = fragment.z, w = fragment.w;
     asm volatile("" : "+r"(x), "+r"(y), "+r"(z), "+r"(w) :: "memory");
-    return (uint4)(x, y, z, w);
+    return VECTOR(uint4)(x, y, z, w);
 }
 
 // Makes what this item wrote to shared memory visible to the copy engine.

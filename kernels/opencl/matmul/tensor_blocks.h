@@ -18,6 +18,8 @@ INLINE size_t stage_offset(int batch, int column, int step) {
 INLINE uint slice_offset(int slice) { return slice / 4 * HALF_STAGE_BYTES + slice % 4 * 32; }
 
 kernel void convert(global const b_element *restrict b, global uchar *restrict converted) {
+    LET_NEXT_LAUNCH_START();
+    WAIT_FOR_EARLIER_LAUNCHES();
     const size_t index = get_global_id(0), line = index / (8 * STEPS);
     const int slice = index % 8, step = index / 8 % STEPS;
     const int column = line % (TILES_N * TILE_N), batch = line / (TILES_N * TILE_N);
@@ -50,7 +52,7 @@ INLINE weights fetch_weights(global const uchar *restrict a, work mine, int warp
 
 // Unrolled so that each turn has its own registers for the weights that it fetches PREFETCH steps ahead.
 #define FOR_EACH_STEP(mine)                                                                           \
-    _Pragma("nounroll") for (int first = mine.first_step; first < mine.end_step; first += PREFETCH)   \
+    NO_UNROLL for (int first = mine.first_step; first < mine.end_step; first += PREFETCH)             \
         UNROLL for (int turn = 0, step = first; turn < PREFETCH; turn++, step++)                      \
             if (turn == 0 || STEPS % (SPLIT_K * PREFETCH) == 0 || step < mine.end_step)
 
@@ -59,10 +61,12 @@ INLINE uint2 decoded_halves(const unit *codes, int quad) {
     const float scale = scale_of(codes, quad * 4 / SUB_BLOCK), offset = -min_of(codes, quad * 4 / SUB_BLOCK);
     const uint biased = biased_levels(codes, quad), bias = (0x6400 + ZERO) * 0x10001u;
     const uint scales = halves(scale, scale), offsets = HAS_MIN ? halves(offset, offset) : 0;
-    return (uint2)(scale_halves(permute(biased, 0x64, 0x4140), bias, scales, offsets),
+    return VECTOR(uint2)(scale_halves(permute(biased, 0x64, 0x4140), bias, scales, offsets),
                    scale_halves(permute(biased, 0x64, 0x4342), bias, scales, offsets));
 }
 
 INLINE uint4 decoded_fragment(const weights *step, int i, int slice) {
-    return ((uint4)(decoded_halves(&step->rows[i][0], slice), decoded_halves(&step->rows[i][1], slice))).xzyw;
+    const uint2 even = decoded_halves(&step->rows[i][0], slice);
+    const uint2 odd = decoded_halves(&step->rows[i][1], slice);
+    return VECTOR(uint4)(even.x, odd.x, even.y, odd.y);
 }

@@ -52,8 +52,8 @@ typedef STORED4(A_TYPE) a_run;
 // Where a run starts in its tile, as (row or column, k). Along k, two items share a 32-byte piece of a line.
 INLINE int2 run_start(int turn, int extent, bool transposed) {
     const uint run = turn * ITEMS + get_local_id(0);
-    if (transposed) return (int2)(run / 2 % extent, (run / (2 * extent) * 2 + run % 2) * 4);
-    return (int2)(run % (extent / 4) * 4, run / (extent / 4));
+    if (transposed) return VECTOR(int2)(run / 2 % extent, (run / (2 * extent) * 2 + run % 2) * 4);
+    return VECTOR(int2)(run % (extent / 4) * 4, run / (extent / 4));
 }
 
 INLINE void stash_run(local ELEMENT *first, int line, bool transposed, JOIN(ELEMENT, 4) values) {
@@ -69,12 +69,12 @@ INLINE void fetch_step(global const a_element *a, global const b_element *b, wor
 #if A_BLOCKS
         a_runs[turn] = fetch_unit(a, mine.batch, mine.row + turn * ITEMS + get_local_id(0), step);
 #else
-        const int2 at = run_start(turn, TILE_M, A_TRANSPOSED) + (int2)(mine.row, step * TILE_K);
+        const int2 at = run_start(turn, TILE_M, A_TRANSPOSED) + VECTOR(int2)(mine.row, step * TILE_K);
         a_runs[turn] = A_TRANSPOSED ? FETCH_A(at.x, at.y) : FETCH_A(at.y, at.x);
 #endif
     }
     FOR_MY_RUNS(B_RUNS) {
-        const int2 at = run_start(turn, TILE_N, B_TRANSPOSED) + (int2)(mine.column, step * TILE_K);
+        const int2 at = run_start(turn, TILE_N, B_TRANSPOSED) + VECTOR(int2)(mine.column, step * TILE_K);
         b_runs[turn] = B_TRANSPOSED ? FETCH_B(at.x, at.y) : FETCH_B(at.y, at.x);
     }
 }
@@ -112,7 +112,9 @@ INLINE void add_products(accumulator sums[ITEM_N][ITEM_M], const factors *of) {
 
 // `a` and `b` are not `restrict`, which would let NVIDIA's assembler sink the early fetches past the barrier.
 KERNEL void matmul(global const a_element *a, global const b_element *b, global output *restrict c) {
-    local ELEMENT a_tiles[BUFFERS][TILE_K * LINE_M] ALIGNED, b_tiles[BUFFERS][TILE_K * LINE_N] ALIGNED;
+    SHARED ELEMENT a_tiles[BUFFERS][TILE_K * LINE_M] ALIGNED, b_tiles[BUFFERS][TILE_K * LINE_N] ALIGNED;
+    LET_NEXT_LAUNCH_START();
+    WAIT_FOR_EARLIER_LAUNCHES();
     const int steps = CEIL_DIV(DEPTH, TILE_K);
     const work mine = find_work(get_group_id(0), steps);
     accumulator sums[ITEM_N][ITEM_M] = {{0}};

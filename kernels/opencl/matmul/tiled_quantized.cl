@@ -25,10 +25,12 @@ INLINE void fetch_step(global const uchar *a, global const quantized *b, work mi
 
 // `a` and `b` are not `restrict`, which would let NVIDIA's assembler sink the early fetches past the barrier.
 KERNEL void matmul(global const uchar *a, global const quantized *b, global output *restrict c) {
-    local uint a_quads[8][STEP_UNITS][LINE_M] ALIGNED, b_quads[8][STEP_UNITS][LINE_N] ALIGNED;
-    local float a_scales[SUB_BLOCKS][STEP_UNITS][LINE_M] ALIGNED, b_scales[STEP_UNITS][LINE_N] ALIGNED;
-    local float a_mins[SUB_BLOCKS][STEP_UNITS][LINE_M] ALIGNED;
-    local float b_sums[SUB_BLOCKS][STEP_UNITS][LINE_N] ALIGNED;
+    SHARED uint a_quads[8][STEP_UNITS][LINE_M] ALIGNED, b_quads[8][STEP_UNITS][LINE_N] ALIGNED;
+    SHARED float a_scales[SUB_BLOCKS][STEP_UNITS][LINE_M] ALIGNED, b_scales[STEP_UNITS][LINE_N] ALIGNED;
+    SHARED float a_mins[SUB_BLOCKS][STEP_UNITS][LINE_M] ALIGNED;
+    SHARED float b_sums[SUB_BLOCKS][STEP_UNITS][LINE_N] ALIGNED;
+    LET_NEXT_LAUNCH_START();
+    WAIT_FOR_EARLIER_LAUNCHES();
     const int steps = CEIL_DIV(UNITS, STEP_UNITS);
     const work mine = find_work(get_group_id(0), steps);
     float sums[ITEM_N][ITEM_M] = {{0}};
@@ -58,7 +60,7 @@ KERNEL void matmul(global const uchar *a, global const quantized *b, global outp
         fetch_step(a, b, mine, min(step + 1, steps - 1), a_runs, b_runs);
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        _Pragma("nounroll") for (int part = 0; part < STEP_UNITS * SUB_BLOCKS; part++) {
+        NO_UNROLL for (int part = 0; part < STEP_UNITS * SUB_BLOCKS; part++) {
             const int number = part / SUB_BLOCKS, sub = part % SUB_BLOCKS;
             int dots[ITEM_N][ITEM_M] = {{0}};
             UNROLL_ON_GPU for (int quad = 0; quad < QUADS; quad++) {

@@ -1,11 +1,19 @@
 // The plain types: how each is stored, widened and rounded. Nothing here needs cl_khr_fp16.
 
+// These sources are built as CUDA too, after kernels/cuda/prelude.h, which defines these in its own way.
+#if !CUDA
+#define VECTOR(type) (type)  // VECTOR(int2)(x, y)
+#define SHARED local         // For an array; a pointer to one says `local`.
+#define NO_UNROLL _Pragma("nounroll")
+#define LET_NEXT_LAUNCH_START()
+#define WAIT_FOR_EARLIER_LAUNCHES()
+#endif
 #define INLINE static inline __attribute__((always_inline))
 #define QUOTE(text) #text
 #define STRING(text) QUOTE(text)
 #define UNROLL _Pragma("unroll")
 #if SOFTWARE  // A CPU's compiler takes many seconds over long unrolled loops, for no gain.
-#define UNROLL_ON_GPU _Pragma("nounroll")
+#define UNROLL_ON_GPU NO_UNROLL
 #else
 #define UNROLL_ON_GPU UNROLL
 #endif

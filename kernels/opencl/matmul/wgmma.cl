@@ -50,9 +50,11 @@ INLINE void store_fragment(global output *c, work mine, int row, const accumulat
 KERNEL void matmul(global const uchar *a, global const uchar *b, global output *restrict c,
                    global uchar *maps) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES + 128 + MAPS * MAP_BYTES);
+    LET_NEXT_LAUNCH_START();
+    WAIT_FOR_EARLIER_LAUNCHES();
     const uint warp = WARP, row = warp / 4 * 64 * FRAGMENTS;
     const shared_address drafts = stages + STAGES * STAGE_BYTES + 128;
-    cursor next = {get_group_id(0), 0, find_work(get_group_id(0), STEPS)};
+    cursor next = {(uint)get_group_id(0), 0, find_work(get_group_id(0), STEPS)};
     maps += get_group_id(0) * MAPS * MAP_BYTES;
     if (warp == 0) {
         create_map(maps, drafts, a, K_BYTES, M, A_ROW_BYTES, (ulong)M * A_ROW_BYTES, TILE_M);
@@ -69,11 +71,11 @@ KERNEL void matmul(global const uchar *a, global const uchar *b, global output *
     barrier(CLK_LOCAL_MEM_FENCE);
 
     uint reading = 0, parity = 0;
-    _Pragma("nounroll") for (uint number = get_group_id(0); number < WORKS; number += get_num_groups(0)) {
+    NO_UNROLL for (uint number = get_group_id(0); number < WORKS; number += get_num_groups(0)) {
         const work mine = find_work(number, STEPS);
         accumulator sums[FRAGMENTS][TILE_N / 2] = {{0}};
         UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
-        _Pragma("nounroll") for (int step = mine.first_step; step < mine.end_step; step++) {
+        NO_UNROLL for (int step = mine.first_step; step < mine.end_step; step++) {
             const shared_address a_tile = stages + reading * STAGE_BYTES, b_tile = a_tile + A_STAGE_BYTES;
             wait_for_signal(SIGNAL(stages, reading), parity);
             begin_products();

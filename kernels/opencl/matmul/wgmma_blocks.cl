@@ -30,6 +30,7 @@ INLINE void multiply_slices(float sums[FRAGMENTS][TILE_N / 2], const weights *st
 KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b,
                    global output *restrict c) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES + 128);
+    LET_NEXT_LAUNCH_START();
     const work mine = find_work(get_group_id(0), STEPS);
     const int row = WARP * 16 * FRAGMENTS;
     float sums[FRAGMENTS][TILE_N / 2] = {{0}};
@@ -38,11 +39,12 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
         UNROLL for (int stage = 0; stage < STAGES; stage++) create_signal(SIGNAL(stages, stage));
         publish_shared();
     }
-    UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++)
-        copy_step(stages, ahead, b, mine, mine.first_step + ahead);
     weights waiting[PREFETCH];
     UNROLL for (int ahead = 0; ahead < PREFETCH; ahead++)
         waiting[ahead] = fetch_weights(a, mine, row, mine.first_step + ahead);
+    WAIT_FOR_EARLIER_LAUNCHES();
+    UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++)
+        copy_step(stages, ahead, b, mine, mine.first_step + ahead);
     barrier(CLK_LOCAL_MEM_FENCE);
 
     uint reading = 0, filling = STAGES - 1, parity = 0;

@@ -47,6 +47,8 @@ INLINE STORED(C_TYPE) finish(accumulator sum, global const STORED(C_TYPE) *old) 
 #define OUTPUT_VALUE(sum, old) (sum)
 
 kernel void reduce(global const accumulator *restrict partial, global STORED(C_TYPE) *restrict c) {
+    LET_NEXT_LAUNCH_START();
+    WAIT_FOR_EARLIER_LAUNCHES();
     const size_t index = get_global_id(0), count = (size_t)BATCH * N * M;
     if (index >= count) return;
     accumulator sum = 0;
@@ -82,6 +84,6 @@ INLINE void store2(global output *c, work mine, int row, int column, accumulator
     } else if (inside(row, column)) {
         typedef JOIN(STORED(OUTPUT_TYPE), 2) output2;
         c = output_at(c, mine, row, column);
-        *(global output2 *)c = (output2)(OUTPUT_VALUE(first, c), OUTPUT_VALUE(second, c + 1));
+        *(global output2 *)c = VECTOR(output2)(OUTPUT_VALUE(first, c), OUTPUT_VALUE(second, c + 1));
     }
 }

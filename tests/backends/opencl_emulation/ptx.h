@@ -70,9 +70,9 @@ CALLED accumulator row_by_column(PIECE a_low, PIECE a_high, PIECE b_low, PIECE b
     return sum;
 }
 
-INLINE void mma(accumulator *sums, JOIN(PIECE, 4) a, JOIN(PIECE, 2) b) {
+INLINE void mma(accumulator *sums, JOIN(PIECE, 4) a, PIECE b0, PIECE b1) {
     UNROLL for (int odd = 0; odd < 2; odd++) {
-        sums[odd] += row_by_column(a.x, a.z, b.x, b.y, odd);
-        sums[2 + odd] += row_by_column(a.y, a.w, b.x, b.y, odd);
+        sums[odd] += row_by_column(a.x, a.z, b0, b1, odd);
+        sums[2 + odd] += row_by_column(a.y, a.w, b0, b1, odd);
     }
 }

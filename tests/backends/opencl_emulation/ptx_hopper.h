@@ -9,8 +9,7 @@ CALLED uint piece_at(shared_address first_row, int row, int piece) {
 
 INLINE void multiply_columns(accumulator *sums, uint4 a, shared_address b) {
     UNROLL for (int j = 0; j < TILE_N; j += 8)
-        mma(sums + j / 2, a,
-            (uint2)(piece_at(b, j + LANE / 4, LANE % 4), piece_at(b, j + LANE / 4, LANE % 4 + 4)));
+        mma(sums + j / 2, a, piece_at(b, j + LANE / 4, LANE % 4), piece_at(b, j + LANE / 4, LANE % 4 + 4));
 }
 
 #if A_BLOCKS
