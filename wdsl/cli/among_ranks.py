@@ -1,4 +1,4 @@
-"""For a command that `mpiexec` or `srun` has started several times over."""
+"""Coordinates a command that `mpiexec` or `srun` has started several times over."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,20 +16,18 @@ if TYPE_CHECKING:
 def among_ranks() -> "Iterator[Ranks | None]":
     """Under `mpiexec` or `srun`, only rank 0 goes on; the others serve it until it has finished."""
     ranks = _join_ranks()
-    if ranks is None:
-        yield None
-        return
-    if ranks.rank:
+    if ranks and ranks.rank:
         ranks.follow()
         raise Exit
     try:
         yield ranks
     finally:
-        ranks.finish()
+        if ranks:
+            ranks.finish()
 
 
 def _join_ranks() -> "Ranks | None":
-    """None where this process is alone."""
+    """Join the other ranks, or return None if this process is alone."""
     from wdsl.runner.mpi import launched
 
     several = launched.among_several()

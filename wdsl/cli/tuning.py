@@ -1,6 +1,7 @@
-"""`wdsl tune`."""
+"""Implements `wdsl tune`."""
 
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
@@ -73,11 +74,9 @@ def _show(tunings: "list[Tuning]", format: Format, toml: bool) -> None:
 
 def _seconds(text: str) -> float:
     number, scale = (text[:-3], 60) if text.endswith("min") else (text.removesuffix("s"), 1)
-    try:
+    with suppress(ValueError):
         if 0 < (seconds := float(number) * scale) < 1e9:
             return seconds
-    except ValueError:
-        pass
     raise InputError(f"--budget takes a time such as 90s or 5min, not {text!r}")
 
 
@@ -112,7 +111,7 @@ def _as_text(tuning: "Tuning", toml: bool) -> str:
 
 
 def _tuned_row(job: "Job", params: dict[str, int]) -> str:
-    """For this device, these types and this class of shapes."""
+    """Write a manifest's `[[tuned]]` row for this device, these types and this class of shapes."""
     case = job.case.problem()
     when = [f"{name} == {case[name]!r}" for name in ("a", "layout", "variant") if name in case]
     if job.plan.regime:

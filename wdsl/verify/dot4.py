@@ -1,4 +1,4 @@
-"""The dot4 chains on the host: the reference that a device's lanes must match bit for bit.
+"""Computes the dot4 chains on the host, as the reference that a device's lanes must match bit for bit.
 
 The tensor `seed` holds the first call's seed. Each further call since `load` adds `SEED_STEP`, so that no
 call's output can stand in for another's.
@@ -22,7 +22,7 @@ Words = NDArray[np.uint32]
 FIRST_SEED = 0x2468ACE
 SEED_STEP = 0x9E3779B9
 INNER_LANES = 1024
-"""Checked besides the first and the last, where computing all of them would take long."""
+"""If computing all lanes would take long, so many are checked besides the first and the last."""
 _CHEAP_STEPS = 1 << 22
 
 _MULTIPLIER = np.uint32(0x9E3779B1)
@@ -37,7 +37,7 @@ def verifier(job: Job, store: Path | None, fresh_seed: int) -> "_Verifier":
 
 
 def reference(variant: str, lanes: Words, seed: int, steps: int) -> Words:
-    """The output of these lanes. All arithmetic wraps at 32 bits."""
+    """Compute the output of these lanes. All arithmetic wraps at 32 bits."""
     x = _lowbias32(lanes ^ np.uint32(seed))
     y = x ^ np.uint32(0x5BD1E995)
     if variant == "alu":
@@ -52,6 +52,10 @@ def reference(variant: str, lanes: Words, seed: int, steps: int) -> Words:
         x = x * _MULTIPLIER + total
         y = _rotated(y) ^ (total + np.uint32(step))
     return total ^ x ^ y
+
+
+def _seed_array(seed: int) -> Words:
+    return np.array([seed], np.uint32)
 
 
 def _seed_of_call(first_seed: int, number: int) -> int:
@@ -77,12 +81,12 @@ class _Verifier:
         self._output = case.tensors["c"]
         self._fresh_calls = 0
         self._failure: dict[str, Any] = {}
-        """What a dump holds of the call that went wrong."""
+        """These arrays of the call that went wrong go into a dump."""
 
     @cached_property
     def operands(self) -> Operands:
         output = np.full(self._output.storage_bytes // 4, _POISON, np.uint32)
-        return {"seed": np.array([self._seed], np.uint32), "c": output}
+        return {"seed": _seed_array(self._seed), "c": output}
 
     @property
     def inputs_sha256(self) -> str:
@@ -97,14 +101,13 @@ class _Verifier:
         return Check("full", self.recheck(runnable, calls))
 
     def recheck(self, runnable: Runnable, calls: int) -> str | None:
-        return self._fault(
-            runnable.read("c").view(np.uint32), _seed_of_call(self._seed, calls - 1), self.operands["c"]
-        )
+        result = runnable.read("c").view(np.uint32)
+        return self._fault(result, _seed_of_call(self._seed, calls - 1), self.operands["c"])
 
     def fresh_pass(self, runnable: Runnable, calls: int, samples: Sequence[float] = ()) -> Check:
         """No two timed calls have the same seed, so there is nothing in their times to compare."""
         seed, previous = _seed_of_call(self._fresh_seed, self._fresh_calls), self.operands["c"]
-        runnable.load({**self.operands, "seed": np.array([seed], np.uint32)})
+        runnable.load({**self.operands, "seed": _seed_array(seed)})
         for number in call_numbers(calls):
             runnable.run(1)
             result = runnable.read("c").view(np.uint32).copy()
@@ -120,22 +123,16 @@ class _Verifier:
 
     def dump(self, runnable: Runnable, path: Path) -> None:
         """The output is that of one call, with the seed in `a`."""
-        if not self._failure:
+        arrays = self._failure
+        if not arrays:
             runnable.load(self.operands)
             runnable.run(1)
-        np.savez(
-            path,
-            **(
-                self._failure
-                or {
-                    "a": self.operands["seed"],
-                    "c": self._output.inside_guards(runnable.read("c").view(np.uint32)),
-                }
-            ),
-        )
+            output = self._output.inside_guards(runnable.read("c").view(np.uint32))
+            arrays = {"a": self.operands["seed"], "c": output}
+        np.savez(path, **arrays)
 
     def _fault(self, storage: Words, seed: int, before: Words) -> str | None:
-        """Of the output of a call with this seed. `before` is what the output held earlier."""
+        """Describe any fault in the output of a call with this seed. The output earlier held `before`."""
         output = self._output.inside_guards(storage)
         unwritten = np.flatnonzero(output == self._output.inside_guards(before))
         # A lane may come to the same word honestly, so a few that kept theirs are computed as well.
@@ -145,12 +142,7 @@ class _Verifier:
         strayed = np.count_nonzero(storage != _POISON) != np.count_nonzero(output != _POISON)
         if not (wrong.size or strayed):
             return None
-        self._failure = {
-            "a": np.array([seed], np.uint32),
-            "c": output.copy(),
-            "lanes": lanes,
-            "expected": expected,
-        }
+        self._failure = {"a": _seed_array(seed), "c": output.copy(), "lanes": lanes, "expected": expected}
         if strayed:
             return "the kernel wrote outside its output"
         first = ", ".join(
@@ -161,7 +153,7 @@ class _Verifier:
         return f"{wrong.size:,} of {lanes.size:,} checked lanes are wrong with seed {seed:#x}: {first}{cause}"
 
     def _sample(self, seed: int) -> NDArray[np.int64]:
-        """Both ends, and one lane from each of 1,024 equal stretches between them: others for each seed."""
+        """Pick both ends, and a lane from each of 1,024 equal stretches. Each seed picks other lanes."""
         last = self._case.lanes - 1
         if last <= INNER_LANES + 1 or self._case.operations <= _CHEAP_STEPS:
             return np.arange(last + 1)

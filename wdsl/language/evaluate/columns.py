@@ -7,7 +7,6 @@ counted, and refused, before any of it is expanded. A column with no axis has it
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from math import prod
-from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -19,7 +18,7 @@ from wdsl.model.values import BadValueError
 
 MOST_CASES = 1_000_000
 MOST_OPERATIONS = 30_000_000
-"""In all, so that a long expression over a long sweep is refused and does not seem to hang."""
+"""This limits a whole workload, so that a long expression over a long sweep does not seem to hang."""
 _OPERATIONS_A_COLUMN = 5
 MOST_LET_READINGS = 2_000_000
 """A `let` that follows a field or a list is worked out anew for each innermost `case` that reads it."""
@@ -29,29 +28,28 @@ _READINGS_TO_JUDGE_BY = 50_000
 class Axis(Struct, frozen=True, eq=False):
     size: int
     order: tuple[int, ...]
-    """The lowest changes slowest."""
+    """Of several axes, the one with the lowest order changes slowest."""
     is_active: bool
-    """An axis of the case, as against a list that is spliced into another or that follows `in`."""
+    """This is true for an axis of the case, and false for a list that is spliced or that follows `in`."""
     owner: Binding | None
 
 
 class Column(Struct, eq=False):
     axes: tuple[Axis, ...]
     values: Sequence[Any] = ()
-    """Over the product of the axes, the last changing fastest. Any of them may be a `Fault`."""
+    """There is a value for each combination of the axes, the last changing fastest. Any may be a `Fault`."""
 
 
 class Fault(Struct, frozen=True, eq=False):
     """Stands in for a value that could not be had. It is an error only in a case that `where` keeps."""
 
     binding: Binding | None = None
-    """None for one that has been reported already."""
+    """This is None for a fault that has been reported already."""
     node: Expression | None = None
-    """None where the binding's field refused the whole value."""
+    """This is None if the binding's field refused the whole value."""
     error: BadValueError | None = None
 
 
-_SIZE, _ORDER = attrgetter("size"), attrgetter("order")
 _Step = tuple[Column, Callable[[], Sequence[Any]]]
 
 REPORTED = Column((), (Fault(),))
@@ -62,7 +60,7 @@ def constant(value: object) -> Column:
 
 
 def count(axes: Iterable[Axis]) -> int:
-    return prod(map(_SIZE, axes))
+    return prod([axis.size for axis in axes])
 
 
 def axes_of(columns: Iterable[Column]) -> tuple[Axis, ...]:
@@ -70,11 +68,11 @@ def axes_of(columns: Iterable[Column]) -> tuple[Axis, ...]:
 
 
 def in_order(axes: Iterable[Axis]) -> tuple[Axis, ...]:
-    return tuple(sorted(axes, key=_ORDER))
+    return tuple(sorted(axes, key=lambda axis: axis.order))
 
 
 def spread(column: Column, axes: tuple[Axis, ...]) -> Sequence[Any]:
-    """The column's values over these axes, which include its own."""
+    """Repeat the column's values over these axes, which include its own."""
     if column.axes == axes:
         return column.values
     if not column.axes:
@@ -89,18 +87,14 @@ def spread(column: Column, axes: tuple[Axis, ...]) -> Sequence[Any]:
 
 
 def _guarded(
-    function: Callable[..., object],
-    binding: Binding,
-    node: Expression | None,
-    sees_faults: bool,
-    *values: Any,
+    function: Callable[..., object], binding: Binding, node: Expression | None, sees_faults: bool, *row: Any
 ) -> object:
     if not sees_faults:
-        for value in values:
+        for value in row:
             if type(value) is Fault:
                 return value
     try:
-        return function(*values)
+        return function(*row)
     except BadValueError as error:
         return Fault(binding, node, error.with_traceback(None))
 
@@ -120,14 +114,14 @@ def _mapped(
 
 
 class Budget:
-    """What a whole workload may still ask for."""
+    """Counts the cases and the work that a whole workload asks for, and refuses too many."""
 
     def __init__(self, problems: Problems, sweeps: int) -> None:
         self._problems, self._sweeps = problems, sweeps
         self._operations = self._cases = self._sweeps_done = self._let_readings = 0
 
     def read_let(self, binding: Binding) -> None:
-        """Refuses as soon as the pace so far shows where the whole file would end."""
+        """Count one reading, and refuse as soon as the pace shows that the whole file would have too many."""
         self._let_readings += 1
         in_all = self._let_readings * self._sweeps // (self._sweeps_done + 1)
         if self._let_readings > _READINGS_TO_JUDGE_BY and in_all > MOST_LET_READINGS:
@@ -151,7 +145,7 @@ class Budget:
         fix = "cases are counted before `where`; thin a range with `step` or `times`"
         return self._problems.fatal(span, message, fix)
 
-    def spend(self, operations: int, binding: Binding, node: Expression | None) -> None:
+    def spend(self, operations: int, binding: Binding, node: Expression | None = None) -> None:
         self._operations += operations + _OPERATIONS_A_COLUMN
         if operations > MOST_CASES:
             raise self._too_many("this makes", operations, binding.span(node))
@@ -165,25 +159,23 @@ class Budget:
 class Program:
     """Makes columns from columns, and keeps what is left to compute in a workable order."""
 
-    __slots__ = ("_budget", "_inactive_steps", "_steps")
-
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
         self._steps: list[_Step] = []
         self._inactive_steps: list[_Step] = []
-        """Those with no axis of the case, which an `in` may need early."""
+        """These steps have no axis of the case, and an `in` may need them early."""
 
     def apply(
         self,
         function: Callable[..., object],
         inputs: Sequence[Column],
         binding: Binding,
-        node: Expression | None,
+        node: Expression | None = None,
         *,
         sees_faults: bool = False,
         faults_are_errors: bool = False,
     ) -> Column:
-        """`function` of the inputs, case by case. A fault among them is the result, unless it sees them.
+        """Apply `function` case by case. A fault among the inputs is the result, unless it `sees_faults`.
 
         Where `faults_are_errors`, as no `where` can drop them, the first hundred stand for all the rest.
         """
@@ -195,12 +187,10 @@ class Program:
         return self._defer(axes, partial(_mapped, guarded, inputs, axes, faults_are_errors))
 
     def splice(self, items: Sequence[Column], tied: Collection[Axis], like: Axis, node: Expression) -> Column:
-        """A list: a new axis `like` this one, which takes in its items' axes that nothing else holds."""
+        """Make a list's column. Its new axis is `like` this one, and absorbs the items' unshared axes."""
         assert like.owner
         outer = tuple(axis for axis in axes_of(items) if axis.is_active or axis in tied)
-        inner = [
-            in_order(axis for axis in item.axes if axis not in outer) if item.axes else () for item in items
-        ]
+        inner = [in_order(axis for axis in item.axes if axis not in outer) for item in items]
         sizes = [count(axes) for axes in inner]
         if sum(sizes) == 1:
             return items[0]
@@ -219,7 +209,7 @@ class Program:
     def gather(
         self, collect: Callable[[Sequence[Any]], object], column: Column, binding: Binding, node: Expression
     ) -> Column:
-        """`collect` of all the column's values along the axes that are not the case's."""
+        """Call `collect` on all the column's values along the axes that are not the case's."""
         if isinstance(column.values, range) and not column.axes[0].is_active:
             return constant(collect(column.values))
         outer = tuple(axis for axis in column.axes if axis.is_active)
@@ -248,7 +238,7 @@ class Program:
 
     @staticmethod
     def _run(steps: list[_Step]) -> None:
-        """Each step is let go once done, and with it the columns that only it needed."""
+        """Run the steps and drop each when it is done, which frees the columns that only it needed."""
         steps.reverse()
         while steps:
             column, compute = steps.pop()

@@ -1,7 +1,8 @@
-"""What each operator does to single values, and what a range holds."""
+"""Defines what each operator does to single values, and what a range holds."""
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from wdsl import catalog
@@ -11,7 +12,7 @@ from wdsl.model import ALL
 from wdsl.model.values import BadValueError, Call, Quantity, Shape, Text, Value, is_number, mention
 
 UNSET = "unset"
-"""What an option reads as where the file gave it no value. No file can write this word."""
+"""An option reads as this word if the file gave it no value. No file can write the word itself."""
 
 
 def truth(value: Value) -> bool:
@@ -32,7 +33,7 @@ def equal(left: Value, right: Value) -> bool:
 
 
 class Members:
-    """Values to test another against.
+    """Holds the values that `in` or `==` tests another value against.
 
     Values of different kinds are unequal, but a bare backend or function equals itself with any options.
     """
@@ -58,7 +59,7 @@ class Members:
 
 
 def _key(value: Value) -> object:
-    """Equal for 1s and 1000ms, and not for true and 1."""
+    """Give a key that is the same for 1s and 1000ms, but differs for true and 1."""
     if isinstance(value, Quantity):
         return value.dimension, value.amount
     if isinstance(value, Text):
@@ -71,7 +72,7 @@ def _is_quoted_word(value: Value) -> bool:
 
 
 def option_of(backend: Value, path: tuple[str, ...]) -> Value:
-    """`backend.path`, or `backend.params.tile_m`."""
+    """Read an option of a backend, as in `backend.path` or `backend.params.tile_m`."""
     _refuse_all(backend)
     call = Call(backend) if isinstance(backend, str) else backend
     if not isinstance(call, Call):
@@ -121,26 +122,25 @@ def _refuse_all(value: Value) -> None:
         raise BadValueError("a condition cannot test `all`", fix)
 
 
-def _ordering(symbol: str, compare: Callable[[Any, Any], bool]) -> Callable[[Value, Value], Value]:
-    def compute(left: Value, right: Value) -> bool:
-        if is_number(left) and is_number(right):
-            return compare(left, right)
-        if isinstance(left, Quantity) and isinstance(right, Quantity) and left.dimension == right.dimension:
-            return compare(left.amount, right.amount)
-        _refuse_all(left)
-        _refuse_all(right)
-        if UNSET in (left, right):
-            fix = "test the backend first, as in `backend != cpu or backend.threads > 1`"
-            raise BadValueError(f"`{symbol}` compares an option that this backend was not given", fix)
-        raise BadValueError(f"`{symbol}` cannot compare {mention(left)} with {mention(right)}")
+def _ordering(symbol: str, compare: Callable[[Any, Any], bool], left: Value, right: Value) -> bool:
+    if is_number(left) and is_number(right):
+        return compare(left, right)
+    if isinstance(left, Quantity) and isinstance(right, Quantity) and left.dimension == right.dimension:
+        return compare(left.amount, right.amount)
+    _refuse_all(left)
+    _refuse_all(right)
+    if UNSET in (left, right):
+        fix = "test the backend first, as in `backend != cpu or backend.threads > 1`"
+        raise BadValueError(f"`{symbol}` compares an option that this backend was not given", fix)
+    raise BadValueError(f"`{symbol}` cannot compare {mention(left)} with {mention(right)}")
 
-    return compute
+
+def _sizes(value: Any) -> tuple[Any, ...]:
+    return value.sizes if isinstance(value, Shape) else (value,)
 
 
 def _cross(left: Any, right: Any) -> Shape:
-    sizes = tuple(
-        size for side in (left, right) for size in (side.sizes if isinstance(side, Shape) else (side,))
-    )
+    sizes = _sizes(left) + _sizes(right)
     for size in sizes:
         if not is_number(size):
             raise BadValueError(f"the sizes of a shape are integers, not {mention(size)}")
@@ -154,10 +154,10 @@ BINARY: dict[str, Callable[[Any, Any], Value]] = {
     "x": _cross,
     "==": equal,
     "!=": lambda left, right: not equal(left, right),
-    "<": _ordering("<", operator.lt),
-    "<=": _ordering("<=", operator.le),
-    ">": _ordering(">", operator.gt),
-    ">=": _ordering(">=", operator.ge),
+    "<": partial(_ordering, "<", operator.lt),
+    "<=": partial(_ordering, "<=", operator.le),
+    ">": partial(_ordering, ">", operator.gt),
+    ">=": partial(_ordering, ">=", operator.ge),
     "in": lambda value, members: value in members,
     "not in": lambda value, members: value not in members,
 }

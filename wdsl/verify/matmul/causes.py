@@ -1,9 +1,9 @@
-"""Says why elements are wrong, where their values show it. No hint is better than a guess."""
+"""Says why elements are wrong, if their values show it. It gives no hint rather than a guess."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from wdsl.base.arrays import Array
 from wdsl.formats import BLOCK_FORMATS
@@ -22,9 +22,8 @@ _SUMMED_VALUES = 32
 """Some quantizers keep the sum of so many values of b in f16."""
 
 
-@dataclass(frozen=True)
-class Terms:
-    """What the exact pass multiplied, and how far off a right sum may be."""
+class Terms(Struct, frozen=True):
+    """Holds what the exact pass multiplied, and how far off a right sum may be."""
 
     rows: Array
     columns: Array
@@ -34,7 +33,7 @@ class Terms:
 def of_inexact(
     case: Matmul, arithmetic: Arithmetic, set_name: str, found: Mismatches, terms: Terms
 ) -> str | None:
-    """For the exact pass, whose sets run in order: each one tells more, as those before it held."""
+    """Explain a fault in the exact pass. Its sets run in order, so the earlier ones are known to hold."""
     if found.poisoned.all() or not found.got.any():
         return None
     if not np.isfinite(found.got).all():
@@ -57,7 +56,7 @@ def of_inexact(
 
 
 def of_error(case: Matmul, arithmetic: Arithmetic, found: Mismatches, b: Array) -> str | None:
-    """For operands with real values. `b` holds those of b."""
+    """Explain a fault on operands with real values. `b` holds the values of B."""
     if found.poisoned.all():
         return None
     lowest, highest = value_range(case.c)
@@ -78,8 +77,8 @@ def of_error(case: Matmul, arithmetic: Arithmetic, found: Mismatches, b: Array) 
 
 
 def _read_padding(case: Matmul, found: Mismatches) -> str | None:
-    tight = case.k if case.layout[0] == "t" else case.m, case.n if case.layout[1] == "t" else case.k
-    if np.isnan(found.got).all() and (case.lda, case.ldb) != tight:
+    inputs = case.tensors["a"], case.tensors["b"]
+    if np.isnan(found.got).all() and any(tensor.leading > tensor.line_length for tensor in inputs):
         return "the padding of lda or ldb holds NaN, so a read from it would give this"
     return None
 
@@ -96,7 +95,7 @@ def _scaled(found: Mismatches) -> str | None:
 
 
 def _missing_end(case: Matmul, found: Mismatches, terms: Terms) -> str | None:
-    """Tries whether leaving out the first or the last values along k gives just what the kernel gave."""
+    """See whether leaving out the first or the last values along k gives just what the kernel gave."""
     if len(found.places) < _ELEMENTS_FOR_A_GAP:
         return None
     some = slice(_ELEMENTS_FOR_A_GAP)

@@ -1,9 +1,10 @@
-"""The exact pass's operand sets: a few rows of A and columns of B that hold small integers."""
+"""Makes the exact pass's sets of operands: a few rows of A and columns of B that hold small integers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
+from msgspec import Struct
 
 from wdsl.base.arrays import Array
 from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
@@ -16,7 +17,7 @@ from wdsl.verify.matmul.cycles import COLUMN_PERIOD, ROW_PERIOD
 from wdsl.verify.streams import Stream
 
 GROUP = 32
-"""Values of b that every i8 quantizer keeps together."""
+"""Every i8 quantizer keeps at least so many values of b together."""
 _LARGEST_I8 = 127
 _LARGEST_GROUP_SUM = 2048
 """Some quantizers keep a group's sum in f16."""
@@ -25,32 +26,30 @@ _TWO_LEVELS = np.array([1.0] * 10 + [-1.0] * 6)
 """Their sum is not zero, or the weights' offsets would drop out of the product."""
 
 
-@dataclass(frozen=True)
-class Weights:
+class Weights(Struct, frozen=True):
     values: Array
-    """[rows, k]"""
+    """The values are [rows, k]."""
     reach: Array
-    """[rows, k]: the most that each weight can add to a partial sum, for a b of 1."""
+    """For each weight, this is the most that it can add to a partial sum when b is 1."""
     stored: Planes | Array | None = None
-    """A block format's numbers or, without a coding, its bytes."""
+    """A block format keeps its numbers here, or its bytes if it has no coding."""
 
     @property
     def foreign(self) -> bool:
         return isinstance(self.stored, np.ndarray)
 
 
-@dataclass(frozen=True)
-class Pattern:
+class Pattern(Struct, frozen=True):
     name: str
     a: Weights
     b: Array
-    """[columns, k]"""
+    """The values of b are [columns, k]."""
     covers_k: bool
-    """Where b must be thinned, launches repeat until all of k has been used."""
+    """If this is set and b must be thinned, launches repeat until all of k has been used."""
 
 
 def fits(values: Array, bits: int) -> Array:
-    """Which of these integers a significand of so many bits holds."""
+    """Say which of these integers a significand of so many bits can hold."""
     mantissas = np.frexp(values)[0] * 2.0**bits
     held: Array = mantissas == np.rint(mantissas)
     return held
@@ -77,17 +76,17 @@ class PatternMaker:
             yield self.wide_b(narrow)
 
     def weight_sets(self) -> Iterator[tuple[str, Weights]]:
-        """A block format's weights in the sets of these names."""
+        """Yield a block format's weights in each set, with the set's name."""
         if not self._is_foreign:
             yield "dense", self.narrow_a()
         yield "wide a", self.foreign_blocks() if self._is_foreign else self.wide_a()
 
     def even_a(self) -> Weights:
-        """A block format's weights near 1 with random signs, whose offset is the same throughout."""
+        """Make a block format's weights near 1, with random signs and the same offset throughout."""
         return self.foreign_blocks(whole=False) if self._is_foreign else self.narrow_a(even=True)
 
     def two_level_b(self, name: str) -> Array:
-        """Every 16 values are ten of +x and six of -x. From the last block back, x is 2, 1, 2 and so on."""
+        """Make a b with ten +x and six -x in every 16 values. From the last block back, x is 2, 1, 2..."""
         columns, k = self.b_shape
         order = self._words(f"two levels {name}", (columns, k // _TWO_LEVELS.size, _TWO_LEVELS.size), 4)
         blocks = np.arange(k) // (self.arithmetic.activation_block or k)
@@ -100,7 +99,7 @@ class PatternMaker:
         return self.case.a in BLOCK_FORMATS and not BLOCK_FORMATS[self.case.a].coding
 
     def full_range(self) -> Pattern:
-        """A run of the largest values shows saturation and sums that pass through floats."""
+        """Use all values of the types. A run of the largest shows saturation, and sums made in floats."""
         operands = []
         for operand, type_name, shape in (("a", self.case.a, self.a_shape), ("b", self.case.b, self.b_shape)):
             values = self._words(operand, shape, 1).view(codec.numpy_type(type_name))
@@ -119,9 +118,8 @@ class PatternMaker:
         if even:
             planes = replace(planes, d=np.ones_like(planes.d))
         if planes.dmin is not None:
-            planes = replace(
-                planes, dmin=planes.d, mins=None if planes.mins is None else np.ones_like(planes.mins)
-            )
+            mins = None if planes.mins is None else np.ones_like(planes.mins)
+            planes = replace(planes, dmin=planes.d, mins=mins)
         return self._coded(planes)
 
     def wide_a(self, scales: tuple[int, int] | None = None) -> Weights:
@@ -177,20 +175,17 @@ class PatternMaker:
 
     def _planes(self, name: str, codes: Array, scales: tuple[int, int] | None, doubled: bool) -> Planes:
         coding, (rows, k) = codec.coding_of(self.case.a), self.a_shape
-        blocks, sub_blocks = (
-            (rows, k // BLOCK_FORMATS[self.case.a].block_values),
-            (rows, k // coding.sub_block),
-        )
+        blocks = rows, k // BLOCK_FORMATS[self.case.a].block_values
         d = self._integers(f"{name} d", blocks, 1, "f16" if coding.d_type == "f16" else "u8")
         if doubled:
             d *= 1 + (self._words(f"{name} doubling", blocks, 1) & 1)
-        planes = Planes(
-            codes, d, dmin=self._integers(f"{name} dmin", blocks, 1, "f16") if coding.has_min else None
-        )
+        dmin = self._integers(f"{name} dmin", blocks, 1, "f16") if coding.has_min else None
+        planes = Planes(codes, d, dmin=dmin)
         if coding.scales is None or scales is None:
             return planes
         low, high = scales
-        drawn = low + self._words(f"{name} scales", (2, *sub_blocks), 2).astype(np.int32) % (high - low + 1)
+        shape = 2, rows, k // coding.sub_block
+        drawn = low + self._words(f"{name} scales", shape, 2).astype(np.int32) % (high - low + 1)
         mins = drawn[1].astype(np.uint8) if coding.has_min else None
         return replace(planes, scales=drawn[0].astype(np.int8), mins=mins)
 
@@ -201,7 +196,7 @@ class PatternMaker:
         return Weights(values, 2 * magnitudes(values, offsets), planes)
 
     def _integers(self, name: str, shape: tuple[int, ...], bits: int, type_name: str) -> Array:
-        """Odd, so never zero, and below 2**bits; with independent signs where the type has any."""
+        """Draw odd integers below 2**bits, so never zero, with independent signs if the type has any."""
         word_bytes = next(size for size in (1, 2, 4, 8) if 8 * size > bits)
         halves = self._words(name, shape, word_bytes).view(f"i{word_bytes}") >> 8 * word_bytes - bits
         values: Array = (2 * halves + 1).astype(np.float32 if bits <= precision("f32") else np.float64)
@@ -212,7 +207,7 @@ class PatternMaker:
 
 
 def magnitudes(values: Array, offsets: Array | None) -> Array:
-    """The largest term that a weight brings into a sum, as kernels add raw codes and offsets apart."""
+    """Give the largest term that each weight brings into a sum, as kernels add codes and offsets apart."""
     largest: Array = np.abs(values)
     if offsets is not None:
         np.maximum(largest, np.abs(offsets), out=largest)
