@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BIN = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
 TOOLS = ROOT / ".tools"
 LINUX_X86 = sys.platform == "linux" and platform.machine() == "x86_64"
+TORCH = "torch==2.13.0"
 CONDA_PACKAGES = [
     "mesa-lavapipe",
     "libvulkan-loader",
@@ -91,11 +92,15 @@ def install() -> dict[str, str | None]:
     qemu = shutil.which("qemu-aarch64") or apt("qemu-user")
     clblast = find_library("clblast") or apt("libclblast1")
     clang = any(shutil.which(f"clang{suffix}") for suffix in ("", "-15", "-16")) or apt("clang")
+    nvrtc = sys.platform != "darwin" and pip("--editable", ".[cuda]")
+    torch = pip(TORCH)
     needs_conda = "put micromamba, mamba or conda on PATH (Linux on x86-64)"
     found = {
         "cpu": (True, ""),
         "numpy": (True, ""),
         "python": (True, ""),
+        "nvrtc": (nvrtc, "use Linux or Windows, for which NVIDIA has packages"),
+        "torch": (torch, f"install {TORCH}"),
         "vulkan": (vulkan, f"{needs_conda}, or install Mesa's Vulkan drivers and the validation layers"),
         "glslang": (conda, needs_conda),
         "clang": (clang, "install clang"),

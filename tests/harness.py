@@ -33,17 +33,16 @@ def _probe(backend):
 def target_of(backend):
     """The backend's first hardware GPU, else its first device."""
     backend = Backend(backend) if isinstance(backend, str) else backend
-    targets = _probe(Backend(backend.name, device=backend.device, lib=backend.lib))
+    targets = _probe(Backend(backend.name, device=backend.device, lib=backend.lib, arrays=backend.arrays))
     if isinstance(targets, UnavailableError):
-        missing(backend.name, targets)
+        missing(backend.name if backend.device in (None, "cpu", "vulkan") else backend.device, targets)
     return min(targets, key=lambda target: target.type != "gpu")
 
 
 def job_for(case, kernel=None, target=None, directory="."):
     """`kernel` names a manifest row to use in place of the fastest. Raises UnavailableError for a skip."""
     target = target or target_of(case.backend)
-    own = case.backend.kernel
-    manifest = catalog.read_manifest(Path(directory, own)) if own else catalog.manifest(target.backend)
+    manifest = catalog.manifest_for(case.backend, Path(directory).joinpath)
     if kernel:
         manifest = manifest.only(next(row for row in manifest.kernels if row.name == kernel))
     return Job(case, lower(case, target, manifest), target, str(directory))

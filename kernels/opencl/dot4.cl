@@ -16,7 +16,7 @@ uint add_dot(uint sum, uint x, uint y) {
 #elif defined(VARIANT_NVIDIA)
 uint add_dot(uint sum, uint x, uint y) {
     uint result;
-    __asm__("dp4a.s32.s32 %0, %1, %2, %3;" : "=r"(result) : "r"(x), "r"(y), "r"(sum));
+    asm("dp4a.s32.s32 %0, %1, %2, %3;" : "=r"(result) : "r"(x), "r"(y), "r"(sum));
     return result;
 }
 #endif

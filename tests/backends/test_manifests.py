@@ -11,6 +11,7 @@ from tests.harness import assert_correct, job_for, target_of
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.cpu.features import FEATURES as CPU_FEATURES
+from wdsl.devices.cuda.discovery import features as cuda_features
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.model import Backend
 
@@ -52,7 +53,8 @@ def known_features(backend):
         more = {"whole_coopmat2", "fp16_va"} if backend == "ggml" else {"known_fragments"}
         return named | more | {"vulkan_1_2", "vulkan_1_3"}
     opencl = {"fp16", "fp64", "int_dot", "ptx", "mma", "wgmma"}
-    return {"opencl": opencl, "clblast": opencl, "sycl": {"fp64", "gpu"}}.get(backend, set())
+    cuda = {name: set(cuda_features(90)) for name in ("cuda", "torch", "humming")}
+    return {"opencl": opencl, "clblast": opencl, "sycl": {"fp64", "gpu"}, **cuda}.get(backend, set())
 
 
 def what_the_device_lacks(target, kernel, types, case):

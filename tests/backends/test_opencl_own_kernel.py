@@ -11,7 +11,7 @@ from tests.harness import checks, target_of
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.resources import bundled
 from wdsl.catalog import read_manifest
-from wdsl.devices.opencl.program import read_source, with_marked_places
+from wdsl.devices.c_source import read_source, with_marked_places
 from wdsl.model import Backend, Job
 from wdsl.planning.lower import lower
 

@@ -10,7 +10,8 @@ from tests.harness import assert_correct, missing, target_of
 from wdsl import backends
 from wdsl.backends.opencl import proof
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.opencl import hopper, program
+from wdsl.devices import c_source
+from wdsl.devices.opencl import hopper
 from wdsl.model import Backend
 
 STAND_INS = Path(__file__).with_name("opencl_emulation")
@@ -28,12 +29,12 @@ def emulated(monkeypatch):
     target = next((t for t in software if "PoCL" not in t.versions["opencl"]), None)
     if target is None:
         pytest.skip("the emulation needs Intel's CPU runtime: the opencl-cpu extra")
-    read_source = program.read_source
+    read_source = c_source.read_source
 
     def with_stand_ins(path, depth=0):
         return read_source(STAND_INS / path.name if (STAND_INS / path.name).exists() else path, depth)
 
-    monkeypatch.setattr(program, "read_source", with_stand_ins)
+    monkeypatch.setattr(c_source, "read_source", with_stand_ins)
     monkeypatch.setattr(hopper, "retarget", None)
     limits = target.limits | {"ptx_shared_bytes": 99 << 10}
     return replace(target, features=("mma", "wgmma", *target.features), limits=limits)
@@ -79,9 +80,9 @@ def test_a_feature_needs_its_trial_to_come_out_exact(emulated, monkeypatch):
     assert proof.with_proved_features(claimed).features[:2] == ("mma", "wgmma")
 
     claimed = replace(claimed, limits=claimed.limits | {"compute_capability": 86})
-    with_stand_ins = program.read_source
+    with_stand_ins = c_source.read_source
     monkeypatch.setattr(
-        program,
+        c_source,
         "read_source",
         lambda *where: with_stand_ins(*where).replace("LANE % 4 * 4)", "LANE % 2 * 4)"),
     )

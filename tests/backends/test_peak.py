@@ -69,8 +69,8 @@ def test_the_units_of_an_nvidia_gpu_parse():
     if clang is None:
         missing("clang", "it stands in for NVIDIA's OpenCL compiler")
     from wdsl.backends.opencl import peak
+    from wdsl.devices.c_source import read_source
     from wdsl.devices.opencl import device
-    from wdsl.devices.opencl.program import read_source
 
     features, limits = ("fp64", "ptx", "int_dot", "mma", "wgmma"), {"compute_capability": 90}
     target = Target(backend="opencl", name="H100", type="gpu", features=features, limits=limits)

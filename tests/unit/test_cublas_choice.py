@@ -11,7 +11,6 @@ from tests.harness import assert_correct
 from wdsl.backends.peers.cublas import library
 from wdsl.backends.peers.cublas.choice import fastest
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.cuda import driver
 from wdsl.model import Target, Timing
 
 M, N, K = 24, 16, 40
@@ -50,24 +49,43 @@ class Library:
         return 0
 
 
+class Memory:
+    stream = 0
+
+    def __init__(self, target):
+        self.arrays = []
+
+    def allocate(self, what, size_bytes, copies=1):
+        self.arrays += [np.zeros(size_bytes, np.uint8) for _ in range(copies)]
+        return [array.ctypes.data for array in self.arrays[-copies:]]
+
+    def after(self, address, skipped_bytes):
+        return address + skipped_bytes
+
+    def write(self, addresses, data):
+        for address in addresses:
+            ctypes.memmove(address, data.ctypes.data, data.nbytes)
+
+    def read(self, address, size_bytes):
+        return floats(address, size_bytes // 4).view(np.uint8).copy()
+
+    def close(self):
+        pass
+
+
+def replay(stream, enqueue, copies):
+    def run(calls):
+        for _ in range(calls):
+            enqueue(0)
+        return Timing(1e-3)
+
+    return SimpleNamespace(run=run, run_uncaptured=run, close=lambda: None)
+
+
 @pytest.fixture
 def plan_among(monkeypatch):
-    memory = []
-
-    def allocate(size_bytes, _):
-        memory.append(np.zeros(size_bytes, np.uint8))
-        return memory[-1].ctypes.data
-
-    stand_ins = {
-        "make_current": lambda _: None,
-        "allocate": allocate,
-        "pinned_bytes": lambda size_bytes: np.empty(size_bytes, np.uint8),
-        "upload": lambda address, data: ctypes.memmove(address, data.ctypes.data, data.nbytes),
-        "download": lambda data, address: ctypes.memmove(data.ctypes.data, address, data.nbytes),
-        "Stopwatch": lambda _: SimpleNamespace(time=lambda enqueue: enqueue() or Timing(1e-3)),
-    }
-    for name, stand_in in stand_ins.items():
-        monkeypatch.setattr(driver, name, stand_in)
+    monkeypatch.setattr("wdsl.backends.peers.cublas.CudaMemory", Memory)
+    monkeypatch.setattr("wdsl.backends.peers.cublas.matmul.Replay", replay)
 
     def plan(*algorithms, **fields):
         monkeypatch.setattr(library, "load", lambda: Library(algorithms))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 import wdsl
 from tests.unit.test_vulkan_plans import H100
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.cuda import driver as cuda
+from wdsl.devices.cuda import visible as cuda
 from wdsl.devices.device_order import best_first
 from wdsl.devices.vulkan.visibility import visible
 from wdsl.model import Backend
@@ -63,7 +63,6 @@ def cuda_sees(monkeypatch):
         monkeypatch.setattr(cuda, "_library", lambda: library)
 
     monkeypatch.setattr(cuda, "_library", missing)
-    monkeypatch.setattr(cuda, "_driver", lambda: cuda._library())
     return sees
 
 

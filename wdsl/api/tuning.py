@@ -46,7 +46,7 @@ def tune(
     allow_code: bool = False,
     on_trial: Callable[[Entry, Trial], None] | None = None,
 ) -> list[Tuning]:
-    """Share the budget among the cases on `cpu`, `vulkan` and `opencl`. Stated `params` stay as they are."""
+    """Share the budget among the cases whose backends take `params`. Stated ones stay as they are."""
     (workload,) = admit(workload, device, allow_code)
     with operand_store() as store, closing(Machine()) as machine, closing(Turns()) as turns:
         planner = Planner(workload, machine.probe)
@@ -57,7 +57,9 @@ def tune(
             if "params" in case.backend.info.options
         ]
         if not entries:
-            raise InputError(f"{workload.source.main} has no case on cpu, vulkan or opencl to tune")
+            raise InputError(
+                f"{workload.source.main} has no case on cpu, vulkan, opencl, cuda or python to tune"
+            )
         tunings: list[Tuning] = []
         end = time.monotonic() + budget_seconds
         for done, entry in enumerate(entries):

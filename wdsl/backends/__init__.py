@@ -8,6 +8,8 @@
 cpu/        our C kernels, and the user's
 vulkan/     our Vulkan shaders, and the user's
 opencl/     our OpenCL kernels, and the user's
+cuda/       the same kernels through CUDA, and the user's `.cu`
+gpu_c/      what `opencl` and `cuda` share
 peers/      other projects' libraries, and the user's Python function
 on_device   the `Runnable` that keeps a case's tensors in a device's memory
 tiles       the `Runnable` of an mmt4d kernel on the host

@@ -5,10 +5,11 @@
 
 rows         a manifest's rows as typed data
 manifest     reads a file, and gives an error its line
+functions    the parameters of a Python function, which has no manifest
 expression   the small language of a row's conditions and defaults
 checks       refuses a misspelt name or a malformed expression
 """
 
-from wdsl.catalog.manifest import manifest, read_manifest
+from wdsl.catalog.manifest import manifest, manifest_for, read_manifest
 from wdsl.catalog.rows import Kernel, Manifest, Tuned, Types
 from wdsl.model.backend import backends

@@ -45,6 +45,7 @@ def _check_kernel(kernel: Kernel) -> None:
         "defaults": kernel.defaults.values(),
         "groups": kernel.groups,
         "group_size": kernel.group_size,
+        "dynamic_shared_bytes": [kernel.dynamic_shared_bytes],
         "scratch_bytes": [kernel.scratch_bytes],
         "activation_block": [types.activation_block for types in kernel.types],
     }

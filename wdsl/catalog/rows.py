@@ -30,6 +30,7 @@ class Types(Struct, frozen=True, forbid_unknown_fields=True):
     activation_block: Expression | None = None
     coop_types: tuple[str, str, str] | None = None
     matrix_unit: bool = False
+    adds_in_c: bool = False
     on_request: bool = False
     requires: tuple[str, ...] = ()
     when: tuple[str, ...] = ()
@@ -74,6 +75,7 @@ class Kernel(Struct, frozen=True, forbid_unknown_fields=True):
     scratch_bytes: Expression = 0
     groups: tuple[Expression, ...] = ()
     group_size: tuple[Expression, ...] = ()
+    dynamic_shared_bytes: Expression = 0
 
     def __post_init__(self) -> None:
         require("kind", [self.kind], KINDS)

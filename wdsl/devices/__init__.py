@@ -9,7 +9,9 @@ protocol         `Memory` and `Device`, the interfaces that backends use
 cpu/             the host's memory, C compiler and threads
 vulkan/          Vulkan devices
 opencl/          OpenCL devices
-cuda/            CUDA's devices, memory and events
+cuda/            CUDA devices
+frameworks/      the arrays of numpy, PyTorch and CuPy, and the timing of calls on them
+c_source         reads the source of an OpenCL or CUDA kernel
 host_target      describes the CPU as a target
 device_order     numbers the GPUs, best first
 build_cache      keeps compiled kernels between runs

@@ -11,7 +11,7 @@ from wdsl.model.record import BINARY_PREFIX
 
 C_SUFFIXES = (
     *(".c", ".h", ".inc", ".inl", ".def", ".cc", ".cpp", ".hh", ".hpp", ".s"),
-    *(".cl", ".clh", ".ocl", ".comp", ".glsl", ".glslh"),
+    *(".cl", ".clh", ".ocl", ".cu", ".cuh", ".comp", ".glsl", ".glslh"),
 )
 """These suffixes belong to the languages that have C's comments and preprocessor."""
 SUFFIXES = (*C_SUFFIXES, ".spv", ".py", ".toml")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.cuda import driver as cuda
+from wdsl.devices.cuda import visible as cuda
 from wdsl.model import Target
 from wdsl.model.target import one_for_each_card
 

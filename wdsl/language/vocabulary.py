@@ -21,7 +21,9 @@ SYNONYMS = {
 
 WORD_HINTS = {
     **dict.fromkeys(("fp8", "f8", "float8"), "there are two: `f8_e4m3` and `f8_e5m2`"),
-    **dict.fromkeys(("cuda", "gpu"), "GPUs are reached through `vulkan`, `opencl` and `cublas`"),
+    "gpu": "GPUs are reached through `cuda`, `vulkan` and `opencl`",
+    "pytorch": "the backend is `torch`",
+    "triton": 'a Triton kernel runs as `python(call = "file.py:function", arrays = torch, device = cuda)`',
     **dict.fromkeys(("q4_k_m", "q4_k_s"), "that names a model's mix of formats; its main one is `q4_K`"),
     **dict.fromkeys(("openblas", "blas"), "`numpy` runs the BLAS that it was built with"),
     "range": "a range is written as in `256..4096 step 256`",
@@ -59,9 +61,8 @@ def field_words(field: str) -> tuple[str, ...]:
 def option_words(option: str) -> tuple[str, ...]:
     """Returns the words that an option takes, on any backend."""
     infos = catalog.backends().values()
-    listed = (
-        info.paths if option == "path" else info.families if option == "device" else () for info in infos
-    )
+    key = {"path": "paths", "device": "families", "arrays": "arrays"}.get(option)
+    listed = [getattr(info, key) for info in infos] if key else []
     takes_all = option in ("device", "gpu", "path", "coop")
     return (*dict.fromkeys(word for words in listed for word in words), *([ALL] if takes_all else []))
 
@@ -70,7 +71,8 @@ def option_words(option: str) -> tuple[str, ...]:
 def words() -> dict[str, str]:
     """Maps every spelling of a word, in lower case, to the canonical one."""
     fields = dict.fromkeys(name for kind in KINDS.values() for name in kind.fields)
-    canonical = (*(word for name in fields for word in field_words(name)), *option_words("path"))
+    canonical = [word for name in fields for word in field_words(name)]
+    canonical += [word for option in options() for word in option_words(option)]
     aliases = {alias: plain.name for plain in PLAIN_TYPES.values() for alias in plain.aliases}
     return {word.lower(): word for word in canonical} | aliases
 

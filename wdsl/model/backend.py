@@ -22,6 +22,7 @@ class BackendInfo(Struct, frozen=True, forbid_unknown_fields=True):
     paths: tuple[str, ...] = ()
     coop_path: str | None = None
     families: tuple[str, ...] = ()
+    arrays: tuple[str, ...] = ()
     limits: tuple[str, ...] = ()
     slowed_by: tuple[str, ...] = ()
     peer: bool = False
@@ -52,9 +53,11 @@ class Backend(Struct, frozen=True, omit_defaults=True):
     kernel: str | None = None
     lib: str | None = None
     call: str | None = None
+    arrays: str | None = None
+    """A Python function gets its operands as arrays of this library."""
 
     def __hash__(self) -> int:
-        choices = (self.device, self.gpu, self.threads, self.path, self.coop)
+        choices = (self.device, self.gpu, self.threads, self.path, self.coop, self.arrays)
         return hash((self.name, choices, frozenset(self.params.items()), self.kernel, self.lib, self.call))
 
     @property
@@ -78,7 +81,11 @@ class Backend(Struct, frozen=True, omit_defaults=True):
                 options.append(f"params({', '.join(f'{key} = {size}' for key, size in value.items())})")
             elif isinstance(value, tuple):
                 options.append(f"{option} = {'x'.join(map(str, value))}")
-            elif isinstance(value, str) and option != "path" and value not in (ALL, *self.info.families):
+            elif (
+                isinstance(value, str)
+                and option not in ("path", "arrays")
+                and value not in (ALL, *self.info.families)
+            ):
                 options.append(f'{option} = "{value}"')
             else:
                 options.append(f"{option} = {value}")

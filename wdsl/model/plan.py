@@ -32,6 +32,8 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     """Whether the kernel takes the number of its first group, so that a long launch can be cut up."""
     waits: bool = True
     """Whether the launches before it must have ended."""
+    shared_bytes: int = 0
+    """CUDA gives each group this much shared memory at the launch, besides what the kernel declares."""
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -61,6 +63,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     """With `mul = i8` beside a block format, so many values of b share a scale."""
     matrix_unit: bool = False
     """Sums pass through a matrix unit, which may truncate where others round."""
+    adds_in_c: bool = False
+    """Where k is split, the shares are added in c's type and not in `acc`."""
     threads: int | None = None
     clock: Literal["device", "host"] = "host"
     copies: int = 1
@@ -94,8 +98,8 @@ class Job(Struct, frozen=True):
     def kernel_file(self) -> Path:
         """The plan's source lies beside the user's manifest, or among the bundled kernels."""
         manifest = self.case.backend.kernel
-        directory = self.locate(manifest).parent if manifest else bundled("kernels", self.plan.backend)
-        return directory / (self.plan.source or "")
+        path = self.locate(manifest) if manifest else bundled("kernels", self.case.backend.info.manifests)
+        return path.parent / (self.plan.source or "")
 
 
 class Row(Struct, frozen=True):

@@ -126,13 +126,14 @@ def _plan(
         acc=types.acc,
         activation_block=None if types.activation_block is None else integer(types.activation_block, names),
         matrix_unit=kernel.matrix_unit or types.matrix_unit,
+        adds_in_c=types.adds_in_c,
         threads=_threads(case, target),
         clock=_clock(case, target),
         copies=copies,
         environment=kernel.environment,
         planner=kernel.planner,
     )
-    plan = families.with_launches(case, plan, target)
+    plan = families.with_launches(case, plan, target, integer(kernel.dynamic_shared_bytes, names))
     scratch_bytes = sum(plan.scratch.values()) + integer(kernel.scratch_bytes, names)
     memory_bytes = copies * case.input_bytes + case.output_bytes + scratch_bytes
     if 0 < target.memory_bytes < memory_bytes:
@@ -194,6 +195,8 @@ def _operand_types(case: Case) -> dict[str, str]:
 def _threads(case: Case, target: Target) -> int | None:
     if target.type != "cpu" or "threads" not in catalog.backends()[target.backend].options:
         return None
+    if case.backend.call:  # Unless the file states them, a user's function keeps the threads that it chose.
+        return case.backend.threads
     return 1 if isinstance(case, Mmt4d) else case.backend.threads or target.limits["cores"]
 
 

@@ -33,7 +33,8 @@ def probe_options(backend: Backend, locate: Callable[[str], Path]) -> Backend:
     """Keep only the options that decide which devices a backend has."""
     families = backend.info.families
     family = (backend.device or families[0]) if families else None
-    return Backend(backend.name, device=family, lib=backend.lib and str(locate(backend.lib).absolute()))
+    lib = backend.lib and str(locate(backend.lib).absolute())
+    return Backend(backend.name, device=family, lib=lib, arrays=backend.arrays)
 
 
 def choose_target(backend: Backend, targets: Sequence[Target], local_rank: int = 0) -> Target:
@@ -61,9 +62,7 @@ class Planner:
         return self._probe(probe_options(case.backend, self._workload.locate), case.ranks)
 
     def manifest(self, backend: Backend) -> Manifest:
-        if backend.kernel:
-            return catalog.read_manifest(self._workload.locate(backend.kernel))
-        return catalog.manifest(backend.name)
+        return catalog.manifest_for(backend, self._workload.locate)
 
     def job(self, case: Case) -> Job:
         target = self._target(case)

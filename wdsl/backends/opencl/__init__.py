@@ -4,7 +4,6 @@
 
 matmul       prepares a matmul kernel and its passes
 dot4         prepares a dot4 kernel
-defines      the macros that a matmul kernel is given
 own_kernel   builds and checks the user's kernel
 proof        tests on the device what the tensor-core kernels assume
 peak         measures a device's ceilings

@@ -6,25 +6,19 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from wdsl.backends.opencl.defines import matmul_defines
+from wdsl.backends.gpu_c.defines import matmul_defines
+from wdsl.backends.gpu_c.matmul import ENTRY, require_launch_size
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.sizes import require_within
+from wdsl.devices.c_source import BuildError, source_sha256
 from wdsl.devices.opencl.device import Device
 from wdsl.devices.opencl.includes import own_source
-from wdsl.devices.opencl.program import BuildError, source_sha256
 from wdsl.model import Matmul, Plan
-
-ENTRY = "matmul"
 
 
 def build_checked(device: Device, path: Path, case: Matmul, plan: Plan) -> tuple[cl.Program, str]:
     """Return the built program and the hash of its source."""
-    sizes = (*plan.groups, *plan.group_size)
-    if not (1 <= len(plan.groups) == len(plan.group_size) <= 3 and min(sizes) > 0):
-        raise InputError(
-            f"{case.backend.kernel}: kernel {plan.kernel} needs `groups` and `group_size`, "
-            "two lists of the same length with one to three positive sizes"
-        )
+    require_launch_size(case, plan)
     defines = matmul_defines(case, plan)
     try:
         source = own_source(device, path, defines)

@@ -3,7 +3,9 @@
     matmul x { shape = 64x8x256; backend = cpu; baseline = numpy }
 
 numpy            numpy's matmul
-python           the user's own Python function
+python/          the user's own Python function, on numpy's, PyTorch's or CuPy's arrays
+torch            PyTorch's matmul, on any of its devices
+humming          Humming's kernels for quantized weights
 ggml/            ggml, on the CPU and on Vulkan
 cublas/          NVIDIA's cuBLASLt
 mkl              oneMKL on the CPU

@@ -86,9 +86,9 @@ class ClblastGemm(Gemm[cl.Buffer]):
         self._timer = Timer(self._device, between_markers(self._device, enqueue_call), self.plan.clock)
         self.plan = replace(self.plan, kernel=name)
 
-    def _time(self, calls: list[tuple[cl.Buffer, cl.Buffer]]) -> Timing:
-        self._pending = iter(calls)
-        return self._timer.run(len(calls))
+    def run(self, calls: int) -> Timing:
+        self._pending = iter(self.next_inputs(calls))
+        return self._timer.run(calls)
 
 
 @cache

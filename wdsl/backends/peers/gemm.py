@@ -47,8 +47,8 @@ class Gemm(OnDevice[Buffer], ABC):
                 self._observe_accumulator()
             self.cleanup = self.cleanup.pop_all()
 
-    def run(self, calls: int) -> Timing:
-        return self._time(list(islice(self._rotation, calls)))
+    def next_inputs(self, calls: int) -> list[tuple[Buffer, Buffer]]:
+        return list(islice(self._rotation, calls))
 
     def close(self) -> None:
         self.cleanup.close()
@@ -71,8 +71,8 @@ class Gemm(OnDevice[Buffer], ABC):
         """Get ready to call the library; the buffers exist by now."""
 
     @abstractmethod
-    def _time(self, calls: list[tuple[Buffer, Buffer]]) -> Timing:
-        """Multiply each a and b in turn into `c`, and wait."""
+    def run(self, calls: int) -> Timing:
+        """Multiply the next inputs in turn into `c`, and wait."""
 
 
 def scalar_arguments(case: Matmul, type_name: str) -> tuple[Any, Any]:

@@ -71,8 +71,8 @@ class MklGemm(Gemm[Array]):
         self._function = _library().bind(f"{self.plan.kernel}_64")
         self._steps = {id(a): self._call_steps(a, b) for a, b in self.inputs}
 
-    def _time(self, calls: list[tuple[Array, Array]]) -> Timing:
-        steps = [step for a, _ in calls for step in self._steps[id(a)]]
+    def run(self, calls: int) -> Timing:
+        steps = [step for a, _ in self.next_inputs(calls) for step in self._steps[id(a)]]
         start = time.perf_counter()
         for step in steps:
             step()

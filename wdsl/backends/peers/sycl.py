@@ -133,11 +133,12 @@ class SyclGemm(Gemm[_Buffer]):
             id(a): (*head, _address(*a), *a_place, _address(*b), *b_place, *tail) for a, b in self.inputs
         }
 
-    def _time(self, calls: list[tuple[Any, Any]]) -> Timing:
+    def run(self, calls: int) -> Timing:
         # C++ returns an object by building it at a hidden first argument. dpctl frees it with `delete`.
-        events = [c_void_p(self._new(_EVENT_BYTES)) for _ in calls]
+        events = [c_void_p(self._new(_EVENT_BYTES)) for _ in range(calls)]
+        inputs = self.next_inputs(calls)
         start = time.perf_counter()
-        for event, (a, _) in zip(events, calls, strict=True):
+        for event, (a, _) in zip(events, inputs, strict=True):
             self._gemm(event, *self._arguments[id(a)])
         self._queue.wait()
         seconds = time.perf_counter() - start

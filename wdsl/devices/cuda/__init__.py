@@ -1,8 +1,17 @@
-"""Reaches NVIDIA's GPUs through CUDA's driver, for cuBLAS and to number the cards as CUDA does.
+"""Builds and times CUDA kernels, through NVIDIA's `cuda-bindings`. It needs a driver, but no toolkit.
 
-    driver.make_current(0)
-    with closing(driver.CudaMemory()) as memory:
-        [address] = memory.allocate("an example", 1024)
+    with closing(Device(discovery.targets("cuda")[0])) as device:
+        program = device.build("kernel void one(global int *x) { *x = 1; }", {})
+        [x] = device.allocate("x", 4)
+        timer = device.timer([(program, Launch("one", ("x",), (1,), (1,)))], [{"x": x}])
+        timer(10)    # the `Timing` of ten calls
 
-driver   lists the devices, allocates and copies memory, and times with events
+device      the `Device` that backends use
+driver      calls the driver, and turns its errors into ours
+discovery   finds the devices, and describes each as a target
+visible     lists the cards in CUDA's order, for machines without `cuda-bindings` too
+memory      a case's stream and buffers
+compiler    builds source with NVRTC, or loads a cached binary
+includes    gives the compiler the files that a user's kernel includes
+graphs      captures calls in CUDA graphs, and times their replay
 """

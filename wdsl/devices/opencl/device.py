@@ -2,23 +2,12 @@
 
 import pyopencl as cl
 
+from wdsl.devices.c_source import macros
 from wdsl.devices.opencl import hopper, program, timing
 from wdsl.devices.opencl.launch import Chain
 from wdsl.devices.opencl.memory import Queue
 from wdsl.devices.protocol import Copies, Steps, Timer
-from wdsl.model import Constants, Target
-
-
-def macros(target: Target, constants: Constants) -> Constants:
-    """Add what kernels may ask of the device. One that uses wgmma gives its width as `wgmma_columns`."""
-    columns = int(constants.get("wgmma_columns", 0))
-    return {
-        **(hopper.wgmma_defines(columns) if columns else {}),
-        "SOFTWARE": target.type == "software",
-        "HAS_PTX": "ptx" in target.features,
-        "COMPUTE_CAPABILITY": target.limits["compute_capability"],
-        **constants,
-    }
+from wdsl.model import Constants
 
 
 class Device(Queue):

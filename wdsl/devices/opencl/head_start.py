@@ -9,8 +9,9 @@ import numpy as np
 import pyopencl as cl
 
 from wdsl.base.resources import bundled
+from wdsl.devices.c_source import read_source
 from wdsl.devices.opencl.memory import Queue
-from wdsl.devices.opencl.program import build, read_source
+from wdsl.devices.opencl.program import build
 
 _TRIAL_TURNS = 100_000
 

@@ -1,21 +1,9 @@
-"""Does the host's half of the work of `kernels/opencl/matmul/ptx_hopper.h`."""
+"""Lets an OpenCL binary use the instructions of `kernels/opencl/matmul/ptx_hopper.h`."""
 
 import re
 
-from wdsl.model import Constants
-
 _OLDEST_PTX = (8, 5)
 """Earlier versions count a tensor map's strides in other units."""
-
-
-def wgmma_defines(tile_n: int) -> Constants:
-    """Write the operand lists of one wgmma, which the preprocessor cannot count out."""
-    sums = range(tile_n // 2)
-    return {
-        "WGMMA_SUMS": '"' + ", ".join(f"%{place}" for place in sums) + '"',
-        "WGMMA_OPERANDS(sums)": ", ".join(f"SUM(sums[{place}])" for place in sums),
-        **{f"WGMMA_INPUT_{place}": f'"%{len(sums) + place}"' for place in range(5)},
-    }
 
 
 def retarget(ptx: bytes) -> bytes:

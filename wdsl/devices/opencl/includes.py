@@ -12,8 +12,8 @@ from pathlib import Path
 
 from wdsl.base.errors import InputError
 from wdsl.devices import code_files
+from wdsl.devices.c_source import INCLUDE, read_text, with_includes
 from wdsl.devices.opencl.device import Device
-from wdsl.devices.opencl.program import INCLUDE, read_text, with_includes
 from wdsl.model import Constants
 
 _COMMENT = re.compile(r"""("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')|//[^\n]*|/\*[\s\S]*?\*/""")

@@ -47,14 +47,14 @@ class Queue:
             with self._room_for(buffer.size):
                 cl.enqueue_copy(self.queue, buffer, data.reshape(-1).view(np.uint8))
 
-    def fill(self, buffer: cl.Buffer, array: Array) -> None:
-        """Fill a buffer with repeats of the array.
+    def fill(self, buffer: cl.Buffer, size_bytes: int, data: Array) -> None:
+        """Fill a buffer with repeats of the data.
 
         It crosses the bus once, and the device doubles what is there.
         """
-        self.write([buffer], array)
-        filled = array.nbytes
-        while count := min(filled, buffer.size - filled):
+        self.write([buffer], data)
+        filled = data.nbytes
+        while count := min(filled, size_bytes - filled):
             cl.enqueue_copy(self.queue, buffer, buffer, byte_count=count, src_offset=0, dst_offset=filled)
             filled += count
 

@@ -1,70 +1,21 @@
 """Turns a kernel's file into a built program."""
 
-import hashlib
 import os
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 import pyopencl as cl
 
-from wdsl.base.errors import InputError
+from wdsl.devices import c_source
 from wdsl.devices.build_cache import cached, forget
+from wdsl.devices.c_source import BuildError
 from wdsl.devices.opencl.discovery import DOT_EXTENSION
 from wdsl.devices.opencl.memory import Queue
 from wdsl.model import Constants
 
-INCLUDE = re.compile(r"""\s*#\s*(?:include|import|embed)\w*\s*(?:["<]([^">]+)[">])?""")
-_BRANCH_END = re.compile(r"\s*#\s*(else|elif|endif)\b[^\\]*")
 _MARK = re.compile(r'#line (\d+) "(.*)"')
-_DEEPEST_INCLUDE = 16
-
-
-class BuildError(Exception):
-    """A program did not compile. The text is the compiler's first error line."""
-
-    def __init__(self, log: str) -> None:
-        lines = [line.strip() for line in log.splitlines() if line.strip()]
-        errors = (line for line in lines if re.search(r"\b(error|fatal)\b", line, re.IGNORECASE))
-        super().__init__(next(errors, lines[0] if lines else "the compiler gave no reason"))
-        self.log = log
-
-
-def read_source(path: Path, depth: int = 0) -> str:
-    """Read a bundled file, with its `#include "..."`s in place."""
-    if depth > _DEEPEST_INCLUDE:
-        raise InputError(f"{path.name} includes itself")
-    lines = read_text(path).split("\n")
-    included = {
-        number: read_source(path.parent / found[1], depth + 1)
-        for number, line in enumerate(lines, 1)
-        if (found := INCLUDE.match(line))
-    }
-    return with_includes(path.name, lines, included)
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise InputError(f"cannot read the kernel {path}: {error.strerror}") from None
-
-
-def with_includes(name: str, lines: Sequence[str], included: Mapping[int, str]) -> str:
-    """Replace some lines, by number, and mark the text so that errors name the right file and line."""
-    marked = [f'#line 1 "{name}"']
-    for number, line in enumerate(lines, 1):
-        marked.append(included.get(number, line))
-        # The mark that follows an include is lost where a condition leaves the include out.
-        if number in included or _BRANCH_END.fullmatch(line):
-            marked.append(f'#line {number + 1} "{name}"')
-    return "\n".join(marked)
-
-
-def source_sha256(source: str) -> str:
-    return hashlib.sha256(source.encode()).hexdigest()
 
 
 def build(
@@ -74,11 +25,7 @@ def build(
     edit_binary: Callable[[bytes], bytes] | None = None,
 ) -> cl.Program:
     """Compile, or load what an earlier run compiled. Raises `BuildError`."""
-    macros = (
-        f"#define {name} {int(value) if isinstance(value, bool) else value}\n"
-        for name, value in (defines or {}).items()
-    )
-    text = "".join(macros) + source
+    text = c_source.define_lines(defines or {}) + source
     # PoCL has a cache of its own, and asking it for a binary compiles every kernel a second time.
     if "PoCL" in device.handle.version and not edit_binary:
         return _from_source(device, text)

@@ -145,6 +145,7 @@ def _option_domains(backend: str) -> dict[str, Domain]:
         "gpu": _GPU,
         "threads": COUNT,
         "path": Domain(words=(*info.paths, ALL)),
+        "arrays": Domain(words=info.arrays),
         "coop": Domain(shape=True, words=(ALL,)),
     }
     return {option: domains.get(option, PATH) for option in info.options}
@@ -172,6 +173,8 @@ def _backend(call: Call) -> Backend:
             name: _option(name, _PARAMETER, int(value) if isinstance(value, bool) else value)
             for name, value in argument.options
         }
+    if options.get("arrays") == "cupy":
+        options.setdefault("device", "cuda")
     backend = Backend(call.name, **options)
     _check_backend(backend, call)
     return backend
@@ -188,6 +191,9 @@ def _check_backend(backend: Backend, call: Call) -> None:
         file, _, function = backend.call.rpartition(":")
         if not file or not function.isidentifier():
             raise BadValueError("`call` names a file and a function in it", example, option="call")
+    if (backend.arrays, backend.device) in (("numpy", "cuda"), ("cupy", "cpu")):
+        message = f"the arrays of {backend.arrays} cannot lie on `device = {backend.device}`"
+        raise BadValueError(message, "those of `torch` can lie on either", culprit=call, option="arrays")
     if backend.coop is not None and backend.path not in (None, ALL, info.coop_path):
         message = f"`coop` is the shape for `path = {info.coop_path}`, and the path is `{backend.path}`"
         raise BadValueError(message, culprit=call, option="coop")

@@ -7,9 +7,9 @@ A manifest's row names its family as `planner = "nvidia.wgmma"`, which is `FAMIL
 
 family          what a family is, and the `Choice` that its rules work on
 cpu             the C kernels, which schedule their own tasks and so have only rules
-opencl          the portable OpenCL kernels
-nvidia          the OpenCL kernels for NVIDIA's tensor cores
-opencl_passes   the launches around any OpenCL product
+opencl          the portable kernels of OpenCL and CUDA
+nvidia          those for NVIDIA's tensor cores
+opencl_passes   the launches around any product of those two modules
 vulkan          the Vulkan kernels
 vulkan_passes   the launches around any Vulkan product
 dot4            the one launch of a dot4 kernel, on any device
@@ -31,13 +31,18 @@ def named(planner: str) -> Family:
     return family
 
 
-def with_launches(case: Case, plan: Plan, target: Target) -> Plan:
+def with_launches(case: Case, plan: Plan, target: Target, shared_bytes: int = 0) -> Plan:
     """Add the launches and their scratch buffers. A row without a planner has one launch, on the tensors."""
     if isinstance(case, Dot4):
         return replace(plan, launches=(dot4.launch(case, target),))
     if plan.planner and isinstance(case, Matmul):
         return named(plan.planner).with_launches(case, plan, target)
     launch = Launch(
-        plan.kernel, tuple(case.tensors), plan.groups, plan.group_size, operations=case.operations
+        plan.kernel,
+        tuple(case.tensors),
+        plan.groups,
+        plan.group_size,
+        operations=case.operations,
+        shared_bytes=shared_bytes,
     )
     return replace(plan, launches=(launch,)) if plan.groups else plan

@@ -15,7 +15,7 @@ def launch(case: Dot4, target: Target) -> Launch:
         (*case.tensors, case.lanes, case.steps),
         (ceil_div(case.lanes, items),),
         (items,),
-        {"threads": items, "lanes": case.lanes, "steps": case.steps},
-        _STEP_OPERATIONS * case.operations,
+        constants={"threads": items, "lanes": case.lanes, "steps": case.steps},
+        operations=_STEP_OPERATIONS * case.operations,
         divisible=True,
     )

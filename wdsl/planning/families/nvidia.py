@@ -1,4 +1,4 @@
-"""The OpenCL kernels for NVIDIA's tensor cores. A wave is one tile for each compute unit."""
+"""The OpenCL and CUDA kernels for NVIDIA's tensor cores. A wave is one tile for each compute unit."""
 
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
@@ -7,6 +7,7 @@ from wdsl.planning.families.family import Choice, Family, doubling
 from wdsl.planning.families.opencl_passes import Passes
 
 _TENSOR_MAP_BYTES = 128
+_SIGNALS_BYTES = 128
 
 
 def _mma(choice: Choice, case: Matmul) -> None:
@@ -67,6 +68,7 @@ def _even_width(choice: Choice, widest: int, step: int) -> int:
 def _mma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     passes, params = Passes(case, plan), plan.params
     passes.lay_out_for_tensor_cores()
+    passes.share(_stages_bytes(case, params))
     if case.a in BLOCK_FORMATS:
         return passes.around_product(2 * params["tile_m"] // params["fragments"])
     return passes.around_product(
@@ -78,14 +80,23 @@ def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     passes, params, groups = Passes(case, plan), plan.params, None
     passes.lay_out_for_tensor_cores()
     passes.constants["wgmma_columns"] = params["tile_n"]
-    if step := params.get("column_step"):
+    step = params.get("column_step", 0)
+    drafts_bytes = (1 + step) * _TENSOR_MAP_BYTES if step else 0
+    passes.share(_stages_bytes(case, params) + _SIGNALS_BYTES + drafts_bytes)
+    if step:
         # The plain kernel's work-groups stay and take one tile after another. Each keeps its tensor maps.
         tiles = (
             case.batch * ceil_div(case.m, params["tile_m"]) * step * ceil_div(case.n, step * params["tile_n"])
         )
         groups = min(target.limits["compute_units"], tiles * params["split_k"])
-        passes.add_workspace((1 + step) * _TENSOR_MAP_BYTES * groups)
+        passes.add_workspace(drafts_bytes * groups)
     return passes.around_product(2 * params["tile_m"] // params["fragments"], groups)
+
+
+def _stages_bytes(case: Matmul, params: dict[str, int]) -> int:
+    """A stage holds 128 bytes of k for both plain operands, or 128 values of b beside a block format."""
+    lines = 2 * params["tile_n"] if case.a in BLOCK_FORMATS else params["tile_m"] + params["tile_n"]
+    return params["stages"] * lines * 128
 
 
 FAMILIES = {

@@ -1,4 +1,4 @@
-"""The kernels that run, and are timed, before and after a bundled OpenCL product."""
+"""The kernels that run, and are timed, before and after a bundled OpenCL or CUDA product."""
 
 from msgspec.structs import replace
 
@@ -22,6 +22,7 @@ class Passes:
         self._case, self._plan = case, plan
         self._launches: list[Launch] = []
         self._scratch: dict[str, int] = {}
+        self._shared_bytes = 0
         self._arguments = {name: name for name in case.tensors}
         self.constants: Constants = {"PASS_ITEMS": _PASS_ITEMS, "PACK_TILE": _PACK_TILE, "INT_DOT": False}
 
@@ -57,6 +58,10 @@ class Passes:
                 self._add(f"pack_{name.upper()}", name, tiles * _PASS_ITEMS, case.batch * lines * row_bytes)
             self.constants |= {f"{name.upper()}_PACKED": packed, f"{name.upper()}_ROW_BYTES": row_bytes}
 
+    def share(self, size_bytes: int) -> None:
+        """Give the product this much shared memory. CUDA does not compile a kernel that declares more."""
+        self._shared_bytes = self.constants["SHARED_BYTES"] = size_bytes
+
     def add_workspace(self, size_bytes: int) -> None:
         """The product takes this buffer after the tensors."""
         self._arguments["workspace"], self._scratch["workspace"] = "workspace", size_bytes
@@ -70,9 +75,8 @@ class Passes:
             self._arguments["c"] = "partial sums"
             self._scratch["partial sums"] = splits * sums * PLAIN_TYPES[plan.acc].bytes
             reduction = [_pass("reduce", "partial sums", "c", sums)]
-        product = Launch(
-            "matmul", tuple(self._arguments.values()), grid, (items,), self.constants | {"ITEMS": items}
-        )
+        arguments, constants = tuple(self._arguments.values()), self.constants | {"ITEMS": items}
+        product = Launch("matmul", arguments, grid, (items,), constants, shared_bytes=self._shared_bytes)
         launches = (*self._launches, product, *reduction)
         return replace(plan, groups=grid, group_size=(items,), launches=launches, scratch=self._scratch)
 

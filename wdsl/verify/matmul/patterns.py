@@ -95,6 +95,10 @@ class PatternMaker:
         return values
 
     @property
+    def _has_short_sums(self) -> bool:
+        return self.arithmetic.acc in ("f16", "bf16")
+
+    @property
     def _is_foreign(self) -> bool:
         return self.case.a in BLOCK_FORMATS and not BLOCK_FORMATS[self.case.a].coding
 
@@ -114,7 +118,7 @@ class PatternMaker:
         centred = levels(coding) - 1 if coding.has_min else levels(coding)
         above, below = (np.where(side > 0, side, np.inf).argmin() for side in (centred, -centred))
         codes = np.array([above, below], np.uint8).take(self._words("dense codes", self.a_shape, 1) & 1)
-        planes = self._planes("dense", codes, (1, 1), doubled=self.arithmetic.acc != "f16")
+        planes = self._planes("dense", codes, (1, 1), doubled=not self._has_short_sums)
         if even:
             planes = replace(planes, d=np.ones_like(planes.d))
         if planes.dmin is not None:
@@ -191,7 +195,7 @@ class PatternMaker:
 
     def _coded(self, planes: Planes) -> Weights:
         values, offsets = codec.values_of(self.case.a, planes), codec.offsets_of(self.case.a, planes)
-        if offsets is None or self.arithmetic.acc == "f16":
+        if offsets is None or self._has_short_sums:
             return Weights(values, np.abs(values), planes)
         return Weights(values, 2 * magnitudes(values, offsets), planes)
 

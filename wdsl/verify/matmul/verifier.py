@@ -53,7 +53,10 @@ class MatmulVerifier:
         return self._timed.quantization_loss
 
     def exact_pass(self, runnable: Runnable) -> Check:
-        exact = ExactPass(self._case, arithmetic_of(self._case, runnable.plan), self.operands["c"])
+        arithmetic = arithmetic_of(self._case, runnable.plan)
+        if runnable.plan.adds_in_c:  # Only sums that c holds come out exact.
+            arithmetic = replace(arithmetic, acc=self._case.c)
+        exact = ExactPass(self._case, arithmetic, self.operands["c"])
         return self._noted(exact.check(runnable))
 
     def bounded_pass(self, runnable: Runnable, calls: int) -> Check:

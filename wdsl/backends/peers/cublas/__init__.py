@@ -13,7 +13,8 @@ from wdsl.backends.peers.cublas import library
 from wdsl.backends.peers.cublas.matmul import CublasGemm
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.cuda import driver
+from wdsl.devices.cuda import discovery, driver
+from wdsl.devices.cuda.memory import CudaMemory
 from wdsl.model import Backend, Job, Runnable, Target
 
 _OLDEST_FOR_CUDA_13 = 75
@@ -21,8 +22,8 @@ _OLDEST_FOR_CUDA_13 = 75
 
 
 def probe(backend: Backend) -> list[Target]:
-    targets, version = driver.targets(), library.version()
-    needed, (supported, _) = _major(version), driver.cuda_version()
+    targets, version = discovery.targets("cublas"), library.version()
+    needed, (supported, _) = _major(version), driver.version()
     if needed > supported:
         raise UnavailableError(
             f"cuBLASLt {version} needs a driver for CUDA {needed}, and this one is for CUDA {supported}; "
@@ -35,8 +36,7 @@ def probe(backend: Backend) -> list[Target]:
 
 def prepare(job: Job) -> Runnable:
     _require_support(job.target)
-    driver.make_current(job.target.index)
-    return CublasGemm(job, driver.CudaMemory())
+    return CublasGemm(job, CudaMemory(job.target))
 
 
 def _require_support(target: Target) -> None:

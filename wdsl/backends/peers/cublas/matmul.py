@@ -10,7 +10,8 @@ from wdsl.backends.peers.cublas.choice import fastest
 from wdsl.backends.peers.cublas.library import HeuristicResult
 from wdsl.backends.peers.gemm import Gemm, scalars
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.cuda import driver
+from wdsl.devices.cuda.graphs import Replay
+from wdsl.devices.cuda.memory import CudaMemory
 from wdsl.model import Operands, Timing
 
 _WORKSPACE_BYTES = 64 << 20
@@ -19,6 +20,8 @@ _ONE_IN_TF32 = 1 + 2**-12
 
 
 class CublasGemm(Gemm[int]):
+    memory: CudaMemory
+
     def load(self, operands: Operands) -> None:
         if "algorithm" not in self.plan.details:
             # Speed depends on the data, so the trials wait for some. They overwrite the output.
@@ -28,7 +31,6 @@ class CublasGemm(Gemm[int]):
 
     def _set_up(self) -> None:
         case, plan = self.case, self.plan
-        self._stopwatch = driver.Stopwatch(self.cleanup)
         [self._workspace] = self.memory.allocate("the workspace", _WORKSPACE_BYTES)
         self._handle = library.create("", self.cleanup)
         transposes = map(c_int, self.transposed)
@@ -55,7 +57,7 @@ class CublasGemm(Gemm[int]):
                 f"cuBLASLt has no {plan.mul} algorithm for {case.a} by {case.b} into {case.c} here; "
                 "most want leading dimensions of whole 16 bytes, and those for 8-bit types layout = tn"
             )
-        self._algorithm = self._candidates[0]
+        self._replay = self._replay_of(self._candidates[0])
 
     def _layout(self, type_name: str, shape: tuple[int, int], leading: int, stride: int) -> c_void_p:
         batch = self.case.batch
@@ -86,9 +88,8 @@ class CublasGemm(Gemm[int]):
 
     def _runs(self, candidate: HeuristicResult) -> bool:
         """The heuristic may offer one that then refuses. This first call also loads its kernel."""
-        self._algorithm = candidate
         try:
-            self._time(self.inputs[:1])
+            self._replay_of(candidate).run_uncaptured(1)
         except UnavailableError:
             return False
         return True
@@ -97,28 +98,22 @@ class CublasGemm(Gemm[int]):
         """The compute type only allows tf32, and an algorithm's flags do not tell what it does: try each."""
         a, b = (np.zeros(self.case.batch * stride, np.float32) for stride in self.strides[:2])
         a[0], b[0] = _ONE_IN_TF32, 1
-        driver.upload(self.inputs[0][0], a)
-        driver.upload(self.inputs[0][1], b)
+        self.memory.write(self.inputs[0][:1], a)
+        self.memory.write(self.inputs[0][1:], b)
         stated, self._scalars = self._scalars, (np.ones(1, np.float32), np.zeros(1, np.float32))
 
         def rounds(candidate: HeuristicResult) -> bool:
-            self._algorithm = candidate
-            self._time(self.inputs[:1])
-            first_output = np.empty(1, np.float32)
-            driver.download(first_output, self.c)
-            return bool(first_output[0] != _ONE_IN_TF32)
+            self._replay_of(candidate).run_uncaptured(1)
+            return bool(self.memory.read(self.c, 4).view(np.float32)[0] != _ONE_IN_TF32)
 
         rounding = list(filter(rounds, self._candidates))
         self._scalars = stated
         return rounding
 
     def _choose(self) -> None:
-        def seconds_of(place: int, calls: int) -> float:
-            self._algorithm = self._candidates[place]
-            return self.run(calls).host_seconds
-
-        place = fastest(len(self._candidates), seconds_of)
-        self._algorithm = chosen = self._candidates[place]
+        replays = list(map(self._replay_of, self._candidates))
+        place = fastest(len(replays), lambda place, calls: replays[place].run(calls).seconds("device"))
+        self._replay, chosen = replays[place], self._candidates[place]
         identifier, tile, splits = (
             library.describe(chosen, "Config", attribute, c_int())
             for attribute in (library.CONFIG_ID, library.CONFIG_TILE_ID, library.CONFIG_SPLITK_NUM)
@@ -133,16 +128,21 @@ class CublasGemm(Gemm[int]):
             },
         )
 
-    def _time(self, calls: list[tuple[int, int]]) -> Timing:
+    def run(self, calls: int) -> Timing:
+        return self._replay.run(calls)
+
+    def _replay_of(self, algorithm: HeuristicResult) -> Replay:
         matmul = library.load().cublasLtMatmul
         a_layout, b_layout, c_layout = self._matrices
         alpha, beta = (scalar.ctypes.data for scalar in self._scalars)
-        output = (self.c, c_layout)
+        output, workspace = (self.c, c_layout), (self._workspace, _WORKSPACE_BYTES)
         head = (self._handle, self._operation, alpha)
-        tail = (beta, *output, *output, addressof(self._algorithm), self._workspace, _WORKSPACE_BYTES, None)
+        tail = (beta, *output, *output, addressof(algorithm), *workspace, self.memory.stream)
 
-        def enqueue() -> None:
-            for a, b in calls:
-                library.check(matmul(*head, a, a_layout, b, b_layout, *tail), "cublasLtMatmul")
+        def enqueue(copy: int) -> None:
+            a, b = self.inputs[copy]
+            library.check(matmul(*head, a, a_layout, b, b_layout, *tail), "cublasLtMatmul")
 
-        return self._stopwatch.time(enqueue)
+        replay = Replay(self.memory.stream, enqueue, len(self.inputs))
+        self.cleanup.callback(replay.close)
+        return replay

@@ -1,0 +1,158 @@
+"""NVRTC needs no GPU, so every family of kernels and a user's `.cu` are compiled here."""
+
+import pytest
+from msgspec.structs import replace
+
+from tests.cases import matmul
+from tests.cuda_cases import FAMILIES, SHARED_KIB, gpu, ragged
+from tests.harness import job_for, missing
+from wdsl import catalog
+from wdsl.backends.cuda.matmul import build_own
+from wdsl.backends.gpu_c import peak
+from wdsl.backends.gpu_c.matmul import bundled_defines
+from wdsl.base.errors import InputError, UnavailableError
+from wdsl.base.resources import bundled
+from wdsl.devices import code_files
+from wdsl.devices.c_source import BuildError, read_source
+from wdsl.devices.cuda import compiler
+from wdsl.devices.cuda.device import binary_of
+from wdsl.model import Backend
+
+MANIFEST = """[[kernel]]
+name = "mine"
+source = "mine.cu"
+types = [{ mul = "f32", acc = "f32" }]
+groups = [1]
+group_size = [32]
+"""
+EMPTY = 'extern "C" __global__ void matmul(float *a, float *b, float *c) {}\n'
+
+
+@pytest.fixture(autouse=True)
+def nvrtc():
+    try:
+        compiler.version()
+    except UnavailableError as error:
+        missing("nvrtc", error)
+
+
+def binary(job, architecture, **constants):
+    defines = bundled_defines(job.case, job.plan) | constants
+    return binary_of(read_source(job.kernel_file), defines, job.target, architecture)
+
+
+def test_no_family_is_left_out():
+    assert set(FAMILIES) == {row.name for row in catalog.manifest("cuda").kernels if row.kind == "matmul"}
+
+
+@pytest.mark.parametrize("architecture", SHARED_KIB)
+@pytest.mark.parametrize("kernel", FAMILIES)
+def test_each_family_compiles_where_it_is_planned(kernel, architecture):
+    cases = list(ragged(kernel))
+    case = cases[list(SHARED_KIB).index(architecture) % len(cases)]
+    if kernel.startswith("wgmma") and architecture != "sm_90a":
+        with pytest.raises(UnavailableError, match="lacks Hopper's wgmma"):
+            job_for(case, kernel, gpu(architecture))
+        return
+    job = job_for(case, kernel, gpu(architecture))
+    built = binary(job, architecture)
+    assert all(f".text.{launch.kernel}".encode() in built for launch in job.plan.launches)
+
+
+@pytest.mark.parametrize("kernel", ["mma", "wgmma", "mma_blocks", "wgmma_blocks"])
+def test_a_kernel_that_declares_more_shared_memory_than_its_launch_gives_does_not_compile(kernel):
+    job = job_for(next(ragged(kernel)), kernel, gpu("sm_90a"))
+    with pytest.raises(BuildError, match="too little shared memory"):
+        binary(job, "sm_90a", SHARED_BYTES=max(launch.shared_bytes for launch in job.plan.launches) - 1)
+
+
+@pytest.mark.parametrize("architecture", ["sm_89", "sm_90a"])
+def test_the_kernels_of_the_ceilings_compile(architecture):
+    target, source = gpu(architecture), read_source(peak.SOURCE)
+    for unit in peak.units(target):
+        assert b".text.multiply" in binary_of(source, peak.defines(unit), target, architecture)
+    assert b".text.read_together" in binary_of(source, {"ACC_TYPE": "I32", "READS": 8}, target, architecture)
+
+
+@pytest.mark.parametrize("variant", ["ALU", "EMULATED", "NVIDIA"])
+def test_dot4_compiles(variant):
+    source = read_source(bundled("kernels", "opencl", "dot4.cl"))
+    assert b".text.chains" in binary_of(source, {f"VARIANT_{variant}": 1}, gpu("sm_80"), "sm_80")
+
+
+def test_a_gpu_that_nvrtc_does_not_know_is_a_skip():
+    assert [compiler.architecture(capability) for capability in (89, 90)] == ["sm_89", "sm_90a"]
+    with pytest.raises(UnavailableError, match=r"compute capability 3\.5"):
+        compiler.architecture(35)
+
+
+def own(directory, files):
+    """Build `mine.cu`, and give the names of the files that a record would hold, with the source's hash."""
+    for name, text in ({"mine.toml": MANIFEST} | files).items():
+        (directory / name).parent.mkdir(exist_ok=True)
+        (directory / name).write_text(text)
+    case = matmul(4, 5, 6, backend=Backend("cuda", kernel="mine.toml"))
+    read = []
+    with code_files.listening(read.append):
+        built = build_own(job_for(case, target=gpu("sm_80"), directory=directory), case, "sm_80")
+    assert b".text.matmul" in built.binary
+    return [path.name for path in read], built.source_sha256
+
+
+def test_the_bundled_example_compiles():
+    case = matmul(4, 5, 6, "f16", backend=Backend("cuda", kernel="cuda.toml"))
+    job = job_for(case, target=gpu("sm_80"), directory=bundled("workloads", "own-kernel"))
+    assert b".text.matmul" in build_own(job, case, "sm_80").binary
+
+
+def test_only_the_files_that_the_compiler_reaches_are_noted_and_hashed(tmp_path):
+    files = {
+        "mine.cu": '#include "sub/used.cuh"\n#include <sub/used.cuh>\n#if M > 4\n#include "unused.cuh"\n'
+        f'#include "secret.env"\n#include "absent.h"\n#endif\nstatic_assert(INNER == 7);\n{EMPTY}',
+        "sub/used.cuh": '#pragma once\n#include "inner.h" // beside this file\nconstexpr int once = 1;',
+        "sub/inner.h": "#define INNER 7",
+        "unused.cuh": "",
+        "secret.env": "TOKEN=1",
+    }
+    names, sha256 = own(tmp_path, files)
+    assert names == ["mine.cu", "used.cuh", "inner.h"]
+    assert own(tmp_path, files) == own(tmp_path, files | {"unused.cuh": "// changed"}) == (names, sha256)
+    assert own(tmp_path, files | {"sub/inner.h": "#define INNER (7)"})[1] != sha256
+
+
+def test_nvidias_headers_do_not_see_the_macros(tmp_path):
+    headers = (
+        "cuda_bf16.h",
+        "cuda_fp8.h",
+        "mma.h",
+        "cooperative_groups.h",
+        "cuda/std/cstdint",
+        "cuda_pipeline.h",
+    )
+    text = (
+        "".join(f"#include <{name}>\n" for name in headers) + "static_assert(M == 4 && N == 5 && K == 6);\n"
+    )
+    assert own(tmp_path, {"mine.cu": text + EMPTY})[0] == ["mine.cu"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("// error\n\nconstexpr int x = nothing;", r"mine\.cu:3: error: identifier \"nothing\" is undefined"),
+        ('#include "bad.cuh"', r"bad\.cuh:2: error"),
+        ('\n#include "secret.env"', r"mine\.cu:2: .*not named as source code"),
+        ('#define NAME "bad.cuh"\n#include NAME', r"mine\.cu:2: .*must name its file"),
+        ("#include <absent.h>", r"mine\.cu:1: .*cannot open source file absent\.h"),
+    ],
+)
+def test_an_error_points_into_the_file(tmp_path, text, words):
+    files = {"mine.cu": f"{text}\n{EMPTY}", "bad.cuh": "\nnot code", "secret.env": "hunter2"}
+    with pytest.raises(InputError, match=words) as raised:
+        own(tmp_path, files)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_manifest_gives_dynamic_shared_memory(tmp_path):
+    (tmp_path / "mine.toml").write_text(f'{MANIFEST}dynamic_shared_bytes = "1000 * m"')
+    case = replace(matmul(70, 5, 6), backend=Backend("cuda", kernel="mine.toml"))
+    assert job_for(case, target=gpu("sm_80"), directory=tmp_path).plan.launches[0].shared_bytes == 70000

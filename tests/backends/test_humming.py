@@ -1,0 +1,16 @@
+"""Humming on an NVIDIA GPU; skipped without one. It compiles for seconds at each shape."""
+
+import pytest
+
+from tests.cases import matmul
+from tests.harness import measured
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "acc"),
+    [("q4_0", "f16", "auto"), ("q5_0", "f16", "auto"), ("q8_0", "f16", "f32"), ("mxfp4", "bf16", "auto")],
+)
+def test_each_format(a, b, acc):
+    measurement = measured(matmul(328, 19, 4128, a, b=b, c=b, acc=acc, backend="humming", reps=3))
+    assert measurement.status == "ok", measurement.reason
+    assert measurement.plan.adds_in_c == (acc == "auto")

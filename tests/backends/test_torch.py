@@ -1,0 +1,78 @@
+"""PyTorch's matmul on the CPU and, where there is one, on an NVIDIA GPU."""
+
+import pytest
+
+from tests.cases import matmul
+from tests.harness import assert_correct, measured, target_of
+from wdsl.base.errors import UnavailableError
+from wdsl.model import Backend
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def backend(request):
+    target_of(chosen := Backend("torch", device=request.param))
+    return chosen
+
+
+@pytest.mark.parametrize(
+    ("a", "c", "function"),
+    [
+        ("f64", "f64", "mm"),
+        ("f32", "f32", "mm"),
+        ("f16", "f16", "mm"),
+        ("bf16", "bf16", "mm"),
+        ("i8", "i32", "_int_mm"),
+        ("f8_e4m3", "f32", "_scaled_mm"),
+        ("f8_e4m3", "bf16", "_scaled_mm"),
+    ],
+)
+def test_each_type(backend, a, c, function):
+    plan = assert_correct(matmul(80, 48, 272, a, c=c, backend=backend))
+    assert (plan.mul, plan.details["function"]) == (a, f"torch.{function}")
+
+
+@pytest.mark.parametrize("layout", ["nn", "nt", "tn", "tt"])
+@pytest.mark.parametrize(
+    ("fields", "function"),
+    [({"batch": 3}, "bmm"), ({"alpha": 2.0}, "addmm"), ({"batch": 2, "beta": -1.0}, "baddbmm")],
+)
+def test_odd_shapes_with_strides_batch_and_scalars(backend, layout, fields, function):
+    plan = assert_correct(matmul(17, 33, 65, backend=backend, layout=layout, pad=3, **fields))
+    assert plan.details["function"] == f"torch.{function}"
+
+
+@pytest.mark.parametrize(
+    ("a", "fields"), [("f16", {}), ("bf16", {"batch": 2, "beta": 1.0}), ("f32", {"mul": "tf32"})]
+)
+def test_what_only_a_gpu_has(backend, a, fields):
+    case = matmul(80, 48, 272, a, backend=backend, **fields)
+    if backend.device == "cuda":
+        assert assert_correct(case).mul == fields.get("mul", a)
+    else:
+        with pytest.raises(UnavailableError, match="NVIDIA"):
+            assert_correct(case)
+
+
+def test_a_split_k_keeps_its_accumulator(backend):
+    assert assert_correct(matmul(16, 16, 32768, "bf16", c="bf16", backend=backend)).acc == "f32"
+
+
+def test_a_whole_round(backend):
+    measurement = measured(matmul(2048, 4, 2048, backend=backend, cache="cold", reps=3))
+    assert (measurement.status, measurement.plan.clock) == (
+        "ok",
+        {"cpu": "host", "cuda": "device"}[backend.device],
+    )
+
+
+def test_what_pytorch_refuses_is_a_skip():
+    with pytest.raises(UnavailableError, match="PyTorch refuses it"):
+        assert_correct(matmul(17, 33, 65, "f8_e4m3", backend=Backend("torch", device="cuda")))
+
+
+def test_a_device_that_the_build_lacks_says_how_to_get_it():
+    from wdsl.backends.peers import torch
+
+    target_of("torch")
+    with pytest.raises(UnavailableError, match=r"finds no xpu device.*pytorch\.org"):
+        torch.probe(Backend("torch", device="xpu"))

@@ -1,0 +1,60 @@
+"""NVIDIA's GPUs as CUDA describes them, and ragged cases for each family of kernels."""
+
+from tests.cases import matmul
+from wdsl.base.sizes import round_up
+from wdsl.devices.cuda.discovery import features
+from wdsl.formats import BLOCK_FORMATS
+from wdsl.model import Target
+
+SHARED_KIB = {"sm_80": 163, "sm_89": 99, "sm_90a": 227, "sm_120": 99}
+
+FAMILIES = {
+    "tiled": [
+        ("f32", {"layout": "nt", "pad": 1}),
+        ("f64", {"batch": 2, "beta": 1.0}),
+        ("f8_e4m3", {"c": "bf16"}),
+    ],
+    "tiled_dot": [("i8", {"b": "u8", "layout": "nn"}), ("u8", {"batch": 3, "pad": 5})],
+    "tiled_blocks": [("q5_1", {}), ("mxfp4", {"b": "f16", "batch": 2})],
+    "tiled_blocks_dot": [("q6_K", {}), ("q4_0", {"batch": 2, "beta": 2.0})],
+    "matvec": [("f16", {"layout": "nn"}), ("bf16", {"pad": 3, "batch": 2})],
+    "matvec_blocks": [("q4_K", {}), ("iq4_nl", {"b": "bf16", "batch": 2})],
+    "matvec_blocks_dot": [("q3_K", {}), ("q8_0", {"batch": 2})],
+    "mma": [("f16", {"pad": 5}), ("f64", {"layout": "nt"}), ("i8", {"layout": "tt", "batch": 2})],
+    "mma_blocks": [("iq4_xs", {}), ("q5_0", {"b": "f16", "c": "f16", "batch": 2})],
+    "wgmma": [
+        ("bf16", {"layout": "nn"}),
+        ("u8", {"pad": 5, "batch": 2}),
+        ("f32", {"mul": "tf32", "beta": 1.0}),
+    ],
+    "wgmma_blocks": [("q2_K", {}), ("q8_0", {"b": "f16", "c": "f16", "batch": 2})],
+}
+
+
+def gpu(architecture):
+    capability = int(architecture.removeprefix("sm_").removesuffix("a"))
+    limits = {
+        "shared_bytes": 48 << 10,
+        "invocations": 1024,
+        "compute_units": 108,
+        "buffer_bytes": 1 << 34,
+        "compute_capability": capability,
+        "ptx_shared_bytes": SHARED_KIB[architecture] << 10,
+    }
+    return Target(
+        backend="cuda",
+        name=architecture,
+        type="gpu",
+        vendor="nvidia",
+        features=features(capability),
+        limits=limits,
+    )
+
+
+def ragged(kernel):
+    """The second case of a family is long enough along k to be split."""
+    for place, (a, fields) in enumerate(FAMILIES[kernel]):
+        m, n = [(131, 37), (67, 19), (259, 141)][place]
+        n = place + 2 if kernel.startswith("matvec") else n
+        k = round_up([203, 2059, 75][place], BLOCK_FORMATS[a].block_values if a in BLOCK_FORMATS else 1)
+        yield matmul(m, n, k, a, backend="cuda", **fields)

@@ -1,0 +1,42 @@
+"""Prepares a bundled matmul kernel with its passes, and checks the launch size of a user's kernel."""
+
+from typing import Any
+
+from wdsl.backends.gpu_c.defines import matmul_defines
+from wdsl.backends.on_device import Layout, launching
+from wdsl.base.errors import InputError
+from wdsl.devices import c_source
+from wdsl.devices.protocol import Device
+from wdsl.formats import BLOCK_FORMATS
+from wdsl.formats.repacking.opencl import coding_defines, repack, repacked_bytes
+from wdsl.model import Constants, Job, Matmul, Plan, Runnable
+
+ENTRY = "matmul"
+
+
+def bundled(job: Job, case: Matmul, device: Device[Any, Any, str]) -> Runnable:
+    source, layouts = c_source.read_source(job.kernel_file), {}
+    if case.a in BLOCK_FORMATS:
+        rows = case.batch * case.m
+        layouts["a"] = Layout(
+            repacked_bytes(case.a, rows * case.k), lambda a: repack(case.a, a.reshape(rows, -1))
+        )
+    programs = [device.build(source, bundled_defines(case, job.plan))] * len(job.plan.launches)
+    return launching(job.with_plan(kernel_sha256=c_source.source_sha256(source)), device, programs, layouts)
+
+
+def bundled_defines(case: Matmul, plan: Plan) -> Constants:
+    """One program holds the kernels of all the launches, so it is built with all their constants."""
+    defines = matmul_defines(case, plan)
+    for launch in plan.launches:
+        defines |= launch.constants
+    return defines | dict(coding_defines(case.a)) if case.a in BLOCK_FORMATS else defines
+
+
+def require_launch_size(case: Matmul, plan: Plan) -> None:
+    sizes = (*plan.groups, *plan.group_size)
+    if not (1 <= len(plan.groups) == len(plan.group_size) <= 3 and min(sizes) > 0):
+        raise InputError(
+            f"{case.backend.kernel}: kernel {plan.kernel} needs `groups` and `group_size`, "
+            "two lists of the same length with one to three positive sizes"
+        )

@@ -1,0 +1,39 @@
+"""Loads the user's function from its file, and sets the threads of the libraries that it has loaded."""
+
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import threadpoolctl
+
+from wdsl.base.errors import InputError
+
+
+def load(path: Path, name: str, cleanup: ExitStack) -> Callable[..., Any]:
+    """Run the file, which may import its neighbours until `cleanup` closes."""
+    sys.path.insert(0, directory := str(path.resolve().parent))
+    cleanup.callback(_leave, directory)
+    # Registered like an import, for the sake of dataclasses and JITs, but leaving no bytecode behind.
+    module = sys.modules[f"wdsl_user_{path.stem}"] = ModuleType(f"wdsl_user_{path.stem}")
+    module.__file__ = str(path)
+    exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
+    function: Callable[..., Any] | None = getattr(module, name, None)
+    if not callable(function):
+        raise InputError(f"{path.name} has no function `{name}`")
+    return function
+
+
+def limit_threads(threads: int, cleanup: ExitStack) -> None:
+    """Hold every BLAS and OpenMP runtime in this process, and PyTorch, to so many threads."""
+    if torch := sys.modules.get("torch"):
+        cleanup.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(threads)
+    cleanup.enter_context(threadpoolctl.threadpool_limits(threads))
+
+
+def _leave(directory: str) -> None:
+    with suppress(ValueError):
+        sys.path.remove(directory)

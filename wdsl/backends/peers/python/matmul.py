@@ -1,0 +1,175 @@
+"""Gives the user's function its operands, and times the callable that it returns."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from wdsl.backends.peers.python import capture, function
+from wdsl.backends.peers.python.returned import is_array, on_host, wait_for_gpu
+from wdsl.base.arrays import Array
+from wdsl.base.errors import InputError, UnavailableError
+from wdsl.devices import frameworks
+from wdsl.devices.cuda.graphs import Replay
+from wdsl.devices.frameworks.calls import HostLoop
+from wdsl.formats import PLAIN_TYPES
+from wdsl.formats.codec import numpy_type
+from wdsl.model import Backend, Job, Matmul, Operands, Timing
+
+_TYPE_NAMES = {plain.numpy_name: name for name, plain in PLAIN_TYPES.items()}
+
+
+def library_name(backend: Backend) -> str:
+    return backend.arrays or ("torch" if backend.device == "cuda" else "numpy")
+
+
+class PythonMatmul:
+    def __init__(self, job: Job) -> None:
+        assert isinstance(job.case, Matmul)
+        self._case, backend = job.case, job.case.backend
+        self._call = backend.call or ""
+        file_name, _, name = self._call.rpartition(":")
+        path = job.locate(file_name)
+        if not file_name or not path.is_file():
+            raise InputError(f'call = "{self._call}" names no file; write it as "file.py:function"')
+        if backend.threads and job.plan.threads is None:
+            raise UnavailableError(f"python cannot set the threads of {job.target.name}")
+        self.plan = replace(
+            job.plan, kernel=name, kernel_sha256=hashlib.sha256(path.read_bytes()).hexdigest()
+        )
+        self._given = {name: self._case.tensors[name] for name in "ab"}
+        if library_name(backend) == "numpy" and not backend.arrays:
+            self._widen_what_numpy_lacks()
+        self._arrays = frameworks.module(library_name(backend)).Arrays(job.target)
+        with ExitStack() as cleanup:
+            self._function = function.load(path, name, cleanup)
+            self._cleanup = cleanup.pop_all()
+        self._calls: HostLoop | Replay | None = None
+        self._b_buffers: list[Any] = []
+        self._start: Array = np.empty(0)
+        self._is_first_load = True
+
+    def load(self, operands: Operands) -> None:
+        """The function gets new arrays each time, as it may keep or change them."""
+        self._release()
+        self._start, products = operands["c"], []
+        for _ in range(self.plan.copies):
+            (_, a), (b_buffer, b) = (self._new_operand(name, operands[name]) for name in "ab")
+            self._b_buffers.append(b_buffer)
+            products.append(self._product(a, b))
+        if self._is_first_load and self.plan.threads:  # Only now has the function loaded its libraries.
+            function.limit_threads(self.plan.threads, self._cleanup)
+        self._arrays.wait()
+        if self._arrays.stream is None:
+            self._calls = HostLoop(self._arrays, lambda copy: products[copy](), len(products))
+        else:
+            self._calls = Replay(self._arrays.stream, lambda copy: products[copy](), len(products))
+            self._prepare_replay(self._calls)
+        self._is_first_load = False
+
+    def overwrite(self, **operands: Array) -> None:
+        """The function owns its output, so only b can be written."""
+        self._arrays.write(self._b_buffers, self._as_given("b", operands["b"]))
+
+    def read(self, name: str) -> Array:
+        if name == "c":
+            return self._result()
+        given = self._given["b"]
+        stored = self._arrays.read(self._b_buffers[0], given.storage_bytes).view(numpy_type(given.type))
+        return stored.astype(numpy_type(self._case.b))
+
+    def run(self, calls: int) -> Timing:
+        assert self._calls
+        if isinstance(self._calls, Replay):
+            return (
+                self._calls.run_uncaptured(calls)
+                if "uncaptured" in self.plan.details
+                else self._calls.run(calls)
+            )
+        started = time.perf_counter()
+        self._calls.run(calls)
+        on_gpu = wait_for_gpu(self._calls.returned)
+        stopped = time.perf_counter()
+        if on_gpu or isinstance(self._calls.returned, list | tuple):
+            return Timing(stopped - started)
+        self._calls.returned = on_host(self._calls.returned)
+        return Timing(stopped - started, deferred_seconds=time.perf_counter() - stopped)
+
+    def close(self) -> None:
+        self._release()
+        self._cleanup.close()
+
+    def _widen_what_numpy_lacks(self) -> None:
+        if lacking := [
+            name for name, tensor in self._given.items() if numpy_type(tensor.type).isbuiltin != 1
+        ]:
+            self._given |= {name: replace(self._given[name], type="f32") for name in lacking}
+            self._note("given", f"{' and '.join(lacking)} as f32")
+
+    def _as_given(self, name: str, storage: Array) -> Array:
+        return storage.astype(numpy_type(self._given[name].type), copy=False)
+
+    def _new_operand(self, name: str, storage: Array) -> tuple[Any, Any]:
+        """Give a new buffer, and the function's view of it. A lone matrix has two axes."""
+        [buffer] = self._arrays.allocate(name, self._given[name].storage_bytes)
+        self._arrays.write([buffer], self._as_given(name, storage))
+        matrices = self._arrays.matrices(buffer, self._given[name])
+        return buffer, matrices[0] if self._case.batch == 1 else matrices
+
+    def _product(self, a: Any, b: Any) -> Callable[[], Any]:
+        product: Callable[[], Any] = self._function(a, b, **self.plan.params)
+        if not callable(product):
+            raise InputError(
+                f"{self._call} returned {type(product).__name__}; it must return a function of no "
+                "arguments that computes c, such as `lambda: a @ b`"
+            )
+        return product
+
+    def _prepare_replay(self, replay: Replay) -> None:
+        """A first call may compile, tune or allocate, so each copy has one before anything is captured."""
+        replay.run_uncaptured(self.plan.copies)
+        if not is_array(replay.returned):
+            raise InputError(
+                f"{self._call}'s callable returned {type(replay.returned).__name__}; on a GPU it must return "
+                "an array of PyTorch or CuPy"
+            )
+        # The set-up may have changed b, so it is read back.
+        if self._is_first_load and (
+            reason := capture.obstacle(replay, self.read("b"), lambda b: self.overwrite(b=b))
+        ):
+            self._note("uncaptured", reason)
+
+    def _result(self) -> Array:
+        if not self._calls or self._calls.returned is None:
+            return self._start.copy()
+        # Copied before anything else, so that a thread of the function's has no time to finish it.
+        returned, output = on_host(self._calls.returned).copy(order="K"), self._start.copy()
+        c = self._case.tensors["c"].view(output)
+        shape = c.shape[self._case.batch == 1 :]
+        if returned.shape != shape or returned.dtype.kind not in "fiuV":
+            found = (
+                f"{returned.dtype} {list(returned.shape)}"
+                if returned.shape
+                else type(returned.item()).__name__
+            )
+            raise InputError(
+                f"{self._call}'s callable returned {found}; c is numbers of the shape {list(shape)}"
+            )
+        if returned.dtype != c.dtype:
+            self._note("returns", _TYPE_NAMES.get(returned.dtype.name, returned.dtype.name))
+        with np.errstate(over="ignore", invalid="ignore"):
+            c[:] = returned
+        return output
+
+    def _release(self) -> None:
+        if self._calls:
+            self._calls.close()
+        self._calls = None
+        self._b_buffers.clear()
+
+    def _note(self, key: str, text: str) -> None:
+        self.plan = replace(self.plan, details=self.plan.details | {key: text})
