@@ -20,6 +20,11 @@ def test_variant(backend, variant):
     assert list(plan.details.values()) == ["listed" if extension in target.features else "not listed"]
 
 
+@pytest.mark.parametrize("variant", ["alu", "emulated", "nvidia"])
+def test_variant_on_cuda(variant):
+    assert_correct(Dot4(backend=Backend("cuda"), variant=variant, lanes=3001, steps=77))
+
+
 def test_a_variant_that_does_not_build_is_skipped_with_the_first_error():
     target = target_of("opencl")
     if target.vendor == "amd" and target.type == "gpu":

@@ -17,7 +17,7 @@ from wdsl.devices.cpu import toolchain
 from wdsl.model import Target, Timing
 
 
-@pytest.mark.parametrize("backend", ["cpu", "vulkan", "opencl"])
+@pytest.mark.parametrize("backend", ["cpu", "vulkan", "opencl", "cuda"])
 def test_every_ceiling_is_measured(backend, monkeypatch):
     monkeypatch.setattr(ceilings, "read_bytes", lambda target: 8 << 20)
     monkeypatch.setattr(ceilings, "grid", lambda target: (2, 8))
@@ -68,9 +68,9 @@ def test_the_units_of_an_nvidia_gpu_parse():
     clang = next(filter(None, map(shutil.which, ["clang", *(f"clang-{n}" for n in range(15, 23))])), None)
     if clang is None:
         missing("clang", "it stands in for NVIDIA's OpenCL compiler")
-    from wdsl.backends.opencl import peak
+    from wdsl.backends.gpu_c import peak
+    from wdsl.devices.c_source import macros as device_macros
     from wdsl.devices.c_source import read_source
-    from wdsl.devices.opencl import device
 
     features, limits = ("fp64", "ptx", "int_dot", "mma", "wgmma"), {"compute_capability": 90}
     target = Target(backend="opencl", name="H100", type="gpu", features=features, limits=limits)
@@ -80,7 +80,7 @@ def test_the_units_of_an_nvidia_gpu_parse():
     for unit in {*units, *peak.units(replace(target, features=features[:-1]))}:
         macros = [
             f"-D{name}={1 if value is True else value}"
-            for name, value in device.macros(target, peak.defines(unit)).items()
+            for name, value in device_macros(target, peak.defines(unit)).items()
         ]
         source = read_source(peak.SOURCE)
         reply = subprocess.run([*command, *macros], input=source, capture_output=True, text=True, check=False)
