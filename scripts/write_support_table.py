@@ -28,6 +28,8 @@ def page_text() -> str:
     for backend, info in catalog.backends().items():
         if info.required:  # It runs whatever the user brings.
             continue
+        if backend == "cuda":  # Its rows are opencl's.
+            continue
         served: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         for kernel in catalog.manifest(backend).kernels:
             for types in kernel.types if kernel.kind == "matmul" else ():

@@ -1,6 +1,6 @@
 matmul bench {
   shape = 256x8x256
-  case a { backend = cuda }
+  case a { backend = gpu }
   case b { backend = avx2 }
   case c { backend = vulkan(int_dot) }
   case d { backend = vulkan(device = H100) }

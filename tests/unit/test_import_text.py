@@ -117,8 +117,8 @@ def test_a_short_table_with_a_rare_sign_is_still_utf_8():
     assert entries("m,n,k,name\n1,2,3,№1\n")[0].name == "shapes/№1"
 
 
-def test_an_option_that_benchdnn_has_retired_is_named_as_dropped():
-    assert "dropped from 1 case: the types of --cfg" in imported("--cfg=u8s8f32 2x4:4x3").notes
+def test_the_types_of_benchdnns_older_cfg_option_are_read():
+    assert imported("--cfg=u8s8s32 2x4:4x3").text == imported("--dt=u8:s8:s32 2x4:4x3").text
 
 
 def test_damaged_lines_are_counted():

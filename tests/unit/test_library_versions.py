@@ -4,7 +4,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
+from tests.cuda_cases import gpu
 from wdsl.backends.peers import cublas
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.shared_library import library_files
@@ -44,12 +46,10 @@ def test_each_variant_is_a_library_of_its_own(tmp_path):
 
 @pytest.fixture
 def cuda_12_driver(monkeypatch):
-    answers = {"cuDriverGetVersion": 12080, "cuDeviceGetCount": 1}
-    monkeypatch.setattr(cublas.driver, "_query", lambda _, function, *rest: answers.get(function, 0))
-    monkeypatch.setattr(cublas.driver, "_call", lambda *_: None)
-
-    def probe_with(version, **changes):
-        answers.update(changes)
+    def probe_with(version, driver=(12, 8), capability=75):
+        target = replace(gpu("sm_80"), limits={"compute_capability": capability})
+        monkeypatch.setattr(cublas.driver, "version", lambda: driver)
+        monkeypatch.setattr(cublas.discovery, "targets", lambda backend: [target])
         library = SimpleNamespace(cublasLtGetVersion=lambda: version, file=Path(__file__))
         monkeypatch.setattr(cublas.library, "load", lambda: library)
         return cublas.probe(Backend("cublas"))
@@ -59,7 +59,7 @@ def cuda_12_driver(monkeypatch):
 
 def test_cublas_may_be_newer_than_the_driver_within_one_major_version(cuda_12_driver):
     (target,) = cuda_12_driver(120901)
-    assert (target.driver, target.versions["cublas"]) == ("CUDA 12.8", "12.9.1")
+    assert target.versions["cublas"] == "12.9.1"
     assert target.versions["cublasLt sha256"]
 
 
@@ -69,8 +69,7 @@ def test_cublas_for_a_later_cuda_is_a_skip_that_names_the_package(cuda_12_driver
 
 
 def test_cublas_13_on_a_gpu_before_turing_is_a_skip_that_names_the_package(cuda_12_driver):
-    """Every attribute has the one answer, so the compute capabilities are 6.6 and 7.7."""
     with pytest.raises(UnavailableError, match=r"dropped the GPUs before Turing.*nvidia-cublas-cu12"):
-        cuda_12_driver(130100, cuDriverGetVersion=13000, cuDeviceGetAttribute=6)
-    assert cuda_12_driver(120901)
-    assert cuda_12_driver(130100, cuDeviceGetAttribute=7)
+        cuda_12_driver(130100, (13, 0), 70)
+    assert cuda_12_driver(120901, (13, 0), 70)
+    assert cuda_12_driver(130100, (13, 0), 75)

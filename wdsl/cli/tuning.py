@@ -102,12 +102,13 @@ def _as_text(tuning: "Tuning", toml: bool) -> str:
     else:
         gain = f"{default.seconds / best.seconds:.2f} times the default's speed"
     verdict = f"# {best.seconds * 1e6:.1f} us, {gain}; {len(tuning.trials)} tried, {rejected} rejected"
-    if toml:
+    if toml and not job.case.backend.call:
         return "\n".join([title, verdict, *([_tuned_row(job, tuning.changes)] if tuning.changes else [])])
     backend = msgspec.structs.replace(
         job.case.backend, path=job.plan.path, coop=job.plan.coop, params=best.params
     )
-    return f"{title}\n{verdict}\nbackend = {backend}"
+    comment = "# A function has no manifest, so write " if toml else ""
+    return f"{title}\n{verdict}\n{comment}backend = {backend}"
 
 
 def _tuned_row(job: "Job", params: dict[str, int]) -> str:
