@@ -30,12 +30,13 @@ def _probe(backend):
         return error
 
 
-def target_of(backend):
-    """The backend's first hardware GPU, else its first device."""
+def target_of(backend, needs=None):
+    """The backend's first hardware GPU, else its first device. `needs` is its name in WDSL_TEST_REQUIRE."""
     backend = Backend(backend) if isinstance(backend, str) else backend
     targets = _probe(Backend(backend.name, device=backend.device, lib=backend.lib, arrays=backend.arrays))
     if isinstance(targets, UnavailableError):
-        missing(backend.name if backend.device in (None, "cpu", "vulkan") else backend.device, targets)
+        usual = backend.name if backend.device in (None, "cpu", "vulkan") else backend.device
+        missing(needs or usual, targets)
     return min(targets, key=lambda target: target.type != "gpu")
 
 

@@ -11,7 +11,6 @@ from tests.backends.test_opencl import Altered
 from tests.harness import target_of
 from wdsl.backends.opencl import proof
 from wdsl.devices.opencl import discovery
-from wdsl.model import Backend
 
 
 def test_opencl_ranks_a_discrete_gpu_above_an_integrated_one_with_more_extensions(monkeypatch):
@@ -42,16 +41,14 @@ def test_vulkans_microscaling_types_have_names():
     assert names == ["f6_e2m3", "f6_e3m2", "f4_e2m1", "e8m0", "mxint8"]
 
 
-def test_no_vulkan_case_runs_on_a_device_that_ggmls_variable_hides(monkeypatch):
-    target_of(Backend("ggml", device="vulkan"))
+def test_no_vulkan_case_runs_on_a_device_that_ggmls_variable_hides(monkeypatch, ggml_vulkan):
     monkeypatch.setenv("GGML_VK_VISIBLE_DEVICES", "99")
     workload = wdsl.loads("matmul x { shape = 8x8x32; backend = [vulkan, ggml(device = vulkan)] }")
     reasons = [row.reason for row in wdsl.plan_rows(workload)]
     assert reasons == 2 * ["GGML_VK_VISIBLE_DEVICES=99 leaves no Vulkan device"]
 
 
-def test_ggml_is_given_the_loaders_number_of_a_renumbered_device(monkeypatch):
-    target = target_of(Backend("ggml", device="vulkan"))
+def test_ggml_is_given_the_loaders_number_of_a_renumbered_device(monkeypatch, ggml_vulkan):
     from wdsl.backends.peers.ggml import vulkan as ggml
     from wdsl.devices.vulkan import discovery as vulkan
 
@@ -61,7 +58,7 @@ def test_ggml_is_given_the_loaders_number_of_a_renumbered_device(monkeypatch):
     monkeypatch.setenv("GGML_VK_VISIBLE_DEVICES", "2,3")
     monkeypatch.setattr(vulkan, "adapters", lambda: [SimpleNamespace(loader_index=3)])
     monkeypatch.setattr(ggml, "_start", start)
-    job = SimpleNamespace(case=None, plan=SimpleNamespace(path=None), target=replace(target, index=0))
+    job = SimpleNamespace(case=None, plan=SimpleNamespace(path=None), target=replace(ggml_vulkan, index=0))
     with pytest.raises(LookupError, match="3"):
         ggml.VulkanDevice(None, job)
 

@@ -1,16 +1,19 @@
 """Real ggml on our encoded bytes. Vulkan cases go through workers: ggml reads its path once a process."""
 
+from contextlib import closing
+
 import pytest
+from msgspec.structs import replace
 
 import wdsl
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
-from wdsl import backends
+from wdsl import backends, verify
+from wdsl.backends.peers.ggml import matmul as ggml_matmul
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.model import Backend
-
-VULKAN = Backend("ggml", device="vulkan")
+from wdsl.runner.machine import Machine
 
 
 def run(text):
@@ -45,10 +48,55 @@ def test_cold_copies():
     assert assert_correct(matmul(1024, 1, 4096, "q8_0", backend="ggml", cache="cold")).copies > 1
 
 
-def test_weights_are_repacked_where_the_build_can():
+@pytest.fixture
+def repacking():
     if not {"repack", "avx2"} <= set(target_of("ggml").features):
         pytest.skip("this ggml does not repack")
-    assert assert_correct(matmul(64, 8, 256, "q4_0", backend="ggml")).details["buffer"] != "CPU"
+
+
+@pytest.mark.usefixtures("repacking")
+@pytest.mark.parametrize("name", ["q4_0", "q4_K", "iq4_nl"])
+@pytest.mark.parametrize("n", [1, 77])
+@pytest.mark.parametrize("repack", [True, False])
+def test_weights_are_repacked_as_stated(name, n, repack):
+    plan = assert_correct(matmul(64, n, 512, name, backend=Backend("ggml", repack=repack)))
+    assert (plan.details["repack"], plan.details["buffer"] != "CPU") == (str(repack).lower(), repack)
+    assert plan.kernel == ("mul_mat_repacked" if repack else "mul_mat")
+
+
+def test_repacking_what_ggml_cannot_is_a_skip():
+    with pytest.raises(UnavailableError, match="ggml does not repack f32 at 7x8x32 on this device"):
+        assert_correct(matmul(7, 8, 32, backend=Backend("ggml", repack=True)))
+
+
+@pytest.mark.usefixtures("repacking")
+@pytest.mark.parametrize(("winner", "repack"), [(0, "true"), (1, "false")])
+def test_the_faster_layout_is_kept(monkeypatch, winner, repack):
+    monkeypatch.setattr(ggml_matmul, "fastest", lambda graphs: winner)
+    assert assert_correct(matmul(64, 8, 256, "q4_K", backend="ggml")).details["repack"] == repack
+
+
+@pytest.mark.usefixtures("repacking")
+@pytest.mark.parametrize("repack", ["true", "false"])
+def test_a_later_round_takes_the_layout_of_the_first(repack):
+    job = replace(job_for(matmul(64, 8, 256, "q4_K", backend="ggml")), first_details={"repack": repack})
+    with closing(backends.module("ggml").prepare(job)) as runnable:
+        runnable.load(verify.verifier(job).operands)
+        assert runnable.plan.details["repack"] == repack
+
+
+def test_later_rounds_are_told_what_the_first_chose(monkeypatch):
+    target_of("ggml")
+    told, measure = [], Machine.measure
+
+    def watched(machine, request):
+        told.append(request.job.first_details)
+        return measure(machine, request)
+
+    monkeypatch.setattr(Machine, "measure", watched)
+    (result,) = run("matmul t { shape = 64x8x256; a = q4_K; backend = ggml; rounds = 2 }")
+    assert told == [{}, result.plan.details]
+    assert "buffer" in result.plan.details
 
 
 @pytest.mark.parametrize(
@@ -71,22 +119,28 @@ def test_a_damaged_library_is_a_skip(tmp_path):
         backends.module("ggml").probe(Backend("ggml", lib=str(tmp_path)))
 
 
-def test_all_probes_both_families():
-    target_of(VULKAN)
-    families = {target.family for target in backends.module("ggml").probe(Backend("ggml", device="all"))}
-    assert families == {"cpu", "vulkan"}
+@pytest.mark.usefixtures("ggml_vulkan")
+def test_all_takes_the_cpu_and_vulkan():
+    rows = wdsl.plan_rows(wdsl.loads("matmul t { shape = 8x8x32; backend = ggml(device = all) }"))
+    assert {row.job.target.family for row in rows} >= {"cpu", "vulkan"}
 
 
-def test_no_vulkan_driver_is_a_skip(monkeypatch, tmp_path):
-    target_of(VULKAN)
+@pytest.mark.usefixtures("ggml_vulkan")
+def test_the_cpu_of_the_build_that_has_vulkan():
+    """Under `scripts/test.py` this is an older ggml."""
+    results = run("matmul t { shape = 40 x [1, 13] x 512; a = [q4_0, q4_K, f16]; backend = ggml }")
+    assert [result.status for result in results] == ["ok"] * 6
+
+
+def test_no_vulkan_driver_is_a_skip(monkeypatch, tmp_path, ggml_vulkan):
     monkeypatch.setenv("VK_DRIVER_FILES", str(tmp_path / "none.json"))
     (result,) = run("matmul t { shape = 8x8x32; backend = ggml(device = vulkan) }")
     assert result.status == "skipped"
     assert "driver" in result.reason
 
 
-def test_a_vulkan_path_runs_or_is_skipped_whatever_the_users_variables(monkeypatch):
-    features = target_of(VULKAN).features
+def test_a_vulkan_path_runs_or_is_skipped_whatever_the_users_variables(monkeypatch, ggml_vulkan):
+    features = ggml_vulkan.features
     monkeypatch.setenv("GGML_VK_DISABLE_COOPMAT", "1")
     monkeypatch.setenv("GGML_VK_DISABLE_COOPMAT2", "1")
     default, int_dot, scalar, coopmat = run("""
@@ -107,8 +161,8 @@ def test_a_vulkan_path_runs_or_is_skipped_whatever_the_users_variables(monkeypat
         assert "int dot: 0" in int_dot.reason or "integer_dot_product" in int_dot.reason
 
 
-def test_vulkans_default_reports_what_ran():
-    features = target_of(VULKAN).features
+def test_vulkans_default_reports_what_ran(ggml_vulkan):
+    features = ggml_vulkan.features
     vector, wide = run("""
         matmul t {
           a = q8_0; backend = ggml(device = vulkan)

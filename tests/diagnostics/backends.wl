@@ -14,4 +14,7 @@ matmul bench {
   case l { backend = vulkan(path = scalar, coop = 16x8x16) }
   case m { backend = cpu(threads = 1, threads = 2) }
   case n { baseline = vulkan(path = all) }
+  case o { backend = ggml(device = cuda, path = int_dot) }
+  case p { backend = ggml(repack = 1) }
+  case q { backend = metal }
 }

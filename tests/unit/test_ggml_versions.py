@@ -5,8 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.cases import matmul
-from wdsl.backends.peers.ggml.arithmetic import Arithmetic
-from wdsl.backends.peers.ggml.matmul import GgmlMatmul
+from wdsl.backends.peers.ggml.context import Context
 from wdsl.backends.peers.ggml.shaders import Abilities, shader_for
 
 
@@ -25,7 +24,7 @@ from wdsl.backends.peers.ggml.shaders import Abilities, shader_for
 )
 def test_the_shader_that_is_named(n, cores, vendor, narrow_tiles, activation_block, expected):
     abilities = Abilities(cores, vendor, fp16=True, bf16=False, narrow_tiles=narrow_tiles)
-    assert shader_for(matmul(64, n, 256, "q8_0"), abilities, Arithmetic(activation_block, False)) == expected
+    assert shader_for(matmul(64, n, 256, "q8_0"), abilities, activation_block is not None) == expected
 
 
 @pytest.mark.parametrize("setter", ["ggml_mul_mat_set_prec", "ggml_prec_set_acc"])
@@ -33,5 +32,5 @@ def test_an_f32_sum_is_asked_for_by_the_function_that_the_version_has(setter):
     asked = []
     library = SimpleNamespace(ggml_mul_mat=lambda *_: 7, address=setter.__eq__)
     setattr(library, setter, lambda *arguments: asked.append(arguments))
-    GgmlMatmul._product(SimpleNamespace(_ggml=library, _context=1, _case=matmul(1, 1, 1, acc="f32")), 2, 3)
+    Context.product(SimpleNamespace(_ggml=library, _context=1, _case=matmul(1, 1, 1, acc="f32")), 2, 3)
     assert asked == [(7, 10)]

@@ -138,6 +138,15 @@ def test_a_baseline_runs_on_its_cases_card(backend, device):
     assert all(row.job.target.uuid == rows[row.baseline_index].job.target.uuid for row in cases)
 
 
+def test_a_baseline_on_ggmls_cuda_runs_on_its_cases_card():
+    machine = {
+        "vulkan": numbered(FIRST, SECOND),
+        "ggml": numbered(SECOND, FIRST, backend="ggml", family="cuda"),
+    }
+    baseline, _ = planned("backend = vulkan; baseline = ggml(device = cuda)", **machine)
+    assert baseline.job.case.backend == Backend("ggml", "cuda", 1)
+
+
 def test_a_baseline_that_lacks_the_card_is_skipped_unless_it_states_another():
     machine = {"cublas": numbered(FIRST, SECOND, backend="cublas"), "vulkan": numbered(SECOND)}
     baseline, _ = planned("backend = cublas; baseline = vulkan", **machine)

@@ -84,6 +84,7 @@ def test_bundled_workloads_load_and_survive_json(name):
             "vulkan(coop = 16x8x16, params(K = k))",
             Backend("vulkan", coop=(16, 8, 16), params={"k": 1}),
         ),
+        ("backend", "ggml(device = Metal, repack = false)", Backend("ggml", "metal", repack=False)),
         ("baseline", "none", None),
     ],
 )

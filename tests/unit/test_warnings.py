@@ -18,6 +18,7 @@ def warnings(backend="vulkan", family=None, samples=(1e-3,) * 15, timing=None, o
     ("facts", "words"),
     [
         ({"backend": "ggml", "family": "vulkan", "samples": [1.8e-4] * 5}, "raise inner"),
+        ({"backend": "ggml", "family": "cuda"}, "without GGML_CUDA_GRAPHS"),
         ({"samples": [1e-3] * 10 + [1.1e-3] * 5}, "as when clocks fall"),
         ({"timing": Timing(0.1, 0.01)}, "disagree"),
         ({"timing": Timing(0.1, 0.2)}, "disagree"),

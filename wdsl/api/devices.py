@@ -24,14 +24,9 @@ class Offer(Struct, frozen=True):
 
 
 def devices(names: Sequence[str] | None = None) -> list[Offer]:
-    backends = [
-        Backend(name, device=family)
-        for name, info in catalog.backends().items()
-        if names is None or name in names
-        for family in info.families or [None]
-    ]
+    wanted = [name for name in catalog.backends() if names is None or name in names]
     with ThreadPoolExecutor(4) as pool:
-        return list(pool.map(_offer, backends))
+        return [offer for offers in pool.map(_offers, wanted) for offer in offers]
 
 
 def measure_ceilings(on_target: Callable[[Target], None]) -> list[tuple[Target, dict[str, float] | str]]:
@@ -50,9 +45,16 @@ def measure_ceilings(on_target: Callable[[Target], None]) -> list[tuple[Target, 
     return measured
 
 
-def _offer(backend: Backend) -> Offer:
+def _offers(name: str) -> list[Offer]:
+    """Make an offer for each of a backend's families, but for the rare ones that are missing."""
+    info = catalog.backends()[name]
     with closing(Machine()) as machine:
-        try:
-            return Offer(backend, machine.probe(backend))
-        except UnavailableError as error:
-            return Offer(backend, reason=str(error))
+        offers = [_offer(machine, Backend(name, device=family)) for family in info.families or [None]]
+    return [each for each in offers if each.targets or each.backend.device not in info.rare_families]
+
+
+def _offer(machine: Machine, backend: Backend) -> Offer:
+    try:
+        return Offer(backend, machine.probe(backend))
+    except UnavailableError as error:
+        return Offer(backend, reason=str(error))

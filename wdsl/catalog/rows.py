@@ -104,6 +104,11 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
                 if row.kernel == kernel.name:
                     require("tuned", row.params, kernel.params)
 
+    def of_family(self, family: str | None) -> list[Kernel]:
+        """List the kernels for a family of devices. Those for `other` serve any that no kernel names."""
+        named = any(kernel.family == family for kernel in self.kernels)
+        return [kernel for kernel in self.kernels if kernel.family in (None, family if named else "other")]
+
     def only(self, kernel: Kernel) -> "Manifest":
         return replace(self, kernels=(kernel,))
 

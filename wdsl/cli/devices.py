@@ -46,10 +46,8 @@ def _show_devices(format: Format) -> None:
 def _details(target: "Target") -> str:
     from wdsl import catalog
 
-    kernels = catalog.manifest(target.backend).kernels
-    usable = {
-        k.path for k in kernels if k.family in (None, target.family) and {*k.requires} <= {*target.features}
-    }
+    kernels = catalog.manifest(target.backend).of_family(target.family)
+    usable = {kernel.path for kernel in kernels if {*kernel.requires} <= {*target.features}}
     paths = " ".join(path for path in catalog.backends()[target.backend].paths if path in usable)
     versions = (f"{name} {version}" for name, version in target.versions.items() if "sha256" not in name)
     details = [paths and f"paths: {paths}", target.driver, *versions]

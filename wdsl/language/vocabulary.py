@@ -35,7 +35,7 @@ _MOST_LISTED_WORDS = 16
 
 def abridged(listed: Sequence[str]) -> list[str]:
     """Shortens a long list of words for a message, by leaving out its block formats."""
-    if len(listed) <= _MOST_LISTED_WORDS:
+    if len(listed) <= _MOST_LISTED_WORDS or not any(word in BLOCK_FORMATS for word in listed):
         return list(listed)
     return [*(word for word in listed if word not in BLOCK_FORMATS), "a block format such as q4_K"]
 

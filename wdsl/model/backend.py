@@ -22,6 +22,8 @@ class BackendInfo(Struct, frozen=True, forbid_unknown_fields=True):
     paths: tuple[str, ...] = ()
     coop_path: str | None = None
     families: tuple[str, ...] = ()
+    rare_families: tuple[str, ...] = ()
+    path_family: str | None = None
     arrays: tuple[str, ...] = ()
     limits: tuple[str, ...] = ()
     slowed_by: tuple[str, ...] = ()
@@ -52,12 +54,13 @@ class Backend(Struct, frozen=True, omit_defaults=True):
     params: dict[str, int] = {}
     kernel: str | None = None
     lib: str | None = None
+    repack: bool | None = None
     call: str | None = None
     arrays: str | None = None
     """A Python function gets its operands as arrays of this library."""
 
     def __hash__(self) -> int:
-        choices = (self.device, self.gpu, self.threads, self.path, self.coop, self.arrays)
+        choices = (self.device, self.gpu, self.threads, self.path, self.coop, self.arrays, self.repack)
         return hash((self.name, choices, frozenset(self.params.items()), self.kernel, self.lib, self.call))
 
     @property
@@ -79,6 +82,8 @@ class Backend(Struct, frozen=True, omit_defaults=True):
                 continue
             if isinstance(value, dict):
                 options.append(f"params({', '.join(f'{key} = {size}' for key, size in value.items())})")
+            elif isinstance(value, bool):
+                options.append(f"{option} = {str(value).lower()}")
             elif isinstance(value, tuple):
                 options.append(f"{option} = {'x'.join(map(str, value))}")
             elif (

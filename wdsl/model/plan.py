@@ -85,6 +85,8 @@ class Job(Struct, frozen=True):
     directory: str = "."
     moved: dict[str, str] = {}
     """`directory` and `moved` are the workload's, and say where its paths lead."""
+    first_details: dict[str, str] = {}
+    """A later round gets the details of the first round's plan, so that a backend can choose alike."""
 
     def locate(self, path: str) -> Path:
         """Give the file that one of the workload's paths leads to."""

@@ -70,9 +70,8 @@ def _candidates(
     """Yield the kernels for this kind, path and types, fastest first, even if the target cannot run them."""
     kernels = [
         kernel
-        for kernel in manifest.kernels
+        for kernel in manifest.of_family(target.family)
         if kernel.kind == case.kind
-        and kernel.family in (None, target.family)
         and kernel.variant in (None, names.get("variant"))
         and case.backend.path in (None, kernel.path)
         and (kernel.cooperative or case.backend.coop is None)

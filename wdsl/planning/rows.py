@@ -149,8 +149,7 @@ class Planner:
         info = case.backend.info
         if option == "path":
             family = probe_options(case.backend, self._workload.locate).device
-            kernels = self.manifest(case.backend).kernels
-            paths = {kernel.path for kernel in kernels if kernel.family in (None, family)}
+            paths = {kernel.path for kernel in self.manifest(case.backend).of_family(str(family))}
             return [path for path in info.paths if path in paths]
         if option == "coop":
             return coop_shapes(case, self._target(case))

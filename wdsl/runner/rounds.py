@@ -6,7 +6,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from wdsl.model import Measurement, Row
+from msgspec.structs import replace
+
+from wdsl.model import Job, Measurement, Row
 from wdsl.runner.journal import Journal
 from wdsl.runner.machine import Machine
 from wdsl.runner.operand_store import operand_store
@@ -41,7 +43,8 @@ def run_rounds(
                     if len(measured) == round_index and not is_finished(row, measured):
                         on_step(Step(row, round_index, done, total))
                         path = str(_dump_path(dump, index, row)) if dump else None
-                        measurement = machine.measure(Measure(job, round_index == 0, store, path))
+                        request = Measure(_after(job, measured), round_index == 0, store, path)
+                        measurement = machine.measure(request)
                         journal.add(index, _of_same_code(measurement, journal.code))
                     if round_index < job.case.rounds:
                         done += 1
@@ -50,6 +53,11 @@ def run_rounds(
 
 def is_finished(row: Row, measured: Sequence[Measurement]) -> bool:
     return not row.job or len(measured) >= row.entry.case.rounds or any(m.status != "ok" for m in measured)
+
+
+def _after(job: Job, measured: Sequence[Measurement]) -> Job:
+    first_plan = measured[0].plan if measured else None
+    return replace(job, first_details=first_plan.details) if first_plan else job
 
 
 def _of_same_code(measurement: Measurement, code: Mapping[str, str]) -> Measurement:

@@ -20,7 +20,7 @@ _PLACING = (
     *("GGML_VK_VISIBLE_DEVICES", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"),
 )
 """These say where one process runs, which is a launcher's business."""
-_GGML_SWITCH = re.compile(r"GGML_VK_(?!VISIBLE_DEVICES$)")
+_GGML_SWITCH = re.compile(r"GGML_(VK|CUDA|METAL|SYCL)_(?!VISIBLE_DEVICES$)")
 """ggml's switches are matched by a pattern, since each release brings new ones."""
 _MACOS_LIBRARIES = ("/usr/local/lib", "/opt/homebrew/lib", "/usr/lib")
 _LINK_TO_LAUNCHER = re.compile(r"PMI_(FD|PORT)$|PMIX_(?!RANK$|MCA_)|OMPI_MCA_(ess|orte_|pmix)")

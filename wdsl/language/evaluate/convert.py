@@ -144,6 +144,7 @@ def _option_domains(backend: str) -> dict[str, Domain]:
         "device": Domain(words=(*info.families, ALL)) if info.families else _GPU,
         "gpu": _GPU,
         "threads": COUNT,
+        "repack": Domain(boolean=True),
         "path": Domain(words=(*info.paths, ALL)),
         "arrays": Domain(words=info.arrays),
         "coop": Domain(shape=True, words=(ALL,)),
@@ -202,8 +203,11 @@ def _check_backend(backend: Backend, call: Call) -> None:
             if getattr(backend, option) not in (None, ALL):
                 message = f"`{backend.name}` has no `{option}` to choose on the {info.families[0]}"
                 raise BadValueError(
-                    message, f"add `device = {info.families[-1]}`", culprit=call, option=option
+                    message, f"add `device = {info.families[1]}`", culprit=call, option=option
                 )
+    if info.path_family and backend.path not in (None, ALL) and backend.device not in (ALL, info.path_family):
+        message = f"`{backend.name}` has no `path` to choose on {backend.device}"
+        raise BadValueError(message, f"write `device = {info.path_family}`", culprit=call, option="path")
 
 
 def _describe(domain: Domain) -> str:
@@ -237,6 +241,8 @@ def _fix(domain: Domain, value: Value) -> str | None:
         return f"to pick a GPU, write `device = {gpu_families[0]}, gpu = {clip(show(value))}`"
     if isinstance(value, Text) and vocabulary.words().get(value.text.lower()) in words:
         return "leave out the quotes"
+    if domain.backend and isinstance(value, str) and value in catalog.backends()["ggml"].families:
+        return vocabulary.WORD_HINTS.get(value, f"it is a device of ggml: write `ggml(device = {value})`")
     if isinstance(value, str) and (owners := vocabulary.backends_with_path(value)):
         return f"`{value}` is a `path` of {owners}"
     return None

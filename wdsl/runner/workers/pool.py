@@ -108,7 +108,7 @@ def _spent(answer: Message) -> bool:
 
 def _identity(request: Request) -> tuple[Hashable, dict[str, str]]:
     if isinstance(request, Probe):
-        return request.backend, {}
+        return (request.backend.name, request.backend.lib, request.backend.arrays), {}
     if isinstance(request, Peak):
         return request.target.backend, {}
     plan, target, backend = request.job.plan, request.job.target, request.job.case.backend

@@ -8,6 +8,7 @@ from wdsl.devices.shared_library import Signatures
 PRECISION_F32 = 10
 """Early versions have 1, but a product only ever asks whether its precision is the default, 0."""
 BUFFER_USAGE_WEIGHTS = 1
+DEVICE_GPU, DEVICE_INTEGRATED_GPU = 1, 2
 
 
 class InitParams(Structure):
@@ -41,15 +42,20 @@ BASE: Signatures = {
     "ggml_backend_reg_dev_count": (c_size_t, pointer),
     "ggml_backend_reg_dev_get": (pointer, pointer, c_size_t),
     "ggml_backend_reg_get_proc_address": (pointer, pointer, c_char_p),
+    "ggml_backend_dev_description": (c_char_p, pointer),
+    "ggml_backend_dev_type": (c_int, pointer),
+    "ggml_backend_dev_buffer_type": (pointer, pointer),
     "ggml_backend_dev_init": (pointer, pointer, c_char_p),
     "ggml_backend_free": (None, pointer),
     "ggml_backend_get_default_buffer_type": (pointer, pointer),
     "ggml_backend_buft_name": (c_char_p, pointer),
+    "ggml_backend_buft_is_host": (c_bool, pointer),
     "ggml_backend_buft_get_alignment": (c_size_t, pointer),
     "ggml_backend_buft_get_alloc_size": (c_size_t, pointer, pointer),
     "ggml_backend_buft_alloc_buffer": (pointer, pointer, c_size_t),
     "ggml_backend_buffer_get_base": (pointer, pointer),
     "ggml_backend_buffer_set_usage": (None, pointer, c_int),
+    "ggml_backend_buffer_init_tensor": (None, pointer, pointer),
     "ggml_backend_buffer_free": (None, pointer),
     "ggml_backend_tensor_alloc": (None, pointer, pointer, pointer),
     "ggml_backend_tensor_set": (None, pointer, pointer, c_size_t, c_size_t),
@@ -58,9 +64,5 @@ BASE: Signatures = {
     "ggml_backend_graph_compute": (c_int, pointer, pointer),
 }
 
-MODULE: Signatures = {
-    "ggml_backend_score": (c_int,),
-    "ggml_backend_cpu_reg": (pointer,),
-    "ggml_backend_vk_reg": (pointer,),
-}
-"""These functions are in a backend's own library."""
+MODULE: Signatures = {"ggml_backend_score": (c_int,)}
+"""This function is in a backend's own library."""

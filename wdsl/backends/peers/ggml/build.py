@@ -1,12 +1,14 @@
 """Finds one build of ggml and loads its libraries.
 
-`libggml` itself is left alone: it would start every backend of the build, and not every build has it.
+`libggml` itself is left alone: it would start every backend of the build, and not every build has it. Each
+backend's own library gives its registry of devices, whether `libggml` links it or loads it.
 """
 
 import os
 from collections import deque
-from ctypes import CFUNCTYPE
+from ctypes import CFUNCTYPE, POINTER, c_void_p
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,11 @@ from wdsl.backends.peers.ggml import api
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.errors import UnavailableError
 from wdsl.devices.shared_library import SharedLibrary, library_files, usual_directories
+from wdsl.model.backend import backends
 
 _KEPT_LOG_LINES = 256
+_SYMBOL_NAMES = {"vulkan": "vk", "hip": "cuda", "musa": "cuda"}
+"""These backends' functions do not go by the name of their library."""
 
 
 class Build:
@@ -27,6 +32,11 @@ class Build:
         self._log_callback = api.LogCallback(self._keep)
         self.base.ggml_log_set(self._log_callback, None)
 
+    @property
+    def last_words(self) -> str:
+        """This ends a message with the last line of ggml's log, if there is one."""
+        return f": {self.log[-1]}" if self.log else ""
+
     def versions(self, family: str, module_file: Path | None) -> dict[str, str]:
         hashes = library_hashes({"ggml-base": self.base.file, f"ggml-{family}": module_file})
         if not self.base.address("ggml_version"):
@@ -35,12 +45,13 @@ class Build:
 
     def module_files(self, family: str) -> list[Path]:
         """Find a backend's library, or each of its variants: `ggml-cpu-haswell`, `ggml-cpu-zen4`."""
-        here = self._directory
-        beside = (here / "ggml", here / f"ggml-{family}", here.parent / "bin", here.parent / "libexec")
-        files = library_files(rf"ggml-{family}(-[\w.]+)?", (here, *here.glob("ggml/backends*"), *beside))
-        if not files:
-            raise UnavailableError(f"the ggml in {here} was built without its {family} backend")
-        return files
+        if files := self._module_files(family):
+            return files
+        built = ", ".join(filter(self._module_files, backends()["ggml"].families)) or "none"
+        raise UnavailableError(
+            f"the ggml in {self._directory} has no {family} backend (it has {built}); "
+            f"build ggml or llama.cpp with -DGGML_{family.upper()}=ON"
+        )
 
     def load_module(self, family: str) -> SharedLibrary:
         """Load a backend. Of several variants, take the one that scores highest here, as ggml does."""
@@ -54,18 +65,39 @@ class Build:
             )
         return best
 
-    def extension(self, registry: int, name: str, *signature: Any) -> Any:
+    def extension(self, registry: int | None, name: str, *signature: Any) -> Any:
         """Return a function that a backend offers by name, or None."""
         address = self.base.ggml_backend_reg_get_proc_address(registry, name.encode())
         return CFUNCTYPE(*signature)(address) if address else None
 
-    def start_backend(self, registry: int | None) -> int:
-        """Start a backend on the registry's first device."""
-        if registry and self.base.ggml_backend_reg_dev_count(registry):
-            device = self.base.ggml_backend_reg_dev_get(registry, 0)
-            if backend := self.base.ggml_backend_dev_init(device, None):
-                return int(backend)
-        raise UnavailableError("ggml cannot use this device" + (f": {self.log[-1]}" if self.log else ""))
+    def registry(self, module: SharedLibrary, family: str) -> int | None:
+        """Start a backend's library. One that is built to be loaded (GGML_BACKEND_DL) has a common entry."""
+        linked_entry = f"ggml_backend_{_SYMBOL_NAMES.get(family, family)}_reg"
+        entry = "ggml_backend_init" if module.address("ggml_backend_init") else linked_entry
+        registry: int | None = module.bind(entry, (c_void_p,))()
+        return registry
+
+    def devices(self, registry: int | None) -> list[int]:
+        count = self.base.ggml_backend_reg_dev_count(registry) if registry else 0
+        return [self.base.ggml_backend_reg_dev_get(registry, index) for index in range(count)]
+
+    def features(self, registry: int | None) -> tuple[str, ...]:
+        """List what a backend was compiled for, such as `avx2`, `repack` or `use_graphs`."""
+        listed = self.extension(registry, "ggml_backend_get_features", POINTER(api.Feature), c_void_p)
+        features = takewhile(lambda feature: feature.name, listed(registry)) if listed else ()
+        return tuple(feature.name.decode().lower() for feature in features)
+
+    def start_backend(self, registry: int | None, index: int = 0) -> int:
+        """Start a backend on one of the registry's devices."""
+        devices = self.devices(registry)
+        if index < len(devices) and (backend := self.base.ggml_backend_dev_init(devices[index], None)):
+            return int(backend)
+        raise UnavailableError(f"ggml cannot use this device{self.last_words}")
+
+    def _module_files(self, family: str) -> list[Path]:
+        here = self._directory
+        beside = (here / "ggml", here / f"ggml-{family}", here.parent / "bin", here.parent / "libexec")
+        return library_files(rf"ggml-{family}(-[\w.]+)?", (here, *here.glob("ggml/backends*"), *beside))
 
     def _keep(self, _level: int, text: bytes, _user_data: int | None) -> None:
         self.log.append(text.decode(errors="replace").strip())

@@ -2,18 +2,20 @@
 
 from typing import Protocol
 
-from wdsl.backends.peers.ggml.arithmetic import Arithmetic
+from wdsl.backends.peers.ggml.arithmetic import Trials
 from wdsl.model import Plan
 
 
 class Device(Protocol):
     backend: int
     """This is the address of a `ggml_backend_t`."""
+    replays_graphs: bool
+    """Whether the backend may record a graph that it is given again, and from then on replay it."""
 
     def repacking_buffer_types(self) -> list[int]:
-        """List the buffer types to try for the weights before the default one, best first."""
+        """List the buffer types that repack the weights, best first."""
 
-    def describe(self, plan: Plan, arithmetic: Arithmetic) -> Plan:
+    def describe(self, plan: Plan, trials: Trials) -> Plan:
         """Return the plan of the kernel that ggml takes for this case."""
 
     def close(self) -> None: ...

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from wdsl.backends.peers.ggml.arithmetic import Arithmetic
 from wdsl.model import Matmul
 
 _MOST_VECTOR_COLUMNS = 8
@@ -27,15 +26,16 @@ class Shader(NamedTuple):
     mul: str
 
 
-def shader_for(case: Matmul, abilities: Abilities, arithmetic: Arithmetic) -> Shader:
+def shader_for(case: Matmul, abilities: Abilities, quantizes: bool) -> Shader:
+    """`quantizes` says whether a trial has shown that ggml quantizes b."""
     cores = abilities.matrix_cores
     narrow = abilities.narrow_tiles and "coopmat2" in cores
     most_columns = _MOST_VECTOR_COLUMNS_BESIDE_NARROW_TILES if narrow else _MOST_VECTOR_COLUMNS
     if case.n == 1 or (case.n <= most_columns and case.batch == 1):
-        if arithmetic.activation_block:
+        if quantizes:
             return Shader("int_dot", "mul_mat_vecq", "i8")
         return Shader("scalar", "mul_mat_vec", "f32")
-    if arithmetic.activation_block:
+    if quantizes:
         # Beside matrix cores ggml has no integer shader, but for the one that 1.0 runs on AMD's.
         if cores != "none" and abilities.vendor == "amd":
             return Shader("coopmat", "mul_mmq_cm1", "i8")

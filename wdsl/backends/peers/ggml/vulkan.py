@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
-from wdsl.backends.peers.ggml.arithmetic import Arithmetic
+from wdsl.backends.peers.ggml.arithmetic import Trials
 from wdsl.backends.peers.ggml.build import Build
 from wdsl.backends.peers.ggml.shaders import Abilities, shader_for
 from wdsl.base.errors import UnavailableError
@@ -63,6 +63,8 @@ def probe(build: Build) -> list[Target]:
 
 
 class VulkanDevice:
+    replays_graphs = False
+
     def __init__(self, build: Build, job: Job) -> None:
         from wdsl.devices.vulkan.discovery import adapters
 
@@ -83,7 +85,7 @@ class VulkanDevice:
     def repacking_buffer_types(self) -> list[int]:
         return []
 
-    def describe(self, plan: Plan, arithmetic: Arithmetic) -> Plan:
+    def describe(self, plan: Plan, trials: Trials) -> Plan:
         facts, cores = self._started.facts, self._matrix_cores()
         abilities = Abilities(
             matrix_cores=cores,
@@ -92,7 +94,8 @@ class VulkanDevice:
             bf16=facts.get("bf16") == "1",
             narrow_tiles=self._started.narrow_tiles,
         )
-        path, kernel, mul = shader_for(self._case, abilities, arithmetic)
+        block = trials.activation_block()
+        path, kernel, mul = shader_for(self._case, abilities, quantizes=block is not None)
         details = {"int dot": facts.get("int dot", "0"), "matrix cores": cores}
         if self._started.variables:
             details["variables"] = " ".join(self._started.variables)
@@ -106,8 +109,8 @@ class VulkanDevice:
             path=path,
             kernel=kernel,
             mul=mul,
-            acc="f16" if arithmetic.sums_in_f16 and mul == "f16" else "f32",
-            activation_block=arithmetic.activation_block,
+            acc=trials.acc(mul),
+            activation_block=block,
             matrix_unit=path.startswith("coopmat"),
             details=plan.details | details,
         )
@@ -129,7 +132,7 @@ class VulkanDevice:
 @cache
 def _start(build: Build) -> _Started:
     module = build.load_module("vulkan")
-    registry = module.ggml_backend_vk_reg()
+    registry = build.registry(module, "vulkan")
     line = next(filter(None, map(_DEVICE_LINE.match, build.log)), None)
     if not registry or not line:
         raise UnavailableError("ggml's Vulkan backend did not start; it needs a driver for Vulkan 1.2")
