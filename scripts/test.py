@@ -3,8 +3,9 @@
 
     python3 scripts/test.py [PYTEST_ARGUMENTS...]
 
-Python packages go into .venv and programs from conda-forge into .tools; Debian's packages are installed only
-when this runs as root. Whatever was installed must then work: its tests fail where they would have skipped.
+Python packages and a build of ggml go into .venv, and programs from conda-forge into .tools. Debian's
+packages are installed only when this runs as root. Whatever was installed must then work: its tests fail
+where they would have skipped.
 With CI=true, so does anything that could not be installed. Given arguments, only pytest runs.
 """
 
@@ -20,6 +21,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BIN = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
 TOOLS = ROOT / ".tools"
+GGML = BIN.parent / "ggml"
 LINUX_X86 = sys.platform == "linux" and platform.machine() == "x86_64"
 TORCH = "torch==2.13.0"
 CONDA_PACKAGES = [
@@ -49,7 +51,7 @@ def apt(*packages: str) -> bool:
 
 
 def conda_tools() -> bool:
-    """lavapipe with cooperative matrices, the validation layers, glslang and ggml."""
+    """lavapipe with cooperative matrices, the validation layers, glslang, and a ggml with Vulkan."""
     stamp, wanted = TOOLS / "packages.txt", " ".join(CONDA_PACKAGES)
     if not (stamp.exists() and stamp.read_text() == wanted):
         conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
@@ -69,7 +71,22 @@ def conda_tools() -> bool:
     extend("VK_ADD_DRIVER_FILES", next(TOOLS.glob("share/vulkan/icd.d/lvp_icd*.json")))
     extend("VK_ADD_LAYER_PATH", TOOLS / "share/vulkan/explicit_layer.d")
     os.environ["PATH"] += os.pathsep + str(TOOLS / "bin")
-    os.environ.setdefault("WDSL_GGML_LIB", str(TOOLS / "lib"))
+    os.environ.setdefault("WDSL_TEST_GGML_VULKAN_LIB", str(TOOLS / "lib"))
+    return True
+
+
+def ggml_cpu() -> bool:
+    """ggml 1.0, for the CPU alone: its Vulkan backend would take ten minutes to build."""
+    if "WDSL_GGML_LIB" in os.environ:
+        return True
+    script, stamp = ROOT / "scripts" / "build_ggml.py", GGML / "built-by.txt"
+    if not (stamp.exists() and stamp.read_text() == script.read_text()):
+        tools = (shutil.which("c++") and shutil.which("make")) or apt("g++", "make")
+        cmake = shutil.which("cmake") or pip("cmake")
+        if not (tools and cmake and succeeds(BIN / "python", script, GGML)):
+            return False
+        stamp.write_text(script.read_text())
+    os.environ["WDSL_GGML_LIB"] = str(GGML)
     return True
 
 
@@ -104,7 +121,8 @@ def install() -> dict[str, str | None]:
         "vulkan": (vulkan, f"{needs_conda}, or install Mesa's Vulkan drivers and the validation layers"),
         "glslang": (conda, needs_conda),
         "clang": (clang, "install clang"),
-        "ggml": (conda, f"{needs_conda}, or set WDSL_GGML_LIB"),
+        "ggml": (ggml_cpu(), "install a C++ compiler and make, or set WDSL_GGML_LIB"),
+        "ggml-vulkan": (conda, f"{needs_conda}, or set WDSL_GGML_LIB to a build with Vulkan"),
         "opencl": (opencl, "install PoCL"),
         "pocl": (pocl, "install PoCL"),
         "mpi": (mpi, "install an MPI"),
