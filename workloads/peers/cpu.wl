@@ -1,17 +1,17 @@
 # Our CPU kernels beside the fastest peers, on the same threads. The limits are for a CPU with
-# AVX-512 VNNI. WDSL_GGML_LIB must hold a ggml built for this machine, and OPENBLAS_CORETYPE must be
-# unset. scripts/peer_ratios.py takes the record and gives the geometric means.
+# AVX-512 VNNI. WDSL_GGML_LIB must hold the ggml 1.0 of scripts/build_ggml.py, which runs repacked
+# or not, whichever is faster. OPENBLAS_CORETYPE must be unset. scripts/peer_ratios.py takes the
+# record and gives the geometric means.
 wdsl 1
 
 let headline = [q8_0, q6_K]
-let repacked = [q4_0, q4_K]
-let others   = [q4_1, q5_0, q5_1, q2_K, q3_K, q5_K, iq4_nl, iq4_xs, mxfp4]
+let others   = [q4_0, q4_1, q5_0, q5_1, q2_K, q3_K, q4_K, q5_K, iq4_nl, iq4_xs, mxfp4]
 
 backend  = cpu
 baseline = ggml
 
 matmul prefill {
-  a = [headline, repacked, others]
+  a = [headline, others]
   expect speedup >= 2
 
   case hot { shape = 4096x488x4096; expect speedup >= 5 where a in headline }
@@ -34,7 +34,7 @@ matmul llama {
 # q8_0, q6_K and q4_K: 85% of the bandwidth that `wdsl devices --peak` measures.
 matmul decode {
   shape = 4096x1x14336
-  a     = [headline, repacked, others]
+  a     = [headline, others]
   cache = cold
   expect speedup >= 1
 }

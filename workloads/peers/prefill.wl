@@ -1,5 +1,5 @@
 # The hot prefill product of a 7B model, beside ggml at its best. For the cpu block,
-# WDSL_GGML_LIB must hold a ggml built for this machine.
+# WDSL_GGML_LIB must hold a ggml built for this machine, as by scripts/build_ggml.py.
 wdsl 1
 
 shape = 4096x488x4096
