@@ -22,8 +22,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from tests.harness import missing
-from wdsl.devices.cpu import toolchain
-from wdsl.devices.host_target import host_target
+from wdsl.hardware.cpu import toolchain
+from wdsl.hardware.host_target import host_target
 
 SHARED_BYTES = 256 << 20
 _SHARED_ADDRESS = 0x20_0000_0000

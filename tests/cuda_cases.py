@@ -2,8 +2,8 @@
 
 from tests.cases import matmul
 from wdsl.base.sizes import round_up
-from wdsl.devices.cuda.discovery import features
 from wdsl.formats import BLOCK_FORMATS
+from wdsl.hardware.cuda.discovery import features
 from wdsl.model import Target
 
 SHARED_KIB = {"sm_80": 163, "sm_89": 99, "sm_90a": 227, "sm_120": 99}

@@ -7,7 +7,7 @@ from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
 from wdsl import backends
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.opencl.memory import Queue
+from wdsl.hardware.opencl.memory import Queue
 from wdsl.model import Backend
 
 

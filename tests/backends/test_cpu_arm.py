@@ -8,9 +8,9 @@ from tests.harness import job_for
 from wdsl import verify
 from wdsl.backends.cpu.matmul import phase_tasks
 from wdsl.backends.cpu.problem import Problems, defines
-from wdsl.devices.cpu import team
-from wdsl.devices.cpu.memory import HostMemory
 from wdsl.formats import BLOCK_FORMATS
+from wdsl.hardware.cpu import team
+from wdsl.hardware.cpu.memory import HostMemory
 from wdsl.model import Backend, Timing
 
 CPUS = {"neon": "cortex-a53", "dotprod": "cortex-a76", "i8mm": "max"}

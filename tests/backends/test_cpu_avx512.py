@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import assert_correct, target_of
-from wdsl.devices.cpu import toolchain
 from wdsl.formats import BLOCK_FORMATS
+from wdsl.hardware.cpu import toolchain
 from wdsl.model import Backend
 
 STAND_INS = Path(__file__).with_name("avx512_stand_ins.h")

@@ -14,7 +14,7 @@ from tests.harness import assert_correct, job_for, missing, target_of
 from wdsl.backends.cpu import problem, rows
 from wdsl.base.errors import UnavailableError
 from wdsl.base.host import read_text
-from wdsl.devices.cpu import features, toolchain
+from wdsl.hardware.cpu import features, toolchain
 from wdsl.model import Backend
 
 

@@ -12,10 +12,10 @@ from wdsl.backends.gpu_c import peak
 from wdsl.backends.gpu_c.matmul import bundled_defines
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.resources import bundled
-from wdsl.devices import code_files
-from wdsl.devices.c_source import BuildError, read_source
-from wdsl.devices.cuda import compiler
-from wdsl.devices.cuda.device import binary_of
+from wdsl.hardware import code_files
+from wdsl.hardware.c_source import BuildError, read_source
+from wdsl.hardware.cuda import compiler
+from wdsl.hardware.cuda.device import binary_of
 from wdsl.model import Backend
 
 MANIFEST = """[[kernel]]

@@ -10,7 +10,7 @@ import wdsl
 from tests.backends.test_opencl import Altered
 from tests.harness import target_of
 from wdsl.backends.opencl import proof
-from wdsl.devices.opencl import discovery
+from wdsl.hardware.opencl import discovery
 
 
 def test_opencl_ranks_a_discrete_gpu_above_an_integrated_one_with_more_extensions(monkeypatch):
@@ -34,7 +34,7 @@ def test_tensor_cores_get_their_generations_shared_memory(monkeypatch, capabilit
 
 def test_vulkans_microscaling_types_have_names():
     target_of("vulkan")
-    from wdsl.devices.vulkan.extensions import named
+    from wdsl.hardware.vulkan.extensions import named
 
     row = {"b": 0, "c": 1, "result": 1, "scope": 3, "saturating": 0}
     names = [named(row | {"a": 1000672000 + place})["a"] for place in range(5)]
@@ -50,7 +50,7 @@ def test_no_vulkan_case_runs_on_a_device_that_ggmls_variable_hides(monkeypatch, 
 
 def test_ggml_is_given_the_loaders_number_of_a_renumbered_device(monkeypatch, ggml_vulkan):
     from wdsl.backends.peers.ggml import vulkan as ggml
-    from wdsl.devices.vulkan import discovery as vulkan
+    from wdsl.hardware.vulkan import discovery as vulkan
 
     def start(build):
         raise LookupError(ggml.os.environ["GGML_VK_VISIBLE_DEVICES"])

@@ -5,8 +5,8 @@ import pytest
 from tests.cases import matmul
 from tests.harness import assert_correct, measured, target_of
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.cuda.visible import visible_uuids
 from wdsl.formats import BLOCK_FORMATS
+from wdsl.hardware.cuda.visible import visible_uuids
 from wdsl.model import Backend
 
 CUDA = Backend("ggml", device="cuda")

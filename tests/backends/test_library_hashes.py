@@ -11,7 +11,7 @@ import threadpoolctl
 import wdsl
 from tests.harness import missing, target_of
 from wdsl.backends.peers import library_hashes as hashing
-from wdsl.devices.shared_library import SharedLibrary, library_files
+from wdsl.hardware.shared_library import SharedLibrary, library_files
 
 
 def sha256(path):

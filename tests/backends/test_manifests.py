@@ -10,9 +10,9 @@ from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.cpu.features import FEATURES as CPU_FEATURES
-from wdsl.devices.cuda.discovery import features as cuda_features
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.hardware.cpu.features import FEATURES as CPU_FEATURES
+from wdsl.hardware.cuda.discovery import features as cuda_features
 from wdsl.model import Backend
 
 OURS = [name for name, info in catalog.backends().items() if not info.peer]
@@ -46,7 +46,7 @@ def known_features(backend):
         return set(CPU_FEATURES)
     if backend in ("vulkan", "ggml"):
         target_of("vulkan")
-        from wdsl.devices.vulkan import discovery, extensions
+        from wdsl.hardware.vulkan import discovery, extensions
 
         named = {*discovery._CORE_FEATURES, *discovery._FEATURES_1_1, *discovery._FEATURES_1_2}
         named |= {name for layout in extensions.FEATURE_LAYOUTS for name in layout.members}

@@ -16,12 +16,12 @@ from tests.cases import matmul, without_guards
 from tests.harness import assert_correct, job_for, missing, target_of
 from wdsl import backends, verify
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.opencl import discovery, launch, program, timing
-from wdsl.devices.opencl.device import Device
-from wdsl.devices.opencl.discovery import DOT_EXTENSION
-from wdsl.devices.opencl.head_start import HeadStart
-from wdsl.devices.opencl.launch import Chain
-from wdsl.devices.opencl.timing import Timer
+from wdsl.hardware.opencl import discovery, launch, program, timing
+from wdsl.hardware.opencl.device import Device
+from wdsl.hardware.opencl.discovery import DOT_EXTENSION
+from wdsl.hardware.opencl.head_start import HeadStart
+from wdsl.hardware.opencl.launch import Chain
+from wdsl.hardware.opencl.timing import Timer
 from wdsl.model import Backend, Launch
 from wdsl.model.data import Constant
 
@@ -277,7 +277,7 @@ def test_a_cached_binary_that_the_driver_refuses_is_replaced(device, tmp_path, m
 
 
 def test_no_driver_is_a_skip_that_says_how_to_get_one(tmp_path):
-    script = "from wdsl.devices.opencl import discovery; discovery._INTEL_RUNTIMES = (); discovery.devices()"
+    script = "from wdsl.hardware.opencl import discovery; discovery._INTEL_RUNTIMES = (); discovery.devices()"
     environment = {name: value for name, value in os.environ.items() if name != "OCL_ICD_FILENAMES"}
     environment["OCL_ICD_VENDORS"] = str(tmp_path)
     ran = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)

@@ -11,7 +11,8 @@ from tests.harness import checks, target_of
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.resources import bundled
 from wdsl.catalog import read_manifest
-from wdsl.devices.c_source import read_source, with_marked_places
+from wdsl.hardware.c_source import read_source
+from wdsl.hardware.opencl.program import with_marked_places
 from wdsl.model import Backend, Job
 from wdsl.planning.lower import lower
 

@@ -10,8 +10,8 @@ from tests.harness import assert_correct, missing, target_of
 from wdsl import backends
 from wdsl.backends.opencl import proof
 from wdsl.base.errors import UnavailableError
-from wdsl.devices import c_source
-from wdsl.devices.opencl import hopper
+from wdsl.hardware import c_source
+from wdsl.hardware.opencl import hopper
 from wdsl.model import Backend
 
 STAND_INS = Path(__file__).with_name("opencl_emulation")

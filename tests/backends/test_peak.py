@@ -13,7 +13,7 @@ from tests import arm
 from tests.harness import missing, target_of
 from wdsl.backends import ceilings
 from wdsl.backends.cpu import peak as cpu_peak
-from wdsl.devices.cpu import toolchain
+from wdsl.hardware.cpu import toolchain
 from wdsl.model import Target, Timing
 
 
@@ -69,8 +69,8 @@ def test_the_units_of_an_nvidia_gpu_parse():
     if clang is None:
         missing("clang", "it stands in for NVIDIA's OpenCL compiler")
     from wdsl.backends.gpu_c import peak
-    from wdsl.devices.c_source import macros as device_macros
-    from wdsl.devices.c_source import read_source
+    from wdsl.hardware.c_source import macros as device_macros
+    from wdsl.hardware.c_source import read_source
 
     features, limits = ("fp64", "ptx", "int_dot", "mma", "wgmma"), {"compute_capability": 90}
     target = Target(backend="opencl", name="H100", type="gpu", features=features, limits=limits)

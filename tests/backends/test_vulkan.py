@@ -155,7 +155,7 @@ def test_device_time_covers_the_whole_chain():
 
 
 def test_the_plan_hashes_the_modules_of_every_pass():
-    from wdsl.devices.vulkan.spirv import bundled_module
+    from wdsl.hardware.vulkan.spirv import bundled_module
 
     with loaded(job_for(case_on("scalar", 5, 1, 64, params={"split_k": 2}))) as runnable:
         code = bundled_module("vector.f32_f32").code + bundled_module("reduce.f32").code
@@ -163,7 +163,7 @@ def test_the_plan_hashes_the_modules_of_every_pass():
 
 
 def test_timestamps_of_different_submissions_are_compared_only_if_calibrated(monkeypatch):
-    from wdsl.devices.vulkan.timing import SUBMISSION_DISPATCHES
+    from wdsl.hardware.vulkan.timing import SUBMISSION_DISPATCHES
 
     with loaded(job_for(case_on("scalar", 5, 1, 7))) as runnable:
         for calibrated in (True, False):
@@ -174,14 +174,14 @@ def test_timestamps_of_different_submissions_are_compared_only_if_calibrated(mon
 
 
 def test_timestamps_have_a_period_and_wrap():
-    from wdsl.devices.vulkan.timing import seconds_between
+    from wdsl.hardware.vulkan.timing import seconds_between
 
     assert seconds_between(2**36 - 1, 9, 36, 52.0833) == pytest.approx(520.833e-9)
 
 
 def test_a_long_product_is_cut_into_bounded_submissions():
-    from wdsl.devices.vulkan.pipeline import Dispatch
-    from wdsl.devices.vulkan.timing import SUBMISSION_OPERATIONS, in_parts, submissions_of
+    from wdsl.hardware.vulkan.pipeline import Dispatch
+    from wdsl.hardware.vulkan.timing import SUBMISSION_OPERATIONS, in_parts, submissions_of
 
     parts = list(in_parts(Dispatch(None, None, (1000, 1, 1), operations=10 * SUBMISSION_OPERATIONS), 65535))
     assert [g for part in parts for g in range(part.push_word, part.push_word + part.groups[0])] == [
@@ -192,7 +192,7 @@ def test_a_long_product_is_cut_into_bounded_submissions():
 
 
 def test_a_lost_device_fails_its_case_and_the_next_runs(monkeypatch):
-    from wdsl.devices.vulkan.loader import VulkanError, vk
+    from wdsl.hardware.vulkan.loader import VulkanError, vk
 
     class Losing:
         def __getattr__(self, name):
@@ -213,8 +213,8 @@ def test_a_lost_device_fails_its_case_and_the_next_runs(monkeypatch):
 def test_a_validation_message_raises(target):
     if os.environ.get("WDSL_VULKAN_VALIDATE") != "1":
         pytest.skip("validation is off")
-    from wdsl.devices.vulkan.loader import VulkanError
-    from wdsl.devices.vulkan.scope import Scope
+    from wdsl.hardware.vulkan.loader import VulkanError
+    from wdsl.hardware.vulkan.scope import Scope
 
     with closing(Scope(target)) as scope, pytest.raises(VulkanError, match="usage"):
         scope.create("Buffer", size=16, usage=0)
@@ -225,7 +225,7 @@ def test_the_barriers_leave_no_hazard_and_the_layers_would_see_one():
         pytest.skip("validation is off")
     script = """
 from tests.backends.test_vulkan import *
-from wdsl.devices.vulkan import loader, timing
+from wdsl.hardware.vulkan import loader, timing
 case = case_on("int_dot", 9, 5, 256, "i8", layout="nt", beta=1.0, params={"split_k": 2})
 assert_correct(case)
 timing._shader_barrier = lambda commands: None
@@ -238,8 +238,8 @@ with pytest.raises(loader.VulkanError, match="(?i)hazard"):
 
 
 def test_a_refused_submission_waits_for_those_before_it(target, monkeypatch):
-    from wdsl.devices.vulkan.loader import checked, vk
-    from wdsl.devices.vulkan.scope import Scope
+    from wdsl.hardware.vulkan.loader import checked, vk
+    from wdsl.hardware.vulkan.scope import Scope
 
     class Full:
         def vkQueueSubmit(self, *arguments):
@@ -260,7 +260,7 @@ def test_a_refused_submission_waits_for_those_before_it(target, monkeypatch):
 
 
 def test_memory_comes_from_a_heap_that_holds_it(target, monkeypatch):
-    from wdsl.devices.vulkan.memory import VulkanMemory
+    from wdsl.hardware.vulkan.memory import VulkanMemory
 
     with closing(VulkanMemory(target)) as memory:
         adapter = memory.device.adapter
@@ -271,8 +271,8 @@ def test_memory_comes_from_a_heap_that_holds_it(target, monkeypatch):
 
 
 def test_what_the_extensions_tell_reaches_the_target(target, monkeypatch):
-    from wdsl.devices.vulkan import discovery, extensions
-    from wdsl.devices.vulkan.loader import vk
+    from wdsl.hardware.vulkan import discovery, extensions
+    from wdsl.hardware.vulkan.loader import vk
 
     if "vulkan_1_3" not in target.features:
         pytest.skip("this device is older than Vulkan 1.3")
@@ -288,7 +288,7 @@ def test_what_the_extensions_tell_reaches_the_target(target, monkeypatch):
 
 
 def test_a_device_before_vulkan_1_2_is_never_opened(target):
-    from wdsl.devices.vulkan.scope import Scope
+    from wdsl.hardware.vulkan.scope import Scope
 
     with pytest.raises(UnavailableError, match=r"lacks Vulkan 1\.2"):
         Scope(replace(target, features=()))
@@ -299,7 +299,7 @@ def test_a_device_before_vulkan_1_2_is_never_opened(target):
     [(8, 32, 64, 0x20, True), (32, 32, 64, 0x20, False), (4, 32, 64, 0, False), (8, 32, 16, 0x20, False)],
 )
 def test_a_subgroup_size_is_pinned_where_it_varies_and_may_be(target, least, most, subgroups, stages, pinned):
-    from wdsl.devices.vulkan.discovery import needs_pinning
+    from wdsl.hardware.vulkan.discovery import needs_pinning
 
     limits = {"subgroup_size": 32, "invocations": 1024}
     gpu = replace(target, features=("subgroup_size_control",), limits=limits)
@@ -307,8 +307,8 @@ def test_a_subgroup_size_is_pinned_where_it_varies_and_may_be(target, least, mos
 
 
 def test_cooperative_pipelines_alone_name_their_subgroup_size(target, monkeypatch):
-    from wdsl.devices.vulkan.loader import vk
-    from wdsl.devices.vulkan.scope import Scope
+    from wdsl.hardware.vulkan.loader import vk
+    from wdsl.hardware.vulkan.scope import Scope
 
     def create(device, cache, count, description, allocator, create=vk.vkCreateComputePipelines):
         required = vk.ffi.cast(
@@ -327,7 +327,7 @@ def test_cooperative_pipelines_alone_name_their_subgroup_size(target, monkeypatc
 
 
 def test_component_types_have_their_names_or_keep_their_number():
-    from wdsl.devices.vulkan.extensions import named
+    from wdsl.hardware.vulkan.extensions import named
 
     row = named(
         {"a": 1000491002, "b": 1000141000, "c": 77, "result": 1000491003, "scope": 2, "saturating": 1}

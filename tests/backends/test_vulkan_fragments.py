@@ -18,7 +18,7 @@ def build(tmp_path_factory):
     target_of("vulkan")
     if not shutil.which("glslang"):
         missing("glslang", "it is not on PATH")
-    from wdsl.devices.vulkan import spirv
+    from wdsl.hardware.vulkan import spirv
 
     kernels = shutil.copytree(build_spirv.KERNELS, tmp_path_factory.mktemp("kernels") / "vulkan")
     shutil.copy(Path(__file__).parent / "vulkan" / "fragments.glsl", kernels / "include")
@@ -28,7 +28,7 @@ def build(tmp_path_factory):
 @pytest.fixture
 def target(build, monkeypatch):
     from wdsl.backends.vulkan import matmul
-    from wdsl.devices.vulkan import spirv
+    from wdsl.hardware.vulkan import spirv
 
     def module(name):
         return build("coop_register") if name.startswith("coop_register") else spirv.bundled_module(name)

@@ -1,6 +1,7 @@
 """Interrupts, damage and privacy at their edges, in this process and with no worker where none is needed."""
 
 import errno
+import importlib.util
 import os
 import signal
 import subprocess
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 import wdsl
 from wdsl.api import git, provenance, running, tuning
 from wdsl.base.errors import InputError, UnavailableError
-from wdsl.devices.host_target import host_target
+from wdsl.hardware.host_target import host_target
 from wdsl.language.load import select
 from wdsl.model import Job, Measurement
 from wdsl.model.record import Provenance
@@ -277,3 +278,9 @@ def test_ranks_get_the_variables_that_affect_speed_but_not_those_that_place_a_pr
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     assert "MKL_CBWR=AVX2" in variables.for_ranks()
     assert "CUDA_VISIBLE_DEVICES=0" not in variables.for_ranks()
+
+
+@pytest.mark.parametrize("name", wdsl.__all__)
+def test_no_package_hides_a_public_name(name):
+    """Importing a package sets an attribute of its name, which would replace the function."""
+    assert importlib.util.find_spec(f"wdsl.{name}") is None

@@ -19,7 +19,7 @@ from wdsl.api.search import _patience_seconds
 from wdsl.api.tuning import TuningInterrupted
 from wdsl.catalog import Kernel, Manifest, Tuned, Types
 from wdsl.cli.tuning import _as_text, _size_class
-from wdsl.devices.host_target import host_target
+from wdsl.hardware.host_target import host_target
 from wdsl.model import Measurement
 from wdsl.planning.lower import lower
 from wdsl.planning.rows import Planner

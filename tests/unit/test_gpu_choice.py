@@ -10,9 +10,9 @@ from msgspec.structs import replace
 import wdsl
 from tests.unit.test_vulkan_plans import H100
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.cuda import visible as cuda
-from wdsl.devices.device_order import best_first
-from wdsl.devices.vulkan.visibility import visible
+from wdsl.hardware.cuda import visible as cuda
+from wdsl.hardware.device_order import best_first
+from wdsl.hardware.vulkan.visibility import visible
 from wdsl.model import Backend
 from wdsl.model.target import uuid_text
 from wdsl.planning.rows import choose_target, plan_workloads

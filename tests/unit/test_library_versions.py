@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tests.cuda_cases import gpu
 from wdsl.backends.peers import cublas
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.shared_library import library_files
+from wdsl.hardware.shared_library import library_files
 from wdsl.model import Backend
 
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from tests.cases import matmul
 from tests.harness import job_for
 from wdsl.backends.on_device import Layout, OnDevice
-from wdsl.devices.cpu.memory import HostMemory
+from wdsl.hardware.cpu.memory import HostMemory
 from wdsl.model.tensors import GUARD_BYTES
 
 JOB = job_for(matmul(1, 1, 1, backend="numpy"))

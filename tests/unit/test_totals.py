@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from tests.records import record
 from wdsl import compare, loads
-from wdsl.devices.host_target import host_target
+from wdsl.hardware.host_target import host_target
 from wdsl.model import Measurement
 from wdsl.planning.rows import plan_workloads
 from wdsl.report.text.totals import totals_table

@@ -11,10 +11,10 @@ import pytest
 from scripts import build_spirv
 from tests.cases import matmul
 from tests.harness import missing
-from wdsl.devices.vulkan import spirv
-from wdsl.devices.vulkan.requirements import features_of
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
 from wdsl.formats.repacking.vulkan import CodedLayout
+from wdsl.hardware.vulkan import spirv
+from wdsl.hardware.vulkan.requirements import features_of
 from wdsl.model import Backend, Target
 from wdsl.planning.lower import coop_shapes, lower
 

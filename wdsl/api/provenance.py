@@ -8,8 +8,8 @@ from pathlib import Path
 from wdsl import catalog
 from wdsl.api import git
 from wdsl.base.errors import InputError
-from wdsl.devices import code_files
 from wdsl.formats.files import lookup
+from wdsl.hardware import code_files
 from wdsl.model import Backend, Workload
 from wdsl.model.record import Provenance
 from wdsl.runner.workers.own_code import beside

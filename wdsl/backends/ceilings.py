@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from wdsl.base.arrays import Array
-from wdsl.devices.protocol import Timer
+from wdsl.hardware.protocol import Timer
 from wdsl.model import Target
 
 Timed = tuple[str, Timer, float]

@@ -8,8 +8,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from wdsl.base.arrays import Array
-from wdsl.devices.protocol import Buffer, Device, Memory, Program, Timer
 from wdsl.formats.codec import numpy_type
+from wdsl.hardware.protocol import Buffer, Device, Memory, Program, Timer
 from wdsl.model import Job, Operands, Runnable, Timing
 
 Closable = TypeVar("Closable", bound=Memory[Any] | Runnable)

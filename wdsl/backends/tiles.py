@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from wdsl.backends.on_device import OnDevice
 from wdsl.base.arrays import Array
-from wdsl.devices.cpu.memory import HostMemory, line_aligned
+from wdsl.hardware.cpu.memory import HostMemory, line_aligned
 from wdsl.model import Job, Timing
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from wdsl.devices import code_files
+from wdsl.hardware import code_files
 from wdsl.model import Record
 
 _FREE_TEXT = frozenset({"reason", "warnings", "fault", "note", "details", "variables", "versions", "system"})

@@ -10,7 +10,7 @@ peak      measures the CPU's ceilings
 """
 
 from wdsl.backends import prepare_by_kind
-from wdsl.devices.cpu.discovery import cpu_target
+from wdsl.hardware.cpu.discovery import cpu_target
 from wdsl.model import Backend, Job, Runnable, Target
 
 

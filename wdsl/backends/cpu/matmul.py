@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from wdsl.backends.cpu.problem import Problems, defines
 from wdsl.backends.cpu.rows import required_features
 from wdsl.base.errors import InputError
-from wdsl.devices.cpu import toolchain
-from wdsl.devices.cpu.memory import HostMemory
-from wdsl.devices.cpu.team import MOST_PHASES, Schedule, Team
+from wdsl.hardware.cpu import toolchain
+from wdsl.hardware.cpu.memory import HostMemory
+from wdsl.hardware.cpu.team import MOST_PHASES, Schedule, Team
 from wdsl.model import Job, Matmul, Runnable, Timing
 
 

@@ -10,8 +10,8 @@ from wdsl.backends.tiles import TileCalls
 from wdsl.base.arrays import Array
 from wdsl.base.errors import InputError
 from wdsl.base.resources import bundled
-from wdsl.devices.cpu import toolchain
 from wdsl.formats import storage_bytes
+from wdsl.hardware.cpu import toolchain
 from wdsl.model import Job, Mmt4d, Plan, Runnable
 
 CALLS_SOURCE = bundled("kernels", "cpu", "mmt4d", "calls.c")

@@ -14,8 +14,8 @@ from wdsl.backends import ceilings
 from wdsl.base.arrays import Array
 from wdsl.base.cores import confined_to, cpu_shares
 from wdsl.base.resources import bundled
-from wdsl.devices.cpu import toolchain
-from wdsl.devices.cpu.memory import line_aligned
+from wdsl.hardware.cpu import toolchain
+from wdsl.hardware.cpu.memory import line_aligned
 from wdsl.model import Target
 
 SOURCE = bundled("kernels", "cpu", "peak.c")

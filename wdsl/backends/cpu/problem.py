@@ -7,9 +7,9 @@ import numpy as np
 
 from wdsl.backends.on_device import Layout, OnDevice
 from wdsl.base.arrays import Array
-from wdsl.devices.cpu.memory import HostMemory
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.formats.repacking.cpu import coding_defines, repack, repacked_bytes
+from wdsl.hardware.cpu.memory import HostMemory
 from wdsl.model import Job, Matmul, Plan
 
 _BLOCK_SIZES = ("block_m", "block_n", "block_k")

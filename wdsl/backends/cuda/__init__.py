@@ -9,7 +9,7 @@ peak     measures a device's ceilings
 
 from wdsl.backends import prepare_by_kind
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.cuda import compiler, discovery, driver
+from wdsl.hardware.cuda import compiler, discovery, driver
 from wdsl.model import Backend, Job, Runnable, Target
 
 

@@ -2,8 +2,8 @@
 
 from wdsl.backends.on_device import closed_on_error, launching, seed_for_each_group
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.c_source import BuildError, read_source, source_sha256
-from wdsl.devices.cuda.device import Device
+from wdsl.hardware.c_source import BuildError, read_source, source_sha256
+from wdsl.hardware.cuda.device import Device
 from wdsl.model import Dot4, Job, Runnable
 
 

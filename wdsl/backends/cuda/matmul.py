@@ -9,9 +9,9 @@ from wdsl.backends.gpu_c.matmul import ENTRY, bundled, require_launch_size
 from wdsl.backends.on_device import closed_on_error, launching
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.sizes import require_within
-from wdsl.devices import c_source
-from wdsl.devices.cuda import driver, includes
-from wdsl.devices.cuda.device import Device, Program, function
+from wdsl.hardware import c_source
+from wdsl.hardware.cuda import driver, includes
+from wdsl.hardware.cuda.device import Device, Program, function
 from wdsl.model import Job, Matmul, Runnable
 
 _MOST_BLOCKS = (2**31 - 1, 65535, 65535)

@@ -1,7 +1,7 @@
 """Measures a CUDA device's ceilings."""
 
 from wdsl.backends.gpu_c import peak as kernels
-from wdsl.devices.cuda.device import Device
+from wdsl.hardware.cuda.device import Device
 from wdsl.model import Target
 
 

@@ -5,10 +5,10 @@ from typing import Any
 from wdsl.backends.gpu_c.defines import matmul_defines
 from wdsl.backends.on_device import Layout, launching
 from wdsl.base.errors import InputError
-from wdsl.devices import c_source
-from wdsl.devices.protocol import Device
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.formats.repacking.opencl import coding_defines, repack, repacked_bytes
+from wdsl.hardware import c_source
+from wdsl.hardware.protocol import Device
 from wdsl.model import Constants, Job, Matmul, Plan, Runnable
 
 ENTRY = "matmul"

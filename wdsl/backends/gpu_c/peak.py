@@ -9,8 +9,8 @@ import numpy as np
 from wdsl.backends import ceilings
 from wdsl.base.arrays import Array
 from wdsl.base.resources import bundled
-from wdsl.devices.c_source import read_source
-from wdsl.devices.protocol import Device
+from wdsl.hardware.c_source import read_source
+from wdsl.hardware.protocol import Device
 from wdsl.model import Constants, Launch, Target
 
 SOURCE = bundled("kernels", "opencl", "peak.cl")

@@ -15,7 +15,7 @@ from wdsl.model import Backend, Job, Runnable, Target
 
 def probe(backend: Backend) -> list[Target]:
     from wdsl.backends.opencl.proof import with_proved_features
-    from wdsl.devices.opencl.discovery import targets
+    from wdsl.hardware.opencl.discovery import targets
 
     return [with_proved_features(target) for target in targets()]
 

@@ -2,10 +2,10 @@
 
 from wdsl.backends.on_device import closed_on_error, launching, seed_for_each_group
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.c_source import BuildError, source_sha256
-from wdsl.devices.opencl.device import Device
-from wdsl.devices.opencl.discovery import DOT_EXTENSION
-from wdsl.devices.opencl.includes import own_source
+from wdsl.hardware.c_source import BuildError, source_sha256
+from wdsl.hardware.opencl.device import Device
+from wdsl.hardware.opencl.discovery import DOT_EXTENSION
+from wdsl.hardware.opencl.includes import own_source
 from wdsl.model import Constants, Dot4, Job, Runnable
 
 

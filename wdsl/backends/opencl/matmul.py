@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from wdsl.backends.gpu_c.matmul import ENTRY, bundled
 from wdsl.backends.on_device import closed_on_error, launching
 from wdsl.backends.opencl import own_kernel
-from wdsl.devices.opencl.device import Device
+from wdsl.hardware.opencl.device import Device
 from wdsl.model import Job, Matmul, Runnable
 
 

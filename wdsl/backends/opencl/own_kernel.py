@@ -10,9 +10,9 @@ from wdsl.backends.gpu_c.defines import matmul_defines
 from wdsl.backends.gpu_c.matmul import ENTRY, require_launch_size
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.sizes import require_within
-from wdsl.devices.c_source import BuildError, source_sha256
-from wdsl.devices.opencl.device import Device
-from wdsl.devices.opencl.includes import own_source
+from wdsl.hardware.c_source import BuildError, source_sha256
+from wdsl.hardware.opencl.device import Device
+from wdsl.hardware.opencl.includes import own_source
 from wdsl.model import Matmul, Plan
 
 

@@ -1,7 +1,7 @@
 """Measures an OpenCL device's ceilings."""
 
 from wdsl.backends.gpu_c import peak as kernels
-from wdsl.devices.opencl.device import Device
+from wdsl.hardware.opencl.device import Device
 from wdsl.model import Target
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from wdsl.backends.opencl.matmul import prepare
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.c_source import BuildError
+from wdsl.hardware.c_source import BuildError
 from wdsl.model import Job, Matmul, Plan, Target
 from wdsl.planning import families
 

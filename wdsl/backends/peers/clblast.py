@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from wdsl.backends.peers.gemm import COLUMN_MAJOR, TRANSPOSES, Gemm, scalar_arguments
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.opencl.discovery import targets
-from wdsl.devices.opencl.memory import Queue
-from wdsl.devices.opencl.timing import Timer, between_markers
-from wdsl.devices.shared_library import SharedLibrary, load_library, usual_directories
+from wdsl.hardware.opencl.discovery import targets
+from wdsl.hardware.opencl.memory import Queue
+from wdsl.hardware.opencl.timing import Timer, between_markers
+from wdsl.hardware.shared_library import SharedLibrary, load_library, usual_directories
 from wdsl.model import Backend, Job, Runnable, Target, Timing
 
 _LETTERS = {"f64": "D", "f32": "S", "f16": "H"}

@@ -13,8 +13,8 @@ from wdsl.backends import require_stated
 from wdsl.backends.on_device import OnDevice, closed_on_error
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.protocol import Buffer, Memory
 from wdsl.formats.codec import numpy_type
+from wdsl.hardware.protocol import Buffer, Memory
 from wdsl.model import Job, Matmul, Timing
 
 COLUMN_MAJOR = 102

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from wdsl.backends.on_device import OnDevice, closed_on_error
 from wdsl.base.arrays import Array
-from wdsl.devices import frameworks
-from wdsl.devices.cuda.graphs import Replay
-from wdsl.devices.frameworks.calls import HostLoop, warmed_up
-from wdsl.devices.frameworks.torch import Arrays, dtype, targets
 from wdsl.formats import codec
+from wdsl.hardware import frameworks
+from wdsl.hardware.cuda.graphs import Replay
+from wdsl.hardware.frameworks.calls import HostLoop, warmed_up
+from wdsl.hardware.frameworks.torch import Arrays, dtype, targets
 from wdsl.model import Backend, Job, Matmul, Target
 
 _PADDING = {"pad_n_to_multiple": 256, "pad_k_to_multiple": 128}

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from wdsl.backends.tiles import TileCalls
 from wdsl.base.errors import UnavailableError
 from wdsl.base.resources import bundled
-from wdsl.devices.build_cache import cached
-from wdsl.devices.cpu.discovery import cpu_target
-from wdsl.devices.cpu.features import extensions_of, host_architecture
+from wdsl.hardware.build_cache import cached
+from wdsl.hardware.cpu.discovery import cpu_target
+from wdsl.hardware.cpu.features import extensions_of, host_architecture
 from wdsl.model import Backend, Job, Mmt4d, Runnable, Target
 
 _PACKAGES = ("iree-base-compiler", "iree-base-runtime")

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from wdsl.devices.build_cache import cached
+from wdsl.hardware.build_cache import cached
 
 _DIGITS = 16
 

@@ -13,9 +13,10 @@ from wdsl.backends.peers.gemm import COLUMN_MAJOR, TRANSPOSES, Gemm, scalar_argu
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.cpu.memory import HostMemory, line_aligned
-from wdsl.devices.host_target import host_target
-from wdsl.devices.shared_library import (
+from wdsl.formats import storage_bytes
+from wdsl.hardware.cpu.memory import HostMemory, line_aligned
+from wdsl.hardware.host_target import host_target
+from wdsl.hardware.shared_library import (
     SharedLibrary,
     Signatures,
     directories_in,
@@ -23,7 +24,6 @@ from wdsl.devices.shared_library import (
     load_library,
     usual_directories,
 )
-from wdsl.formats import storage_bytes
 from wdsl.model import Backend, Job, Runnable, Target, Timing
 
 _SIGNATURES: Signatures = {

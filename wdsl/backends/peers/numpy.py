@@ -17,9 +17,9 @@ from msgspec.structs import replace
 from wdsl.backends.on_device import OnDevice
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.arrays import Array, in_threads, slices
-from wdsl.devices.cpu.memory import HostMemory
-from wdsl.devices.host_target import host_target
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, codec
+from wdsl.hardware.cpu.memory import HostMemory
+from wdsl.hardware.host_target import host_target
 from wdsl.model import Backend, Job, Matmul, Target, Timing
 
 _CONVERTED_VALUES = 1 << 18

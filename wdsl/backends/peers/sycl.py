@@ -20,8 +20,8 @@ from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.base.host import vendor_word
-from wdsl.devices.host_target import host_target
-from wdsl.devices.shared_library import SharedLibrary, directories_in, load_library, usual_directories
+from wdsl.hardware.host_target import host_target
+from wdsl.hardware.shared_library import SharedLibrary, directories_in, load_library, usual_directories
 from wdsl.model import Backend, Job, Runnable, Target, Timing
 
 _REMEDY = "oneMKL for SYCL is not installed; install wdsl's extra `sycl` (x86-64 Linux)"
@@ -201,7 +201,7 @@ def _devices() -> list[Any]:
 
 @cache
 def _dpctl() -> Any:
-    from wdsl.devices.opencl.discovery import register_intel_runtime
+    from wdsl.hardware.opencl.discovery import register_intel_runtime
 
     register_intel_runtime()
     try:

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from wdsl.backends.on_device import OnDevice, closed_on_error
 from wdsl.base.errors import UnavailableError
-from wdsl.devices import frameworks
-from wdsl.devices.frameworks.calls import warmed_up
-from wdsl.devices.frameworks.torch import Arrays, dtype, targets
+from wdsl.hardware import frameworks
+from wdsl.hardware.frameworks.calls import warmed_up
+from wdsl.hardware.frameworks.torch import Arrays, dtype, targets
 from wdsl.model import Backend, Job, Matmul, Target
 
 

@@ -15,7 +15,7 @@ from wdsl.model import Backend, Job, Runnable, Target
 
 def probe(backend: Backend) -> list[Target]:
     from wdsl.backends.vulkan.fragments import with_proved_fragments
-    from wdsl.devices.vulkan.discovery import adapters
+    from wdsl.hardware.vulkan.discovery import adapters
 
     return [with_proved_fragments(adapter.target) for adapter in adapters()]
 

@@ -2,8 +2,8 @@
 
 from wdsl.backends.on_device import closed_on_error, launching, seed_for_each_group
 from wdsl.backends.vulkan import own_kernel
-from wdsl.devices.vulkan.device import Device
-from wdsl.devices.vulkan.spirv import bundled_module, sha256
+from wdsl.hardware.vulkan.device import Device
+from wdsl.hardware.vulkan.spirv import bundled_module, sha256
 from wdsl.model import Dot4, Job, Runnable
 
 

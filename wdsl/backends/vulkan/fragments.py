@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.vulkan.device import Device
-from wdsl.devices.vulkan.loader import VulkanError
-from wdsl.devices.vulkan.spirv import Module, bundled_module
+from wdsl.hardware.vulkan.device import Device
+from wdsl.hardware.vulkan.loader import VulkanError
+from wdsl.hardware.vulkan.spirv import Module, bundled_module
 from wdsl.model import Launch, Target
 from wdsl.model.target import CoopConfiguration
 

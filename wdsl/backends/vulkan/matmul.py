@@ -2,9 +2,9 @@
 
 from wdsl.backends.on_device import Layout, closed_on_error, launching
 from wdsl.backends.vulkan import own_kernel
-from wdsl.devices.vulkan.device import Device
-from wdsl.devices.vulkan.spirv import bundled_module, sha256
 from wdsl.formats.repacking.vulkan import CodedLayout
+from wdsl.hardware.vulkan.device import Device
+from wdsl.hardware.vulkan.spirv import bundled_module, sha256
 from wdsl.model import Job, Matmul, Runnable
 
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from wdsl.base.diagnostics import series
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.sizes import require_within
-from wdsl.devices import code_files
-from wdsl.devices.vulkan import spirv
-from wdsl.devices.vulkan.discovery import Adapter
-from wdsl.devices.vulkan.requirements import require_support
+from wdsl.hardware import code_files
+from wdsl.hardware.vulkan import spirv
+from wdsl.hardware.vulkan.discovery import Adapter
+from wdsl.hardware.vulkan.requirements import require_support
 from wdsl.model import Constants, Job, Matmul
 
 _COMPILERS = ("glslang", "glslangValidator")

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from wdsl.backends import ceilings
-from wdsl.devices.protocol import Timer
-from wdsl.devices.vulkan.device import Device
-from wdsl.devices.vulkan.memory import Span
-from wdsl.devices.vulkan.spirv import bundled_module
+from wdsl.hardware.protocol import Timer
+from wdsl.hardware.vulkan.device import Device
+from wdsl.hardware.vulkan.memory import Span
+from wdsl.hardware.vulkan.spirv import bundled_module
 from wdsl.model import Launch, Target
 
 _THREADS = 128

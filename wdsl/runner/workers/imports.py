@@ -8,7 +8,7 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
-from wdsl.devices import code_files
+from wdsl.hardware import code_files
 
 _INSTALLED = {"site-packages", "dist-packages"}
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from wdsl.base.errors import UnavailableError
 from wdsl.base.resources import bundled
-from wdsl.devices import code_files
+from wdsl.hardware import code_files
 from wdsl.model import Job, Measurement
 from wdsl.runner.workers.imports import ImportWatch
 from wdsl.runner.workers.messages import CodeRead

@@ -13,8 +13,8 @@ from wdsl.backends.peers.cublas import library
 from wdsl.backends.peers.cublas.matmul import CublasGemm
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.cuda import discovery, driver
-from wdsl.devices.cuda.memory import CudaMemory
+from wdsl.hardware.cuda import discovery, driver
+from wdsl.hardware.cuda.memory import CudaMemory
 from wdsl.model import Backend, Job, Runnable, Target
 
 _OLDEST_FOR_CUDA_13 = 75

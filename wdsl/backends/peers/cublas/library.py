@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.shared_library import (
+from wdsl.hardware.shared_library import (
     SharedLibrary,
     Signatures,
     directories_in,

@@ -10,8 +10,8 @@ from wdsl.backends.peers.cublas.choice import fastest
 from wdsl.backends.peers.cublas.library import HeuristicResult
 from wdsl.backends.peers.gemm import Gemm, scalars
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.cuda.graphs import Replay
-from wdsl.devices.cuda.memory import CudaMemory
+from wdsl.hardware.cuda.graphs import Replay
+from wdsl.hardware.cuda.memory import CudaMemory
 from wdsl.model import Operands, Timing
 
 _WORKSPACE_BYTES = 64 << 20

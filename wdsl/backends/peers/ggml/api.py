@@ -3,7 +3,7 @@
 from ctypes import CFUNCTYPE, Structure, c_bool, c_char_p, c_int, c_int64, c_size_t
 from ctypes import c_void_p as pointer
 
-from wdsl.devices.shared_library import Signatures
+from wdsl.hardware.shared_library import Signatures
 
 PRECISION_F32 = 10
 """Early versions have 1, but a product only ever asks whether its precision is the default, 0."""

@@ -15,7 +15,7 @@ from typing import Any
 from wdsl.backends.peers.ggml import api
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.shared_library import SharedLibrary, library_files, usual_directories
+from wdsl.hardware.shared_library import SharedLibrary, library_files, usual_directories
 from wdsl.model.backend import backends
 
 _KEPT_LOG_LINES = 256

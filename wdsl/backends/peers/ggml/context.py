@@ -4,8 +4,8 @@ from contextlib import ExitStack
 
 from wdsl.backends.peers.ggml import api
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.shared_library import SharedLibrary
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.hardware.shared_library import SharedLibrary
 from wdsl.model import Matmul
 
 

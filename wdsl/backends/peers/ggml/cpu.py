@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from wdsl.backends.peers.ggml.arithmetic import Trials
 from wdsl.backends.peers.ggml.build import Build
-from wdsl.devices.host_target import host_target
+from wdsl.hardware.host_target import host_target
 from wdsl.model import Job, Plan, Target
 
 _THREADPOOL_PARAMS_BYTES = 8192

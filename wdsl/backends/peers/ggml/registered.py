@@ -10,8 +10,8 @@ from wdsl.backends.peers.ggml.arithmetic import Trials
 from wdsl.backends.peers.ggml.build import Build
 from wdsl.base.errors import UnavailableError
 from wdsl.base.host import vendor_word
-from wdsl.devices.cuda.visible import visible_uuids
-from wdsl.devices.host_target import host_target
+from wdsl.hardware.cuda.visible import visible_uuids
+from wdsl.hardware.host_target import host_target
 from wdsl.model import Job, Plan, Target
 
 _VENDORS = {"cuda": "nvidia", "hip": "amd", "sycl": "intel"}

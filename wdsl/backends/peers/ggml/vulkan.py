@@ -13,7 +13,7 @@ from wdsl.backends.peers.ggml.arithmetic import Trials
 from wdsl.backends.peers.ggml.build import Build
 from wdsl.backends.peers.ggml.shaders import Abilities, shader_for
 from wdsl.base.errors import UnavailableError
-from wdsl.devices.vulkan.visibility import LOADER_NUMBERS
+from wdsl.hardware.vulkan.visibility import LOADER_NUMBERS
 from wdsl.model import Job, Matmul, Plan, Target
 
 _PATH_VARIABLES = (
@@ -47,7 +47,7 @@ def probe(build: Build) -> list[Target]:
     ggml's reads its variables once, as it starts, and some versions abort where there is no driver.
     """
     versions = build.versions("vulkan", build.module_files("vulkan")[0])
-    from wdsl.devices.vulkan.discovery import adapters
+    from wdsl.hardware.vulkan.discovery import adapters
 
     return [
         replace(
@@ -66,7 +66,7 @@ class VulkanDevice:
     replays_graphs = False
 
     def __init__(self, build: Build, job: Job) -> None:
-        from wdsl.devices.vulkan.discovery import adapters
+        from wdsl.hardware.vulkan.discovery import adapters
 
         self._build = build
         self._case = cast(Matmul, job.case)

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from wdsl.backends.peers.python.matmul import PythonMatmul, library_name
-from wdsl.devices import frameworks
+from wdsl.hardware import frameworks
 from wdsl.model import Backend, Job, Target, Timing
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from wdsl.backends.peers.python.returned import on_host
 from wdsl.base.arrays import Array
-from wdsl.devices.cuda import driver
-from wdsl.devices.cuda.graphs import Replay
+from wdsl.hardware.cuda import driver
+from wdsl.hardware.cuda.graphs import Replay
 
 _ALIKE = 0.02
 """Two results of one kernel differ by far less than this share of the largest value."""

@@ -13,11 +13,11 @@ from wdsl.backends.peers.python import capture, function
 from wdsl.backends.peers.python.returned import is_array, on_host, wait_for_gpu
 from wdsl.base.arrays import Array
 from wdsl.base.errors import InputError, UnavailableError
-from wdsl.devices import frameworks
-from wdsl.devices.cuda.graphs import Replay
-from wdsl.devices.frameworks.calls import HostLoop
 from wdsl.formats import PLAIN_TYPES
 from wdsl.formats.codec import numpy_type
+from wdsl.hardware import frameworks
+from wdsl.hardware.cuda.graphs import Replay
+from wdsl.hardware.frameworks.calls import HostLoop
 from wdsl.model import Backend, Job, Matmul, Operands, Timing
 
 _TYPE_NAMES = {plain.numpy_name: name for name, plain in PLAIN_TYPES.items()}
