@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from wdsl import backends, catalog, verify
+from wdsl import backends, verify
 from wdsl.base.errors import UnavailableError
 from wdsl.model import Backend, Job
-from wdsl.planning.lower import lower
+from wdsl.planning.lower import lower, manifest_for
 from wdsl.runner.workers.measure import Bench
 from wdsl.runner.workers.messages import Measure
 
@@ -43,7 +43,7 @@ def target_of(backend, needs=None):
 def job_for(case, kernel=None, target=None, directory="."):
     """`kernel` names a manifest row to use in place of the fastest. Raises UnavailableError for a skip."""
     target = target or target_of(case.backend)
-    manifest = catalog.manifest_for(case.backend, Path(directory).joinpath)
+    manifest = manifest_for(case.backend, Path(directory).joinpath)
     if kernel:
         manifest = manifest.only(next(row for row in manifest.kernels if row.name == kernel))
     return Job(case, lower(case, target, manifest), target, str(directory))

@@ -254,7 +254,7 @@ def test_a_gpu_that_emulates_the_dot_product_takes_scalar(device, monkeypatch, s
 
 def test_a_buffer_is_filled_to_its_end(device):
     [buffer], pattern = device.allocate("a buffer", 1000), np.arange(7, dtype=np.uint8)
-    device.fill(buffer, pattern)
+    device.fill(buffer, 1000, pattern)
     assert np.array_equal(device.read(buffer, 1000), np.resize(pattern, 1000))
 
 

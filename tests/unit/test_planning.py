@@ -34,14 +34,7 @@ MANIFEST = Manifest((TILED,))
 @pytest.fixture
 def rows(monkeypatch):
     real = wdsl.catalog.manifest
-
-    def manifest(name):
-        return MANIFEST if name == "opencl" else real(name)
-
-    monkeypatch.setattr(
-        wdsl.catalog, "manifest_for", lambda backend, locate: wdsl.catalog.manifest(backend.name)
-    )
-    monkeypatch.setattr(wdsl.catalog, "manifest", manifest)
+    monkeypatch.setattr(wdsl.catalog, "manifest", lambda name: MANIFEST if name == "opencl" else real(name))
     machine = {
         "numpy": [CPU],
         "opencl": [replace(GPU, name="PoCL", type="software"), replace(GPU, index=1)],

@@ -10,6 +10,6 @@ expression   the small language of a row's conditions and defaults
 checks       refuses a misspelt name or a malformed expression
 """
 
-from wdsl.catalog.manifest import manifest, manifest_for, read_manifest
+from wdsl.catalog.manifest import manifest, read_manifest
 from wdsl.catalog.rows import Kernel, Manifest, Tuned, Types
 from wdsl.model.backend import backends

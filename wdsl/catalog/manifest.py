@@ -1,21 +1,18 @@
 """Reads the TOML manifests that `kernels/README.md` describes."""
 
 import re
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import tomli
-from msgspec.structs import replace
 
 from wdsl.base.errors import InputError
 from wdsl.base.resources import bundled
 from wdsl.catalog import checks
-from wdsl.catalog.functions import listed_values
 from wdsl.catalog.rows import Manifest
-from wdsl.model.backend import Backend, backends
+from wdsl.model.backend import backends
 
 
 @cache
@@ -28,20 +25,6 @@ def manifest(backend: str) -> Manifest:
         tuple(tuned for part in parts for tuned in part.tuned),
         {feature: hint for part in parts for feature, hint in part.hints.items()},
     )
-
-
-def manifest_for(backend: Backend, locate: Callable[[str], Path]) -> Manifest:
-    """Give the rows that a backend with these options chooses from. `locate` finds the user's files."""
-    if backend.kernel:
-        return read_manifest(locate(backend.kernel))
-    rows = manifest(backend.name)
-    if not backend.call:
-        return rows
-    file, _, function = backend.call.rpartition(":")
-    params = {name: (value,) for name, value in backend.params.items()} | listed_values(
-        locate(file), function
-    )
-    return replace(rows, kernels=tuple(replace(kernel, params=params) for kernel in rows.kernels))
 
 
 def read_manifest(path: Path, is_bundled: bool = False) -> Manifest:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wdsl.base.resources import bundled
+from wdsl.model.backend import backends
 from wdsl.model.case import Regime
 from wdsl.model.kinds import Case
 from wdsl.model.target import Target
@@ -100,7 +101,9 @@ class Job(Struct, frozen=True):
     def kernel_file(self) -> Path:
         """The plan's source lies beside the user's manifest, or among the bundled kernels."""
         manifest = self.case.backend.kernel
-        path = self.locate(manifest) if manifest else bundled("kernels", self.case.backend.info.manifests)
+        path = (
+            self.locate(manifest) if manifest else bundled("kernels", backends()[self.plan.backend].manifests)
+        )
         return path.parent / (self.plan.source or "")
 
 

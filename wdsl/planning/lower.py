@@ -1,6 +1,7 @@
 """Turns a case and a target into a plan, or into the reason why there is none."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -9,8 +10,9 @@ from wdsl import catalog
 from wdsl.base.errors import UnavailableError
 from wdsl.catalog import Kernel, Manifest, Types
 from wdsl.catalog.expression import integer
+from wdsl.catalog.functions import listed_values
 from wdsl.formats import PLAIN_TYPES
-from wdsl.model import Case, Matmul, Mmt4d, Plan, Target
+from wdsl.model import Backend, Case, Matmul, Mmt4d, Plan, Target
 from wdsl.planning import families, parameters
 
 Shape = tuple[int, int, int]
@@ -35,6 +37,20 @@ def lower(case: Case, target: Target, manifest: Manifest | None = None) -> Plan:
     raise first_refusal or UnavailableError(
         f"{target.backend} has no kernel for {case.wanted_kernel}{on_path}"
     )
+
+
+def manifest_for(backend: Backend, locate: Callable[[str], Path]) -> Manifest:
+    """Give the rows that a backend with these options chooses from. `locate` finds the user's files."""
+    if backend.kernel:
+        return catalog.read_manifest(locate(backend.kernel))
+    rows = catalog.manifest(backend.name)
+    if not backend.call:
+        return rows
+    file, _, function = backend.call.rpartition(":")
+    params = {name: (value,) for name, value in backend.params.items()} | listed_values(
+        locate(file), function
+    )
+    return replace(rows, kernels=tuple(replace(kernel, params=params) for kernel in rows.kernels))
 
 
 def coop_shapes(case: Case, target: Target) -> list[Shape]:

@@ -13,7 +13,7 @@ from wdsl.catalog import Manifest
 from wdsl.model import ALL, Backend, Case, Entry, Job, Row, Target, Workload
 from wdsl.model.target import holds_words, one_for_each_card
 from wdsl.planning.cards import gpus, same_card
-from wdsl.planning.lower import coop_shapes, lower
+from wdsl.planning.lower import coop_shapes, lower, manifest_for
 
 Probe = Callable[[Backend, int], Sequence[Target]]
 """Gives a backend's devices, as the first of so many ranks sees them. Raises `UnavailableError`."""
@@ -62,7 +62,7 @@ class Planner:
         return self._probe(probe_options(case.backend, self._workload.locate), case.ranks)
 
     def manifest(self, backend: Backend) -> Manifest:
-        return catalog.manifest_for(backend, self._workload.locate)
+        return manifest_for(backend, self._workload.locate)
 
     def job(self, case: Case) -> Job:
         target = self._target(case)
