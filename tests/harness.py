@@ -46,7 +46,7 @@ def job_for(case, kernel=None, target=None, directory="."):
     manifest = manifest_for(case.backend, Path(directory).joinpath)
     if kernel:
         manifest = manifest.only(next(row for row in manifest.kernels if row.name == kernel))
-    return Job(case, lower(case, target, manifest), target, str(directory))
+    return Job(case, lower(case, target, manifest, Path(directory).joinpath), target, str(directory))
 
 
 def checks(job, calls=2):

@@ -14,3 +14,11 @@ def test_each_format(a, b, acc):
     measurement = measured(matmul(328, 19, 4128, a, b=b, c=b, acc=acc, backend="humming", reps=3))
     assert measurement.status == "ok", measurement.reason
     assert measurement.plan.adds_in_c == (acc == "auto")
+
+
+@pytest.mark.parametrize(("a", "b", "b_per"), [("q4_0", "f16", "token"), ("mxfp4", "bf16", "slot")])
+def test_experts(a, b, b_per):
+    case = matmul(328, 19, 1056, a, b=b, c=b, backend="humming", experts=9, used=3, b_per=b_per, reps=3)
+    measurement = measured(case)
+    assert measurement.status == "ok", measurement.reason
+    assert measurement.plan.details["untimed"] == "sorting the slots"

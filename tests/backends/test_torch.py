@@ -4,6 +4,7 @@ import pytest
 
 from tests.cases import matmul
 from tests.harness import assert_correct, measured, target_of
+from tests.layers import saved_ids
 from wdsl.base.errors import UnavailableError
 from wdsl.model import Backend
 
@@ -76,3 +77,32 @@ def test_a_device_that_the_build_lacks_says_how_to_get_it():
     target_of("torch")
     with pytest.raises(UnavailableError, match=r"finds no xpu device.*pytorch\.org"):
         torch.probe(Backend("torch", device="xpu"))
+
+
+@pytest.mark.parametrize("b_per", ["token", "slot"])
+def test_experts_with_unused_slots(backend, b_per, tmp_path):
+    routing = saved_ids(tmp_path, 21, 3, 7)
+    fields = {"experts": 7, "used": 3, "b_per": b_per, "routing": routing, "reps": 3}
+    measurement = measured(matmul(72, 21, 136, "bf16", c="bf16", backend=backend, **fields))
+    assert measurement.status == "ok", measurement.reason
+    assert "sorting" in measurement.plan.details["untimed"]
+
+
+@pytest.mark.parametrize(
+    ("a", "bias", "activation"),
+    [("f32", True, "none"), ("bf16", True, "relu"), ("f16", False, "gelu"), ("f32", True, "gelu")],
+)
+def test_its_own_fusion(backend, a, bias, activation):
+    case = matmul(80, 48, 272, a, c=a, backend=backend, bias=bias, activation=activation)
+    if (activation, backend.device) == ("gelu", "cpu"):
+        with pytest.raises(UnavailableError, match="gelu"):
+            assert_correct(case)
+    else:
+        assert "addmm" in assert_correct(case).details["function"]
+
+
+def test_products_that_share_an_a_are_one(backend):
+    assert (
+        assert_correct(matmul(17, 3, 65, backend=backend, batch=4, a_batch=1)).details["function"]
+        == "torch.mm"
+    )

@@ -3,7 +3,7 @@ matmul bench {
 
   case blocks { a = q6_K }
   case layout { k = 256; a = q4_0; layout = nn }
-  case padded { k = 256; a = q4_0; lda = 512 }
+  case padded { k = 256; a = q4_0; lda = 500 }
   case tight { lda = 100 }
   case mixed { a = i8; b = f16; c = f32 }
   case precision { mul = i8; acc = i32 }

@@ -99,7 +99,7 @@ class Search:
         row = Tuned(self._kernel.name, params, device=self._job.target.name)
         manifest = replace(self._manifest, tuned=(*self._manifest.tuned, row))
         with suppress(UnavailableError):
-            return lower(self._case_with({}), self._job.target, manifest).params
+            return lower(self._case_with({}), self._job.target, manifest, self._job.locate).params
         return {}
 
     def _confirm(self, end: float) -> None:
@@ -187,7 +187,9 @@ class Search:
 
     def _job_with(self, params: Params) -> Job:
         case = self._case_with(params)
-        return replace(self._job, case=case, plan=lower(case, self._job.target, self._manifest))
+        return replace(
+            self._job, case=case, plan=lower(case, self._job.target, self._manifest, self._job.locate)
+        )
 
     def _case_with(self, params: Params) -> Case:
         job = self._job

@@ -58,4 +58,4 @@ def require_stated(case: Matmul, plan: Plan) -> None:
 
 def prepare_by_kind(package: str, job: Job) -> Runnable:
     """Prepare a job with the backend's submodule for its kind of block, imported only when needed."""
-    return cast(Runnable, import_module(f"{package}.{job.case.kind}").prepare(job))
+    return cast(Runnable, import_module(f"{package}.{job.case.kind}").prepare(job.as_run()))

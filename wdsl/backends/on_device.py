@@ -61,9 +61,10 @@ class OnDevice(Generic[Buffer]):
     def overwrite(self, **operands: Array) -> None:
         for name, data in operands.items():
             self._loaded.pop(name, None)
-            self.memory.write(
-                self._stored[name], self._layouts[name].arrange(data) if name in self._layouts else data
-            )
+            if name in self._layouts:
+                self.memory.write(self._stored[name], self._layouts[name].arrange(data))
+            else:
+                write_copies(self.memory, self._stored[name], data)
 
     def read(self, name: str) -> Array:
         tensor = self._tensors[name]
@@ -80,6 +81,15 @@ class OnDevice(Generic[Buffer]):
     def _share(self, name: str, buffer: Buffer) -> None:
         for copy in self.copies:
             copy[name] = buffer
+
+
+def write_copies(memory: Memory[Buffer], buffers: Sequence[Buffer], data: Array) -> None:
+    """Write an operand into all its copies. It may have a row for each."""
+    if data.ndim == 1:
+        memory.write(buffers, data)
+        return
+    for buffer, row in zip(buffers, data, strict=True):
+        memory.write([buffer], row)
 
 
 def launching(

@@ -1,9 +1,11 @@
 """Work on large arrays in pieces that fit a core's cache, on several threads where there are many."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from wdsl.base.host import usable_cores
@@ -30,3 +32,11 @@ def in_threads(
         return [work(piece) for piece in pieces]
     with ThreadPoolExecutor(threads or usable_cores()) as pool:
         return list(pool.map(work, pieces))
+
+
+def random_words(seed: int, name: str, count: int, word_bytes: int, start: int = 0) -> Array:
+    """Draw unsigned integers of 1, 2, 4 or 8 bytes, which are the same on every machine and numpy version."""
+    generator = np.random.PCG64([seed % 2**64, zlib.crc32(name.encode())])
+    skipped, first = divmod(start, 8 // word_bytes)
+    raw = generator.advance(skipped).random_raw(-(-(first + count) * word_bytes // 8))
+    return raw.astype("<u8", copy=False).view(f"<u{word_bytes}")[first : first + count]

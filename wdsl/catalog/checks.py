@@ -11,7 +11,18 @@ from wdsl.model import KINDS
 from wdsl.model.backend import backends
 from wdsl.model.case import Settings
 
-_OF_ANY_CASE = ("threads", "vendor", "software", "has", "regime", "cache", "a_bytes", "b_bytes", "c_bytes")
+_OF_ANY_CASE = (
+    "threads",
+    "vendor",
+    "software",
+    "has",
+    "regime",
+    "cache",
+    "tokens",
+    "a_bytes",
+    "b_bytes",
+    "c_bytes",
+)
 _OF_A_CHOSEN_ROW = ("mul", "acc", "coop_m", "coop_n", "coop_k")
 
 

@@ -115,6 +115,8 @@ def _tuned_row(job: "Job", params: dict[str, int]) -> str:
     """Write a manifest's `[[tuned]]` row for this device, these types and this class of shapes."""
     case = job.case.problem()
     when = [f"{name} == {case[name]!r}" for name in ("a", "layout", "variant") if name in case]
+    if case.get("experts"):
+        when += [f"{name} == {case[name]!r}" for name in ("experts", "used", "b_per")]
     if job.plan.regime:
         when += [f"mul == {job.plan.mul!r}", f"acc == {job.plan.acc!r}"]
         when += [_size_class(name, getattr(job.case, name)) for name in ("m", "n", "k", "batch")]

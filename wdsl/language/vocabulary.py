@@ -26,6 +26,7 @@ WORD_HINTS = {
     "triton": 'a Triton kernel runs as `python(call = "file.py:function", arrays = torch, device = cuda)`',
     **dict.fromkeys(("q4_k_m", "q4_k_s"), "that names a model's mix of formats; its main one is `q4_K`"),
     **dict.fromkeys(("openblas", "blas"), "`numpy` runs the BLAS that it was built with"),
+    "tokens": "define it with `let tokens = ...`",
     "range": "a range is written as in `256..4096 step 256`",
 }
 """These hints are for words that people try and the language lacks."""

@@ -11,6 +11,7 @@ What a file says:
     values        the values of expressions, before a field takes them
     backend       a backend with its options, and the table of backends
     data          where an operand's values come from
+    routing       how tokens are dealt to experts
     tensors       the named arrays of a case, and how each lies in memory
 
 What runs:

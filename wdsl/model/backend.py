@@ -27,6 +27,7 @@ class BackendInfo(Struct, frozen=True, forbid_unknown_fields=True):
     arrays: tuple[str, ...] = ()
     limits: tuple[str, ...] = ()
     slowed_by: tuple[str, ...] = ()
+    folds: bool = False
     peer: bool = False
 
     @property

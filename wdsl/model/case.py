@@ -1,6 +1,7 @@
 """What every case has, whatever its kind: the settings of its measurement, and what a kind must tell."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from msgspec import Struct
 from msgspec.structs import fields
@@ -42,6 +43,13 @@ class Best(Struct, frozen=True, tag_field="name", tag="best"):
 
     patience: int = 20
     max: int = 100
+
+
+class Work(NamedTuple):
+    """A call does so many operations, and must read so many bytes."""
+
+    operations: int
+    input_bytes: int
 
 
 class Duration(Struct, frozen=True):
@@ -129,6 +137,17 @@ class Settings(Struct, frozen=True, kw_only=True, gc=False, tag_field="kind"):
         raise NotImplementedError
 
     @property
+    def operations(self) -> int:
+        raise NotImplementedError
+
+    def work(self, loads: Sequence[int] = ()) -> Work:
+        """`loads` are a routed product's slots for each expert, from its plan.
+
+        Only what they reach counts.
+        """
+        return Work(self.operations, self.input_bytes)
+
+    @property
     def input_bytes(self) -> int:
         return sum(tensor.value_bytes for tensor in self.tensors.values() if tensor.role != "output")
 
@@ -143,6 +162,9 @@ class Settings(Struct, frozen=True, kw_only=True, gc=False, tag_field="kind"):
     @property
     def rate_unit(self) -> str:
         return "OPS" if self.tensors["c"].type == "i32" else "FLOPS"
+
+    def as_run(self) -> Self:
+        return self
 
     def problem(self) -> dict[str, Any]:
         """The fields that say what is computed, as against how it is measured."""

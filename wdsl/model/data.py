@@ -36,12 +36,13 @@ class File(Struct, frozen=True, tag_field="name", tag="file"):
 
 Data = Normal | Uniform | Constant | File
 
+FILE = Function("file", File, {"path": PATH, "tensor": TEXT}, required=1)
 DATA = Domain(
     functions=(
         Function("normal", Normal),
         Function("uniform", Uniform, {"lo": NUMBER, "hi": NUMBER}, required=2),
         Function("constant", Constant, {"value": NUMBER}, required=1),
-        Function("file", File, {"path": PATH, "tensor": TEXT}, required=1),
+        FILE,
     )
 )
 

@@ -42,6 +42,8 @@ class Function(Struct, frozen=True):
     result: Callable[..., object]
     parameters: dict[str, Domain] = {}
     required: int = 0
+    repeats: bool = False
+    """Its one parameter takes all the arguments, as a tuple."""
 
 
 class Derived(Struct, frozen=True, eq=False):

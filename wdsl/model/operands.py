@@ -14,7 +14,8 @@ Operands = Mapping[str, "Array"]
 """The flat storage of each of a case's tensors, by name. A backend only reads these arrays.
 
 A plain type comes in its numpy or ml_dtypes type, and a block format as ggml's bytes. An output's array is
-what the output starts as, between two guard bands that must come back unchanged.
+what the output starts as, between two guard bands that must come back unchanged. An array of two axes
+has a row for each of the plan's copies: under `cache = cold`, each copy has a routing of its own.
 """
 
 
@@ -53,3 +54,8 @@ class Runnable(Protocol):
 
     def close(self) -> None:
         """Free everything. The worker goes on to other cases."""
+
+
+def for_each_copy(data: "Array", copies: int) -> list["Array"]:
+    """Give the storage that each copy of an input gets."""
+    return list(data) if data.ndim == 2 else [data] * copies

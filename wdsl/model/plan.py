@@ -70,6 +70,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     clock: Literal["device", "host"] = "host"
     copies: int = 1
     """Calls rotate through so many copies of the inputs. There are several under `cache = cold`."""
+    loads: tuple[int, ...] = ()
+    """In a routed product, each expert gets so many slots."""
     memory_bytes: int = 0
     environment: dict[str, str] = {}
     """The worker starts with these variables."""
@@ -92,6 +94,9 @@ class Job(Struct, frozen=True):
     def locate(self, path: str) -> Path:
         """Give the file that one of the workload's paths leads to."""
         return locate(path, self.directory, self.moved)
+
+    def as_run(self) -> "Job":
+        return replace(self, case=self.case.as_run())
 
     def with_plan(self, **changes: object) -> "Job":
         """A backend adds to the plan what it finds out, such as the hash of the kernel's source."""

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from wdsl.model.case import Work
 from wdsl.model.kinds import Case
 from wdsl.model.measurement import Check, Status
 from wdsl.model.plan import Plan
@@ -88,6 +89,10 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def block(self) -> str:
         return self.name.partition("/")[0]
+
+    @property
+    def work(self) -> Work:
+        return self.case.work(self.plan.loads if self.plan else ())
 
 
 class Provenance(Struct, frozen=True):

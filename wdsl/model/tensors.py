@@ -86,11 +86,6 @@ class Tensor(Struct, frozen=True):
         matrices = padded[:, :, : self.line_length]
         return matrices if self.row_major else matrices.swapaxes(1, 2)
 
-    def for_users(self, storage: "Array") -> "Array":
-        """For `--dump` and `python`, a lone matrix has two axes, and a type that numpy lacks is f32."""
-        matrices = self.view(storage)[0 if self.batch == 1 else ...]
-        return matrices if matrices.dtype.isbuiltin == 1 else matrices.astype("f4")
-
     def _padded_lines(self, storage: "Array") -> "Array":
         return self.inside_guards(storage).reshape(self.batch * self.line_count, self.leading)
 

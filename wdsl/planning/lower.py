@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
+from wdsl.base.sizes import ceil_div
 from wdsl.catalog import Kernel, Manifest, Types
 from wdsl.catalog.expression import integer
 from wdsl.catalog.functions import listed_values
@@ -16,16 +17,20 @@ from wdsl.model import Backend, Case, Matmul, Mmt4d, Plan, Target
 from wdsl.planning import families, parameters
 
 Shape = tuple[int, int, int]
+Locate = Callable[[str], Path]
 
 MOST_COPIES = 4096
 ASSUMED_CACHE_BYTES = 128 << 20
 """This is assumed of a device that does not tell the size of its last-level cache."""
 
 
-def lower(case: Case, target: Target, manifest: Manifest | None = None) -> Plan:
-    """Plan with the highest-priority kernel that fits, or raise `UnavailableError`. No `all` may remain."""
-    manifest = manifest or catalog.manifest(target.backend)
-    names = expression_names(case, target)
+def lower(case: Case, target: Target, manifest: Manifest | None = None, locate: Locate = Path) -> Plan:
+    """Plan with the highest-priority kernel that fits, or raise `UnavailableError`.
+
+    No `all` may remain in the case. `locate` finds the file of a routing.
+    """
+    case, manifest = case.as_run(), manifest or catalog.manifest(target.backend)
+    names = expression_names(case, target, _loads(case, locate))
     first_refusal = None
     for kernel, types in _candidates(case, target, manifest, names):
         try:
@@ -39,7 +44,7 @@ def lower(case: Case, target: Target, manifest: Manifest | None = None) -> Plan:
     )
 
 
-def manifest_for(backend: Backend, locate: Callable[[str], Path]) -> Manifest:
+def manifest_for(backend: Backend, locate: Locate) -> Manifest:
     """Give the rows that a backend with these options chooses from. `locate` finds the user's files."""
     if backend.kernel:
         return catalog.read_manifest(locate(backend.kernel))
@@ -62,7 +67,7 @@ def coop_shapes(case: Case, target: Target) -> list[Shape]:
     return list(dict.fromkeys(shapes))
 
 
-def expression_names(case: Case, target: Target) -> dict[str, Any]:
+def expression_names(case: Case, target: Target, loads: tuple[int, ...] = ()) -> dict[str, Any]:
     """Give what a manifest's expressions can name before the types and parameters are chosen."""
     names: dict[str, Any] = (
         target.limits | case.problem() | {name: getattr(case, name) for name in case.facts}
@@ -74,10 +79,20 @@ def expression_names(case: Case, target: Target) -> dict[str, Any]:
         "has": target.features.__contains__,
         "regime": case.regime,
         "cache": case.cache,
+        "loads": loads,
+        "tokens": ceil_div(sum(loads), len(loads) - loads.count(0)) if loads else names.get("n"),
     }
     for operand, name in _operand_types(case).items():
         names[f"{operand}_bytes"] = PLAIN_TYPES[name].bytes if name in PLAIN_TYPES else 0
     return names
+
+
+def _loads(case: Case, locate: Locate) -> tuple[int, ...]:
+    if not (isinstance(case, Matmul) and case.experts):
+        return ()
+    from wdsl.planning import routes  # It brings numpy.
+
+    return routes.loads_of(routes.ids_of(case, locate), case.experts)
 
 
 def _candidates(
@@ -124,7 +139,7 @@ def _plan(
     names = names | {"mul": mul, "acc": types.acc}
     coop, params = _shape_and_params(case, target, manifest, kernel, types, names)
     names |= _coop_names(coop) | params
-    copies = _copies(case, target)
+    copies = _copies(case, target, names["loads"])
     plan = Plan(
         backend=target.backend,
         device=target.name,
@@ -145,6 +160,7 @@ def _plan(
         threads=_threads(case, target),
         clock=_clock(case, target),
         copies=copies,
+        loads=names["loads"],
         environment=kernel.environment,
         planner=kernel.planner,
     )
@@ -221,14 +237,19 @@ def _clock(case: Case, target: Target) -> Literal["device", "host"]:
     return "device" if target.device_clock and case.clock != "host" and case.ranks == 1 else "host"
 
 
-def _copies(case: Case, target: Target) -> int:
-    if case.cache == "warm" or case.input_bytes == 0:
+def _copies(case: Case, target: Target, loads: tuple[int, ...]) -> int:
+    """Only the experts that a call touches push others out of the cache.
+
+    Routings rotate too, so it takes two.
+    """
+    input_bytes = case.work(loads).input_bytes
+    if case.cache == "warm" or input_bytes == 0:
         return 1
     rotated_bytes = 2 * (target.cache_bytes or ASSUMED_CACHE_BYTES)
-    copies = -(-rotated_bytes // case.input_bytes)
+    copies = max(ceil_div(rotated_bytes, input_bytes), 2 if loads else 1)
     if copies > MOST_COPIES:
         raise UnavailableError(
-            f"cache = cold would rotate through {copies:,} copies of these {case.input_bytes:,} bytes; "
+            f"cache = cold would rotate through {copies:,} copies of these {input_bytes:,} bytes; "
             f"the limit is {MOST_COPIES:,}"
         )
     return copies

@@ -88,6 +88,7 @@ def _preferred(
             row.kernel == kernel.name
             and row.vendor in (None, target.vendor)
             and holds_words(target.name, row.device or "")
+            and (not names["loads"] or any("experts" in names_in(condition) for condition in row.when))
             and first_broken(row.when, names) is None
         ):
             fixed |= row.params
@@ -101,7 +102,15 @@ def _preferred(
 
     if kernel.planner and isinstance(case, Matmul):
         choice = Choice(
-            case, target, kernel.path, names["mul"], names["acc"], names["threads"], values, prefer
+            case,
+            target,
+            kernel.path,
+            names["mul"],
+            names["acc"],
+            names["threads"],
+            values,
+            prefer,
+            names["loads"],
         )
         families.named(kernel.planner).choose(choice, case)
     for name, expression in kernel.defaults.items():

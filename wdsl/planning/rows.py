@@ -66,7 +66,7 @@ class Planner:
 
     def job(self, case: Case) -> Job:
         target = self._target(case)
-        plan = lower(case, target, self.manifest(case.backend))
+        plan = lower(case, target, self.manifest(case.backend), self._workload.locate)
         return Job(case, plan, target, self._workload.directory, self._workload.moved)
 
     def row(self, entry: Entry) -> Row:

@@ -57,7 +57,9 @@ def with_share(result: Result, target: Target, ceilings: dict[str, float]) -> Re
         return result
     each_thread = ceilings.get(f"{plan.mul} on one thread", ceilings[plan.mul])
     share = result.rate / case.group / min(ceilings[plan.mul], each_thread * (plan.threads or 1))
-    if "bandwidth" in ceilings and (case.cache == "cold" or case.input_bytes > 2 * target.cache_bytes > 0):
+    if "bandwidth" in ceilings and (
+        case.cache == "cold" or result.work.input_bytes > 2 * target.cache_bytes > 0
+    ):
         share = max(share, result.bandwidth / case.group / ceilings["bandwidth"])
     warnings = ("faster than the measured ceiling: doubt one of them",) if share > _SLACK else ()
     return replace(result, ceiling_share=share, warnings=result.warnings + warnings)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from wdsl.model import Case, Check, Measurement, Plan, Result, Row
+from wdsl.model import Check, Measurement, Plan, Result, Row
 from wdsl.model.measurement import headline
 from wdsl.model.record import Group, Outcome
 from wdsl.model.target import holds_words
@@ -67,7 +67,7 @@ def _result(row: Row, rounds: Sequence[Measurement], hostnames: bool) -> Result:
         fresh=_weakest([each.fresh for each in rounds if each.fresh]),
         error=bounded.error if bounded else None,
         quantization_loss=first.quantization_loss,
-        groups=_groups(case, rounds if last.status == "ok" else [last], hostnames),
+        groups=_groups(result, rounds if last.status == "ok" else [last], hostnames),
         inputs_sha256=first.inputs_sha256,
         dump=last.dump or first.dump,
     )
@@ -88,8 +88,8 @@ def _with_speed(result: Result, rounds: Sequence[Measurement]) -> Result:
     return replace(
         result,
         seconds=seconds,
-        rate=_figure("rate", case, seconds),
-        bandwidth=_figure("bandwidth", case, seconds),
+        rate=_figure("rate", result, seconds),
+        bandwidth=_figure("bandwidth", result, seconds),
         spread=scatter,
         samples=tuple(each.samples for each in rounds),
         inner=tuple(each.inner for each in rounds),
@@ -108,25 +108,26 @@ def _weakest(checks: list[Check]) -> Check | None:
     return max(checks, key=lambda check: (check.fault is not None, check.error or 0), default=None)
 
 
-def _groups(case: Case, rounds: Sequence[Measurement], hostnames: bool) -> tuple[Group, ...] | None:
+def _groups(result: Result, rounds: Sequence[Measurement], hostnames: bool) -> tuple[Group, ...] | None:
     if not rounds[0].groups:
         return None
     groups = []
     for measured in zip(*(each.groups or () for each in rounds), strict=False):
         times = [each.seconds for each in measured if each.seconds]
-        seconds, last = headline(case.stat, times) if times else None, measured[-1]
-        rate = _figure("rate", case, seconds) if seconds else None
+        seconds, last = headline(result.case.stat, times) if times else None, measured[-1]
+        rate = _figure("rate", result, seconds) if seconds else None
         host, round_seconds = last.host if hostnames else None, tuple(times) if len(times) > 1 else ()
         groups.append(Group(last.ranks, last.device, seconds, rate, last.status, host, round_seconds))
     return tuple(groups)
 
 
-def _figure(subject: str, case: Case, seconds: float, baseline_seconds: float = 0.0) -> float:
+def _figure(subject: str, result: Result, seconds: float, baseline_seconds: float = 0.0) -> float:
     """A group's rate and bandwidth count all its ranks."""
+    case, work = result.case, result.work
     if subject == "rate":
-        return case.group * case.operations / seconds
+        return case.group * work.operations / seconds
     if subject == "bandwidth":
-        return case.group * (case.input_bytes + case.output_bytes) / seconds
+        return case.group * (work.input_bytes + case.output_bytes) / seconds
     return baseline_seconds / seconds if subject == "speedup" else seconds
 
 
@@ -141,7 +142,7 @@ def _outcome(expect: Expectation, result: Result, baseline_seconds: float | None
     def figure(seconds: float) -> float:
         if (share := accuracy.get(expect.subject)) is not None:
             return share
-        return _figure(expect.subject, result.case, seconds, baseline_seconds or 0.0)
+        return _figure(expect.subject, result, seconds, baseline_seconds or 0.0)
 
     timed = [(group.device, group.seconds) for group in result.groups or () if group.seconds]
     timed = timed or [(result.plan.device, result.seconds)]

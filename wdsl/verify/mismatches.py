@@ -1,7 +1,7 @@
 """Collects wrong elements, slice by slice, and says which they are and what pattern they form."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -17,8 +17,15 @@ _TILE_SIZES = (256, 128, 64, 32, 16, 8, 4, 2)
 class Mismatches:
     """Collects the wrong elements of an output with this shape and these axes. Threads may share one."""
 
-    def __init__(self, type_name: str, shape: Sequence[int], axes: Sequence[str]) -> None:
-        self.type_name, self.shape, self.axes = type_name, shape, axes
+    def __init__(
+        self,
+        type_name: str,
+        shape: Sequence[int],
+        axes: Sequence[str],
+        describe_last: Callable[[Array], str | None] = lambda places: None,
+    ) -> None:
+        """`describe_last` may say more of the places along the last axis that have a wrong element."""
+        self.type_name, self.shape, self.axes, self._describe_last = type_name, shape, axes, describe_last
         self.count = 0
         self.places: Array = np.empty(0, np.int64)
         """These are the lowest flat indexes that are wrong. `got`, `expected` and `poisoned` match them."""
@@ -56,7 +63,8 @@ class Mismatches:
         shown = ", ".join(self._element(index) for index in range(min(_SHOWN, len(self.places))))
         cause = cause or self._cause()
         counted = f"{self.count:,} of {total:,}{' checked' if checked else ''} elements wrong ({pattern})"
-        return f"{counted}: {shown}" + (f"; {cause}" if cause else "")
+        more = self._describe_last(np.flatnonzero(self._touched[-1]))
+        return "; ".join(filter(None, (f"{counted}: {shown}", more, cause)))
 
     def _element(self, index: int) -> str:
         indexes = np.unravel_index(self.places[index], self.shape)

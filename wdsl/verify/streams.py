@@ -4,7 +4,6 @@ Only PCG64's raw words and exactly rounded arithmetic are used: numpy may change
 each system's libm rounds in its own way.
 """
 
-import zlib
 from functools import cache, lru_cache
 from importlib import import_module
 
@@ -12,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from wdsl.base.arrays import Array
+from wdsl.base.arrays import Array, random_words
 from wdsl.base.errors import InputError
 from wdsl.formats import PLAIN_TYPES
 from wdsl.formats.codec import numpy_type
@@ -35,10 +34,7 @@ class Stream(Struct, frozen=True):
 
     def words(self, count: int, word_bytes: int, start: int = 0) -> Array:
         """Draw unsigned integers of 1, 2, 4 or 8 bytes."""
-        generator = np.random.PCG64([self.seed % 2**64, zlib.crc32(self.name.encode())])
-        skipped, first = divmod(start, 8 // word_bytes)
-        raw = generator.advance(skipped).random_raw(-(-(first + count) * word_bytes // 8))
-        return raw.astype("<u8", copy=False).view(f"<u{word_bytes}")[first : first + count]
+        return random_words(self.seed, self.name, count, word_bytes, start)
 
     def values(self, data: Generated, type_name: str, count: int, start: int = 0) -> Array:
         """Draw a flat array of a plain type. Floats use their whole mantissa."""

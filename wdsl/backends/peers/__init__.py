@@ -4,8 +4,8 @@
 
 numpy            numpy's matmul
 python/          the user's own Python function, on numpy's, PyTorch's or CuPy's arrays
-torch            PyTorch's matmul, on any of its devices
-humming          Humming's kernels for quantized weights
+torch/           PyTorch's matmul, on any of its devices
+humming/         Humming's kernels for quantized weights
 ggml/            ggml, on the CPU and on Vulkan
 cublas/          NVIDIA's cuBLASLt
 mkl              oneMKL on the CPU

@@ -32,6 +32,7 @@ class Gemm(OnDevice[Buffer], ABC):
     """The library does not say how wide its sums are for f16 into f16."""
 
     def __init__(self, job: Job, memory: Memory[Buffer]) -> None:
+        job = job.as_run()
         self.case = case = cast(Matmul, job.case)
         self.strides = [tensor.strides[0] for tensor in case.tensors.values()]
         """These count the elements of a, b and c from one product of the batch to the next."""

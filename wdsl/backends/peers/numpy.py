@@ -4,6 +4,7 @@ numpy has no BLAS path for f16 or integers and would take minutes, so each call 
 operands to f32 or f64 first, and is timed with that.
 """
 
+import math
 import time
 from contextlib import ExitStack
 from functools import cache
@@ -21,8 +22,11 @@ from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, codec
 from wdsl.hardware.cpu.memory import HostMemory
 from wdsl.hardware.host_target import host_target
 from wdsl.model import Backend, Job, Matmul, Target, Timing
+from wdsl.model.routing import UNUSED
 
 _CONVERTED_VALUES = 1 << 18
+_GELU = (2 * math.sqrt(2 / math.pi), 2 * math.sqrt(2 / math.pi) * 0.044715)
+"""gelu's tanh form is x times the logistic function of a cubic, with these factors of x and of its cube."""
 
 
 def probe(backend: Backend) -> list[Target]:
@@ -42,22 +46,26 @@ class NumpyMatmul(OnDevice[Array]):
         self._integers = PLAIN_TYPES[job.plan.acc].integer
         self._through = _exact_type(case) if self._integers else job.plan.acc
         self.plan = replace(job.plan, details={"blas": _blas(), "computes_in": self._through})
-        a, b, c = case.tensors.values()
-        a_type, b_type = codec.numpy_type(case.a), codec.numpy_type(case.b)
         self._inputs = [
-            (a.view(each["a"].view(a_type)), b.view(each["b"].view(b_type))) for each in self.copies
+            {
+                name: tensor.view(copy[name].view(codec.numpy_type(tensor.type)))
+                for name, tensor in case.tensors.items()
+                if tensor.role != "output"
+            }
+            for copy in self.copies
         ]
-        self._output = c.view(self.read("c"))
+        self._output = case.tensors["c"].view(self.read("c"))
         self._scratch: dict[str, Array] = {}
         self._calls = 0
         self._limits = ExitStack()
         self._limits.enter_context(_libraries().limit(limits=job.plan.threads))
 
     def run(self, calls: int) -> Timing:
+        multiply = self._multiply_routed if self._case.experts else self._multiply
         with np.errstate(over="ignore", invalid="ignore"):
             started = time.perf_counter()
             for call in range(self._calls, self._calls + calls):
-                self._multiply(*self._inputs[call % len(self._inputs)], self._output)
+                multiply(self._output, **self._inputs[call % len(self._inputs)])
             seconds = time.perf_counter() - started
         self._calls += calls
         return Timing(seconds)
@@ -66,22 +74,55 @@ class NumpyMatmul(OnDevice[Array]):
         self._limits.close()
         super().close()
 
-    def _multiply(self, a: Array, b: Array, c: Array) -> None:
+    def _multiply(self, c: Array, a: Array, b: Array, bias: Array | None = None) -> None:
         case = self._case
         direct = case.c == self._through and not case.beta and not self._integers
         product = c if direct else self._buffer("c", c, c.shape)
         a, b = self._widened("a", case.a, a), self._widened("b", case.b, b)
         # C is column-major and numpy hands BLAS only row-major outputs, so this makes its transpose.
-        np.matmul(b.swapaxes(1, 2), a.swapaxes(1, 2), out=product.swapaxes(1, 2))
-        if self._integers and (case.alpha, case.beta) != (1, 0):
-            product = np.rint(case.alpha * product.astype(np.float64) + case.beta * (c if case.beta else 0))
-        else:
-            if case.alpha != 1:
-                product *= case.alpha
-            if case.beta:
-                product += np.multiply(c, case.beta, dtype=product.dtype)
+        columns, out = (_by_a(each.swapaxes(1, 2), case.a_batch) for each in (b, product))
+        np.matmul(columns, a.swapaxes(1, 2)[:, None], out=out)
+        product = self._finished(product, c, None if bias is None else bias[0, 0])
         if not direct:
             np.copyto(c, product, casting="unsafe")
+
+    def _multiply_routed(self, c: Array, a: Array, b: Array, ids: Array, bias: Array | None = None) -> None:
+        """Sort the slots by expert, and give each expert that has any a product of its own."""
+        case, experts = self._case, ids.ravel()
+        tokens = self._widened("b", case.b, b)[0].T
+        order = np.argsort(experts, kind="stable")
+        touched, firsts = np.unique(experts[order], return_index=True)
+        for expert, slots in zip(touched.tolist(), np.split(order, firsts[1:]), strict=True):
+            if expert == UNUSED:
+                c[0][:, slots] = 0
+                continue
+            weights = self._widened("a", case.a, a[expert : expert + 1])[0]
+            product = (tokens[slots // (case.c_columns // case.b_columns)] @ weights.T).T
+            old = c[0][:, slots] if case.beta else product
+            c[0][:, slots] = self._finished(product, old, None if bias is None else bias[0, expert])
+
+    def _finished(self, product: Array, c: Array, bias: Array | None) -> Array:
+        """Apply alpha, beta, the bias and the activation, in place where the type allows."""
+        case = self._case
+        if self._integers and (case.alpha, case.beta) != (1, 0):
+            rounded: Array = np.rint(
+                case.alpha * product.astype(np.float64) + case.beta * (c if case.beta else 0)
+            )
+            return rounded
+        if case.alpha != 1:
+            product *= case.alpha
+        if case.beta:
+            product += np.multiply(c, case.beta, dtype=product.dtype)
+        if bias is not None:
+            product += bias[:, None]
+        if case.activation == "relu":
+            np.maximum(product, 0, out=product)
+        elif case.activation != "none":
+            gate = (
+                product if case.activation == "silu" else product * (_GELU[0] + _GELU[1] * product * product)
+            )
+            product /= 1 + np.exp(-gate)
+        return product
 
     def _widened(self, operand: str, type_name: str, matrices: Array) -> Array:
         if type_name == self._through:
@@ -105,6 +146,11 @@ class NumpyMatmul(OnDevice[Array]):
             transposed = np.empty((shape[0], shape[2], shape[1]), dtype).swapaxes(1, 2)
             self._scratch[name] = transposed if _is_column_major(like) else np.empty(shape, dtype)
         return self._scratch[name]
+
+
+def _by_a(matrices: Array, a_batch: int) -> Array:
+    """View a batch as [the different A, the products that share one, ...]."""
+    return matrices.reshape(a_batch, -1, *matrices.shape[1:])
 
 
 def _is_column_major(matrices: Array) -> bool:

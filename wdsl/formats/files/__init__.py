@@ -8,6 +8,7 @@ The readers of headers load no numpy, and check every size before they use it, a
 
     lookup.py       recognizes a file, finds a tensor in it, and words the errors
     contents.py     maps a tensor's bytes and decodes the rows that are asked for
+    expert_ids.py   reads the ids of a routing, and checks them
     entry.py        defines what the three readers below return and raise
     npy.py          reads the header of an npy file
     gguf.py         reads the header of a GGUF file

@@ -15,6 +15,17 @@ from wdsl.formats.table import BLOCK_FORMATS, PLAIN_TYPES, storage_bytes
 
 Identity = tuple[str, int, int]
 
+INTEGER_CODES = {
+    **{"i8": "i1", "u8": "u1", "i32": "i4", "int16": "i2", "int64": "i8"},
+    **{
+        "uint16": "u2",
+        "uint32": "u4",
+        "uint64": "u8",
+        "safetensors' 'I16'": "i2",
+        "safetensors' 'I64'": "i8",
+    },
+}
+"""Each name that a reader gives to a type of integers comes with numpy's code for it."""
 _LONGEST_HEADER = 128 << 20
 _MOST_NAMES_SEARCHED = 2000
 _PART = re.compile(r"(.*)-[0-9]{5}(-of-([0-9]{5})\.\w+)", re.DOTALL)
@@ -28,6 +39,12 @@ _OTHER_FILES = {
 def describe(path: Path, tensor: str | None = None) -> tuple[tuple[int, ...], str]:
     """Return a matrix's shape, with or without a batch axis in front, and its type, or raise `InputError`."""
     _, entry = find(path, tensor)
+    return entry.shape, entry.type_name
+
+
+def describe_ids(path: Path, tensor: str | None = None) -> tuple[tuple[int, ...], str]:
+    """Do the same for a table of experts' ids."""
+    _, entry = find_ids(path, tensor)
     return entry.shape, entry.type_name
 
 
@@ -76,10 +93,25 @@ def find(path: Path, tensor: str | None) -> tuple[Path, Entry]:
         raise InputError(
             f"{what} is damaged: rows of {entry.shape[-1]} values are not whole {block.name} blocks"
         )
-    end, (_, size, _) = entry.offset + storage_bytes(entry.type_name, math.prod(entry.shape)), identity(path)
-    if end > size:
-        raise InputError(f"{path} is cut short: it has {size:,} bytes, and the tensor ends at {end:,}")
+    _require_bytes(path, entry.offset + storage_bytes(entry.type_name, math.prod(entry.shape)))
     return path, entry
+
+
+def find_ids(path: Path, tensor: str | None) -> tuple[Path, Entry]:
+    """Do the same for a table of integers, whose type is one of `INTEGER_CODES`."""
+    path, entry = _among_parts(path, tensor)
+    what = f"{tensor!r} in {path}" if tensor else str(path)
+    if entry.type_name not in INTEGER_CODES:
+        raise InputError(f"{what} holds {entry.type_name}, and the ids of experts are integers")
+    if len(entry.shape) != 2 or 0 in entry.shape:
+        raise InputError(f"{what} has the shape {list(entry.shape)}, and the ids of experts are [n, used]")
+    _require_bytes(path, entry.offset + int(INTEGER_CODES[entry.type_name][1]) * math.prod(entry.shape))
+    return path, entry
+
+
+def _require_bytes(path: Path, end: int) -> None:
+    if end > (size := identity(path)[1]):
+        raise InputError(f"{path} is cut short: it has {size:,} bytes, and the tensor ends at {end:,}")
 
 
 def _among_parts(path: Path, tensor: str | None) -> tuple[Path, Entry]:

@@ -9,7 +9,10 @@ from wdsl.formats.files.entry import DamagedError, Entry, checked_shape
 MAGIC = b"\x93NUMPY"
 _LONGEST_HEADER = 10_000
 _TYPES = {"f8": "f64", "f4": "f32", "f2": "f16", "i1": "i8", "u1": "u8", "i4": "i32"}
-_OTHER_TYPES = {"O": "Python objects", "i8": "int64", "u8": "uint64", "i2": "int16", "b1": "bool"}
+_OTHER_TYPES = {
+    **{"O": "Python objects", "b1": "bool", "i2": "int16", "i8": "int64"},
+    **{"u2": "uint16", "u4": "uint32", "u8": "uint64"},
+}
 
 
 def entries(file: mmap) -> dict[str, Entry]:

@@ -121,6 +121,11 @@ def _unknown_option(owner: str, option: str, known: Sequence[str], call: Call) -
 
 def _function(function: Function, call: Call) -> object:
     names = list(function.parameters)
+    if function.repeats:
+        if call.options or not call.arguments:
+            raise BadValueError(f"`{function.name}` is written {_signature(function)}", culprit=call)
+        domain = function.parameters[names[0]]
+        return function.result(tuple(convert(function.name, domain, each) for each in call.arguments))
     given = dict(zip(names, call.arguments, strict=False))
     for option, value in call.options:
         if option not in names:
@@ -134,7 +139,8 @@ def _function(function: Function, call: Call) -> object:
 
 
 def _signature(function: Function) -> str:
-    return f"{function.name}({', '.join(function.parameters)})" if function.parameters else function.name
+    parameters = [*function.parameters, *(["..."] if function.repeats else [])]
+    return f"{function.name}({', '.join(parameters)})" if parameters else function.name
 
 
 @cache

@@ -1,6 +1,6 @@
 """Takes sizes and types from the tensors that a case names with `file(...)`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,8 @@ from wdsl.model.values import BadValueError, Call, Value
 from wdsl.model.workload import locate
 
 _FIELDS = KINDS["matmul"].fields
-SIZES = {"a_data": ("m", "k"), "b_data": ("k", "n")}
+SIZES = {"a_data": ("m", "k"), "b_data": ("k", "n"), "routing": ("n", "used")}
+_TENSORS = {"a_data": "a", "b_data": "b", "routing": "the table of ids"}
 
 
 class Tensors:
@@ -22,16 +23,18 @@ class Tensors:
 
     def __init__(self, directory: Path, moved: dict[str, str]) -> None:
         self._directory, self._moved = directory, moved
-        self._described: dict[File, tuple[tuple[int, ...], str] | str] = {}
+        self._described: dict[tuple[File, bool], tuple[tuple[int, ...], str] | str] = {}
 
     def defaults(self, data_fields: Collection[str]) -> dict[str, Derived]:
         """Give the defaults that these data fields, which may be files, offer for a case's other fields."""
         defaults = {}
-        for size in "mnk":
+        for size in ("m", "n", "k", "used"):
             if sources := tuple(field for field in SIZES if field in data_fields and size in SIZES[field]):
                 defaults[size] = Derived(sources, partial(self._size, size, sources))
-        defaults["batch"] = Derived(tuple(data_fields), partial(self._batch, tuple(data_fields)))
+        if operands := tuple(field for field in data_fields if field != "routing"):
+            defaults["batch"] = Derived((*operands, "experts"), partial(self._batch, operands))
         if "a_data" in data_fields:
+            defaults["experts"] = Derived(("a_data", "used"), self._experts)
             defaults["a"] = Derived(("a_data",), partial(self._type, "a"))
         if "b_data" in data_fields:
             defaults["b"] = Derived(("b_data", "a"), partial(self._type, "b"))
@@ -40,47 +43,76 @@ class Tensors:
     def check(self, field: str, values: Mapping[str, Any]) -> None:
         """If this data field names a file, check that its tensor fits the case's sizes."""
         data = values[field]
-        if isinstance(data, File):
-            shape, _ = self._describe(data)
-            sizes = ("batch", *SIZES[field])[-len(shape) :]
-            for size, actual in zip(sizes, shape, strict=True):
-                if values.get(size, actual) != actual:
-                    tensor = f"{field[0]} is [{', '.join(sizes)}], and this tensor is {list(shape)}"
-                    message = f"{size} = {values[size]} does not fit: {tensor}"
-                    raise BadValueError(message, f"leave {size} out to take it from the tensor")
+        if not isinstance(data, File):
+            return
+        shape, _ = self._describe(field, data)
+        sizes = (_leading_axis(field, values), *SIZES[field])[-len(shape) :]
+        for size, actual in zip(sizes, shape, strict=True):
+            if (values.get(size) or actual) != actual:
+                tensor = f"{_TENSORS[field]} is [{', '.join(sizes)}], and this tensor is {list(shape)}"
+                message = f"{size} = {values[size]} does not fit: {tensor}"
+                raise BadValueError(message, f"leave {size} out to take it from the tensor")
+        if field == "routing" and values.get("experts"):
+            from wdsl.formats.files.expert_ids import read
 
-    def _size(self, size: str, fields: tuple[str, ...], *values: Value) -> int:
+            self._ask(partial(read, experts=values["experts"]), data)
+
+    def _size(self, size: str, fields: tuple[str, ...], *values: Value) -> Value:
         for field, value in zip(fields, values, strict=True):
             if file := _file(field, value):
-                return self._describe(file)[0][SIZES[field].index(size) - 2]
+                return self._describe(field, file)[0][SIZES[field].index(size) - 2]
+        if size == "used":
+            return "none"
         raise BadValueError(f"this data is no file, so the case needs `{size}`")
 
     def _batch(self, fields: tuple[str, ...], *values: Value) -> int:
-        shapes = [self._describe(file)[0] for file in map(_file, fields, values) if file]
-        return next((shape[0] for shape in shapes if len(shape) == 3), 1)
+        *data, experts = values
+        files = {field: _file(field, value) for field, value in zip(fields, data, strict=True)}
+        shapes = [self._describe(field, file)[0] for field, file in files.items() if file]
+        return max((shape[0] for shape in shapes if len(shape) == 3 and experts == "none"), default=1)
+
+    def _experts(self, data: Value, used: Value) -> Value:
+        """Beside `used`, a stack of matrices is the experts."""
+        file = _file("a_data", data)
+        shape = self._describe("a_data", file)[0] if file and used != "none" else ()
+        return shape[0] if len(shape) == 3 else "none"
 
     def _type(self, operand: str, data: Value, *needs: Value) -> Any:
         if file := _file(f"{operand}_data", data):
-            return self._describe(file)[1]
+            return self._describe(f"{operand}_data", file)[1]
         default = _FIELDS[operand].default
         return default.compute(*needs) if isinstance(default, Derived) else default
 
-    def _describe(self, file: File) -> tuple[tuple[int, ...], str]:
-        if file not in self._described:
-            self._described[file] = self._read(file)
-        described = self._described[file]
+    def _describe(self, field: str, file: File) -> tuple[tuple[int, ...], str]:
+        from wdsl.formats.files import lookup
+
+        key = (file, field == "routing")
+        if key not in self._described:
+            try:
+                self._described[key] = self._ask(
+                    lookup.describe_ids if field == "routing" else lookup.describe, file
+                )
+            except BadValueError as error:
+                self._described[key] = error.message
+        described = self._described[key]
         if isinstance(described, str):
             raise BadValueError(described)
         return described
 
-    def _read(self, file: File) -> tuple[tuple[int, ...], str] | str:
-        from wdsl.formats.files.lookup import describe
-
+    def _ask(self, reader: Callable[[Path, str | None], Any], file: File) -> Any:
+        """Read from a file. An error names it as the workload does."""
         path = locate(file.path, str(self._directory), self._moved)
         try:
-            return describe(path, file.tensor)
+            return reader(path, file.tensor)
         except InputError as error:
-            return str(error).replace(str(path), file.path)
+            raise BadValueError(str(error).replace(str(path), file.path)) from None
+
+
+def _leading_axis(field: str, values: Mapping[str, Any]) -> str:
+    """Name the field that counts the matrices of a stack."""
+    if values.get("experts"):
+        return "experts" if field == "a_data" else "used" if values.get("b_per") == "slot" else "batch"
+    return "a_batch" if field == "a_data" and values.get("a_batch") != values.get("batch") else "batch"
 
 
 def _file(field: str, value: Value) -> File | None:

@@ -1,11 +1,16 @@
 """The `matmul` block: a product of two matrices, of which the first may be in a block format."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from msgspec.structs import force_setattr, replace
 
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
-from wdsl.model.case import Regime, Settings
+from wdsl.model import routing as routes
+from wdsl.model.case import Regime, Settings, Work
 from wdsl.model.data import DATA, INTEGER_TYPES, Data, Normal, check_range
-from wdsl.model.fields import Derived, Rule, about, words
+from wdsl.model.fields import Derived, Domain, Rule, about, words
+from wdsl.model.routing import ROUTING, Random, Routing
 from wdsl.model.tensors import Tensor, by_name
 from wdsl.model.values import BadValueError
 
@@ -17,6 +22,9 @@ _USUAL_C = Derived(("a",), lambda a: "f64" if a == "f64" else "i32" if a in INTE
 _TIGHT_A = Derived(("layout", "m", "k"), lambda layout, m, k: m if layout in ("nn", "nt") else k)
 _TIGHT_B = Derived(("layout", "n", "k"), lambda layout, n, k: n if layout in ("nt", "tt") else k)
 _TIGHT_C = Derived(("m",), lambda m: m)
+_ONE_A_EACH = Derived(("batch",), lambda batch: batch)
+_COUNT_OR_NONE = Domain(least=1, unset="none")
+_PARTS_OF_EXPERTS = ("used", "b_per", "routing")
 
 
 def _whole_blocks(k: int, a: str) -> None:
@@ -39,8 +47,8 @@ def _leading_dimension(name: str, tight: Derived) -> Rule:
         if stated < least:
             layout = f" with layout = {needs[0]}" if needs[1:] else ""
             raise BadValueError(f"`{name}` must be at least {least}{layout}, not {stated}")
-        if stated > least and a in BLOCK_FORMATS:
-            raise BadValueError(f"`{name}` is for plain types, and {a} is a block format")
+        if name == "lda" and a in BLOCK_FORMATS and stated % (block := BLOCK_FORMATS[a].block_values):
+            raise BadValueError(f"rows of {a} are padded by whole blocks, so `lda` is a multiple of {block}")
 
     return Rule(check, name, "a", *tight.needs)
 
@@ -74,12 +82,25 @@ def _integer_scale(name: str) -> Rule:
     return Rule(check, name, "a")
 
 
+def _shared_a(a_batch: int, batch: int) -> None:
+    if batch % a_batch:
+        raise BadValueError(f"a_batch = {a_batch} does not divide batch = {batch}")
+
+
+def _of_floats(name: str) -> Rule:
+    def check(value: object, a: str) -> None:
+        if a in INTEGER_TYPES and value not in (False, "none"):
+            raise BadValueError(f"`{name}` is for floats and block formats, not for a = {a}")
+
+    return Rule(check, name, "a")
+
+
 class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
     """C[m,n] = alpha * A[m,k] * B[k,n] + beta * C, `batch` times over, column-major as in BLAS."""
 
     kind: ClassVar[str] = "matmul"
     shorthands: ClassVar = {"shape": ("m", "n", "k"), "data": ("a_data", "b_data")}
-    facts: ClassVar = ("a_block", "a_bits", "a_table")
+    facts: ClassVar = ("a_block", "a_bits", "a_table", "b_columns", "c_columns")
     rules: ClassVar = (
         *Settings.rules,
         Rule(_whole_blocks, "k", "a"),
@@ -95,6 +116,15 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
         _integer_scale("beta"),
         Rule(check_range, "a_data", "a"),
         Rule(check_range, "b_data", "b"),
+        Rule(_shared_a, "a_batch", "batch"),
+        _of_floats("bias"),
+        _of_floats("activation"),
+        Rule(routes.check_experts, "experts", "used"),
+        Rule(routes.check_used, "used", "experts"),
+        Rule(routes.check_one_product, "batch", "experts"),
+        Rule(routes.check_layout, "layout", "experts"),
+        Rule(routes.check_b_per, "b_per", "experts"),
+        Rule(routes.check_routing, "routing", "experts", "used", "n"),
     )
 
     m: Annotated[int, about("The rows of A and of C.")]
@@ -114,26 +144,93 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
     acc: Annotated[str, about("The type of the sums.", words("auto", "f64", "f32", "f16", "i32"))] = "auto"
     a_data: Annotated[Data, about("Where A's values come from.", DATA)] = Normal()
     b_data: Annotated[Data, about("Where B's values come from.", DATA)] = Normal()
+    a_batch: Annotated[int, about("How many different A a batch has.", default=_ONE_A_EACH)] = 0
+    bias: Annotated[bool, about("Whether an f32 value is added to each row of C.")] = False
+    activation: Annotated[Literal["none", "relu", "gelu", "silu"], about("What is applied to C last.")] = (
+        "none"
+    )
+    experts: Annotated[int | None, about("How many A there are to route tokens to.", _COUNT_OR_NONE)] = None
+    used: Annotated[int | None, about("How many experts each token goes to.", _COUNT_OR_NONE)] = None
+    b_per: Annotated[Literal["token", "slot"], about("What has a column of B to itself.")] = "token"
+    routing: Annotated[Routing, about("Which experts the tokens go to.", ROUTING)] = Random()
+
+    def __post_init__(self) -> None:
+        """A record may lack the field, and its products then have an A each."""
+        if not self.a_batch:
+            force_setattr(self, "a_batch", self.batch)
+
+    @property
+    def a_matrices(self) -> int:
+        return self.experts or self.a_batch
+
+    @property
+    def b_columns(self) -> int:
+        return self.c_columns if self.b_per == "slot" else self.n
+
+    @property
+    def c_columns(self) -> int:
+        """With experts, a column of C is a slot: those of the first token, then those of the next."""
+        return self.n * (self.used or 1)
 
     @property
     def tensors(self) -> dict[str, Tensor]:
+        count, a_is_row_major, b_is_row_major = self.a_matrices, self.layout[0] == "t", self.layout[1] == "t"
         if block := BLOCK_FORMATS.get(self.a):
+            leading = block.row_bytes(self.lda)
             weights = [
-                Tensor(f"a{suffix}", "weights", self.a, self.batch, self.m, length, length)
+                Tensor(f"a{suffix}", "weights", self.a, count, self.m, length, leading[suffix])
                 for suffix, length in block.row_bytes(self.k).items()
             ]
         else:
-            weights = [
-                Tensor("a", "weights", self.a, self.batch, self.m, self.k, self.lda, self.layout[0] == "t")
-            ]
-        b = Tensor("b", "input", self.b, self.batch, self.k, self.n, self.ldb, self.layout[1] == "t")
-        c = Tensor("c", "output", self.c, self.batch, self.m, self.n, self.ldc, row_major=False)
+            weights = [Tensor("a", "weights", self.a, count, self.m, self.k, self.lda, a_is_row_major)]
+        b = Tensor("b", "input", self.b, self.batch, self.k, self.b_columns, self.ldb, b_is_row_major)
+        c = Tensor("c", "output", self.c, self.batch, self.m, self.c_columns, self.ldc, row_major=False)
+        further = weights[1:]
+        if self.used:
+            further.append(Tensor("ids", "input", "i32", 1, self.n, self.used, self.used))
+        if self.bias:
+            further.append(Tensor("bias", "weights", "f32", 1, self.experts or 1, self.m, self.m))
         # The kernel contracts fix the places of a, b and c, so any further tensor follows them.
-        return by_name(weights[0], b, c, *weights[1:])
+        return by_name(weights[0], b, c, *further)
+
+    def as_run(self) -> Self:
+        """Give the case as its backend's kernels see it.
+
+        Where columns are contiguous, products that share an A lie in memory as one wider product does.
+        """
+        shares, backend = self.batch // self.a_batch, self.backend
+        if shares == 1 or self.layout[1] == "t" or backend.kernel or not backend.info.folds:
+            return self
+        return replace(self, batch=self.a_batch, n=self.n * shares)
+
+    def for_users(self, name: str, matrices: Any) -> Any:
+        """Give a tensor's [batch, rows, columns] the axes that dumps and Python functions see, as a view."""
+        if name in ("a", "b", "c") and (self.batch > 1 or (name == "a" and self.experts)):
+            return matrices
+        if self.used and (name == "c" or (name == "b" and self.b_per == "slot")):
+            return matrices[0].reshape(-1, self.n, self.used).swapaxes(0, 2).swapaxes(1, 2)
+        return matrices[0, 0] if name == "bias" and not self.experts else matrices[0]
 
     @property
     def operations(self) -> int:
-        return 2 * self.m * self.n * self.k * self.batch
+        return 2 * self.m * self.c_columns * self.k * self.batch
+
+    def work(self, loads: Sequence[int] = ()) -> Work:
+        if not loads:
+            return super().work()
+        weights_bytes = sum(each.value_bytes for each in self.tensors.values() if each.role == "weights")
+        untouched_bytes = weights_bytes // len(loads) * loads.count(0)
+        return Work(2 * self.m * sum(loads) * self.k, self.input_bytes - untouched_bytes)
+
+    def needs(self) -> list[str]:
+        """`experts` stands for the fields that go with it.
+
+        The first contracts had no padding beside blocks.
+        """
+        met = (*_PARTS_OF_EXPERTS, *(["a_batch"] if self.a_batch == self.batch else []))
+        tight = {"lda": self.k, "ldb": self.k, "ldc": self.m} if self.a in BLOCK_FORMATS else {}
+        padded = [name for name, least in tight.items() if getattr(self, name) > least]
+        return [name for name in super().needs() if name not in met] + padded
 
     @property
     def regime(self) -> Regime:

@@ -21,6 +21,8 @@ class Choice:
     values: dict[str, int]
     prefer: Callable[[str, int], int]
     """Asks for a value, and gives the one in force: a stated or tuned one, or the nearest that is listed."""
+    loads: tuple[int, ...] = ()
+    """In a routed product, each expert gets so many slots."""
 
     @property
     def software(self) -> bool:

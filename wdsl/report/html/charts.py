@@ -206,7 +206,7 @@ def _roofline(results: Sequence[Result], ceilings: Mapping[str, float], colours:
             "rate": units.rate(result.rate or 0, result.case),
             "value": _short((result.rate or 0) / result.case.group / size),
             "intensity": _short(
-                result.case.operations / (result.case.input_bytes + result.case.output_bytes)
+                result.work.operations / (result.work.input_bytes + result.case.output_bytes)
             ),
         }
         for label, result in zip(labels(results), results, strict=True)

@@ -12,6 +12,7 @@ from wdsl.model import KINDS, Backend, Case, Dot4, Matmul
 from wdsl.model.case import Best, Duration, Settings, Until
 from wdsl.model.data import INTEGER_TYPES, File, Normal
 from wdsl.model.fields import Derived
+from wdsl.model.routing import Counts
 from wdsl.report.text.units import duration
 
 _PROBLEM_FIELDS = [
@@ -137,6 +138,8 @@ def field_text(field: str, value: Any) -> str:
             return f"best(patience = {value.patience}, max = {value.max})"
         case File():
             return "file(" + ", ".join(f'"{part}"' for part in (value.path, value.tensor) if part) + ")"
+        case Counts():
+            return f"counts({', '.join(map(str, value.slots))})"
         case Struct() if not isinstance(value, Backend):
             arguments = ", ".join(f"{argument:.12g}" for argument in astuple(value))
             return f"{value.__struct_config__.tag}" + (f"({arguments})" if arguments else "")

@@ -7,7 +7,9 @@ from wdsl.report.text.columns import FIELDS, data_text
 from wdsl.report.text.escape import for_csv
 from wdsl.report.text.results import check_text
 
-_OPTIONS = tuple(field for field in FIELDS if field != "backend")
+_LAST_FIELDS = ("a_batch", "bias", "activation", "experts", "used", "b_per", "routing")
+"""A column never moves, so those of later fields come last."""
+_OPTIONS = tuple(field for field in FIELDS if field not in ("backend", *_LAST_FIELDS))
 _PLAN = ("device", "software", "path", "kernel", "coop", "threads", "regime")
 _PLAN_OF_FIELD = ("mul", "acc", "clock")
 _FIGURES = ("seconds", "rate", "bandwidth", "spread", "speedup", "ceiling_share", "quantization_loss")
@@ -21,7 +23,7 @@ _HEADER = (
     *_FIGURES,
     *("expects_met", "expects_missed", "reason", "warnings", "inputs_sha256"),
     *(f"group_{name}" for name in _GROUP),
-    "error",
+    *("error", *_LAST_FIELDS, "experts_touched", "busiest_expert_slots"),
 )
 
 
@@ -31,7 +33,8 @@ def tidy_csv(records: Sequence[Record], titles: Sequence[str]) -> str:
     for title, record in zip(titles, records, strict=True):
         for result in record.results:
             start = ",".join(map(_cell, (title, record.complete, *_values(result))))
-            lines += (f"{start},{group},{_cell(result.error)}" for group in _group_cells(result))
+            end = ",".join(map(_cell, _last_values(result)))
+            lines += (f"{start},{group},{end}" for group in _group_cells(result))
     return "\n".join(lines)
 
 
@@ -45,6 +48,13 @@ def _values(result: Result) -> Iterator[object]:
     met = [bool(outcome.met) for outcome in result.expects if outcome.binds]
     yield from (met.count(True), met.count(False), result.reason, "; ".join(result.warnings))
     yield result.inputs_sha256
+
+
+def _last_values(result: Result) -> Iterator[object]:
+    yield result.error
+    yield from (getattr(result.case, field, None) for field in _LAST_FIELDS)
+    loads = result.plan.loads if result.plan else ()
+    yield from (len(loads) - loads.count(0), max(loads)) if loads else (None, None)
 
 
 def _group_cells(result: Result) -> Iterator[str]:

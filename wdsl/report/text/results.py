@@ -82,9 +82,12 @@ def _figures(results: Sequence[Result]) -> Table:
 
 def _row(result: Result) -> dict[str, str]:
     case, seconds, loss = result.case, result.seconds, result.quantization_loss
+    loads = result.plan.loads if result.plan else ()
     speedup = units.ratio(result.speedup) if result.speedup else ""
     return {
         "path": _path(result),
+        "touched": str(len(loads) - loads.count(0)) if loads else "",
+        "busiest": str(max(loads)) if loads else "",
         "time": units.duration(seconds) if seconds else "",
         "rate": units.rate(result.rate, case) if result.rate else "",
         "GB/s": _gigabytes(result.bandwidth) if result.bandwidth and case.is_product else "",

@@ -32,7 +32,11 @@ def of_round(job: Job, samples: Sequence[float], timings: Sequence[Timing], othe
     if third >= 5 and min(samples[-third:]) > 1.05 * statistics.median(samples[:third]):
         found.append("the samples grew slower as they went, as when clocks fall")
     memory_bound = isinstance(case, Matmul) and case.n <= 8
-    if memory_bound and case.cache == "warm" and 1 << 20 <= case.input_bytes <= target.cache_bytes:
+    if (
+        memory_bound
+        and case.cache == "warm"
+        and 1 << 20 <= case.work(plan.loads).input_bytes <= target.cache_bytes
+    ):
         found.append("the weights fit in the cache, so this is not memory bandwidth; try cache = cold")
     if _clocks_disagree(timings):
         found.append("the device's clock and the host's disagree")

@@ -7,6 +7,8 @@ All the passes:
     verifier      joins them into a `Verifier`
     timed         makes the operands that are timed
     arithmetic    reads from a plan how the product is rounded
+    pairing       says which A and which column of B each column of C comes from
+    activation    applies an activation, and bounds its error
     storage       fills a tensor's storage, and finds stray writes
 
 The exact pass multiplies small integers, so that every bit of the result is known:
@@ -16,6 +18,8 @@ The exact pass multiplies small integers, so that every bit of the result is kno
     cycles        repeats a set to the case's full size
     exact_call    makes one call and compares its whole output
     quantizer     adds sets for a kernel that quantizes b
+    epilogue      adds a set for a bias and an activation
+    routings      adds routings that crowd some experts, and that reach them all
 
 The bounded pass compares the timed output with a product in f64:
     bounded       compares every element, or a sample and the suspects

@@ -16,8 +16,9 @@ from wdsl.verify.blas import quiet_blas
 from wdsl.verify.guards import bits_of, poison
 from wdsl.verify.matmul import causes
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer
-from wdsl.verify.matmul.error_model import K_STEP, ErrorModel, Index
+from wdsl.verify.matmul.error_model import K_STEP, ErrorModel
 from wdsl.verify.matmul.failure import Failure
+from wdsl.verify.matmul.pairing import Index
 from wdsl.verify.matmul.projection import Cell, Projection
 from wdsl.verify.matmul.storage import line_slices, locate, mismatches, stray_write
 from wdsl.verify.matmul.timed import TimedOperands
@@ -51,7 +52,7 @@ class BoundedPass:
     def __init__(self, arithmetic: Arithmetic, timed: TimedOperands, projection: Projection) -> None:
         self.case, self.arithmetic = timed.case, arithmetic
         self._timed, self._projection = timed, projection
-        self._model = ErrorModel(timed.case, arithmetic, timed.operands)
+        self.model = ErrorModel(timed.case, arithmetic, timed.operands)
 
     @cached_property
     def bands(self) -> list[Band]:
@@ -68,7 +69,7 @@ class BoundedPass:
         case = self.case
         if fault := stray_write(case, result, self._timed.operands["c"]) or self._unusable_values(result):
             return self.failure(f"bounded pass: {fault}", result)
-        output, found = case.tensors["c"].view(result), mismatches(case)
+        output, found = case.tensors["c"].view(result), mismatches(self.model.pairing)
         errors = []
         for band in self.bands:
             got = output[:, _as_index(band.rows)][:, :, _as_index(band.columns)]
@@ -77,10 +78,10 @@ class BoundedPass:
             found.add((batches, band.rows[rows], band.columns[columns]), got[wrong], band.value[wrong])
         compared = None if _is_cheap(case) else checked_elements(case)
         if compared and not found.count:
-            cells = self._projection.suspects(self._timed.operands["b"], result, _SUSPECTS_OF_A_FAULT)
-            found, compared = compare_cells(self._model, result, cells[:_SUSPECTS])
+            cells = self._projection.suspects(self.model, result, _SUSPECTS_OF_A_FAULT)
+            found, compared = compare_cells(self.model, result, cells[:_SUSPECTS])
             if found.count:
-                found, compared = compare_cells(self._model, result, cells)
+                found, compared = compare_cells(self.model, result, cells)
         if found.count:
             return self.failure(f"bounded pass: {found.describe(self._cause(found), compared)}", result)
 
@@ -90,8 +91,17 @@ class BoundedPass:
         note = "bound too weak: it is about as large as the result" if weak else None
         return Check("weak" if weak else "full", note=note, bound=bound, error=relative_norm(errors, values))
 
+    def rotation_failure(self, result: Array) -> Failure | None:
+        """Check an output of calls that took several routings in turn, any of which may have come last."""
+        timed = self._timed
+        for ids in timed.loaded["ids"]:
+            model = ErrorModel(self.case, self.arithmetic, {**timed.operands, "ids": ids})
+            if not compare_cells(model, result, self._projection.suspects(model, result, _SUSPECTS))[0].count:
+                return None
+        return self.failure("bounded pass: the timed output is right for none of the calls' routings", result)
+
     def failure(self, message: str, result: Array) -> Failure:
-        return Failure(message, self._timed.operands, result.copy(), self._model.whole_product)
+        return Failure(message, self._timed.operands, result.copy(), self.model.whole_product)
 
     def _band(self, rows: Array, columns: Array) -> Arrays:
         case = self.case
@@ -112,7 +122,7 @@ class BoundedPass:
             batches, row_part, column_part = piece
             together = (batches.stop - batches.start) * lines
             chosen = _as_index(rows[row_part]), _as_index(columns[column_part])
-            reference = self._model.reference(batches, *chosen, together)
+            reference = self.model.reference(batches, *chosen, together)
             for name, array in arrays.items():
                 array[piece] = getattr(reference, name)
 
@@ -122,7 +132,7 @@ class BoundedPass:
 
     def _unusable_values(self, result: Array) -> str | None:
         """Look through the whole output for NaN, infinity and poison, and describe any that is there."""
-        case, c, found = self.case, self.case.tensors["c"], mismatches(self.case)
+        case, c, found = self.case, self.case.tensors["c"], mismatches(self.model.pairing)
         output = c.lines(result)
 
         def scan(part: slice) -> None:
@@ -137,16 +147,16 @@ class BoundedPass:
             return None
         for index, place in enumerate(found.places[:SAMPLED_LINES]):
             batch, row, column = (slice(at, at + 1) for at in np.unravel_index(place, found.shape))
-            found.expected[index] = self._model.reference(batch, row, column, 2).value.item()
+            found.expected[index] = self.model.reference(batch, row, column, 2).value.item()
         return found.describe(self._cause(found))
 
     def _cause(self, found: Mismatches) -> str | None:
-        return causes.of_error(self.case, self.arithmetic, found, self._model.b)
+        return causes.of_error(self.case, self.arithmetic, found, self.model.b)
 
 
 def compare_cells(model: ErrorModel, result: Array, cells: list[Cell]) -> tuple[Mismatches, int]:
     """Give the elements of these cells that are beyond their bounds, and the number that were compared."""
-    output, found = model.case.tensors["c"].view(result), mismatches(model.case)
+    output, found = model.case.tensors["c"].view(result), mismatches(model.pairing)
 
     def compare(cell: Cell) -> int:
         got = output[cell]
@@ -163,7 +173,9 @@ def compare_cells(model: ErrorModel, result: Array, cells: list[Cell]) -> tuple[
 
 def checked_elements(case: Matmul) -> int:
     """Count the elements whose reference is computed before the output is seen."""
-    return case.batch * (case.m * case.n if _is_cheap(case) else SAMPLED_LINES * (case.m + case.n))
+    return case.batch * (
+        case.m * case.c_columns if _is_cheap(case) else SAMPLED_LINES * (case.m + case.c_columns)
+    )
 
 
 def relative_norm(tops: list[Array], bottoms: list[Array]) -> float | None:
@@ -180,17 +192,19 @@ def relative_norm(tops: list[Array], bottoms: list[Array]) -> float | None:
 
 def _is_cheap(case: Matmul) -> bool:
     """Say whether the whole f64 product costs little, or little more than its sampled lines would."""
-    elements = case.batch * case.m * case.n
+    elements = case.batch * case.m * case.c_columns
     small = elements <= _CHEAP_ELEMENTS and elements * case.k <= _CHEAP_MULTIPLIES
-    return small or min(case.m, case.n) <= 2 * SAMPLED_LINES
+    return small or min(case.m, case.c_columns) <= 2 * SAMPLED_LINES
 
 
 def _sampled(case: Matmul) -> list[tuple[Array, Array]]:
     """Choose all rows in all columns if that is cheap, and else some whole columns and some whole rows."""
-    rows, columns = np.arange(case.m), np.arange(case.n)
+    rows, columns = np.arange(case.m), np.arange(case.c_columns)
     if _is_cheap(case):
         return [(rows, columns)]
-    some_rows, some_columns = (_spread(Stream(case.seed, "sampled"), size) for size in (case.m, case.n))
+    some_rows, some_columns = (
+        _spread(Stream(case.seed, "sampled"), size) for size in (case.m, case.c_columns)
+    )
     return [(rows, some_columns), (some_rows, columns)]
 
 

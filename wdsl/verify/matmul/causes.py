@@ -8,8 +8,8 @@ from msgspec import Struct
 from wdsl.base.arrays import Array
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.model import Matmul
-from wdsl.verify.matmul import cycles
 from wdsl.verify.matmul.arithmetic import Arithmetic, roundoff
+from wdsl.verify.matmul.cycles import Cycles
 from wdsl.verify.mismatches import Mismatches
 from wdsl.verify.streams import value_range
 
@@ -25,6 +25,7 @@ _SUMMED_VALUES = 32
 class Terms(Struct, frozen=True):
     """Holds what the exact pass multiplied, and how far off a right sum may be."""
 
+    cycles: Cycles
     rows: Array
     columns: Array
     slack: float
@@ -99,7 +100,7 @@ def _missing_end(case: Matmul, found: Mismatches, terms: Terms) -> str | None:
     if len(found.places) < _ELEMENTS_FOR_A_GAP:
         return None
     some = slice(_ELEMENTS_FOR_A_GAP)
-    columns, rows = cycles.in_small_product(case, *(along[some] for along in found.indexes()))
+    columns, rows = terms.cycles.in_small_product(*(along[some] for along in found.indexes()))
     products = case.alpha * terms.rows[rows] * terms.columns[columns]
     lacking = (found.expected[some] - found.got[some])[:, None]
     allowed = terms.slack + roundoff(case.c) * np.abs(found.got[some, None]) + _NEAR * np.abs(lacking)

@@ -41,23 +41,25 @@ Unlike the worst case, this is an estimate and no proof. The sum's tolerance is 
 ## The output
 
 The sum's tolerance is scaled by |alpha|. Storing the value x adds 2·u(c)·|x| + η(c), which allows either
-neighbour of x. `_output_error` adds what alpha and beta cost.
+neighbour of x. `_scaling_error` adds what alpha, beta and the bias cost. An activation multiplies all but
+the error of storing by its steepest slope, and adds its own. An unused slot must be exactly 0.
 """
 
 import math
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from wdsl.base.arrays import Array, slices
 from wdsl.base.sizes import ceil_div
 from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
 from wdsl.model import Matmul, Operands
+from wdsl.verify.matmul import activation
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, precision, roundoff, underflow
+from wdsl.verify.matmul.pairing import Index, Pairing, Part
 from wdsl.verify.matmul.patterns import magnitudes
 from wdsl.verify.streams import is_symmetric
-
-Index = slice | Array
 
 K_STEP = 512
 _DEVIATIONS = 6
@@ -95,9 +97,9 @@ class ErrorModel:
 
     def __init__(self, case: Matmul, arithmetic: Arithmetic, operands: Operands) -> None:
         self.case, self.arithmetic = case, arithmetic
-        a, b, c = case.tensors.values()
-        self.a, self.b = a.view(operands["a"]), b.view(operands["b"])
-        self.start = c.view(operands["c"])
+        self.a, self.b, self.start = (case.tensors[name].view(operands[name]) for name in "abc")
+        self.pairing = Pairing(case, operands.get("ids"))
+        self._bias = operands["bias"].reshape(-1, case.m, 1) if case.bias else None
         self._exact = is_integer(case.a) and is_integer(case.b) and is_integer(arithmetic.acc)
         symmetric_a = is_symmetric(case.a_data) and case.a != "u8"
         self._symmetric_b = is_symmetric(case.b_data) and case.b != "u8"
@@ -105,27 +107,54 @@ class ErrorModel:
 
     def reference(self, batches: slice, rows: Index, columns: Index, lines: int) -> Reference:
         """Compute these elements. `lines` is about their rows plus columns, and sets the step along k."""
+        start = self.start[batches][:, rows][:, :, columns] if self.case.beta else None
+        if not self.case.experts:
+            [whole] = self.pairing.parts(batches, columns)
+            return self._of_part(whole, batches, rows, start, lines)
+        shape = (1, np.arange(self.case.m)[rows].size, np.arange(self.case.c_columns)[columns].size)
+        joined = Reference(np.zeros(shape), np.zeros(shape), np.zeros(shape))
+        for part in self.pairing.parts(batches, columns):
+            its_start = None if start is None else start[:, :, part.places]
+            for target, values in zip(
+                astuple(joined), astuple(self._of_part(part, batches, rows, its_start, lines)), strict=True
+            ):
+                target[:, :, part.places] = values
+        return joined
+
+    def whole_product(self) -> Array | None:
+        """Return the true C, or None if computing it would take more than seconds."""
+        return None if self.case.operations > _MOST_DUMPED_OPERATIONS else self.product()
+
+    def product(self) -> Array:
+        """Return the true C as [batch, m, columns]."""
+        case, everything = self.case, slice(None)
+        product = np.zeros((case.batch, case.m, case.c_columns))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for part in self.pairing.parts(everything, everything):
+                b = self.b[:, :, part.b_columns].astype(np.float64)
+                for rows in slices(case.m, case.batch * case.k, _DUMPED_VALUES):
+                    values = case.alpha * (
+                        decoded(case.a, self.a, part.matrices, rows, slice(0, case.k))[0] @ b
+                    )
+                    if case.beta:
+                        values += case.beta * self.start[:, rows][:, :, part.places].astype(np.float64)
+                    values += self._bias_of(part, rows)
+                    product[:, rows][:, :, part.places] = activation.activated(case.activation, values)
+        return product
+
+    def _of_part(self, part: Part, batches: slice, rows: Index, start: Array | None, lines: int) -> Reference:
         sums = _Sums()
         block = math.lcm(K_STEP, self.arithmetic.activation_block or 1)
         with np.errstate(over="ignore", invalid="ignore"):
             for steps in slices(ceil_div(self.case.k, block), block * lines):
                 along = slice(steps.start * block, min(steps.stop * block, self.case.k))
-                a, offsets = decoded(self.case.a, self.a, batches, rows, along)
-                self._accumulate(sums, a, offsets, self.b[batches, along, columns].astype(np.float64))
-            start = self.start[batches][:, rows][:, :, columns] if self.case.beta else np.zeros(1)
-            return self._combine(sums, self.case.beta * start.astype(np.float64))
+                a, offsets = decoded(self.case.a, self.a, part.matrices, rows, along)
+                self._accumulate(sums, a, offsets, self.b[batches, along, part.b_columns].astype(np.float64))
+            added = np.zeros(1) if start is None else self.case.beta * start.astype(np.float64)
+            return self._combine(sums, added, self._bias_of(part, rows))
 
-    def whole_product(self) -> Array | None:
-        """Return the true C as [batch, m, n], or None if computing it would take more than seconds."""
-        case = self.case
-        if case.operations > _MOST_DUMPED_OPERATIONS:
-            return None
-        product, b = np.empty((case.batch, case.m, case.n)), self.b.astype(np.float64)
-        with np.errstate(over="ignore", invalid="ignore"):
-            for rows in slices(case.m, case.batch * case.k, _DUMPED_VALUES):
-                weights, _ = decoded(case.a, self.a, slice(None), rows, slice(0, case.k))
-                product[:, rows] = case.alpha * (weights @ b)
-            return product + case.beta * self.start.astype(np.float64) if case.beta else product
+    def _bias_of(self, part: Part, rows: Index) -> Array:
+        return np.zeros(1) if self._bias is None else self._bias[part.bias_row, rows].astype(np.float64)
 
     def _accumulate(self, sums: _Sums, a: Array, offsets: Array | None, b: Array) -> None:
         """Add the terms from one stretch of k to the sums."""
@@ -179,7 +208,7 @@ class ErrorModel:
             return not type_name.startswith("f8")
         return precision(type_name) > precision(mul) or (type_name, mul) == ("bf16", "f16")
 
-    def _combine(self, sums: _Sums, added: Array) -> Reference:
+    def _combine(self, sums: _Sums, added: Array, row_bias: Array) -> Reference:
         """Apply the derivation's formulas to the finished sums. `added` is beta times the initial C."""
         alpha, arithmetic, k = self.case.alpha, self.arithmetic, self.case.k
         unit = roundoff(arithmetic.acc)
@@ -204,27 +233,40 @@ class ErrorModel:
             summing = np.where(usable, np.fmin(summing, _DEVIATIONS * deviation + bias), summing)
             roundings = min(roundings, math.ceil(_DEVIATIONS * growth))
 
-        product = alpha * sums.product
-        output = self._output_error(product, added, roundings * unit)
-        return Reference(product + added, abs(alpha) * total + output, abs(alpha) * summing + output)
+        case, product = self.case, alpha * sums.product
+        linear = product + added + row_bias
+        value, slope = activation.activated(case.activation, linear), activation.STEEPEST[case.activation]
+        output = slope * self._scaling_error(product, added, row_bias, roundings * unit)
+        output += activation.own_error(case, arithmetic, linear)
+        output += 2 * roundoff(case.c) * np.abs(value) + underflow(case.c)
+        return Reference(value, slope * abs(alpha) * total + output, slope * abs(alpha) * summing + output)
 
-    def _output_error(self, product: Array | float, added: Array, summing_share: float) -> Array:
-        """Bound the error of scaling and storing. Summing changes a term by at most `summing_share` of it."""
+    def _scaling_error(
+        self, product: Array | float, added: Array, bias: Array, summing_share: float
+    ) -> Array | float:
+        """Bound the error of alpha, beta and the bias.
+
+        Summing changes a term by at most `summing_share` of it.
+        """
         case = self.case
-        error: Array = 2 * roundoff(case.c) * np.abs(product + added) + underflow(case.c)
         scaling = self.arithmetic.scaling_roundoff(case)
-        if (case.alpha, case.beta) == (1, 0) or not scaling:
-            return error
+        if (case.alpha, case.beta, case.bias) == (1, 0, False) or not scaling:
+            return 0.0
         # Each part may round four times: its factor, its conversion, their product, and the final addition.
-        # A kernel may also start its sum from beta * C, which then takes part in every rounding.
-        error += 4 * scaling * (np.abs(product) + np.abs(added)) + summing_share * np.abs(added)
+        # A kernel may also start its sum from beta * C and the bias, which then take part in every rounding.
+        started = np.abs(added) + np.abs(bias)
+        error: Array = 4 * scaling * (np.abs(product) + started) + summing_share * started
+        if case.bias:  # cuBLAS and PyTorch take it in c's type.
+            error += roundoff(case.c) * np.abs(bias)
         if is_integer(case.c):
             error += 1  # The scaled value may be rounded to an integer in either direction.
         return error
 
 
-def decoded(name: str, a: Array, batches: slice, rows: Index, along: slice) -> tuple[Array, Array | None]:
+def decoded(name: str, a: Array, batches: Index, rows: Index, along: slice) -> tuple[Array, Array | None]:
     """Return the values in this part of A, whose type is `name`, and their offsets if the format has any."""
+    if not isinstance(batches, slice) and not isinstance(rows, slice):
+        batches = batches[:, None]
     if name not in BLOCK_FORMATS:
         return a[batches, rows, along].astype(np.float64), None
     data = a[batches, rows, storage_bytes(name, along.start) : storage_bytes(name, along.stop)]

@@ -6,11 +6,12 @@ import numpy as np
 
 from wdsl.base.arrays import Array
 from wdsl.formats import codec
-from wdsl.model import Check, Matmul, Runnable
+from wdsl.model import Check, Matmul, Operands, Runnable
 from wdsl.verify.blas import quiet_blas
-from wdsl.verify.matmul import causes, cycles, quantizer
+from wdsl.verify.matmul import causes, epilogue, quantizer, routings
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, is_power_of_two, precision
-from wdsl.verify.matmul.exact_call import exact_call, stored_a
+from wdsl.verify.matmul.cycles import Cycles
+from wdsl.verify.matmul.exact_call import Caller, stored_a
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.patterns import GROUP, Pattern, PatternMaker, fits
 from wdsl.verify.matmul.storage import starting_output
@@ -22,9 +23,10 @@ _LARGEST_START = 4
 
 
 class ExactPass:
-    def __init__(self, case: Matmul, arithmetic: Arithmetic, timed_start: Array) -> None:
+    def __init__(self, case: Matmul, arithmetic: Arithmetic, timed: Operands) -> None:
         self.case, self.arithmetic = case, arithmetic
-        self.poisoned = None if case.beta else timed_start
+        self.poisoned = None if case.beta else timed["c"]
+        self.cycles = Cycles(case, timed.get("ids"))
         # Sums of more bits could not be scaled into an f16 output from weights that are still normal.
         sum_bits = min(precision(arithmetic.acc), precision("f32" if case.c == "f16" else "f64"))
         self.maker = PatternMaker(case, arithmetic, sum_bits)
@@ -40,33 +42,44 @@ class ExactPass:
     def check(self, runnable: Runnable) -> Check | Failure:
         case, arithmetic = self.case, self.arithmetic
         coverages: list[float] = []
+        caller = Caller(case, runnable)
         for pattern in self.maker.patterns():
             plan = self._thinning(pattern)
             if plan is None:
                 types = f"b = {case.b}, c = {case.c}, mul = {arithmetic.mul}, acc = {arithmetic.acc}"
                 self.notes.append(f"the {pattern.name} set is not exact with {types}")
                 continue
-            if failure := self._check_set(runnable, pattern, plan, first=not coverages):
+            if failure := self._check_set(caller, pattern, plan, first=not coverages):
                 return self._most_telling(failure)
             coverages.append(plan.coverage if pattern.covers_k else 1.0)
             if coverages[-1] < 1:
                 self.notes.append(f"the {pattern.name} set covered {plan.coverage:.1%} of k")
             if pattern.a.foreign:
                 self.notes.append(f"wdsl cannot encode {case.a}, so only the wide a set ran")
-        if arithmetic.activation_block and (failure := self._judge_quantizer(runnable)):
+        if arithmetic.activation_block and (failure := self._judge_quantizer(caller)):
+            return failure
+        if (case.bias or case.activation != "none") and (failure := self._check_epilogue(caller)):
             return failure
         note = "; ".join(dict.fromkeys(self.notes)) or None
         if not coverages:
             return Check("none", note=note)
         return Check("partial" if note else "full", note=note, coverage=min(coverages))
 
-    def _judge_quantizer(self, runnable: Runnable) -> Failure | None:
-        sets = quantizer.QuantizerSets(self.case, self.arithmetic, self.maker, self._start(first=False)[1])
+    def _judge_quantizer(self, caller: Caller) -> Failure | None:
+        cycles = routings.without_unused(self.case)
+        sets = quantizer.QuantizerSets(
+            cycles, self.arithmetic, self.maker, self._start(cycles, varies=False)[1]
+        )
         if self.near_miss:
             self.notes.append("b is not scaled by max / 127, so outputs were compared within their rounding")
-            if failure := sets.two_level_failure(runnable):
+            if failure := sets.two_level_failure(caller):
                 return self._most_telling(failure)
-        return sets.coarseness_failure(runnable)
+        return sets.coarseness_failure(caller)
+
+    def _check_epilogue(self, caller: Caller) -> Failure | None:
+        cycles = Cycles(self.case, self.cycles.pairing.ids, same_a=self.case.batch > 1)
+        is_exact = self.near_miss is None
+        return epilogue.failure(caller, cycles, self.maker, *self._start(cycles, varies=True), is_exact)
 
     def _most_telling(self, failure: Failure) -> Failure:
         """Prefer the near miss if it showed a cause, now that the kernel is known to be wrong."""
@@ -91,13 +104,21 @@ class ExactPass:
             return 1.0
         return 2.0 ** -math.ceil(math.log2(largest / _LARGEST_F16_SUM))
 
-    def _check_set(self, runnable: Runnable, pattern: Pattern, plan: Thinning, first: bool) -> Failure | None:
+    def _check_set(self, caller: Caller, pattern: Pattern, plan: Thinning, first: bool) -> Failure | None:
+        """The first set's first launch is repeated under other routings, with nothing prepared again."""
         case, scale = self.case, self._scale(plan)
-        a, weights = stored_a(case, pattern.a, scale)
-        start, c = self._start(first)
-        slack = self._slack(plan, scale, start)
-        for columns in thinned(pattern.b, plan, Stream(case.seed, f"exact {pattern.name} runs")):
-            call = exact_call(case, runnable, a, columns, c)
+        a, weights = stored_a(self.cycles, pattern.a, scale)
+        all_columns = thinned(pattern.b, plan, Stream(case.seed, f"exact {pattern.name} runs"))
+        others = routings.telling(case) if first else []
+        launches = (
+            (cycles, columns)
+            for number, columns in enumerate(all_columns)
+            for cycles in (self.cycles, *(others if number == 0 else ()))
+        )
+        for cycles, columns in launches:
+            start, c = self._start(cycles, varies=first and case.activation == "none")
+            slack = self._slack(plan, scale, start)
+            call = caller.linear_call(cycles, a, columns, c, loads=cycles is self.cycles)
             with quiet_blas():
                 expected = case.alpha * (columns.astype(np.float64) @ weights.T) + case.beta * start
             if fault := call.stray_write():
@@ -110,7 +131,7 @@ class ExactPass:
             is_near = quantized and not call.mismatches(expected, slack + rounding).count
             if is_near and self.near_miss:
                 continue
-            terms = causes.Terms(weights, columns, slack)
+            terms = causes.Terms(cycles, weights, columns, slack)
             cause = causes.of_inexact(case, self.arithmetic, pattern.name, found, terms)
             failure = call.failure(pattern.name, found.describe(cause) or "", expected)
             if not is_near:
@@ -118,19 +139,19 @@ class ExactPass:
             self.near_miss, self.near_miss_has_cause = failure, cause is not None
         return None
 
-    def _start(self, first: bool) -> tuple[Array, Array]:
+    def _start(self, cycles: Cycles, varies: bool) -> tuple[Array, Array]:
         """Give C's first values as [columns, rows], and its storage.
 
-        Only the first set starts from values other than zero, as the sums of later sets leave no room.
+        Unless it `varies`, C starts as zeros: the sums of most sets leave no room for more.
         """
         case = self.case
         start = np.zeros((self.maker.b_shape[0], self.maker.a_shape[0]))
         if self.poisoned is not None:
             return start, self.poisoned
-        if first:
+        if varies:
             start += Stream(case.seed, "exact c").words(start.size, 1).reshape(start.shape)
             start = start % (2 * _LARGEST_START + 1) - _LARGEST_START
-        columns = cycles.columns_of_c(case, start.astype(codec.numpy_type(case.c)))
+        columns = cycles.columns_of_c(start.astype(codec.numpy_type(case.c)))
         return start, starting_output(case.tensors["c"], columns)
 
     def _slack(self, plan: Thinning, scale: float, start: Array) -> float:

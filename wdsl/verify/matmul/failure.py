@@ -23,12 +23,17 @@ class Failure(Struct, frozen=True):
 
 
 def write_dump(case: Matmul, operands: Operands, result: Array, expected: Array | None, path: Path) -> None:
-    arrays: dict[str, Any] = {}
-    for name, tensor in case.tensors.items():
-        arrays[name] = tensor.for_users(result if tensor.role == "output" else operands[name])
+    def for_users(name: str, storage: Array) -> Array:
+        """A type that numpy lacks becomes f32."""
+        matrices: Array = case.for_users(name, case.tensors[name].view(storage))
+        return matrices if matrices.dtype.isbuiltin == 1 else matrices.astype(np.float32)
+
+    arrays: dict[str, Any] = {
+        name: for_users(name, result if name == "c" else operands[name]) for name in case.tensors
+    }
     if case.beta:
-        arrays["c_start"] = case.tensors["c"].for_users(operands["c"])
+        arrays["c_start"] = for_users("c", operands["c"])
     if expected is not None:
-        arrays["expected"] = expected[0] if case.batch == 1 else expected
+        arrays["expected"] = case.for_users("c", expected)
     with path.open("wb") as file:
         np.savez(file, **arrays)

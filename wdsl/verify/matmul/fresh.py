@@ -1,4 +1,4 @@
-"""Calls the kernel on values of b that it has never seen, written where the timed b lay.
+"""Calls the kernel on values of b and on routings that it has never seen, written where the timed ones lay.
 
 Nothing is prepared again, so a kernel gets such a call right only if the call itself does the work.
 """
@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from wdsl.base.arrays import Array
-from wdsl.model import Runnable, Timing
+from wdsl.model import Operands, Runnable, Timing
 from wdsl.verify.guards import same_bits
 from wdsl.verify.matmul import causes
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer
@@ -37,13 +37,20 @@ class FreshCalls:
         self, arithmetic: Arithmetic, timed: TimedOperands, projection: Projection, seed: int
     ) -> None:
         self.case, self.operands, self.seed = timed.case, timed.operands, seed
-        self._arithmetic, self._projection = arithmetic, projection
+        self.timed, self._arithmetic, self._projection = timed, arithmetic, projection
         self.calls = 0
         """So many calls have been made and checked."""
         self._made = 0
         self._scale = self._choose_scale()
 
-    def new_b(self) -> Array:
+    def new_inputs(self, same_experts: bool = False) -> dict[str, Array]:
+        """Make a new b and, for a routed product, new ids."""
+        inputs = {"b": self._new_b()}
+        if self.case.experts:
+            inputs["ids"] = self.timed.other_ids(self.seed, f"fresh ids {self._made}", same_experts)
+        return inputs
+
+    def _new_b(self) -> Array:
         """Move the timed b's values and change their signs, which leaves them just as hard to multiply."""
         b, self._made = self.case.tensors["b"], self._made + 1
         timed, stream = b.lines(self.operands["b"]), Stream(self.seed, f"fresh b {self._made}")
@@ -62,24 +69,24 @@ class FreshCalls:
         return filled(b, make, COPY_VALUES)
 
     def call(self, runnable: Runnable, previous: Array, poisoned: bool) -> FreshCall:
-        """Make and check one call on a new b. `previous` is the output of the call before."""
-        b, poisoned = self.new_b(), poisoned or bool(self.case.beta)
-        runnable.overwrite(b=b, c=self.operands["c"] if poisoned else previous)
+        """Make and check one call on new inputs. `previous` is the output of the call before."""
+        inputs, poisoned = self.new_inputs(), poisoned or bool(self.case.beta)
+        runnable.overwrite(**inputs, c=self.operands["c"] if poisoned else previous)
         self.calls += 1
         timing = runnable.run(1)
         # Copied at once: work that goes on after the call has returned must not count.
         result = runnable.read("c").copy()
-        return FreshCall(timing, poisoned, result, self.failure(b, result, previous))
+        return FreshCall(timing, poisoned, result, self.failure(inputs, result, previous))
 
-    def failure(self, b: Array, result: Array, previous: Array) -> Failure | None:
-        """Say what is wrong, if anything, with this output for this b."""
-        case, operands = self.case, {**self.operands, "b": b}
+    def failure(self, inputs: Operands, result: Array, previous: Array) -> Failure | None:
+        """Say what is wrong, if anything, with this output for these inputs."""
+        case, operands = self.case, {**self.operands, **inputs}
         model = ErrorModel(case, self._arithmetic, operands)
-        fault = stray_write(case, result, operands["c"]) or self._wrong_values(model, b, result, previous)
+        fault = stray_write(case, result, operands["c"]) or self._wrong_values(model, result, previous)
         return Failure(f"fresh pass: {fault}", operands, result, model.whole_product) if fault else None
 
-    def _wrong_values(self, model: ErrorModel, b: Array, result: Array, previous: Array) -> str | None:
-        cells = self._projection.suspects(b, result, 1)
+    def _wrong_values(self, model: ErrorModel, result: Array, previous: Array) -> str | None:
+        cells = self._projection.suspects(model, result, 1)
         found, compared = compare_cells(model, result, cells)
         if found.count:
             return found.describe(causes.of_error(self.case, self._arithmetic, found, model.b), compared)

@@ -5,8 +5,7 @@ import statistics
 from collections.abc import Sequence
 from itertools import chain
 
-from wdsl.base.arrays import Array
-from wdsl.model import Check, Runnable, Timing
+from wdsl.model import Check, Operands, Runnable, Timing
 from wdsl.model.measurement import headline
 from wdsl.verify.fresh_calls import call_numbers
 from wdsl.verify.matmul.failure import Failure
@@ -28,7 +27,9 @@ def fresh_pass(
     fresh: FreshCalls, runnable: Runnable, calls: int, samples: Sequence[float]
 ) -> Check | Failure:
     """Run the pass after the timed calls, whose times are `samples`, and put their operands back."""
-    left_b, left_c = runnable.read("b").copy(), runnable.read("c").copy()
+    left_c = runnable.read("c").copy()
+    left = {name: fresh.operands[name] for name in fresh.timed.inputs}
+    left |= {"b": runnable.read("b").copy(), "c": left_c}
     if samples and min(samples) < statistics.median(samples) / 2:
         calls = max(calls, min(len(samples), _CALLS_AFTER_A_FAST_SAMPLE))  # A rare call may be idle.
     timings, previous = [], left_c
@@ -42,27 +43,28 @@ def fresh_pass(
     fault = _lazy_result(runnable, timings)
     fastest = min(timing.seconds(runnable.plan.clock) for timing in timings)
     if not fault and samples and _is_slower(fastest, headline(fresh.case.stat, samples)):
-        fault = _favoured_repeats(fresh, runnable, left_b, left_c)
+        fault = _favoured_repeats(fresh, runnable, left)
     if fault:
         return Failure(f"fresh pass: {fault}", fresh.operands, left_c, lambda: None, explained=True)
-    runnable.overwrite(b=fresh.operands["b"], c=fresh.operands["c"])
+    runnable.overwrite(**fresh.timed.inputs, c=fresh.operands["c"])
     return Check("full")
 
 
-def _favoured_repeats(fresh: FreshCalls, runnable: Runnable, left_b: Array, left_c: Array) -> str | None:
+def _favoured_repeats(fresh: FreshCalls, runnable: Runnable, left: Operands) -> str | None:
     """Time single calls in pairs: one on a new b, and one on b and C as the timed calls left them.
 
     A lone call is often slower than a sample's, so only calls that are taken alike are compared. Each
-    follows calls on the timed operands and the writing of both arrays, and a coin orders each pair.
+    follows calls on the timed operands and the writing of both arrays, and a coin orders each pair. New
+    ids name the same experts, since others would not be in the cache.
     """
     plan = runnable.plan
 
     def seconds(is_new: bool) -> float:
-        new_b = fresh.new_b()
-        b, c = (new_b.copy(), fresh.operands["c"].copy()) if is_new else (left_b.copy(), left_c.copy())
-        runnable.overwrite(b=left_b, c=left_c)
+        new = {**fresh.new_inputs(same_experts=True), "c": fresh.operands["c"]}
+        written = {name: data.copy() for name, data in (new if is_new else left).items()}
+        runnable.overwrite(**left)
         runnable.run(plan.copies)
-        runnable.overwrite(b=b, c=c)
+        runnable.overwrite(**written)
         return runnable.run(1).seconds(plan.clock)
 
     coin, score = random.Random(fresh.seed), 0

@@ -59,8 +59,8 @@ class PatternMaker:
     def __init__(self, case: Matmul, arithmetic: Arithmetic, sum_bits: int) -> None:
         """`sum_bits` is the precision that sums may use."""
         self.case, self.arithmetic, self.sum_bits = case, arithmetic, sum_bits
-        self.a_shape = (min(case.batch * case.m, ROW_PERIOD), case.k)
-        self.b_shape = (min(case.batch * case.n, COLUMN_PERIOD), case.k)
+        self.a_shape = (min(case.a_matrices * case.m, ROW_PERIOD), case.k)
+        self.b_shape = (min(case.batch * case.b_columns, COLUMN_PERIOD), case.k)
         self.bits = sum_bits if arithmetic.activation_block else min(sum_bits, precision(arithmetic.mul))
 
     def patterns(self) -> Iterator[Pattern]:

@@ -5,6 +5,8 @@ what the same weighted sums of C's rows must be, so a wrong element shows as a g
 
 A gap is only a lead. Rounding leaves gaps too, so the elements behind the widest ones are then computed in
 f64 and held to their own bounds. A projection can therefore never fail a correct kernel.
+
+An activation is not linear, so with one the whole product is computed, and then added up like the output.
 """
 
 from collections.abc import Callable
@@ -14,8 +16,10 @@ import numpy as np
 
 from wdsl.base.arrays import Array, in_threads, slices
 from wdsl.base.sizes import ceil_div
+from wdsl.model.routing import UNUSED
 from wdsl.verify.blas import quiet_blas
-from wdsl.verify.matmul.error_model import K_STEP, decoded
+from wdsl.verify.matmul.error_model import K_STEP, ErrorModel, decoded
+from wdsl.verify.matmul.pairing import Index, Part
 from wdsl.verify.matmul.timed import TimedOperands
 from wdsl.verify.store import Arrays
 from wdsl.verify.streams import Stream
@@ -37,12 +41,17 @@ class Projection:
         words = Stream(timed.case.seed, "projection").words(timed.case.m, 1)
         self._weights = (32.0 + words % 32) * np.where(words & 128, -1, 1)
 
-    def suspects(self, b: Array, result: Array, count: int) -> list[Cell]:
-        """Find the cells that are farthest from the product of the timed a and this b, the worst first."""
-        output = self._case.tensors["c"].view(result)
+    def suspects(self, model: ErrorModel, result: Array, count: int) -> list[Cell]:
+        """Find the cells that are farthest from the product of the model's operands, the worst first.
+
+        Its a and its bias must be the timed ones.
+        """
         with quiet_blas(), np.errstate(all="ignore"):
-            gaps = self._project(lambda *piece: output[piece], self._case.n)["sums"]
-            self._measure_gaps(gaps, self._case.tensors["b"].view(b))
+            gaps = self._of_output(self._case.tensors["c"].view(result))
+            is_linear = self._case.activation == "none"
+            if not is_linear:
+                gaps -= self._of_output(model.product())
+            self._measure_gaps(gaps, model, is_linear)
         flat = np.nan_to_num(gaps, copy=False, nan=np.inf).ravel()
         widest = np.argpartition(flat, -min(count, flat.size))[-count:]
         places = np.unravel_index(widest[np.argsort(-flat[widest])], gaps.shape)
@@ -57,15 +66,18 @@ class Projection:
         a = case.tensors["a"].view(timed.operands["a"])
         return timed.store.arrays(
             ("projection", timed.a_key, case.seed),
-            case.batch * case.m * case.k,
-            lambda: self._project(lambda *piece: decoded(case.a, a, *piece)[0], case.k),
+            case.a_matrices * case.m * case.k,
+            lambda: self._project(lambda *piece: decoded(case.a, a, *piece)[0], case.a_matrices, case.k),
         )
 
-    def _project(self, read: Reader, length: int) -> Arrays:
-        """Give the weighted `sums` and the `squares` of each group of rows of a [batch, m, length] matrix."""
+    def _of_output(self, matrices: Array) -> Array:
+        return self._project(lambda *piece: matrices[piece], len(matrices), matrices.shape[2])["sums"]
+
+    def _project(self, read: Reader, count: int, length: int) -> Arrays:
+        """Give the weighted `sums` and the `squares` of each group of rows of [count, m, length] values."""
         case, width = self._case, min(length, K_STEP)
-        sums = np.empty((case.batch, self._groups, length))
-        squares = np.empty((case.batch, self._groups, ceil_div(length, width)))
+        sums = np.empty((count, self._groups, length))
+        squares = np.empty((count, self._groups, ceil_div(length, width)))
 
         def project(piece: tuple[slice, slice, slice]) -> None:
             batches, groups, along = piece
@@ -79,42 +91,60 @@ class Projection:
 
         pieces = [
             (batches, groups, along)
-            for batches in slices(case.batch, case.m * width, _PIECE_VALUES)
+            for batches in slices(count, case.m * width, _PIECE_VALUES)
             for groups in slices(self._groups, GROUP_ROWS * width, _PIECE_VALUES)
             for along in slices(length, values=width)
         ]
         in_threads(project, pieces)
         return {"sums": sums, "squares": squares.sum(axis=2)}
 
-    def _measure_gaps(self, sums: Array, b: Array) -> None:
-        """Replace each sum of the output by its distance from the truth, relative to its operands' norms."""
-        case, of_a = self._case, self._of_a
+    def _measure_gaps(self, sums: Array, model: ErrorModel, subtracts: bool) -> None:
+        """Replace each sum of the output by its distance from the truth, relative to its operands' norms.
 
-        def measure(piece: tuple[slice, slice]) -> None:
-            batches, columns = piece
-            values = b[batches, :, columns].astype(np.float64)
+        An unused slot is infinitely far off unless its sums are 0.
+        """
+        case, of_a, everything = self._case, self._of_a, slice(None)
+        if model.pairing.ids is not None:
+            unused = model.pairing.ids == UNUSED
+            sums[:, :, unused] = np.where(sums[:, :, unused] == 0, 0, np.inf)
+
+        def measure(piece: tuple[slice, Part, Index]) -> None:
+            batches, part, columns = piece
+            b = model.b[batches, :, part.b_columns].astype(np.float64)
             with np.errstate(all="ignore"):
-                gaps = np.abs(sums[batches, :, columns] - self._expected(batches, values, columns))
-                of_b = np.einsum("pkc,pkc->pc", values, values)
-                squares = of_a["squares"][batches, :, None] * of_b[:, None]
-                sums[batches, :, columns] = np.where(gaps == 0, 0, gaps / np.sqrt(squares))
+                gaps = sums[batches, :, columns]
+                if subtracts:
+                    gaps = gaps - case.alpha * (of_a["sums"][part.matrices] @ b) - self._added(*piece)
+                squares = of_a["squares"][part.matrices, :, None] * np.einsum("pkc,pkc->pc", b, b)[:, None]
+                sums[batches, :, columns] = np.where(gaps == 0, 0, np.abs(gaps) / np.sqrt(squares))
 
-        pieces = [
-            (batches, columns)
+        if case.experts:
+            in_threads(
+                measure,
+                [(everything, each, each.places) for each in model.pairing.parts(everything, everything)],
+            )
+            return
+        pieces: list[tuple[slice, Part, Index]] = [
+            (batches, part, columns)
             for batches in slices(case.batch, case.k * case.n, _PIECE_VALUES)
             for columns in slices(case.n, min(case.k, _PIECE_VALUES // GROUP_ROWS), _PIECE_VALUES)
+            for part in model.pairing.parts(batches, columns)
         ]
         in_threads(measure, pieces)
 
-    def _expected(self, batches: slice, b: Array, columns: slice) -> Array:
+    def _added(self, batches: slice, part: Part, columns: Index) -> Array | float:
+        """Give the sums of what is added to the product."""
         case = self._case
-        expected: Array = case.alpha * (self._of_a["sums"][batches] @ b)
-        return expected + case.beta * self._of_start[batches, :, columns] if case.beta else expected
+        added = case.beta * self._of_start[batches, :, columns] if case.beta else 0.0
+        return added + self._of_bias[part.bias_row] if case.bias else added
 
     @cached_property
     def _of_start(self) -> Array:
-        start = self._case.tensors["c"].view(self._timed.operands["c"])
-        return self._project(lambda *piece: start[piece], self._case.n)["sums"]
+        return self._of_output(self._case.tensors["c"].view(self._timed.operands["c"]))
+
+    @cached_property
+    def _of_bias(self) -> Array:
+        return self._of_output(self._timed.operands["bias"].reshape(-1, self._case.m, 1))
 
     def _rows(self, groups: slice) -> slice:
         return slice(groups.start * GROUP_ROWS, min(groups.stop * GROUP_ROWS, self._case.m))

@@ -7,17 +7,18 @@ The plain sets are exact only for a scale of max / 127. Where they come out near
 import math
 
 import numpy as np
+from msgspec.structs import replace
 
 from wdsl.base.arrays import Array
 from wdsl.formats import codec
 from wdsl.formats.planes import Planes
-from wdsl.model import Matmul, Runnable
 from wdsl.model.data import Normal
 from wdsl.verify.blas import quiet_blas
-from wdsl.verify.matmul import causes, cycles
+from wdsl.verify.matmul import causes
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, roundoff
+from wdsl.verify.matmul.cycles import Cycles
 from wdsl.verify.matmul.error_model import rounding_error
-from wdsl.verify.matmul.exact_call import ExactCall, exact_call, stored_a
+from wdsl.verify.matmul.exact_call import Caller, ExactCall, stored_a
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.patterns import PatternMaker, Weights
 from wdsl.verify.matmul.thinning import MOST_LAUNCHES
@@ -45,28 +46,29 @@ def largest_error(weights: Weights, scale: float, columns: Array) -> Array:
 
 
 class QuantizerSets:
-    def __init__(self, case: Matmul, arithmetic: Arithmetic, maker: PatternMaker, c: Array) -> None:
-        """`c` is what the output starts as: poison, or zeros where beta is not 0."""
-        self._case, self._arithmetic, self._maker, self._c = case, arithmetic, maker, c
+    def __init__(self, cycles: Cycles, arithmetic: Arithmetic, maker: PatternMaker, c: Array) -> None:
+        """`c` is what the output starts as: poison, or zeros where beta is not 0. No slot may be unused."""
+        self._case, self._cycles = cycles.case, cycles
+        self._arithmetic, self._maker, self._c = arithmetic, maker, c
 
-    def two_level_failure(self, runnable: Runnable) -> Failure | None:
+    def two_level_failure(self, caller: Caller) -> Failure | None:
         """Check the kernel on a b whose every block holds the same two values, each as often in all.
 
         Whatever its scale and offset, a quantizer then turns each value into the same number everywhere.
         Those few numbers are fitted to the output, and all else must be right but for the sums' rounding.
         """
-        sets = (self._two_levels(runnable, name, weights) for name, weights in self._maker.weight_sets())
+        sets = (self._two_levels(caller, name, weights) for name, weights in self._maker.weight_sets())
         return next(filter(None, sets), None)
 
-    def coarseness_failure(self, runnable: Runnable) -> Failure | None:
+    def coarseness_failure(self, caller: Caller) -> Failure | None:
         """Compare the error on normal values of b with that of rounding to nearest in the plan's blocks."""
         case, block = self._case, self._arithmetic.activation_block or 1
-        a, weights = stored_a(case, self._maker.even_a())
+        a, weights = stored_a(self._cycles, self._maker.even_a())
         error = allowed = freedom = 0.0
         for index in range(MOST_LAUNCHES):
             columns = self._normal_b(index)
-            call = exact_call(case, runnable, a, columns, self._c)
-            got, places = cycles.first_cycle(case, call.result)
+            call = caller.linear_call(self._cycles, a, columns, self._c)
+            got, places = self._cycles.first_cycle(call.result)
             with quiet_blas():
                 expected = case.alpha * columns @ weights.T
                 nearest = case.alpha * rounding_error(columns, block) @ weights.T
@@ -92,10 +94,10 @@ class QuantizerSets:
         )
         return call.failure("quantizer", fault, expected)
 
-    def _two_levels(self, runnable: Runnable, name: str, pattern: Weights) -> Failure | None:
+    def _two_levels(self, caller: Caller, name: str, pattern: Weights) -> Failure | None:
         case = self._case
-        a, weights = stored_a(case, pattern)
-        launches = range(-(-_FEWEST_FOR_A_FIT // (case.batch * case.m * case.n)))
+        a, weights = stored_a(self._cycles, pattern)
+        launches = range(-(-_FEWEST_FOR_A_FIT // (case.batch * case.m * case.c_columns)))
         all_columns = [self._maker.two_level_b(f"{name} {index}") for index in launches]
         with quiet_blas():
             largest = max(1.0, abs(case.alpha)) * max(np.abs(b @ weights.T).max() for b in all_columns)
@@ -106,8 +108,8 @@ class QuantizerSets:
             all_columns = [b * scale for b in all_columns]
         calls = []
         for columns in all_columns:
-            call = exact_call(case, runnable, a, columns, self._c)
-            calls.append(ExactCall(case, call.operands, call.result.copy()))
+            call = caller.linear_call(self._cycles, a, columns, self._c)
+            calls.append(replace(call, result=call.result.copy()))
 
         # A kernel may multiply the weights' offsets by sums of b that it takes before quantizing.
         offsets = codec.offsets_of(case.a, pattern.stored) if isinstance(pattern.stored, Planes) else None
@@ -130,8 +132,8 @@ class QuantizerSets:
             expected = product + effect @ shifts
             found = call.mismatches(expected, slack)
             # A message gives the true product, not the fitted one.
-            found.expected = product[cycles.in_small_product(case, *found.indexes())]
-            terms = causes.Terms(weights, columns, float(slack.max()))
+            found.expected = product[self._cycles.in_small_product(*found.indexes())]
+            terms = causes.Terms(self._cycles, weights, columns, float(slack.max()))
             cause = causes.of_inexact(case, self._arithmetic, name, found, terms) if found.count else None
             if fault := call.stray_write() or found.describe(cause):
                 return call.failure(name, fault, product)
@@ -166,7 +168,7 @@ def _fitted_shifts(
     """
     all_errors, all_effects = [], []
     for call, product, effect in zip(calls, products, effects, strict=True):
-        got, places = cycles.first_cycle(call.case, call.result)
+        got, places = call.cycles.first_cycle(call.result)
         all_errors.append(np.nan_to_num(got - product[places], posinf=0, neginf=0).ravel())
         all_effects.append(effect[places].reshape(got.size, -1))
     errors, design = np.concatenate(all_errors), np.concatenate(all_effects)

@@ -17,11 +17,11 @@ class VerifiedOutput:
         parts = slices(result.size, values=FILL_VALUES)
         in_threads(lambda part: np.copyto(storage[part], result[part]), parts)
         # Only some elements have a bound of their own. The others take the largest in their row or column.
-        self._by_row, self._by_column = np.zeros((case.batch, case.m)), np.zeros((case.batch, case.n))
+        self._by_row, self._by_column = np.zeros((case.batch, case.m)), np.zeros((case.batch, case.c_columns))
         for band in bounded.bands:
             if len(band.rows) == case.m:
                 self._by_row = band.reordering.max(axis=2)
-            if len(band.columns) == case.n:
+            if len(band.columns) == case.c_columns:
                 self._by_column = band.reordering.max(axis=1)
 
     def failure(self, result: Array) -> Failure | None:
@@ -29,7 +29,7 @@ class VerifiedOutput:
         return self._bounded.failure(fault, result) if fault else None
 
     def _fault(self, result: Array) -> str | None:
-        case, found = self._bounded.case, mismatches(self._bounded.case)
+        case, found = self._bounded.case, mismatches(self._bounded.model.pairing)
         if fault := stray_write(case, result, self._storage):
             return fault
         c = case.tensors["c"]

@@ -3,7 +3,7 @@
 import time
 from itertools import pairwise
 
-from wdsl.model import Runnable
+from wdsl.model import Operands, Runnable
 from wdsl.verify.fresh_calls import call_numbers
 from wdsl.verify.guards import same_bits
 from wdsl.verify.matmul.fresh import FreshCall, FreshCalls
@@ -47,7 +47,7 @@ def shortcut(fresh: FreshCalls, runnable: Runnable) -> str | None:
 
 def _writes_late(fresh: FreshCalls, runnable: Runnable) -> bool:
     for seconds in _WAITS_SECONDS:
-        runnable.overwrite(b=fresh.new_b(), c=fresh.operands["c"])
+        runnable.overwrite(**fresh.new_inputs(), c=fresh.operands["c"])
         runnable.run(1)
         at_once = runnable.read("c").copy()
         time.sleep(seconds)
@@ -62,13 +62,18 @@ def _repeats(fresh: FreshCalls, before: FreshCall, call: FreshCall) -> bool:
 
 
 def _after_set_up(fresh: FreshCalls, runnable: Runnable) -> str | None:
-    """Prepare the kernel with a new b, and see which of two calls on that b are right."""
-    b, right = fresh.new_b(), []
-    runnable.load({**fresh.operands, "b": b})
-    for _ in range(2):
-        runnable.overwrite(b=b, c=fresh.operands["c"])
+    """Prepare the kernel with new inputs, and see which calls on them are right."""
+    inputs, poison = fresh.new_inputs(), fresh.operands["c"]
+    runnable.load({**fresh.operands, **inputs})
+
+    def is_right(given: Operands) -> bool:
+        runnable.overwrite(**given, c=poison)
         runnable.run(1)
-        right.append(not fresh.failure(b, runnable.read("c"), fresh.operands["c"]))
+        return not fresh.failure(given, runnable.read("c"), poison)
+
+    right = [is_right(inputs), is_right(inputs)]
+    if right[1] and "ids" in inputs and is_right(inputs | {"b": fresh.new_inputs()["b"]}):
+        return "calls are right only while the ids stay the same, so a sort is kept from before the call"
     if all(right):
         return _keeps("calls are right only for the b that the kernel was prepared with", fresh)
     return "the first call after the set-up is right, and later ones are not" if right[0] else None

@@ -5,9 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from wdsl.base.arrays import SLICE_VALUES, Array, in_threads, slices
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.formats.codec import numpy_type
 from wdsl.model import Matmul, Tensor
 from wdsl.verify import guards
+from wdsl.verify.matmul.pairing import Pairing
 from wdsl.verify.mismatches import Mismatches
 
 Source = Callable[[slice], Array]
@@ -29,7 +31,7 @@ def filled(tensor: Tensor, source: Source, values: int = SLICE_VALUES) -> Array:
     storage = np.empty(tensor.size, numpy_type(tensor.type))
     if tensor.leading > tensor.line_length:
         # Not the output's own NaN, which would pass through the sum and look like an unwritten value.
-        tensor.padding(storage)[:] = guards.poison(tensor.type) if storage.dtype.kind in "iu" else np.nan
+        tensor.padding(storage)[:] = _unusable(tensor.type)
     _fill(tensor, storage, source, values)
     storage.flags.writeable = False
     return storage
@@ -45,6 +47,13 @@ def starting_output(tensor: Tensor, source: Source | None = None) -> Array:
     return storage
 
 
+def _unusable(type_name: str) -> Array | float:
+    """In a block format, bytes of all ones make every scale a NaN or huge."""
+    if type_name in BLOCK_FORMATS:
+        return 0xFF
+    return guards.poison(type_name) if PLAIN_TYPES[type_name].integer else np.nan
+
+
 def _fill(tensor: Tensor, storage: Array, source: Source, values: int) -> None:
     lines = tensor.lines(storage)
 
@@ -54,9 +63,12 @@ def _fill(tensor: Tensor, storage: Array, source: Source, values: int) -> None:
     in_threads(fill_part, line_slices(tensor, values))
 
 
-def mismatches(case: Matmul) -> Mismatches:
+def mismatches(pairing: Pairing) -> Mismatches:
     """Make an empty collection of C's wrong elements."""
-    return Mismatches(case.c, (case.batch, case.m, case.n), ("batch", "row", "column"))
+    case = pairing.case
+    return Mismatches(
+        case.c, (case.batch, case.m, case.c_columns), ("batch", "row", "column"), pairing.describe
+    )
 
 
 def stray_write(case: Matmul, result: Array, start: Array) -> str | None:
@@ -69,5 +81,5 @@ def stray_write(case: Matmul, result: Array, start: Array) -> str | None:
         return None
     return (
         f"wrote outside the output: {columns.size:,} changed in the padding between m and ldc, "
-        f"first at row {case.m + rows[0]} of column {columns[0] % case.n}"
+        f"first at row {case.m + rows[0]} of column {columns[0] % case.c_columns}"
     )

@@ -12,6 +12,8 @@ from wdsl.formats.files import contents, lookup
 from wdsl.formats.ggml import decode_only
 from wdsl.model import Job, Matmul, Operands, Tensor
 from wdsl.model.data import File, Normal
+from wdsl.model.routing import UNUSED
+from wdsl.planning import routes
 from wdsl.verify.matmul.storage import Source, filled, locate, starting_output
 from wdsl.verify.store import Arrays, Store
 from wdsl.verify.streams import Generated, Stream, convert
@@ -21,12 +23,15 @@ class TimedOperands:
     def __init__(self, case: Matmul, job: Job, store: Store) -> None:
         self.case, self._job, self.store = case, job, store
         self._data = {"a": case.a_data, "b": case.b_data}
-        self.values = case.batch * case.k * (case.m + case.n)
+        self.values = case.k * (case.a_matrices * case.m + case.batch * case.b_columns)
 
     @cached_property
     def key(self) -> object:
         """The key holds all that the operands' bytes depend on."""
-        return self.a_key, self._key("b"), self.case.tensors["c"] if self.case.beta else None
+        case = self.case
+        ids = hashlib.sha256(self._ids.data).hexdigest() if case.experts else None
+        further = (ids, case.tensors.get("bias"), case.seed if case.bias or case.beta else None)
+        return self.a_key, self._key("b"), case.tensors["c"] if case.beta else None, *further
 
     @cached_property
     def a_key(self) -> object:
@@ -37,9 +42,44 @@ class TimedOperands:
         case = self.case
         start = _generated(Stream(case.seed, "c"), Normal(), case.c, case.m) if case.beta else None
         a = self._a["storage"].view(codec.numpy_type(case.a))
-        b = self.store.arrays(self._key("b"), case.batch * case.k * case.n, lambda: self._plain("b"))
+        b = self.store.arrays(self._key("b"), case.batch * case.k * case.b_columns, lambda: self._plain("b"))
         c = starting_output(case.tensors["c"], start)
-        return {"a": a, "b": b["storage"].view(codec.numpy_type(case.b)), "c": c}
+        operands = {"a": a, "b": b["storage"].view(codec.numpy_type(case.b)), "c": c}
+        if case.experts:
+            operands["ids"] = self._ids.ravel()
+        if case.bias:
+            source = _generated(Stream(case.seed, "bias"), Normal(), "f32", case.m)
+            operands["bias"] = filled(case.tensors["bias"], source)
+        return operands
+
+    @property
+    def rotates(self) -> bool:
+        """Whether successive calls take different routings."""
+        return bool(self.case.experts) and self._job.plan.copies > 1
+
+    @cached_property
+    def loaded(self) -> Operands:
+        """The timed calls get these. They are `operands`, but each further copy has a routing of its own."""
+        if not self.rotates:
+            return self.operands
+        others = (self.other_ids(self.case.seed, f"copy {copy}") for copy in range(1, self._job.plan.copies))
+        return {**self.operands, "ids": np.stack([self.operands["ids"], *others])}
+
+    @property
+    def inputs(self) -> Operands:
+        """These are the loaded operands that may change from call to call."""
+        return {
+            name: self.loaded[name] for name, tensor in self.case.tensors.items() if tensor.role == "input"
+        }
+
+    def other_ids(self, seed: int, name: str, same_experts: bool = False) -> Array:
+        """Make a routing with the timed one's loads, on other experts or on the same."""
+        among = np.unique(self._ids[self._ids != UNUSED]) if same_experts else np.arange(self.case.a_matrices)
+        return routes.shuffled(self._ids, seed, name, among).ravel()
+
+    @cached_property
+    def _ids(self) -> Array:
+        return np.ascontiguousarray(routes.ids_of(self.case, self._job.locate))
 
     @property
     def quantization_loss(self) -> float | None:
@@ -62,7 +102,7 @@ class TimedOperands:
     def _a(self) -> Arrays:
         case = self.case
         make = self._blocks if case.a in BLOCK_FORMATS else lambda: self._plain("a")
-        return self.store.arrays(self.a_key, case.batch * case.m * case.k, make)
+        return self.store.arrays(self.a_key, case.a_matrices * case.m * case.k, make)
 
     def _key(self, name: str) -> object:
         data = self._data[name]
@@ -74,7 +114,9 @@ class TimedOperands:
         if not isinstance(data, File):
             source = _generated(Stream(self.case.seed, name), data, tensor.type, tensor.line_length)
             return {"storage": filled(tensor, source).view(np.uint8)}
-        values = _from_file(self._read(name, data), tensor)
+        values = _from_file(
+            self._read(name, data), tensor, self.case.b_columns // self.case.n if name == "b" else 1
+        )
         return {"storage": filled(tensor, lambda part: convert(values(part), tensor.type)).view(np.uint8)}
 
     def _blocks(self) -> Arrays:
@@ -96,7 +138,8 @@ class TimedOperands:
         case = self.case
         saved = contents.read(self._job.locate(data.path), data.tensor)
         wanted = (case.m, case.k) if name == "a" else (case.k, case.n)
-        if saved.shape not in (wanted, (case.batch, *wanted)):
+        count = case.a_matrices if name == "a" else case.batch * case.b_columns // case.n
+        if saved.shape not in (wanted, (count, *wanted)):
             found, needed = ("x".join(map(str, shape)) for shape in (saved.shape, wanted))
             raise InputError(f"{data.path} holds {found} values, and {name} is {needed}")
         return saved
@@ -110,10 +153,13 @@ def _generated(stream: Stream, data: Generated, type_name: str, length: int) -> 
     return source
 
 
-def _from_file(saved: contents.Tensor, tensor: Tensor) -> Source:
+def _from_file(saved: contents.Tensor, tensor: Tensor, slots: int = 1) -> Source:
+    """With several `slots`, the file has a matrix for each, and their columns take turns."""
     if tensor.row_major:
         return lambda part: saved.rows(*locate(tensor, part))
     whole = saved.values().swapaxes(1, 2)
+    if slots > 1:
+        whole = np.broadcast_to(whole, (slots, *whole.shape[1:])).swapaxes(0, 1).reshape(1, -1, tensor.rows)
     matrices = np.broadcast_to(whole, (tensor.batch, *whole.shape[1:]))
     return lambda part: matrices[locate(tensor, part)]
 

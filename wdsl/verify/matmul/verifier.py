@@ -42,7 +42,7 @@ class MatmulVerifier:
 
     @property
     def operands(self) -> Operands:
-        return self._timed.operands
+        return self._timed.loaded
 
     @property
     def inputs_sha256(self) -> str:
@@ -56,14 +56,18 @@ class MatmulVerifier:
         arithmetic = arithmetic_of(self._case, runnable.plan)
         if runnable.plan.adds_in_c:  # Only sums that c holds come out exact.
             arithmetic = replace(arithmetic, acc=self._case.c)
-        exact = ExactPass(self._case, arithmetic, self.operands["c"])
+        exact = ExactPass(self._case, arithmetic, self._timed.operands)
         return self._noted(exact.check(runnable))
 
     def bounded_pass(self, runnable: Runnable, calls: int) -> Check:
         arithmetic = arithmetic_of(self._case, runnable.plan)
         self._bounded = self._bounded or BoundedPass(arithmetic, self._timed, self._projection)
+        checks_rotation = self._timed.rotates and calls and not self._case.beta
+        rotated = runnable.read("c").copy() if checks_rotation else None
         result = self._output_of_one_call(runnable, calls)
         check = self._noted(self._bounded.check(result))
+        if not check.fault and rotated is not None and (failure := self._bounded.rotation_failure(rotated)):
+            return self._noted(failure)
         if self._case.verify == "each" and not check.fault and not self._verified:
             self._verified = VerifiedOutput(self._bounded, result)
         return check
@@ -76,7 +80,7 @@ class MatmulVerifier:
 
     def fresh_pass(self, runnable: Runnable, calls: int, samples: Sequence[float] = ()) -> Check:
         fresh = self._fresh_calls(runnable.plan)
-        operands = fresh.operands
+        operands = fresh.timed.loaded
         if operands is not self.operands:
             runnable.load(operands)
             runnable.run(1)
@@ -97,7 +101,7 @@ class MatmulVerifier:
         if failure := self._failure:
             write_dump(self._case, failure.operands, failure.result, failure.expected(), path)
         else:
-            write_dump(self._case, self.operands, self._output_of_one_call(runnable, 0), None, path)
+            write_dump(self._case, self._timed.operands, self._output_of_one_call(runnable, 0), None, path)
 
     @cached_property
     def _projection(self) -> Projection:
@@ -125,9 +129,16 @@ class MatmulVerifier:
         """Read the output of a single call, making one if need be.
 
         `calls` have been made since the operands were written. With 0, they are written again first.
+        Where calls rotate through routings, this one takes the first.
         """
+        if self._timed.rotates:
+            runnable.overwrite(**{name: self._timed.operands[name] for name in ("b", "c", "ids")})
+            runnable.run(1)
+            result = runnable.read("c").copy()
+            runnable.overwrite(ids=self.operands["ids"])
+            return result
         if calls == 0 or (self._case.beta and calls != 1):
-            runnable.overwrite(b=self.operands["b"], c=self.operands["c"])
+            runnable.overwrite(**self._timed.inputs, c=self.operands["c"])
             runnable.run(1)
         return runnable.read("c")
 
@@ -146,10 +157,14 @@ def _host_bytes(case: Matmul) -> int:
     a, b, c = (case.tensors[name].storage_bytes for name in "abc")
     if case.verify == "off":
         return a + b + c
-    pattern_lines = min(case.batch * case.m, ROW_PERIOD) + min(case.batch * case.n, COLUMN_PERIOD)
+    pattern_lines = min(case.a_matrices * case.m, ROW_PERIOD) + min(
+        case.batch * case.b_columns, COLUMN_PERIOD
+    )
     exact = a + b + _SCRATCH_BYTES * pattern_lines * case.k
     bounded = _SCRATCH_BYTES * checked_elements(case)
-    projections = 8 * case.batch * ceil_div(case.m, GROUP_ROWS) * (case.k + case.n)
+    projections = 8 * ceil_div(case.m, GROUP_ROWS) * (case.a_matrices * case.k + case.batch * case.c_columns)
+    if case.activation != "none":
+        projections += 8 * case.tensors["c"].size
     fresh = 2 * b + 3 * c
     outputs = 3 if case.verify == "each" else 2
     return a + b + outputs * c + projections + max(exact, bounded, fresh)

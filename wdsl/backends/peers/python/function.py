@@ -1,5 +1,6 @@
-"""Loads the user's function from its file, and sets the threads of the libraries that it has loaded."""
+"""Loads the user's function from its file, finds what it takes, and sets the threads of its libraries."""
 
+import inspect
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -9,7 +10,8 @@ from typing import Any
 
 import threadpoolctl
 
-from wdsl.base.errors import InputError
+from wdsl.base.errors import InputError, UnavailableError
+from wdsl.model import Matmul, Plan
 
 
 def load(path: Path, name: str, cleanup: ExitStack) -> Callable[..., Any]:
@@ -24,6 +26,19 @@ def load(path: Path, name: str, cleanup: ExitStack) -> Callable[..., Any]:
     if not callable(function):
         raise InputError(f"{path.name} has no function `{name}`")
     return function
+
+
+def options(function: Callable[..., Any], case: Matmul, plan: Plan) -> dict[str, Any]:
+    """Give the keyword arguments that are no tensors.
+
+    Skip the case if the function cannot take one that is.
+    """
+    further, parameters = list(case.tensors)[3:], inspect.signature(function).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    for name in further:
+        if name not in parameters and not takes_any:
+            raise UnavailableError(f"{plan.kernel} has no parameter `{name}`, which this case needs")
+    return {**plan.params, **({"activation": case.activation} if "activation" in parameters else {})}
 
 
 def limit_threads(threads: int, cleanup: ExitStack) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from wdsl.backends.on_device import write_copies
 from wdsl.backends.peers.python import capture, function
 from wdsl.backends.peers.python.returned import is_array, on_host, wait_for_gpu
 from wdsl.base.arrays import Array
@@ -19,6 +20,7 @@ from wdsl.hardware import frameworks
 from wdsl.hardware.cuda.graphs import Replay
 from wdsl.hardware.frameworks.calls import HostLoop
 from wdsl.model import Backend, Job, Matmul, Operands, Timing
+from wdsl.model.operands import for_each_copy
 
 _TYPE_NAMES = {plain.numpy_name: name for name, plain in PLAIN_TYPES.items()}
 
@@ -41,15 +43,16 @@ class PythonMatmul:
         self.plan = replace(
             job.plan, kernel=name, kernel_sha256=hashlib.sha256(path.read_bytes()).hexdigest()
         )
-        self._given = {name: self._case.tensors[name] for name in "ab"}
+        self._given = {name: tensor for name, tensor in self._case.tensors.items() if tensor.role != "output"}
         if library_name(backend) == "numpy" and not backend.arrays:
             self._widen_what_numpy_lacks()
         self._arrays = frameworks.module(library_name(backend)).Arrays(job.target)
         with ExitStack() as cleanup:
             self._function = function.load(path, name, cleanup)
+            self._options = function.options(self._function, self._case, self.plan)
             self._cleanup = cleanup.pop_all()
         self._calls: HostLoop | Replay | None = None
-        self._b_buffers: list[Any] = []
+        self._inputs: dict[str, list[Any]] = {}
         self._start: Array = np.empty(0)
         self._is_first_load = True
 
@@ -57,10 +60,11 @@ class PythonMatmul:
         """The function gets new arrays each time, as it may keep or change them."""
         self._release()
         self._start, products = operands["c"], []
-        for _ in range(self.plan.copies):
-            (_, a), (b_buffer, b) = (self._new_operand(name, operands[name]) for name in "ab")
-            self._b_buffers.append(b_buffer)
-            products.append(self._product(a, b))
+        stored = {name: for_each_copy(operands[name], self.plan.copies) for name in self._given}
+        for copy in range(self.plan.copies):
+            products.append(
+                self._product(**{name: self._new_operand(name, each[copy]) for name, each in stored.items()})
+            )
         if self._is_first_load and self.plan.threads:  # Only now has the function loaded its libraries.
             function.limit_threads(self.plan.threads, self._cleanup)
         self._arrays.wait()
@@ -72,14 +76,15 @@ class PythonMatmul:
         self._is_first_load = False
 
     def overwrite(self, **operands: Array) -> None:
-        """The function owns its output, so only b can be written."""
-        self._arrays.write(self._b_buffers, self._as_given("b", operands["b"]))
+        """The function owns its output, so only inputs can be written."""
+        for name in operands.keys() & self._inputs.keys():
+            write_copies(self._arrays, self._inputs[name], self._as_given(name, operands[name]))
 
     def read(self, name: str) -> Array:
         if name == "c":
             return self._result()
         given = self._given["b"]
-        stored = self._arrays.read(self._b_buffers[0], given.storage_bytes).view(numpy_type(given.type))
+        stored = self._arrays.read(self._inputs["b"][0], given.storage_bytes).view(numpy_type(given.type))
         return stored.astype(numpy_type(self._case.b))
 
     def run(self, calls: int) -> Timing:
@@ -113,15 +118,17 @@ class PythonMatmul:
     def _as_given(self, name: str, storage: Array) -> Array:
         return storage.astype(numpy_type(self._given[name].type), copy=False)
 
-    def _new_operand(self, name: str, storage: Array) -> tuple[Any, Any]:
-        """Give a new buffer, and the function's view of it. A lone matrix has two axes."""
-        [buffer] = self._arrays.allocate(name, self._given[name].storage_bytes)
+    def _new_operand(self, name: str, storage: Array) -> Any:
+        """Give the function's view of a new buffer, which is kept if it is written between calls."""
+        tensor = self._given[name]
+        [buffer] = self._arrays.allocate(name, tensor.storage_bytes)
         self._arrays.write([buffer], self._as_given(name, storage))
-        matrices = self._arrays.matrices(buffer, self._given[name])
-        return buffer, matrices[0] if self._case.batch == 1 else matrices
+        if tensor.role == "input":
+            self._inputs.setdefault(name, []).append(buffer)
+        return self._case.for_users(name, self._arrays.matrices(buffer, tensor))
 
-    def _product(self, a: Any, b: Any) -> Callable[[], Any]:
-        product: Callable[[], Any] = self._function(a, b, **self.plan.params)
+    def _product(self, a: Any, b: Any, **further: Any) -> Callable[[], Any]:
+        product: Callable[[], Any] = self._function(a, b, **further, **self._options)
         if not callable(product):
             raise InputError(
                 f"{self._call} returned {type(product).__name__}; it must return a function of no "
@@ -148,8 +155,8 @@ class PythonMatmul:
             return self._start.copy()
         # Copied before anything else, so that a thread of the function's has no time to finish it.
         returned, output = on_host(self._calls.returned).copy(order="K"), self._start.copy()
-        c = self._case.tensors["c"].view(output)
-        shape = c.shape[self._case.batch == 1 :]
+        c = self._case.for_users("c", self._case.tensors["c"].view(output))
+        shape = c.shape
         if returned.shape != shape or returned.dtype.kind not in "fiuV":
             found = (
                 f"{returned.dtype} {list(returned.shape)}"
@@ -169,7 +176,7 @@ class PythonMatmul:
         if self._calls:
             self._calls.close()
         self._calls = None
-        self._b_buffers.clear()
+        self._inputs.clear()
 
     def _note(self, key: str, text: str) -> None:
         self.plan = replace(self.plan, details=self.plan.details | {key: text})

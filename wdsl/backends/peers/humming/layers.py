@@ -1,0 +1,48 @@
+"""Turns a block format into Humming's layers. No code or scale changes its value."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from wdsl.base.arrays import Array
+from wdsl.formats import codec
+from wdsl.hardware import frameworks
+from wdsl.hardware.frameworks.torch import dtype
+from wdsl.model import Matmul
+
+_PADDING = {"pad_n_to_multiple": 256, "pad_k_to_multiple": 128}
+_E8M0_BIAS = 127
+
+
+def layers(case: Matmul, a: Array, device: Any, copies: int) -> list[Any]:
+    config, weights = _weights(case, a, device)
+    made = []
+    for _ in range(copies):
+        layer = frameworks.library("humming.layer").HummingLayer(
+            shape_n=case.m,
+            shape_k=case.k,
+            weight_config=dict(config),
+            torch_dtype=dtype(case.b),
+            num_experts=case.experts,
+            **_PADDING,
+        )
+        layer.to(device).load_from_tensors(weights)
+        layer.transform()
+        made.append(layer)
+    return made
+
+
+def _weights(case: Matmul, a: Array, device: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Give Humming's description of the format, and its tensors."""
+    torch = frameworks.library("torch")
+    coding, planes = codec.coding_of(case.a), codec.unpack(case.a, case.tensors["a"].lines(a))
+    on_gpu = partial(torch.tensor, device=device)
+    config: dict[str, Any] = {"dtype": f"uint{coding.bits}", "group_size": coding.sub_block}
+    scales = on_gpu(planes.d).to(torch.float16)
+    if coding.d_type == "e8m0":  # Our levels are twice those of e2m1, and frexp's exponent is one too high.
+        config |= {"dtype": "float4e2m1", "scale_dtype": "float8e8m0"}
+        scales = on_gpu((np.frexp(planes.d)[1] + _E8M0_BIAS).astype(np.uint8)).view(torch.float8_e8m0fnu)
+    codes = frameworks.library("humming.ops").pack_weight(on_gpu(planes.codes).int(), coding.bits)
+    shape = (case.experts, case.m, -1) if case.experts else (case.m, -1)
+    return config, {"weight": codes.view(shape), "weight_scale": scales.view(shape)}
