@@ -19,6 +19,7 @@ _OF_ANY_CASE = (
     "regime",
     "cache",
     "tokens",
+    "loads",
     "a_bytes",
     "b_bytes",
     "c_bytes",

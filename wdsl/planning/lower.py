@@ -80,7 +80,7 @@ def expression_names(case: Case, target: Target, loads: tuple[int, ...] = ()) ->
         "regime": case.regime,
         "cache": case.cache,
         "loads": loads,
-        "tokens": ceil_div(sum(loads), len(loads) - loads.count(0)) if loads else names.get("n"),
+        "tokens": round(sum(loads) / (len(loads) - loads.count(0))) if loads else names.get("n"),
     }
     for operand, name in _operand_types(case).items():
         names[f"{operand}_bytes"] = PLAIN_TYPES[name].bytes if name in PLAIN_TYPES else 0

@@ -6,6 +6,7 @@ A manifest's row names its family as `planner = "nvidia.wgmma"`, which is `FAMIL
     [launch.kernel for launch in plan.launches]    # ["convert", "matmul", "reduce"]
 
 family          what a family is, and the `Choice` that its rules work on
+routed          how a GPU's kernels tile a routed product
 cpu             the C kernels, which schedule their own tasks and so have only rules
 opencl          the portable kernels of OpenCL and CUDA
 nvidia          those for NVIDIA's tensor cores

@@ -1,11 +1,12 @@
 """What a family of kernels tells the planner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from wdsl.base.sizes import ceil_div
 from wdsl.model import Matmul, Plan, Target
+from wdsl.planning.families import routed
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,17 @@ class Choice:
         return self.target.limits["compute_units"]
 
     def tiles(self) -> int:
-        return tile_count(self.case, self.values)
+        if not self.loads:
+            return tile_count(self.case, self.values)
+        return ceil_div(self.case.m, self.values["tile_m"]) * routed.used_tiles(
+            self.loads, self.values["tile_n"]
+        )
+
+    def prefer_width(self, dense: int, widths: Iterable[int], fixed_columns: int) -> int:
+        """Ask for `tile_n`: the dense product's, or whichever of these widths suits the experts' loads."""
+        return self.prefer(
+            "tile_n", routed.tile_width(self.loads, widths, fixed_columns) if self.loads else dense
+        )
 
 
 def tile_count(case: Matmul, params: dict[str, int]) -> int:
