@@ -52,9 +52,13 @@ def gpu(architecture):
 
 
 def ragged(kernel):
-    """The second case of a family is long enough along k to be split."""
+    """The second case of a family is long enough along k to be split. The last two are routed."""
     for place, (a, fields) in enumerate(FAMILIES[kernel]):
         m, n = [(131, 37), (67, 19), (259, 141)][place]
         n = place + 2 if kernel.startswith("matvec") else n
         k = round_up([203, 2059, 75][place], BLOCK_FORMATS[a].block_values if a in BLOCK_FORMATS else 1)
         yield matmul(m, n, k, a, backend="cuda", **fields)
+    a = FAMILIES[kernel][0][0]
+    epilogue = {} if a == "i8" else {"bias": True, "activation": "gelu"}
+    for n, k in ((23, 512), (1, 2304)):
+        yield matmul(75, n, k, a, backend="cuda", experts=7, used=3, **epilogue)

@@ -26,6 +26,8 @@ typedef unsigned long long ulong;
 #define get_global_id(axis) (get_group_id(0) * blockDim.x + threadIdx.x)
 #define NO_UNROLL _Pragma("unroll 1")
 #define barrier(memory) __syncthreads()
+#define atomic_inc(counter) atomicAdd(counter, 1)
+#define UNCHANGING(value) __ldg(&(value))  // No launch writes it, so one load can serve across stores.
 
 // With dependent launch a kernel starts while the one before it ends. It may fetch weights at once, and must
 // wait before it touches anything else.

@@ -23,7 +23,6 @@
 #define ADD_PRODUCTS(sum) mma(sum, a, b.x, b.y)
 #elif UNIT_WGMMA
 #include "matmul/ptx.h"
-#define BATCH 1
 #include "matmul/ptx_hopper.h"
 #define SUMS (TILE_N / 2)
 #define ADD_PRODUCTS(sum) wgmma(sum, tile, tile)

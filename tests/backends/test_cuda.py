@@ -99,7 +99,7 @@ def test_a_kernel_that_skips_finished_outputs_is_wrong(tmp_path):
 
 @pytest.mark.parametrize("change", [('extern "C" ', ""), ("float *c)", "float *c, int more)")])
 def test_another_signature_is_explained(tmp_path, change):
-    with pytest.raises(InputError, match="with three pointers"):
+    with pytest.raises(InputError, match="with a pointer for each"):
         own(tmp_path, ONE_THREAD.replace(*change))
 
 

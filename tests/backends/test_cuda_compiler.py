@@ -49,7 +49,7 @@ def test_no_family_is_left_out():
 @pytest.mark.parametrize("kernel", FAMILIES)
 def test_each_family_compiles_where_it_is_planned(kernel, architecture):
     cases = list(ragged(kernel))
-    case = cases[list(SHARED_KIB).index(architecture) % len(cases)]
+    case = cases[{"sm_80": 0, "sm_89": 1, "sm_90a": -2, "sm_120": -1}[architecture]]
     if kernel.startswith("wgmma") and architecture != "sm_90a":
         with pytest.raises(UnavailableError, match="lacks Hopper's wgmma"):
             job_for(case, kernel, gpu(architecture))

@@ -7,7 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from tests.cases import matmul
-from tests.harness import checks, target_of
+from tests.harness import checks, job_for, target_of
+from tests.layers import saved_ids
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.resources import bundled
 from wdsl.catalog import read_manifest
@@ -74,7 +75,7 @@ def test_an_off_by_one_at_the_edge_is_wrong_with_the_place(directory, mistake, p
     [
         ("opencl.cl", "float sum = 0;", "float sum = zero;", r"opencl\.cl:11:\d+: .*'zero'"),
         ("opencl.cl", "void matmul", "void product", "must define `kernel void matmul"),
-        ("opencl.cl", "float *c)", "float *c, int extra)", "three global pointers"),
+        ("opencl.cl", "float *c)", "float *c, int extra)", "a global pointer for each"),
         ("opencl.cl", "// One", '#include "opencl.cl"\n// One', "includes itself"),
         ("opencl.toml", "\ngroups =", "\n# groups =", "needs `groups`"),
         ("opencl.toml", "opencl.cl", "gone.cl", "cannot read the kernel"),
@@ -125,3 +126,26 @@ def test_a_log_that_ignores_line_marks_is_placed_all_the_same(tmp_path):
     text = "#define M 1\n" + read_source(tmp_path / "outer.cl")
     log = " ".join(f"<kernel>:{text.splitlines().index(word) + 1}:7" for word in ("first", "two", "third"))
     assert with_marked_places(log, text) == "outer.cl:1:7 inner.h:2:7 outer.cl:3:7"
+
+
+ROUTED = """kernel void matmul(global const float *a, global const float *b, global float *c,
+                                global const int *ids, global const float *bias) {
+    const int row = get_global_id(0), slot = get_global_id(1), expert = ids[slot];
+    float sum = 0;
+    for (int k = 0; k < K && expert >= 0; k++)
+        sum += a[expert * A_BATCH_STRIDE + row * LDA + k] * b[slot / (C_COLUMNS / B_COLUMNS) * LDB + k];
+    c[slot * LDC + row] = expert < 0 ? 0 : fmax(sum + bias[expert * M + row], 0.0f) * ACTIVATION_RELU;
+}"""
+
+
+@pytest.mark.parametrize("b_per", ["token", "slot"])
+def test_a_kernel_that_supports_experts_gets_the_ids_and_the_bias(tmp_path, b_per):
+    (tmp_path / "routed.cl").write_text(ROUTED)
+    (tmp_path / "routed.toml").write_text(
+        '[[kernel]]\nname = "routed"\nsource = "routed.cl"\ntypes = [{ mul = "f32", acc = "f32" }]\n'
+        'supports = ["experts", "bias", "activation"]\ngroups = ["m", "c_columns"]\ngroup_size = [1, 1]'
+    )
+    fields = {"experts": 5, "used": 2, "b_per": b_per, "routing": saved_ids(tmp_path, 9, 2, 5), "bias": True}
+    case = matmul(7, 9, 20, backend=Backend("opencl", kernel="routed.toml"), activation="relu", **fields)
+    _, exact, bounded = checks(job_for(case, directory=tmp_path))
+    assert (exact.fault, bounded.fault) == (None, None)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import assert_correct, missing, target_of
+from tests.layers import saved_ids
 from wdsl import backends
 from wdsl.backends.opencl import proof
 from wdsl.base.errors import UnavailableError
@@ -14,6 +15,7 @@ from wdsl.hardware import c_source
 from wdsl.hardware.opencl import hopper
 from wdsl.model import Backend
 
+ROUTED = {"experts": 5, "used": 2, "bias": True, "activation": "silu"}
 STAND_INS = Path(__file__).with_name("opencl_emulation")
 
 
@@ -55,6 +57,11 @@ each_kernel = pytest.mark.parametrize(
         ("wgmma", matmul(200, 20, 72, "f16", batch=2, backend=tiles(192, 16, column_step=2, stages=3))),
         ("mma_blocks", matmul(70, 11, 672, "q5_1", backend=tiles(32, 8, fragments=1, prefetch=1))),
         ("wgmma_blocks", matmul(67, 19, 1280, "q6_K", batch=2, backend=tiles(64, 16, split_k=2))),
+        ("mma", matmul(70, 9, 99, "bf16", backend=tiles(64, 16), b_per="slot", **ROUTED)),
+        ("wgmma", matmul(70, 30, 99, "f16", backend=tiles(64, 16, stages=3, split_k=2), **ROUTED)),
+        ("wgmma", matmul(70, 1, 64, "f16", backend=tiles(64, 16, stages=3), **ROUTED)),
+        ("mma_blocks", matmul(40, 1, 160, "q4_0", backend=tiles(32, 8, fragments=1, prefetch=1), **ROUTED)),
+        ("wgmma_blocks", matmul(67, 19, 256, "q4_K", backend=tiles(64, 8), **ROUTED)),
     ],
     ids=lambda value: getattr(value, "a", value),
 )
@@ -71,6 +78,13 @@ def test_the_same_on_real_tensor_cores(kernel, case):
     if path not in target_of("opencl").features:
         pytest.skip(f"no device here has {path}")
     assert assert_correct(case, kernel).matrix_unit
+
+
+@pytest.mark.parametrize(("kernel", "a"), [("wgmma", "f16"), ("wgmma_blocks", "q8_0")])
+def test_unused_slots(emulated, kernel, a, tmp_path):
+    routing = saved_ids(tmp_path, 20, 2, 5)
+    case = matmul(66, 20, 288, a, backend=tiles(64, 16, stages=3), routing=routing, beta=1.0, **ROUTED)
+    assert assert_correct(case, kernel, emulated).matrix_unit
 
 
 def test_a_feature_needs_its_trial_to_come_out_exact(emulated, monkeypatch):

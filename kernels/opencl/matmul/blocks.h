@@ -2,7 +2,7 @@
 // row.
 
 #define UNITS (K / 32)
-#define ALL_ROWS ((size_t)BATCH * M)
+#define ALL_ROWS ((size_t)A_MATRICES * M)
 #define SUB_BLOCKS (32 / SUB_BLOCK)
 #define FIRST_BITS (BITS < 4 ? 2 : 4)
 #define SECOND_BITS (BITS - FIRST_BITS)
@@ -26,8 +26,8 @@ INLINE void fetch_words(uint *words, int count, global const uchar *plane, size_
 }
 
 // Past an edge this gives the last row or unit: its products are not stored, or meet zeros in B.
-INLINE unit fetch_unit(global const uchar *restrict a, int batch, int row, uint number) {
-    const size_t line = (size_t)batch * M + (M % TILE_M ? min(row, M - 1) : row);
+INLINE unit fetch_unit(global const uchar *restrict a, int matrix, int row, uint number) {
+    const size_t line = (size_t)matrix * M + (M % TILE_M ? min(row, M - 1) : row);
     if (UNITS % 4) number = min(number, UNITS - 1u);
     const uint panel = number & ~3u, width = UNITS % 4 ? min(4u, UNITS - panel) : 4;
     const size_t index = panel * ALL_ROWS + line * width + number % 4, count = ALL_ROWS * UNITS;

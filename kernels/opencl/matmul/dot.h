@@ -43,20 +43,22 @@ INLINE float sum_of(const quantized *values, int sub_block) {
     return SUB_BLOCKS == 1 ? terms.y + terms.z : sub_block ? terms.z : terms.y;
 }
 
-INLINE quantized fetch_quantized(global const quantized *b, int batch, int column, int number) {
-    quantized values = b[((size_t)batch * N + min(column, N - 1)) * UNITS + min(number, UNITS - 1)];
+INLINE quantized fetch_quantized(global const quantized *b, work mine, int column, int number) {
+    const size_t line = (size_t)mine.batch * B_COLUMNS + min(source_of(mine.with, column), B_COLUMNS - 1);
+    quantized values = b[line * UNITS + min(number, UNITS - 1)];
     if (UNITS % 4 && number >= UNITS) values.terms = 0;
     return values;
 }
 
-kernel void quantize(global const b_element *restrict b, global quantized *restrict blocks) {
+kernel void quantize(global const b_element *restrict b, global quantized *restrict blocks, TABLE_PARAMETERS) {
     LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
     const size_t index = get_global_id(0), line = index / UNITS;
-    if (line >= (size_t)BATCH * N) return;
+    if (line >= (size_t)BATCH * B_COLUMNS) return;
     float4 values[8], highest = 0;
     UNROLL for (int quad = 0; quad < 8; quad++) {
-        values[quad] = along_k_B(batch_B(b, line / N), line % N, index % UNITS * 32 + 4 * quad, false);
+        const int k = index % UNITS * 32 + 4 * quad;
+        values[quad] = along_k_B(batch_B(b, line / B_COLUMNS), line % B_COLUMNS, k, false);
         highest = fmax(highest, fabs(values[quad]));
     }
     const float largest = fmax(fmax(highest.x, highest.y), fmax(highest.z, highest.w));

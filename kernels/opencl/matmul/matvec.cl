@@ -20,6 +20,8 @@ INLINE accumulator add_products(accumulator sum, accumulator4 a, accumulator4 b)
     return a.w * b.w + (a.z * b.z + (a.y * b.y + (a.x * b.x + sum)));
 }
 
+INLINE int column_of(work mine, int j) { return min(source_of(mine.with, mine.column + j), B_COLUMNS - 1); }
+
 #if A_BLOCKS
 #define ROW(item_m, i) ((item_m) + (i) * ITEMS_M)
 
@@ -27,10 +29,10 @@ INLINE void add_piece(global const uchar *a, global const b_input *b, work mine,
                       float sums[TILE_N][ITEM_M]) {
     unit rows[ITEM_M];
     UNROLL for (int i = 0; i < ITEM_M; i++)
-        rows[i] = fetch_unit(a, mine.batch, mine.row + ROW(item_m, i), piece);
+        rows[i] = fetch_unit(a, mine.matrix, mine.row + ROW(item_m, i), piece);
     UNROLL for (int j = 0; j < TILE_N; j++) {
 #if INT_DOT
-        const quantized column = fetch_quantized(b, mine.batch, mine.column + j, piece);
+        const quantized column = fetch_quantized(b, mine, mine.column + j, piece);
         UNROLL for (int i = 0; i < ITEM_M; i++)
             UNROLL for (int sub = 0; sub < SUB_BLOCKS; sub++) {
                 int dot = 0;
@@ -40,7 +42,7 @@ INLINE void add_piece(global const uchar *a, global const b_input *b, work mine,
                 if (HAS_MIN) sums[j][i] -= min_of(&rows[i], sub) * sum_of(&column, sub);
             }
 #else
-        const int column = min(mine.column + j, N - 1);
+        const int column = column_of(mine, j);
         UNROLL for (int quad = 0; quad < 8; quad++) {
             const float4 values = along_k_B(batch_B(b, mine.batch), column, piece * 32 + quad * 4, false);
             UNROLL for (int i = 0; i < ITEM_M; i++)
@@ -57,10 +59,10 @@ INLINE void add_piece(global const a_element *a, global const b_input *b, work m
     const int row = mine.row + ROW(item_m, 0), k = piece * 4;
     accumulator4 lines[4];
     UNROLL for (int i = 0; i < 4; i++)
-        lines[i] = widen_A(fetch_A(batch_A(a, mine.batch), (A_K_MAJOR ? row : k) + i, A_K_MAJOR ? k : row,
+        lines[i] = widen_A(fetch_A(batch_A(a, mine.matrix), (A_K_MAJOR ? row : k) + i, A_K_MAJOR ? k : row,
                                    M % TILE_M || K % 4));
     UNROLL for (int j = 0; j < TILE_N; j++) {
-        const accumulator4 column = along_k_B(batch_B(b, mine.batch), min(mine.column + j, N - 1), k, false);
+        const accumulator4 column = along_k_B(batch_B(b, mine.batch), column_of(mine, j), k, false);
 #if A_K_MAJOR
         UNROLL for (int i = 0; i < 4; i++) sums[j][i] = add_products(sums[j][i], lines[i], column);
 #else
@@ -73,11 +75,11 @@ INLINE void add_piece(global const a_element *a, global const b_input *b, work m
 #endif
 
 KERNEL void matmul(global const a_element *restrict a, global const b_input *restrict b,
-                   global output *restrict c) {
+                   global output *restrict c, TABLE_PARAMETERS) {
     SHARED accumulator partial[TILE_N * TILE_M][LANES + 1];
     LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
-    const work mine = find_work(get_group_id(0), CEIL_DIV(PIECES, LANES));
+    TAKE_WORK(CEIL_DIV(PIECES, LANES));
     const uint item = get_local_id(0), item_m = item / NEIGHBOURS % ITEMS_M;
     const int lane = item / (NEIGHBOURS * ITEMS_M) * NEIGHBOURS + item % NEIGHBOURS;
     accumulator sums[TILE_N][ITEM_M] = {{0}};

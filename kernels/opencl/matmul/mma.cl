@@ -4,18 +4,19 @@
 
 #define FRAGMENTS (WARP_M / 16)
 
-// Past the last row this copies that row again; its products are not stored. `paired` is `store_paired`'s
-// order.
+// Past the last row this copies that row again; its products are not stored. A's rows are in `store_paired`'s
+// order, and B's are looked up.
 INLINE void copy_rows(shared_address tile, int rows, global const uchar *operand, int first, int extent,
-                      int row_bytes, int step, bool paired) {
+                      int row_bytes, int step, bool is_a, tables with) {
     const uint chunk = get_local_id(0) % 8, my_row = get_local_id(0) / 8;
     const int start = step * 128 + chunk * 16, bytes = K_BYTES % 128 ? clamp(K_BYTES - start, 0, 16) : 16;
-    const int source_row = first + (paired ? my_row / 16 * 16 + my_row % 8 * 2 + my_row / 8 % 2 : my_row);
+    const int source_row = first + (is_a ? my_row / 16 * 16 + my_row % 8 * 2 + my_row / 8 % 2 : my_row);
     UNROLL for (int row = 0; row < rows; row += ITEMS / 8) {
-        const int source = extent % rows ? min(source_row + row, extent - 1) : source_row + row;
-        if (row + ITEMS / 8 <= rows || row + my_row < rows)
-            copy_async(tile + chunk_offset(my_row, chunk) + row * 128,
-                       operand + (size_t)source * row_bytes + (bytes ? start : 0), bytes);
+        if (row + ITEMS / 8 > rows && row + my_row >= rows) continue;
+        int source = is_a ? source_row + row : source_of(with, source_row + row);
+        if (extent % rows || (EXPERTS && !is_a)) source = min(source, extent - 1);
+        copy_async(tile + chunk_offset(my_row, chunk) + row * 128,
+                   operand + (size_t)source * row_bytes + (bytes ? start : 0), bytes);
     }
 }
 
@@ -23,10 +24,10 @@ INLINE void copy_rows(shared_address tile, int rows, global const uchar *operand
 INLINE void copy_step(shared_address stage, global const uchar *a, global const uchar *b, work mine,
                       int step) {
     if (step < mine.end_step) {
-        copy_rows(stage, TILE_M, a + (size_t)mine.batch * M * A_ROW_BYTES, mine.row, M, A_ROW_BYTES,
-                  step, true);
-        copy_rows(stage + A_STAGE_BYTES, TILE_N, b + (size_t)mine.batch * N * B_ROW_BYTES, mine.column, N,
-                  B_ROW_BYTES, step, false);
+        copy_rows(stage, TILE_M, a + (size_t)mine.matrix * M * A_ROW_BYTES, mine.row, M, A_ROW_BYTES, step,
+                  true, mine.with);
+        copy_rows(stage + A_STAGE_BYTES, TILE_N, b + (size_t)mine.batch * B_COLUMNS * B_ROW_BYTES, mine.column,
+                  B_COLUMNS, B_ROW_BYTES, step, false, mine.with);
     }
     commit_copies();
 }
@@ -55,11 +56,11 @@ typedef uint4 a_fragment, b_fragments;
 #endif
 
 KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b,
-                   global output *restrict c) {
+                   global output *restrict c, TABLE_PARAMETERS) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES);
     LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
-    const work mine = find_work(get_group_id(0), STEPS);
+    TAKE_WORK(STEPS);
     const uint warp = WARP, row = warp % (TILE_M / WARP_M) * WARP_M;
     const uint column = warp / (TILE_M / WARP_M) * WARP_N;
     accumulator sums[FRAGMENTS][WARP_N / 2] = {{0}};

@@ -50,17 +50,19 @@ INLINE accumulator4 NAMED(along_k_)(global const STORED(TYPE) *operand, int inde
 __attribute__((vec_type_hint(float4)))
 #endif
 kernel __attribute__((reqd_work_group_size(PASS_ITEMS, 1, 1)))
-void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MUL_TYPE) *restrict packed) {
+void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MUL_TYPE) *restrict packed,
+                  TABLE_PARAMETERS) {
     LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
+    const tables with = TABLES;
     const int packed_stride = OF_SIDE(_ROW_BYTES) / sizeof(STORED(MUL_TYPE));
-    const uint tiles_k = packed_stride / PACK_TILE, tiles = CEIL_DIV(EXTENT, PACK_TILE);
+    const uint tiles_k = packed_stride / PACK_TILE, tiles = CEIL_DIV(PACKED_EXTENT, PACK_TILE);
     const uint group = get_group_id(0);
     const int first_k = group % tiles_k * PACK_TILE, first = group / tiles_k % tiles * PACK_TILE;
     const int batch = group / tiles_k / tiles;
     const int place = get_local_id(0) % (PACK_TILE / 4) * 4, first_line = get_local_id(0) / (PACK_TILE / 4);
     operand = NAMED(batch_)(operand, batch);
-    packed += ((size_t)batch * EXTENT + first) * (packed_stride / 4) + (first_k + place) / 4;
+    packed += ((size_t)batch * PACKED_EXTENT + first) * (packed_stride / 4) + (first_k + place) / 4;
 
 #if !OF_SIDE(_K_MAJOR)
     SHARED STORED(TYPE) square[PACK_TILE][PACK_TILE + 1];
@@ -73,13 +75,13 @@ void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MU
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
     UNROLL for (int line = 0; line < PACK_TILE; line += PASS_ITEMS * 4 / PACK_TILE) {
-        const int index = first_line + line;
+        const int index = first_line + line, source = PACKED_SOURCE(first + index);
 #if OF_SIDE(_K_MAJOR)
-        const accumulator4 values = NAMED(along_k_)(operand, first + index, first_k + place, true);
+        const accumulator4 values = NAMED(along_k_)(operand, source, first_k + place, true);
 #else
         const accumulator4 values = NAMED(widen_)(vload4(0, &square[index][place]));
 #endif
-        if (first + index < EXTENT)
+        if (first + index < PACKED_EXTENT && source < EXTENT)
             packed[(size_t)index * (packed_stride / 4)] = VECTOR(STORED4(MUL_TYPE))(
                 ROUND(MUL_TYPE, values.x), ROUND(MUL_TYPE, values.y),
                 ROUND(MUL_TYPE, values.z), ROUND(MUL_TYPE, values.w));
@@ -94,4 +96,6 @@ void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MU
 #undef LINES
 #undef LENGTH
 #undef EXTENT
+#undef PACKED_EXTENT
+#undef PACKED_SOURCE
 #undef SIDE

@@ -85,7 +85,7 @@ INLINE void wait_for_signal(shared_address signal, uint parity) {
     " tensormap.replace.tile." field ".shared::cta.b1024." type " [%0], " value ";"
 
 INLINE void create_map(global uchar *map, shared_address draft, global const void *matrices, int length,
-                       int rows, ulong row_bytes, ulong matrix_bytes, int box_rows) {
+                       int rows, int count, ulong row_bytes, ulong matrix_bytes, int box_rows) {
     asm volatile("st.shared.b32 [%0], 0; bar.warp.sync -1;" ::"r"(draft + 4 * (uint)LANE) : "memory");
     if (LANE == 0)
         asm volatile(HOPPER("") SET_FIELD("global_address", "b64", "%1") SET_FIELD("rank", "b32", "2")
@@ -97,7 +97,7 @@ INLINE void create_map(global uchar *map, shared_address draft, global const voi
                      SET_FIELD("element_stride", "b32", "2, 1") SET_FIELD("elemtype", "b32", "0")
                      SET_FIELD("interleave_layout", "b32", "0") SET_FIELD("swizzle_mode", "b32", "3")
                      SET_FIELD("fill_mode", "b32", "0")
-                     ::"r"(draft), "l"((ulong)matrices), "r"(box_rows), "r"(length), "r"(rows), "r"(BATCH),
+                     ::"r"(draft), "l"((ulong)matrices), "r"(box_rows), "r"(length), "r"(rows), "r"(count),
                      "l"(row_bytes), "l"(matrix_bytes) : "memory");
     asm volatile(HOPPER("bar.warp.sync -1;")
                  " tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned"

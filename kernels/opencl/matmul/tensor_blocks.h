@@ -17,16 +17,21 @@ INLINE size_t stage_offset(int batch, int column, int step) {
 
 INLINE uint slice_offset(int slice) { return slice / 4 * HALF_STAGE_BYTES + slice % 4 * 32; }
 
-kernel void convert(global const b_element *restrict b, global uchar *restrict converted) {
+kernel void convert(global const b_element *restrict b, global uchar *restrict converted, TABLE_PARAMETERS) {
+    // The product looks up its expert before it waits, so it must not start until the route is made.
+    if (EXPERTS) WAIT_FOR_EARLIER_LAUNCHES();
     LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
     const size_t index = get_global_id(0), line = index / (8 * STEPS);
     const int slice = index % 8, step = index / 8 % STEPS;
     const int column = line % (TILES_N * TILE_N), batch = line / (TILES_N * TILE_N);
     if (batch >= BATCH) return;
+    const tables with = TABLES;
+    const int source = source_of(with, column);
+    if (EXPERTS && source == B_COLUMNS) return;  // Padding's sums are never stored.
     uint low[4], high[4];
     UNROLL for (int t = 0; t < 4; t++) {
-        const float4 quad = along_k_B(batch_B(b, batch), column, step * 128 + t * 32 + slice * 4, true);
+        const float4 quad = along_k_B(batch_B(b, batch), source, step * 128 + t * 32 + slice * 4, true);
         low[t] = halves(quad.x, quad.y), high[t] = halves(quad.z, quad.w);
     }
     converted += stage_offset(batch, column, step) + slice / 4 * HALF_STAGE_BYTES;
@@ -46,7 +51,7 @@ INLINE weights fetch_weights(global const uchar *restrict a, work mine, int warp
     weights fetched;
     UNROLL for (int i = 0; i < FRAGMENTS; i++)
         UNROLL for (int odd = 0; odd < 2; odd++)
-            fetched.rows[i][odd] = fetch_unit(a, mine.batch, row + 16 * i + odd, number);
+            fetched.rows[i][odd] = fetch_unit(a, mine.matrix, row + 16 * i + odd, number);
     return fetched;
 }
 

@@ -20,8 +20,9 @@ INLINE uint4 fetch_words(global const void *operand, int extent, int row_bytes, 
     if (line >= extent || place >= DEPTH) return 0;
     return ((global const uint4 *)operand)[((size_t)batch * extent + line) * (row_bytes / 16) + place / 4];
 }
-#define FETCH_A(line, place) fetch_words(a, M, A_ROW_BYTES, mine.batch, line, place)
-#define FETCH_B(line, place) fetch_words(b, N, B_ROW_BYTES, mine.batch, line, place)
+#define FETCH_A(line, place) fetch_words(a, M, A_ROW_BYTES, mine.matrix, line, place)
+#define FETCH_B(line, place) \
+    fetch_words(b, B_COLUMNS, B_ROW_BYTES, mine.batch, source_of(mine.with, line), place)
 #define WIDEN_A
 #define WIDEN_B
 #else
@@ -30,8 +31,9 @@ INLINE uint4 fetch_words(global const void *operand, int extent, int row_bytes, 
 #define A_TRANSPOSED A_K_MAJOR
 #define B_TRANSPOSED B_K_MAJOR
 #define ADD_PRODUCT(sum, a, b) ((a) * (b) + (sum))
-#define FETCH_A(line, place) fetch_A(batch_A(a, mine.batch), line, place, M % TILE_M || K % TILE_K)
-#define FETCH_B(line, place) fetch_B(batch_B(b, mine.batch), line, place, N % TILE_N || K % TILE_K)
+#define FETCH_A(line, place) fetch_A(batch_A(a, mine.matrix), line, place, M % TILE_M || K % TILE_K)
+#define FETCH_B(line, place) \
+    fetch_B(batch_B(b, mine.batch), source_of(mine.with, line), place, EXPERTS || N % TILE_N || K % TILE_K)
 #define WIDEN_A widen_A
 #define WIDEN_B widen_B
 typedef STORED4(B_TYPE) b_run;
@@ -67,7 +69,7 @@ INLINE void fetch_step(global const a_element *a, global const b_element *b, wor
                        a_run *a_runs, b_run *b_runs) {
     FOR_MY_RUNS(A_RUNS) {
 #if A_BLOCKS
-        a_runs[turn] = fetch_unit(a, mine.batch, mine.row + turn * ITEMS + get_local_id(0), step);
+        a_runs[turn] = fetch_unit(a, mine.matrix, mine.row + turn * ITEMS + get_local_id(0), step);
 #else
         const int2 at = run_start(turn, TILE_M, A_TRANSPOSED) + VECTOR(int2)(mine.row, step * TILE_K);
         a_runs[turn] = A_TRANSPOSED ? FETCH_A(at.x, at.y) : FETCH_A(at.y, at.x);
@@ -111,12 +113,13 @@ INLINE void add_products(accumulator sums[ITEM_N][ITEM_M], const factors *of) {
 }
 
 // `a` and `b` are not `restrict`, which would let NVIDIA's assembler sink the early fetches past the barrier.
-KERNEL void matmul(global const a_element *a, global const b_element *b, global output *restrict c) {
+KERNEL void matmul(global const a_element *a, global const b_element *b, global output *restrict c,
+                   TABLE_PARAMETERS) {
     SHARED ELEMENT a_tiles[BUFFERS][TILE_K * LINE_M] ALIGNED, b_tiles[BUFFERS][TILE_K * LINE_N] ALIGNED;
     LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
     const int steps = CEIL_DIV(DEPTH, TILE_K);
-    const work mine = find_work(get_group_id(0), steps);
+    TAKE_WORK(steps);
     accumulator sums[ITEM_N][ITEM_M] = {{0}};
     a_run a_runs[CEIL_DIV(A_RUNS, ITEMS)];
     b_run b_runs[CEIL_DIV(B_RUNS, ITEMS)];

@@ -16,15 +16,16 @@
 INLINE void fetch_step(global const uchar *a, global const quantized *b, work mine, int step,
                        unit *a_runs, quantized *b_runs) {
     FOR_MY_RUNS(TILE_M)
-        a_runs[turn] = fetch_unit(a, mine.batch, mine.row + run / STEP_UNITS,
+        a_runs[turn] = fetch_unit(a, mine.matrix, mine.row + run / STEP_UNITS,
                                   step * STEP_UNITS + run % STEP_UNITS);
     FOR_MY_RUNS(TILE_N)
-        b_runs[turn] = fetch_quantized(b, mine.batch, mine.column + run / STEP_UNITS,
+        b_runs[turn] = fetch_quantized(b, mine, mine.column + run / STEP_UNITS,
                                        step * STEP_UNITS + run % STEP_UNITS);
 }
 
 // `a` and `b` are not `restrict`, which would let NVIDIA's assembler sink the early fetches past the barrier.
-KERNEL void matmul(global const uchar *a, global const quantized *b, global output *restrict c) {
+KERNEL void matmul(global const uchar *a, global const quantized *b, global output *restrict c,
+                   TABLE_PARAMETERS) {
     SHARED uint a_quads[8][STEP_UNITS][LINE_M] ALIGNED, b_quads[8][STEP_UNITS][LINE_N] ALIGNED;
     SHARED float a_scales[SUB_BLOCKS][STEP_UNITS][LINE_M] ALIGNED, b_scales[STEP_UNITS][LINE_N] ALIGNED;
     SHARED float a_mins[SUB_BLOCKS][STEP_UNITS][LINE_M] ALIGNED;
@@ -32,7 +33,7 @@ KERNEL void matmul(global const uchar *a, global const quantized *b, global outp
     LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
     const int steps = CEIL_DIV(UNITS, STEP_UNITS);
-    const work mine = find_work(get_group_id(0), steps);
+    TAKE_WORK(steps);
     float sums[ITEM_N][ITEM_M] = {{0}};
     unit a_runs[TURNS(TILE_M)];
     quantized b_runs[TURNS(TILE_N)];

@@ -5,6 +5,7 @@
 #define VECTOR(type) (type)  // VECTOR(int2)(x, y)
 #define SHARED local         // For an array; a pointer to one says `local`.
 #define NO_UNROLL _Pragma("nounroll")
+#define UNCHANGING(value) value
 #define LET_NEXT_LAUNCH_START()
 #define WAIT_FOR_EARLIER_LAUNCHES()
 #endif

@@ -18,18 +18,18 @@ typedef struct {
 } cursor;
 
 INLINE void copy_next(cursor *next, shared_address stages, global const uchar *maps) {
-    if (next->number >= WORKS) return;
+    if (next->number >= WORKS || next->of.expert == NO_TILE) return;
     const shared_address stage = stages + next->stage * STAGE_BYTES, signal = SIGNAL(stages, next->stage);
     const uint column = next->of.column;
     const int early = COLUMN_STEP == 1 ? 0 : column * B_ROW_BYTES % 32;
     const int byte = next->of.first_step * 128 - early;
     expect_bytes(signal, STAGE_BYTES);
-    copy_box(stage, maps, byte, next->of.row, next->of.batch, signal);
+    copy_box(stage, maps, byte, next->of.row, next->of.matrix, signal);
     copy_box(stage + A_STAGE_BYTES, maps + (1 + column % COLUMN_STEP) * MAP_BYTES, byte, column / COLUMN_STEP,
              next->of.batch, signal);
     next->stage = next_stage(next->stage);
     if (++next->of.first_step == next->of.end_step)
-        next->of = find_work(next->number += get_num_groups(0), STEPS);
+        next->of = find_work(next->of.with, next->number += get_num_groups(0), STEPS);
 }
 
 // Lanes g and g + 1 trade sums, so that one holds neighbours in C from the upper half and the other from the
@@ -48,19 +48,20 @@ INLINE void store_fragment(global output *c, work mine, int row, const accumulat
 }
 
 KERNEL void matmul(global const uchar *a, global const uchar *b, global output *restrict c,
-                   global uchar *maps) {
+                   global uchar *maps, TABLE_PARAMETERS) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES + 128 + MAPS * MAP_BYTES);
     LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
     const uint warp = WARP, row = warp / 4 * 64 * FRAGMENTS;
     const shared_address drafts = stages + STAGES * STAGE_BYTES + 128;
-    cursor next = {(uint)get_group_id(0), 0, find_work(get_group_id(0), STEPS)};
+    const tables with = TABLES;
+    cursor next = {(uint)get_group_id(0), 0, find_work(with, get_group_id(0), STEPS)};
     maps += get_group_id(0) * MAPS * MAP_BYTES;
     if (warp == 0) {
-        create_map(maps, drafts, a, K_BYTES, M, A_ROW_BYTES, (ulong)M * A_ROW_BYTES, TILE_M);
+        create_map(maps, drafts, a, K_BYTES, M, A_MATRICES, A_ROW_BYTES, (ulong)M * A_ROW_BYTES, TILE_M);
         UNROLL for (int first = 0; first < COLUMN_STEP; first++)
             create_map(maps + (1 + first) * MAP_BYTES, drafts + (1 + first) * MAP_BYTES, b + first * B_ROW_BYTES,
-                       K_BYTES, CEIL_DIV(N - first, COLUMN_STEP), COLUMN_STEP * B_ROW_BYTES,
+                       K_BYTES, CEIL_DIV(N - first, COLUMN_STEP), BATCH, COLUMN_STEP * B_ROW_BYTES,
                        (ulong)N * B_ROW_BYTES, TILE_N);
     }
     if (get_local_id(0) == 0) {
@@ -71,8 +72,8 @@ KERNEL void matmul(global const uchar *a, global const uchar *b, global output *
     barrier(CLK_LOCAL_MEM_FENCE);
 
     uint reading = 0, parity = 0;
-    NO_UNROLL for (uint number = get_group_id(0); number < WORKS; number += get_num_groups(0)) {
-        const work mine = find_work(number, STEPS);
+    NO_UNROLL for (uint number = get_group_id(0); is_work(with, number); number += get_num_groups(0)) {
+        const work mine = find_work(with, number, STEPS);
         accumulator sums[FRAGMENTS][TILE_N / 2] = {{0}};
         UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
         NO_UNROLL for (int step = mine.first_step; step < mine.end_step; step++) {

@@ -28,10 +28,10 @@ INLINE void multiply_slices(float sums[FRAGMENTS][TILE_N / 2], const weights *st
 }
 
 KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b,
-                   global output *restrict c) {
+                   global output *restrict c, TABLE_PARAMETERS) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES + 128);
     LET_NEXT_LAUNCH_START();
-    const work mine = find_work(get_group_id(0), STEPS);
+    TAKE_WORK(STEPS);
     const int row = WARP * 16 * FRAGMENTS;
     float sums[FRAGMENTS][TILE_N / 2] = {{0}};
 

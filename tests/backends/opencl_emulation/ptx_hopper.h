@@ -32,7 +32,7 @@ typedef struct {
 } tensor_map;
 
 INLINE void create_map(global uchar *map, shared_address draft, global const void *matrices, int length,
-                       int rows, ulong row_bytes, ulong matrix_bytes, int box_rows) {
+                       int rows, int count, ulong row_bytes, ulong matrix_bytes, int box_rows) {
     *(global tensor_map *)map = (tensor_map){(ulong)matrices, row_bytes, matrix_bytes, length, rows, box_rows};
 }
 

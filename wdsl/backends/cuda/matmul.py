@@ -5,7 +5,7 @@ import math
 from msgspec.structs import replace
 
 from wdsl.backends.gpu_c.defines import matmul_defines
-from wdsl.backends.gpu_c.matmul import ENTRY, bundled, require_launch_size
+from wdsl.backends.gpu_c.matmul import ENTRY, bundled, require_launch_size, signature
 from wdsl.backends.on_device import closed_on_error, launching
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.sizes import require_within
@@ -39,8 +39,8 @@ def _own(job: Job, case: Matmul, device: Device) -> Runnable:
     program = device.load(built.binary)
     if _parameter_bytes(program) != [_POINTER_BYTES] * len(case.tensors):
         raise InputError(
-            f'{job.plan.source} must define `extern "C" __global__ void {ENTRY}(a, b, c)`, '
-            "with three pointers"
+            f'{job.plan.source} must define `extern "C" __global__ void {signature(case)}`, '
+            "with a pointer for each"
         )
     _require_room(job, program)
     launch = replace(job.plan.launches[0], kernel=ENTRY)

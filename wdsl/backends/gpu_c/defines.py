@@ -11,11 +11,12 @@ def matmul_defines(case: Matmul, plan: Plan) -> Constants:
     types = {"A": case.a, "B": case.b, "C": case.c, "MUL": plan.mul, "ACC": plan.acc}
     for role, name in types.items():
         defines |= {f"{role}_TYPE": name.upper(), f"{role}_{name.upper()}": 1}
-    for name, tensor in case.tensors.items():
-        for axis, stride in zip(("BATCH", "ROW", "COLUMN"), tensor.strides, strict=True):
+    for name in "abc":
+        for axis, stride in zip(("BATCH", "ROW", "COLUMN"), case.tensors[name].strides, strict=True):
             defines[f"{name.upper()}_{axis}_STRIDE"] = f"((size_t){stride})"
     return {
         **defines,
+        **_of_later_fields(case),
         "A_BLOCKS": case.a in BLOCK_FORMATS,
         "A_K_MAJOR": case.layout[0] == "t",
         "B_K_MAJOR": case.layout[1] == "n",
@@ -23,6 +24,25 @@ def matmul_defines(case: Matmul, plan: Plan) -> Constants:
         "BETA": _literal(case.beta, plan.acc),
         **{name.upper(): value for name, value in plan.params.items()},
     }
+
+
+def _of_later_fields(case: Matmul) -> Constants:
+    """These are defined only where the case uses them, since a kernel that does not may have such names."""
+    defines: Constants = {}
+    if case.experts and case.used:
+        defines |= {
+            "EXPERTS": case.experts,
+            "USED": case.used,
+            "B_COLUMNS": case.b_columns,
+            "C_COLUMNS": case.c_columns,
+        }
+    if case.a_batch != case.batch:
+        defines["A_BATCH"] = case.a_batch
+    if case.bias:
+        defines["BIAS"] = 1
+    if case.activation != "none":
+        defines[f"ACTIVATION_{case.activation.upper()}"] = 1
+    return defines
 
 
 def _literal(number: float, accumulator: str) -> str:

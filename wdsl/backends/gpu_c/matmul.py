@@ -17,10 +17,8 @@ ENTRY = "matmul"
 def bundled(job: Job, case: Matmul, device: Device[Any, Any, str]) -> Runnable:
     source, layouts = c_source.read_source(job.kernel_file), {}
     if case.a in BLOCK_FORMATS:
-        rows = case.batch * case.m
-        layouts["a"] = Layout(
-            repacked_bytes(case.a, rows * case.k), lambda a: repack(case.a, a.reshape(rows, -1))
-        )
+        lines, rows = case.tensors["a"].lines, case.a_matrices * case.m
+        layouts["a"] = Layout(repacked_bytes(case.a, rows * case.k), lambda a: repack(case.a, lines(a)))
     programs = [device.build(source, bundled_defines(case, job.plan))] * len(job.plan.launches)
     return launching(job.with_plan(kernel_sha256=c_source.source_sha256(source)), device, programs, layouts)
 
@@ -31,6 +29,11 @@ def bundled_defines(case: Matmul, plan: Plan) -> Constants:
     for launch in plan.launches:
         defines |= launch.constants
     return defines | dict(coding_defines(case.a)) if case.a in BLOCK_FORMATS else defines
+
+
+def signature(case: Matmul) -> str:
+    """Describe the parameters that a user's kernel must have for this case."""
+    return f"{ENTRY}({', '.join(case.tensors)})"
 
 
 def require_launch_size(case: Matmul, plan: Plan) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from wdsl.backends.gpu_c.defines import matmul_defines
-from wdsl.backends.gpu_c.matmul import ENTRY, require_launch_size
+from wdsl.backends.gpu_c.matmul import ENTRY, require_launch_size, signature
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.sizes import require_within
 from wdsl.hardware.c_source import BuildError, source_sha256
@@ -25,9 +25,11 @@ def build_checked(device: Device, path: Path, case: Matmul, plan: Plan) -> tuple
         program = device.build(source, defines)
     except BuildError as error:
         raise InputError(f"{plan.source} does not compile: {error}") from None
-    if ENTRY not in program.kernel_names.split(";") or cl.Kernel(program, ENTRY).num_args != 3:
+    if ENTRY not in program.kernel_names.split(";") or cl.Kernel(program, ENTRY).num_args != len(
+        case.tensors
+    ):
         raise InputError(
-            f"{plan.source} must define `kernel void {ENTRY}(a, b, c)`, with three global pointers"
+            f"{plan.source} must define `kernel void {signature(case)}`, with a global pointer for each"
         )
     _require_room(device, cl.Kernel(program, ENTRY), plan.group_size)
     return program, source_sha256(source)

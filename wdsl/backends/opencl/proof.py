@@ -54,7 +54,7 @@ def _is_exact(target: Target, path: str, shared_bytes: int) -> bool:
     output = np.full(case.tensors["c"].storage_bytes // 4, np.nan, np.float32)
     try:
         with closing(prepare(Job(case, families.with_launches(case, plan, target), target))) as product:
-            product.load({"a": a.astype(np.float16), "b": b.astype(np.float16), "c": output})
+            product.load({"a": a.astype(np.float16).ravel(), "b": b.astype(np.float16).ravel(), "c": output})
             product.run(1)
             return np.array_equal(case.tensors["c"].lines(product.read("c")), b @ a.T)
     except (BuildError, UnavailableError, RuntimeError, cl.Error):

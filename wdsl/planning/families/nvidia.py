@@ -8,12 +8,15 @@ from wdsl.planning.families.opencl_passes import Passes
 
 _TENSOR_MAP_BYTES = 128
 _SIGNALS_BYTES = 128
+_READ_COLUMNS, _DECODE_COLUMNS = 192, 64
+"""Reading a tile's plain weights, or decoding its blocks, takes as long as wgmma does for so many columns."""
 
 
 def _mma(choice: Choice, case: Matmul) -> None:
     prefer = choice.prefer
-    tile_m = prefer("tile_m", 64 if case.m <= 64 or case.n <= 32 else 128)
-    tile_n = prefer("tile_n", doubling(case.n, 16, 64 if choice.acc == "f64" else 128))
+    widest = 64 if choice.acc == "f64" else 128
+    tile_n = choice.prefer_width(doubling(case.n, 16, widest), [16, 32, 64, widest], _READ_COLUMNS)
+    tile_m = prefer("tile_m", 64 if case.m <= 64 or (tile_n if choice.loads else case.n) <= 32 else 128)
     # Four warps lie two by two, or in a column where the tile is narrow.
     prefer("warp_m", tile_m // (2 if tile_n >= 64 else 4))
     prefer("warp_n", tile_n // (2 if tile_n >= 64 else 1))
@@ -25,14 +28,18 @@ def _wgmma(choice: Choice, case: Matmul) -> None:
     m, n, prefer = case.m, case.n, choice.prefer
     # Where B's columns are not aligned to 32 bytes, every second one is, so a tile takes every second one.
     is_half_aligned = case.ldb * PLAIN_TYPES[case.b].bytes % 32 == 16 and case.layout[1] == "n"
-    step = prefer("column_step", 2 if n > 256 and is_half_aligned and (case.batch == 1 or n % 2 == 0) else 1)
+    can_step = n > 256 and not case.experts and (case.batch == 1 or n % 2 == 0)
+    step = prefer("column_step", 2 if can_step and is_half_aligned else 1)
 
     def waves(tile_m: int, tile_n: int) -> int:
         return ceil_div(case.batch * ceil_div(m, tile_m) * step * ceil_div(n, step * tile_n), choice.units)
 
     # The largest tile is square, and is taken where it saves a third of the waves.
-    tile_m = prefer("tile_m", 64 if m <= 64 else 192 if 3 * waves(192, 192) <= 2 * waves(128, 256) else 128)
-    tile_n = prefer("tile_n", round_up(_even_width(choice, 192 if tile_m == 192 else 256, step), 16))
+    is_square = not case.experts and 3 * waves(192, 192) <= 2 * waves(128, 256)
+    tile_m = prefer("tile_m", 64 if m <= 64 else 192 if is_square else 128)
+    widest = 192 if tile_m == 192 else 256
+    even = round_up(_even_width(choice, widest, step), 16)
+    tile_n = choice.prefer_width(even, range(16, widest + 1, 16), _READ_COLUMNS)
     prefer("fragments", 2 if tile_m == 256 else 1)
     prefer("stages", (choice.target.limits["ptx_shared_bytes"] - 2048) // ((tile_m + tile_n) * 128))
     prefer("split_k", min(case.k * PLAIN_TYPES[case.a].bytes // 1024, choice.units // choice.tiles()))
@@ -40,7 +47,9 @@ def _wgmma(choice: Choice, case: Matmul) -> None:
 
 def _mma_blocks(choice: Choice, case: Matmul) -> None:
     prefer = choice.prefer
-    tile_n = prefer("tile_n", round_up(ceil_div(case.n, ceil_div(case.n, 64)), 8))
+    tile_n = choice.prefer_width(
+        round_up(ceil_div(case.n, ceil_div(case.n, 64)), 8), range(8, 65, 8), _DECODE_COLUMNS // 2
+    )
     # A narrow tile is bound by memory, so it wants more work-groups and more loads in flight.
     prefer("tile_m", 64 if case.m <= 64 or tile_n <= 16 else 128)
     prefer("fragments", 1 if tile_n <= 16 else 2)
@@ -51,7 +60,7 @@ def _mma_blocks(choice: Choice, case: Matmul) -> None:
 def _wgmma_blocks(choice: Choice, case: Matmul) -> None:
     prefer = choice.prefer
     prefer("tile_m", 64 if case.m <= 64 else 128)
-    tile_n = prefer("tile_n", round_up(_even_width(choice, 256, 1), 8))
+    tile_n = choice.prefer_width(round_up(_even_width(choice, 256, 1), 8), range(8, 257, 8), _DECODE_COLUMNS)
     prefer("slices", 2 if choice.values["fragments"] == 2 else 4)
     prefer("stages", 4 if tile_n <= 208 else 3)
     prefer("split_k", min(case.k // 512, (2 if tile_n <= 64 else 1) * choice.units // choice.tiles()))
@@ -66,7 +75,7 @@ def _even_width(choice: Choice, widest: int, step: int) -> int:
 
 
 def _mma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
-    passes, params = Passes(case, plan), plan.params
+    passes, params = Passes(case, plan, target), plan.params
     passes.lay_out_for_tensor_cores()
     passes.share(_stages_bytes(case, params))
     if case.a in BLOCK_FORMATS:
@@ -77,8 +86,8 @@ def _mma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
 
 
 def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
-    passes, params, groups = Passes(case, plan), plan.params, None
-    passes.lay_out_for_tensor_cores()
+    passes, params, groups = Passes(case, plan, target), plan.params, None
+    passes.lay_out_for_tensor_cores(copies_boxes=True)
     passes.constants["wgmma_columns"] = params["tile_n"]
     step = params.get("column_step", 0)
     drafts_bytes = (1 + step) * _TENSOR_MAP_BYTES if step else 0
@@ -86,7 +95,10 @@ def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     if step:
         # The plain kernel's work-groups stay and take one tile after another. Each keeps its tensor maps.
         tiles = (
-            case.batch * ceil_div(case.m, params["tile_m"]) * step * ceil_div(case.n, step * params["tile_n"])
+            case.batch
+            * ceil_div(case.m, params["tile_m"])
+            * step
+            * ceil_div(passes.columns, step * params["tile_n"])
         )
         groups = min(target.limits["compute_units"], tiles * params["split_k"])
         passes.add_workspace(drafts_bytes * groups)

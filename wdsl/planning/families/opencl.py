@@ -6,12 +6,18 @@ from wdsl.model import Matmul, Plan, Target
 from wdsl.planning.families.family import Choice, Family, doubling
 from wdsl.planning.families.opencl_passes import Passes
 
+_TILE_COLUMNS, _MATVEC_COLUMNS = 16, 3
+"""Reading and decoding a tile's weights takes each kind of kernel as long as so many columns."""
+
 
 def _tiled(choice: Choice, case: Matmul) -> None:
     n, units, is_f64 = case.n, choice.units, choice.acc == "f64"
     # The widest tile needs enough outputs to fill the device, and must not pad n by much.
     wide = (
-        not is_f64 and case.batch * case.m * n >= 4096 * units and 7 * round_up(n, 128) <= 8 * round_up(n, 64)
+        not is_f64
+        and not case.experts
+        and case.batch * case.m * n >= 4096 * units
+        and 7 * round_up(n, 128) <= 8 * round_up(n, 64)
     )
     tile_m, tile_n = _tile(choice, 128, 128 if wide else 64, least_n=128 if wide and n > 32 else 16)
     choice.prefer("item_m", 8 if tile_m >= 128 else 4)
@@ -52,7 +58,9 @@ def _tile(choice: Choice, most_m: int, most_n: int, least_n: int = 16) -> tuple[
     if choice.software:
         most_m = most_n = 32
     tile_m = choice.prefer("tile_m", doubling(choice.case.m, 64, most_m))
-    return tile_m, choice.prefer("tile_n", doubling(choice.case.n, least_n, most_n))
+    return tile_m, choice.prefer_width(
+        doubling(choice.case.n, least_n, most_n), [16, 32, most_n], _TILE_COLUMNS
+    )
 
 
 def _filling_splits(choice: Choice, least_k: int, unit_columns: int) -> int:
@@ -64,14 +72,14 @@ def _filling_splits(choice: Choice, least_k: int, unit_columns: int) -> int:
 def _matvec(choice: Choice, case: Matmul) -> None:
     # Neighbouring work-items read neighbouring memory: along the rows of a tile, or along k.
     tile_m = choice.prefer("tile_m", 64 if case.layout[0] == "n" else 4 if case.k >= 2048 else 16)
-    choice.prefer("tile_n", ceil_div(case.n, ceil_div(case.n, 8)))
+    choice.prefer_width(ceil_div(case.n, ceil_div(case.n, 8)), range(1, 9), _MATVEC_COLUMNS)
     lanes = choice.prefer("lanes", 8 if choice.software else 512 // tile_m)
     choice.prefer("pieces_in_flight", 1 if choice.software else 4)
     choice.prefer("split_k", min(case.k // (16 * lanes), 8 * choice.units // choice.tiles()))
 
 
 def _matvec_blocks(choice: Choice, case: Matmul) -> None:
-    choice.prefer("tile_n", ceil_div(case.n, ceil_div(case.n, 8)))
+    choice.prefer_width(ceil_div(case.n, ceil_div(case.n, 8)), range(1, 9), _MATVEC_COLUMNS)
     choice.prefer("item_m", 1 if choice.software else 2)
     most_lanes = 64 if case.k >= 8192 and choice.target.limits["invocations"] >= 512 else 32
     lanes = choice.prefer("lanes", 8 if choice.software else min(most_lanes, case.k // 32))
@@ -79,7 +87,7 @@ def _matvec_blocks(choice: Choice, case: Matmul) -> None:
 
 
 def _with_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
-    passes, params = Passes(case, plan), plan.params
+    passes, params = Passes(case, plan, target), plan.params
     if plan.path == "int_dot":
         passes.constants["INT_DOT"] = True
         if case.a in BLOCK_FORMATS:

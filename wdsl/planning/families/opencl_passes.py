@@ -2,61 +2,71 @@
 
 from msgspec.structs import replace
 
+from wdsl.base.errors import UnavailableError
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 from wdsl.formats.repacking.opencl import UNIT_VALUES
-from wdsl.model import Constants, Launch, Matmul, Plan
-from wdsl.planning.families.family import tile_count
+from wdsl.model import Constants, Launch, Matmul, Plan, Target
+from wdsl.planning.families import routed
 
 _PASS_ITEMS = 128
 _PACK_TILE = 64
 _QUANTIZED_UNIT_BYTES = 48
 _TENSOR_STEP_VALUES = 128
 _CONVERTED_ITEM_VALUES = 16
+_SORT_ITEMS = {"gpu": 512, "software": 32}
+_SORT_BYTES_AN_EXPERT = 9
 
 
 class Passes:
     """Gathers the launches of a call. A pass stands between a tensor and the product's buffer for it."""
 
-    def __init__(self, case: Matmul, plan: Plan) -> None:
+    def __init__(self, case: Matmul, plan: Plan, target: Target) -> None:
         self._case, self._plan = case, plan
         self._launches: list[Launch] = []
         self._scratch: dict[str, int] = {}
         self._shared_bytes = 0
-        self._arguments = {name: name for name in case.tensors}
+        self._arguments = {name: name for name in "abc"}
         self.constants: Constants = {"PASS_ITEMS": _PASS_ITEMS, "PACK_TILE": _PACK_TILE, "INT_DOT": False}
+        self.columns = case.n
+        """The tiles cover so many columns. A routed product has enough for any routing."""
+        if plan.loads:
+            self._route(target)
 
     def quantize_b(self) -> None:
-        units = self._case.batch * self._case.n * self._case.k // UNIT_VALUES
+        units = self._case.batch * self._case.b_columns * self._case.k // UNIT_VALUES
         self._add("quantize", "b", units, units * _QUANTIZED_UNIT_BYTES)
 
-    def lay_out_for_tensor_cores(self) -> None:
+    def lay_out_for_tensor_cores(self, copies_boxes: bool = False) -> None:
+        """Hopper's copy engine takes whole boxes of a plain B, so it cannot look columns up."""
         case = self._case
         if case.a not in BLOCK_FORMATS:
-            self.pack()
+            self.pack(gathers_b=copies_boxes and bool(case.experts))
             return
-        columns = case.batch * round_up(case.n, self._plan.params["tile_n"])
+        columns = case.batch * round_up(self.columns, self._plan.params["tile_n"])
         values = columns * round_up(case.k, _TENSOR_STEP_VALUES)
         self._add("convert", "b", values // _CONVERTED_ITEM_VALUES, 2 * values)
 
-    def pack(self) -> None:
+    def pack(self, gathers_b: bool = False) -> None:
         """Copy each plain input that is not already in aligned lines along k, of the multiplier's type."""
         case, plan = self._case, self._plan
         # The tensor cores' copies can stop within a word; the integer dot product's cannot.
         whole_words = plan.matrix_unit or case.k % 16 == 0
         for name, lines, k_major in (
             ("a", case.m, case.layout[0] == "t"),
-            ("b", case.n, case.layout[1] == "n"),
+            ("b", self.columns if gathers_b else case.b_columns, case.layout[1] == "n"),
         ):
             tensor = case.tensors[name]
             wanted = {"tf32": "f32", "i8": tensor.type}.get(plan.mul, plan.mul)
             row_bytes = tensor.leading * tensor.element_bytes
             packed = not (tensor.type == wanted and k_major and whole_words and row_bytes % 16 == 0)
+            packed |= gathers_b and name == "b"
             if packed:
                 row_bytes = round_up(case.k, _PACK_TILE) * PLAIN_TYPES[wanted].bytes
-                tiles = case.batch * ceil_div(lines, _PACK_TILE) * ceil_div(case.k, _PACK_TILE)
-                self._add(f"pack_{name.upper()}", name, tiles * _PASS_ITEMS, case.batch * lines * row_bytes)
+                tiles = tensor.batch * ceil_div(lines, _PACK_TILE) * ceil_div(case.k, _PACK_TILE)
+                self._add(f"pack_{name.upper()}", name, tiles * _PASS_ITEMS, tensor.batch * lines * row_bytes)
             self.constants |= {f"{name.upper()}_PACKED": packed, f"{name.upper()}_ROW_BYTES": row_bytes}
+        self.constants["GATHERS_B"] = gathers_b
 
     def share(self, size_bytes: int) -> None:
         """Give the product this much shared memory. CUDA does not compile a kernel that declares more."""
@@ -69,13 +79,18 @@ class Passes:
     def around_product(self, items: int, groups: int | None = None) -> Plan:
         """Add the product, by default a work-group for each tile and share of k, and any reduction."""
         case, plan, splits = self._case, self._plan, self._plan.params["split_k"]
-        grid, reduction = (groups or tile_count(case, plan.params) * splits,), []
+        tiles = (
+            case.batch
+            * ceil_div(case.m, plan.params["tile_m"])
+            * ceil_div(self.columns, plan.params["tile_n"])
+        )
+        grid, reduction = (groups or tiles * splits,), []
         if splits > 1:
-            sums = case.batch * case.m * case.n
+            sums = case.batch * case.m * case.c_columns
             self._arguments["c"] = "partial sums"
             self._scratch["partial sums"] = splits * sums * PLAIN_TYPES[plan.acc].bytes
-            reduction = [_pass("reduce", "partial sums", "c", sums)]
-        arguments, constants = tuple(self._arguments.values()), self.constants | {"ITEMS": items}
+            reduction = [self._pass("reduce", "partial sums", "c", sums)]
+        arguments, constants = (*self._arguments.values(), *self._tables()), self.constants | {"ITEMS": items}
         product = Launch("matmul", arguments, grid, (items,), constants, shared_bytes=self._shared_bytes)
         launches = (*self._launches, product, *reduction)
         return replace(plan, groups=grid, group_size=(items,), launches=launches, scratch=self._scratch)
@@ -83,8 +98,27 @@ class Passes:
     def _add(self, kernel: str, tensor: str, items: int, size_bytes: int) -> None:
         self._arguments[tensor] = buffer = f"packed {tensor}"
         self._scratch[buffer] = size_bytes
-        self._launches.append(_pass(kernel, tensor, buffer, items))
+        self._launches.append(self._pass(kernel, tensor, buffer, items))
 
+    def _pass(self, kernel: str, source: str, output: str, items: int) -> Launch:
+        return Launch(
+            kernel, (source, output, *self._tables()), (ceil_div(items, _PASS_ITEMS),), (_PASS_ITEMS,)
+        )
 
-def _pass(kernel: str, source: str, output: str, items: int) -> Launch:
-    return Launch(kernel, (source, output), (ceil_div(items, _PASS_ITEMS),), (_PASS_ITEMS,))
+    def _tables(self) -> tuple[str, ...]:
+        """Every kernel ends with these arguments, and gets c for one that it will not read."""
+        present = {*self._case.tensors, *self._scratch}
+        return tuple(name if name in present else "c" for name in ("ids", "route", "bias"))
+
+    def _route(self, target: Target) -> None:
+        case, loads, tile_n = self._case, self._plan.loads, self._plan.params["tile_n"]
+        tiles = routed.most_tiles(case, loads, tile_n)
+        self.columns = self.constants["N"] = tiles * tile_n
+        if not routed.needs_sort(loads):
+            return
+        if len(loads) > (most := target.limits["shared_bytes"] // _SORT_BYTES_AN_EXPERT):
+            raise UnavailableError(f"{target.name} can sort the slots of {most:,} experts at most")
+        items = min(_SORT_ITEMS[target.type], target.limits["invocations"])
+        self.constants |= {"SORTED": True, "SORT_ITEMS": items}
+        self._scratch["route"] = 4 * (tiles + self.columns)
+        self._launches.append(Launch("sort_slots", ("ids", "route"), (1,), (items,)))
