@@ -36,6 +36,11 @@ def graph_on(backend, copies, monkeypatch):
     library.ggml_mul_mat.side_effect = count()
     library.ggml_graph_clear = lambda _: backend.nodes.clear()
     library.ggml_graph_add_node = lambda _, node: backend.nodes.append(node)
+    library.ggml_build_forward_expand = library.ggml_graph_add_node
+    library.ggml_new_tensor_3d.side_effect = count()
+    library.ggml_backend_buft_get_alignment.return_value = 1
+    library.ggml_backend_buft_get_alloc_size.return_value = 1
+    library.ggml_backend_buft_get_max_size.return_value = 3
     library.ggml_backend_graph_compute = backend.compute
     monkeypatch.setattr(ggml_graph, "time", SimpleNamespace(perf_counter=lambda: backend.clock))
     job = SimpleNamespace(case=matmul(8, 8, 32), plan=SimpleNamespace(copies=copies))

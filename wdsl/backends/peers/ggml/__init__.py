@@ -1,12 +1,14 @@
-"""Runs ggml's MUL_MAT on any backend of a build, through its C API.
+"""Runs ggml's MUL_MAT and MUL_MAT_ID on any backend of a build, through its C API.
 
     matmul x { shape = 4096x1x4096; a = q4_K; backend = ggml }
 
 build        finds a build of ggml, and loads its libraries
 api          the signatures of the C functions
 matmul       chooses how the weights lie, and completes the plan
-graph        builds and times the graph of products
-context      makes tensors, and gives them memory
+limits       what ggml would accept, and then abort on or get wrong
+graph        builds and times the graph of calls
+storage      keeps the copies of the tensors
+context      makes tensors and nodes, and gives them memory
 device       what the matmul needs from each of ggml's backends
 cpu          sets up ggml's CPU backend
 vulkan       sets up ggml's Vulkan backend
@@ -18,7 +20,7 @@ shaders      works out which Vulkan shader ggml takes
 import statistics
 from collections.abc import Iterator, Sequence
 
-from wdsl.backends.peers.ggml import cpu, registered, vulkan
+from wdsl.backends.peers.ggml import cpu, limits, registered, vulkan
 from wdsl.backends.peers.ggml.build import Build, find_build
 from wdsl.backends.peers.ggml.device import Device
 from wdsl.backends.peers.ggml.matmul import GgmlMatmul
@@ -39,6 +41,7 @@ def probe(backend: Backend) -> list[Target]:
 def prepare(job: Job) -> Runnable:
     lib = job.case.backend.lib
     build = find_build(lib and str(job.locate(lib)))
+    limits.require(build, job)
     return GgmlMatmul(build, _device(build, job), job)
 
 

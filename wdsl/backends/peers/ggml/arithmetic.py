@@ -5,10 +5,15 @@ generation, the type and the shape, and it reports none of this. All of it shows
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
+import numpy as np
+from msgspec.structs import replace
+
+from wdsl.base.arrays import Array
+from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
-from wdsl.model import Matmul
+from wdsl.model import Matmul, Plan
 
 _SMALL = 2**-8 - 2**-13
 """Beside 1, eight bits round this to 0. A sum in f16 still shows it."""
@@ -16,6 +21,7 @@ _LEEWAY = 0.4
 """A sum in f16 changes what `_SMALL` adds by less than this share."""
 _BLOCKS = (32, 64, 128, 256)
 _BELOW_F16 = 2**-30
+_NARROWEST_FIRST = ("i8", "bf16", "f16", "tf32", "f32")
 _FILLERS = {"mxfp4": 0x7D, "q2_K": 0x3F, "q3_K": 0x3F, "iq2_xs": 0x3E, "iq2_s": 0x3B}
 
 
@@ -25,6 +31,35 @@ def filler_byte(type_name: str) -> int:
     Where the trials look they are of like size, and not their offset alone. The first is no power of two.
     """
     return _FILLERS.get(type_name, 0x3C)
+
+
+def trial_routings(case: Matmul) -> Iterator[Array | None]:
+    """Give the ids for each round of trials. A dense product has one round, without any.
+
+    ggml may choose a kernel for each expert by its load, so the first slot's gets every token, and then one.
+    """
+    if not (case.experts and case.used):
+        yield None
+        return
+    ids = np.tile(np.arange(case.used, dtype=np.int32), case.n)
+    yield ids
+    if case.n > 1 and case.experts > case.used:
+        yield np.concatenate([ids[: case.used], ids[case.used :] + 1])
+
+
+def loosest(plans: Sequence[Plan]) -> Plan:
+    """Give a plan whose arithmetic covers that of each round of trials."""
+    if len({plan.activation_block for plan in plans}) > 1:
+        raise UnavailableError(
+            "ggml quantizes b in one way for a busy expert and in another for the rest, "
+            "which no one `mul` stands for"
+        )
+    return replace(
+        plans[0],
+        mul=min((plan.mul for plan in plans), key=_NARROWEST_FIRST.index),
+        acc=min((plan.acc for plan in plans), key=_NARROWEST_FIRST.index),
+        matrix_unit=any(plan.matrix_unit for plan in plans),
+    )
 
 
 class Trials:

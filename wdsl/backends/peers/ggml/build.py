@@ -4,6 +4,7 @@
 backend's own library gives its registry of devices, whether `libggml` links it or loads it.
 """
 
+import mmap
 import os
 from collections import deque
 from ctypes import CFUNCTYPE, POINTER, c_void_p
@@ -118,6 +119,15 @@ def find_build(lib: str | None) -> Build:
 
 
 _build = cache(Build)
+
+
+def holds_text(library: Path, text: str) -> bool:
+    """Say whether a library's file holds a variable's name or an assertion's words.
+
+    That is surer than its version, which a build from between two releases shares with the earlier one.
+    """
+    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(text.encode()) >= 0
 
 
 def _score(module: SharedLibrary) -> int:

@@ -49,6 +49,9 @@ class CpuDevice:
     def describe(self, plan: Plan, trials: Trials) -> Plan:
         if block := trials.activation_block():
             plan = replace(plan, activation_block=block)
+        elif plan.loads:  # Beside f16 weights, ggml 1.0 keeps b in f32, and earlier versions narrow it.
+            mul = trials.mul()
+            plan = replace(plan, mul=mul, acc=trials.acc(mul))
         return replace(plan, details=plan.details | self._details)
 
     def close(self) -> None:

@@ -8,10 +8,11 @@ from typing import cast
 from msgspec.structs import replace
 
 from wdsl.backends import require_stated
-from wdsl.backends.peers.ggml.arithmetic import Trials
+from wdsl.backends.peers.ggml.arithmetic import Trials, loosest, trial_routings
 from wdsl.backends.peers.ggml.build import Build
+from wdsl.backends.peers.ggml.context import operations
 from wdsl.backends.peers.ggml.device import Device
-from wdsl.backends.peers.ggml.graph import Graph, supports
+from wdsl.backends.peers.ggml.graph import Graph, unsupported
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS
@@ -40,13 +41,14 @@ class GgmlMatmul:
         if not self._described:
             self._keep_the_fastest(operands)
             self._describe()
-        self.overwrite(**operands)
+        self._graphs[0].storage.load(operands)
 
     def overwrite(self, **operands: Array) -> None:
-        self._graphs[0].write(operands)
+        for name, data in operands.items():
+            self._graphs[0].storage.write(name, data)
 
     def read(self, name: str) -> Array:
-        return self._graphs[0].read(name)
+        return self._graphs[0].storage.read(name)
 
     def run(self, calls: int) -> Timing:
         return self._graphs[0].run(calls)
@@ -59,25 +61,30 @@ class GgmlMatmul:
         case, backend = self._case, self._device.backend
         if case.a in BLOCK_FORMATS and not build.base.address(f"dequantize_row_{case.a}"):
             raise UnavailableError(f"this version of ggml has no {case.a}")
-        repacking, plain = (
-            [each for each in types if supports(build, backend, case, each)][:1]
-            for types in (self._device.repacking_buffer_types(), [self._default_type])
-        )
+        padded = max(case.lda, case.ldb) > case.k  # The repacked kernels take rows for contiguous.
+        offered = [] if padded else self._device.repacking_buffer_types()
+        repacking = [each for each in offered if not unsupported(build, backend, case, each)][:1]
+        lacking = unsupported(build, backend, case, self._default_type)
+        plain = [] if lacking else [self._default_type]
         repack = case.backend.repack
         if repack is None:
             repack = {"true": True, "false": False}.get(job.first_details.get("repack", ""))
         if allowed := {True: repacking, False: plain, None: repacking + plain}[repack]:
             return allowed
         shape = f"{case.m}x{case.n}x{case.k}"
+        shape += f" for {case.experts:,} experts" if case.experts else ""
+        shape += " with padded rows" if padded else ""
         if repack:
             raise UnavailableError(f"ggml does not repack {case.a} at {shape} on this device")
+        if lacking in operations(case)[1:]:
+            raise UnavailableError(f"ggml has no {lacking} on this device")
         raise UnavailableError(f"ggml does not multiply {case.a} by {case.b} at {shape} on this device")
 
     def _keep_the_fastest(self, operands: Operands) -> None:
         if len(self._graphs) == 1:
             return
         for graph in self._graphs:
-            graph.write(operands)
+            graph.storage.load(operands)
         winner = self._graphs.pop(fastest(self._graphs))
         for loser in self._graphs:
             loser.close()
@@ -89,9 +96,19 @@ class GgmlMatmul:
         details = {"buffer": graph.buffer_name}
         if self._device.repacking_buffer_types():
             details["repack"] = "true" if repacked else "false"
-        plan = replace(self.plan, kernel="mul_mat_repacked" if repacked else "mul_mat", details=details)
+        nodes = operations(self._case)
+        if nodes != ["MUL_MAT"]:
+            details["graph"] = ", ".join(nodes)
+        plan = replace(
+            self.plan, kernel=nodes[0].lower() + ("_repacked" if repacked else ""), details=details
+        )
         graph.write_filler_weights()
-        self.plan = self._device.describe(plan, Trials(self._case, graph.first_output))
+        plans = []
+        for ids in trial_routings(self._case):
+            if ids is not None:
+                graph.storage.write_first("ids", ids)
+            plans.append(self._device.describe(plan, Trials(self._case, graph.first_output)))
+        self.plan = loosest(plans)
         require_stated(self._case, self.plan)
         self._described = True
 

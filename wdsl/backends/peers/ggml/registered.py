@@ -56,7 +56,7 @@ class RegisteredDevice:
         mul = "i8" if block else trials.mul()
         acc = trials.acc(mul)
         matrix_unit = trials.shows_a_matrix_unit(mul, acc)
-        plan = replace(plan, kernel=f"mul_mat_{self._family}")
+        plan = replace(plan, kernel=f"{plan.kernel}_{self._family}")
         return replace(plan, mul=mul, acc=acc, activation_block=block, matrix_unit=matrix_unit)
 
     def close(self) -> None:

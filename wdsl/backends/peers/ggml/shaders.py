@@ -28,10 +28,22 @@ class Shader(NamedTuple):
 
 def shader_for(case: Matmul, abilities: Abilities, quantizes: bool) -> Shader:
     """`quantizes` says whether a trial has shown that ggml quantizes b."""
-    cores = abilities.matrix_cores
-    narrow = abilities.narrow_tiles and "coopmat2" in cores
+    shader = _source(case, abilities, quantizes)
+    return shader._replace(name=f"{shader.name}_id") if case.experts else shader
+
+
+def _takes_vectors(case: Matmul, abilities: Abilities) -> bool:
+    if case.experts:
+        return case.n <= _MOST_VECTOR_COLUMNS and case.a != "bf16"
+    narrow = abilities.narrow_tiles and "coopmat2" in abilities.matrix_cores
     most_columns = _MOST_VECTOR_COLUMNS_BESIDE_NARROW_TILES if narrow else _MOST_VECTOR_COLUMNS
-    if case.n == 1 or (case.n <= most_columns and case.batch == 1):
+    return case.n == 1 or (case.n <= most_columns and case.batch == 1)
+
+
+def _source(case: Matmul, abilities: Abilities, quantizes: bool) -> Shader:
+    """ggml builds the shaders for experts from the sources of the dense ones."""
+    cores = abilities.matrix_cores
+    if _takes_vectors(case, abilities):
         if quantizes:
             return Shader("int_dot", "mul_mat_vecq", "i8")
         return Shader("scalar", "mul_mat_vec", "f32")

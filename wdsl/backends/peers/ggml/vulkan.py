@@ -1,6 +1,5 @@
 """Sets the path of ggml's Vulkan backend, and reports the one that a case takes."""
 
-import mmap
 import os
 import re
 from functools import cache
@@ -10,7 +9,7 @@ from typing import NamedTuple, cast
 from msgspec.structs import replace
 
 from wdsl.backends.peers.ggml.arithmetic import Trials
-from wdsl.backends.peers.ggml.build import Build
+from wdsl.backends.peers.ggml.build import Build, holds_text
 from wdsl.backends.peers.ggml.shaders import Abilities, shader_for
 from wdsl.base.errors import UnavailableError
 from wdsl.hardware.vulkan.visibility import LOADER_NUMBERS
@@ -138,14 +137,5 @@ def _start(build: Build) -> _Started:
         raise UnavailableError("ggml's Vulkan backend did not start; it needs a driver for Vulkan 1.2")
     facts = dict(fact.partition(": ")[::2] for fact in line["facts"].split(" | "))
     names = sorted(name for name in os.environ if name.startswith("GGML_VK_") and name != LOADER_NUMBERS)
-    narrow_tiles = _NO_NARROW_TILES not in names and _reads_variable(Path(module.location), _NO_NARROW_TILES)
+    narrow_tiles = _NO_NARROW_TILES not in names and holds_text(Path(module.location), _NO_NARROW_TILES)
     return _Started(registry, line["device"], facts, names, narrow_tiles)
-
-
-def _reads_variable(library: Path, name: str) -> bool:
-    """Say whether the library's file holds a variable's name.
-
-    That is surer than its version, which a build from between two releases shares with the earlier one.
-    """
-    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content.find(name.encode()) >= 0
