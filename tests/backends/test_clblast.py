@@ -16,6 +16,11 @@ def test_layouts_strides_and_scalars(layout):
     assert_correct(matmul(17, 33, 65, backend="clblast", layout=layout, pad=3, alpha=2.0, beta=-1.0))
 
 
+def test_products_that_share_an_a_are_folded():
+    case = matmul(17, 33, 65, backend="clblast", pad=3, batch=3, a_batch=1)
+    assert assert_correct(case).kernel == "CLBlastSgemmWithTempBuffer"
+
+
 def test_a_product_large_enough_for_its_scratch_buffer():
     assert assert_correct(matmul(1000, 900, 950, backend="clblast")).kernel == "CLBlastSgemmWithTempBuffer"
 

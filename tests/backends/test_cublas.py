@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import pytest
+from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
@@ -67,6 +68,29 @@ def test_a_split_k_keeps_its_accumulator():
 
 def test_cold_copies():
     assert assert_correct(case(2048, 8, 2048, cache="cold")).copies > 1
+
+
+@pytest.mark.parametrize(
+    ("a", "fields", "epilogue"),
+    [
+        ("f32", {"bias": True, "alpha": -0.5, "beta": 2.0}, "bias"),
+        ("f32", {"bias": True, "activation": "gelu", "mul": "tf32"}, "bias, gelu"),
+        ("f16", {"activation": "relu", "batch": 4, "a_batch": 2}, "relu"),
+        ("f16", {"bias": True, "activation": "gelu", "c": "f16"}, "bias, gelu"),
+        ("bf16", {"bias": True, "activation": "relu", "c": "bf16", "batch": 3}, "bias, relu"),
+    ],
+)
+def test_epilogues(a, fields, epilogue):
+    assert assert_correct(case(272, 144, 528, a, **fields)).details["epilogue"] == epilogue
+
+
+def test_cold_copies_of_a_bias(target):
+    small_cache = replace(target, cache_bytes=1 << 20)
+    assert assert_correct(case(272, 16, 528, bias=True, cache="cold"), target=small_cache).copies > 1
+
+
+def test_one_a_for_a_batch_that_does_not_fold():
+    assert_correct(case(17, 33, 65, layout="nt", batch=3, a_batch=1))
 
 
 def test_no_algorithm_is_a_skip():

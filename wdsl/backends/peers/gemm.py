@@ -1,6 +1,7 @@
 """Holds what every BLAS-like library's backend shares: the rotation through the copies, and the scalars."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import ExitStack
 from ctypes import c_double, c_float, c_uint16
 from itertools import cycle, islice
@@ -10,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from wdsl.backends import require_stated
-from wdsl.backends.on_device import OnDevice, closed_on_error
+from wdsl.backends.on_device import Layout, OnDevice, closed_on_error
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.formats.codec import numpy_type
@@ -31,16 +32,16 @@ class Gemm(OnDevice[Buffer], ABC):
     hides_f16_accumulator = False
     """The library does not say how wide its sums are for f16 into f16."""
 
-    def __init__(self, job: Job, memory: Memory[Buffer]) -> None:
+    def __init__(self, job: Job, memory: Memory[Buffer], layouts: Mapping[str, Layout] | None = None) -> None:
         job = job.as_run()
         self.case = case = cast(Matmul, job.case)
-        self.strides = [tensor.strides[0] for tensor in case.tensors.values()]
+        self.strides = [case.tensors[name].strides[0] for name in "abc"]
         """These count the elements of a, b and c from one product of the batch to the next."""
         self.transposed = (case.layout[0] == "t", case.layout[1] == "t")
         with closed_on_error(memory), ExitStack() as self.cleanup:
             if case.backend.threads and job.plan.threads is None:
                 raise UnavailableError(f"{job.plan.backend} cannot set the threads of {job.target.name}")
-            super().__init__(job, memory)
+            super().__init__(job, memory, layouts)
             self.inputs, self.c = [(copy["a"], copy["b"]) for copy in self.copies], self.copies[0]["c"]
             self._rotation = cycle(self.inputs)
             self._set_up()

@@ -4,18 +4,21 @@
 
 library   finds cuBLASLt, and binds its C API
 matmul    sets up and times one product
+epilogue  the bias and the activation
 choice    picks the fastest algorithm by timing each
 """
 
+from typing import cast
+
 from msgspec.structs import replace
 
-from wdsl.backends.peers.cublas import library
+from wdsl.backends.peers.cublas import epilogue, library
 from wdsl.backends.peers.cublas.matmul import CublasGemm
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.errors import UnavailableError
 from wdsl.hardware.cuda import discovery, driver
 from wdsl.hardware.cuda.memory import CudaMemory
-from wdsl.model import Backend, Job, Runnable, Target
+from wdsl.model import Backend, Job, Matmul, Runnable, Target
 
 _OLDEST_FOR_CUDA_13 = 75
 """This is Turing's compute capability."""
@@ -36,7 +39,7 @@ def probe(backend: Backend) -> list[Target]:
 
 def prepare(job: Job) -> Runnable:
     _require_support(job.target)
-    return CublasGemm(job, CudaMemory(job.target))
+    return CublasGemm(job, CudaMemory(job.target), epilogue.layouts(cast(Matmul, job.case)))
 
 
 def _require_support(target: Target) -> None:

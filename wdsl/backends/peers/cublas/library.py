@@ -1,4 +1,4 @@
-"""Binds cuBLASLt's C API, with the constants of `cublasLt.h` that a plain product needs."""
+"""Binds cuBLASLt's C API, with the constants of `cublasLt.h` that a product needs."""
 
 import sys
 from contextlib import ExitStack
@@ -18,7 +18,8 @@ from wdsl.hardware.shared_library import (
 
 DATA_TYPES = {"f32": 0, "f64": 1, "f16": 2, "i8": 3, "i32": 10, "bf16": 14, "f8_e4m3": 28, "f8_e5m2": 29}
 COMPUTE_TYPES = {"f16": 64, "f32": 68, "f64": 70, "i32": 72, "tf32": 77}
-DESC_TRANSA, DESC_TRANSB = 3, 4
+DESC_TRANSA, DESC_TRANSB, DESC_EPILOGUE, DESC_BIAS_POINTER = 3, 4, 7, 8
+EPILOGUE_BITS = {"relu": 2, "bias": 4, "gelu": 32}
 LAYOUT_BATCH_COUNT, LAYOUT_STRIDED_BATCH_OFFSET = 5, 6
 PREF_MAX_WORKSPACE_BYTES, PREF_REDUCTION_SCHEME_MASK = 1, 3
 REDUCTION_SCHEME_COMPUTE_TYPE = 2

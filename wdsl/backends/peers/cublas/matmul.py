@@ -5,7 +5,7 @@ from ctypes import addressof, byref, c_int, c_int64, c_uint32, c_uint64, c_void_
 import numpy as np
 from msgspec.structs import replace
 
-from wdsl.backends.peers.cublas import library
+from wdsl.backends.peers.cublas import epilogue, library
 from wdsl.backends.peers.cublas.choice import fastest
 from wdsl.backends.peers.cublas.library import HeuristicResult
 from wdsl.backends.peers.gemm import Gemm, scalars
@@ -16,7 +16,8 @@ from wdsl.model import Operands, Timing
 
 _WORKSPACE_BYTES = 64 << 20
 _MOST_CANDIDATES = 8
-_ONE_IN_TF32 = 1 + 2**-12
+_LOST_IN_TF32 = 64 * (1 + 2**-12)
+"""tf32 rounds this, and it is large enough for an activation to leave it as it is."""
 
 
 class CublasGemm(Gemm[int]):
@@ -33,18 +34,14 @@ class CublasGemm(Gemm[int]):
         case, plan = self.case, self.plan
         [self._workspace] = self.memory.allocate("the workspace", _WORKSPACE_BYTES)
         self._handle = library.create("", self.cleanup)
-        transposes = map(c_int, self.transposed)
-        self._operation = library.create(
-            "MatmulDesc",
-            self.cleanup,
-            library.COMPUTE_TYPES["tf32" if plan.mul == "tf32" else plan.acc],
-            library.DATA_TYPES[plan.acc],
-            attributes=dict(zip((library.DESC_TRANSA, library.DESC_TRANSB), transposes, strict=True)),
-        )
+        # A descriptor holds the address of the bias, so each copy of that has its own.
+        biases = [copy.get("bias") for copy in self.copies]
+        descriptors = {bias: self._descriptor(bias) for bias in dict.fromkeys(biases)}
+        self._operations = [descriptors[bias] for bias in biases]
         a_shape = (case.k, case.m) if self.transposed[0] else (case.m, case.k)
         b_shape = (case.n, case.k) if self.transposed[1] else (case.k, case.n)
         self._matrices = (
-            self._layout(case.a, a_shape, case.lda, self.strides[0]),
+            self._layout(case.a, a_shape, case.lda, self.strides[0] if case.a_batch > 1 else 0),
             self._layout(case.b, b_shape, case.ldb, self.strides[1]),
             self._layout(case.c, (case.m, case.n), case.ldc, self.strides[2]),
         )
@@ -53,11 +50,23 @@ class CublasGemm(Gemm[int]):
         if plan.mul == "tf32":
             self._candidates = self._those_in_tf32()
         if not self._candidates:
+            fused = f" with {' and '.join(steps)}" if (steps := epilogue.steps(case)) else ""
             raise UnavailableError(
-                f"cuBLASLt has no {plan.mul} algorithm for {case.a} by {case.b} into {case.c} here; "
+                f"cuBLASLt has no {plan.mul} algorithm for {case.a} by {case.b} into {case.c}{fused} here; "
                 "most want leading dimensions of whole 16 bytes, and those for 8-bit types layout = tn"
             )
         self._replay = self._replay_of(self._candidates[0])
+
+    def _descriptor(self, bias: int | None) -> c_void_p:
+        plan, transposes = self.plan, map(c_int, self.transposed)
+        attributes = dict(zip((library.DESC_TRANSA, library.DESC_TRANSB), transposes, strict=True))
+        return library.create(
+            "MatmulDesc",
+            self.cleanup,
+            library.COMPUTE_TYPES["tf32" if plan.mul == "tf32" else plan.acc],
+            library.DATA_TYPES[plan.acc],
+            attributes=attributes | epilogue.attributes(self.case, bias),
+        )
 
     def _layout(self, type_name: str, shape: tuple[int, int], leading: int, stride: int) -> c_void_p:
         batch = self.case.batch
@@ -77,7 +86,7 @@ class CublasGemm(Gemm[int]):
             wishes[library.PREF_REDUCTION_SCHEME_MASK] = c_uint32(library.REDUCTION_SCHEME_COMPUTE_TYPE)
         preference = library.create("MatmulPreference", self.cleanup, attributes=wishes)
         results, count = (HeuristicResult * _MOST_CANDIDATES)(), c_int()
-        problem = (self._handle, self._operation, *self._matrices, self._matrices[2])
+        problem = (self._handle, self._operations[0], *self._matrices, self._matrices[2])
         try:
             library.call(
                 "cublasLtMatmulAlgoGetHeuristic", *problem, preference, len(results), results, byref(count)
@@ -96,15 +105,17 @@ class CublasGemm(Gemm[int]):
 
     def _those_in_tf32(self) -> list[HeuristicResult]:
         """The compute type only allows tf32, and an algorithm's flags do not tell what it does: try each."""
-        a, b = (np.zeros(self.case.batch * stride, np.float32) for stride in self.strides[:2])
-        a[0], b[0] = _ONE_IN_TF32, 1
+        a, b = (np.zeros(self.case.tensors[name].size, np.float32) for name in "ab")
+        a[0], b[0] = _LOST_IN_TF32, 1
+        if self.case.bias:
+            self.overwrite(bias=np.zeros(self.case.m, np.float32))
         self.memory.write(self.inputs[0][:1], a)
         self.memory.write(self.inputs[0][1:], b)
         stated, self._scalars = self._scalars, (np.ones(1, np.float32), np.zeros(1, np.float32))
 
         def rounds(candidate: HeuristicResult) -> bool:
             self._replay_of(candidate).run_uncaptured(1)
-            return bool(self.memory.read(self.c, 4).view(np.float32)[0] != _ONE_IN_TF32)
+            return bool(self.memory.read(self.c, 4).view(np.float32)[0] != _LOST_IN_TF32)
 
         rounding = list(filter(rounds, self._candidates))
         self._scalars = stated
@@ -125,7 +136,8 @@ class CublasGemm(Gemm[int]):
             details={
                 "algorithm": f"id {identifier}, tile {tile}, split-k {splits}",
                 "heuristic_rank": f"{place + 1} of {len(self._candidates)}",
-            },
+            }
+            | ({"epilogue": ", ".join(steps)} if (steps := epilogue.steps(self.case)) else {}),
         )
 
     def run(self, calls: int) -> Timing:
@@ -136,11 +148,11 @@ class CublasGemm(Gemm[int]):
         a_layout, b_layout, c_layout = self._matrices
         alpha, beta = (scalar.ctypes.data for scalar in self._scalars)
         output, workspace = (self.c, c_layout), (self._workspace, _WORKSPACE_BYTES)
-        head = (self._handle, self._operation, alpha)
         tail = (beta, *output, *output, addressof(algorithm), *workspace, self.memory.stream)
 
         def enqueue(copy: int) -> None:
             a, b = self.inputs[copy]
+            head = (self._handle, self._operations[copy], alpha)
             library.check(matmul(*head, a, a_layout, b, b_layout, *tail), "cublasLtMatmul")
 
         replay = Replay(self.memory.stream, enqueue, len(self.inputs))
