@@ -1,6 +1,7 @@
 """ggml's CUDA backend on an NVIDIA GPU; skipped without one, or without a build that has it."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import assert_correct, measured, target_of
@@ -64,6 +65,48 @@ def test_each_plain_type_from_ampere_on(target, a, n, fields, expected):
 @pytest.mark.parametrize("shape", [(1, 1, 1), (17, 33, 65)])
 def test_a_batch_of_sizes_that_fill_no_tile(target, a, shape):
     assert arithmetic(target, *shape, a, batch=3)[2] is None
+
+
+@pytest.mark.parametrize("n", [1, 13, 77], ids=["mmvq", "few", "mmq"])
+@pytest.mark.parametrize(
+    ("a", "fields"), [("q4_K", {}), ("mxfp4", {"b_per": "slot", "bias": True, "activation": "silu"})]
+)
+def test_experts_in_a_block_format(target, a, fields, n):
+    try:
+        found = arithmetic(target, 70, n, 1024, a, experts=12, used=4, **fields)
+    except UnavailableError as reason:
+        assert "fewer than 8 bits" in str(reason)
+        pytest.skip(str(reason))
+    assert found == ("i8", "f32", 32, False)
+
+
+@pytest.mark.parametrize(
+    ("a", "m", "expected"),
+    [("bf16", 64, ("bf16", "f32")), ("f16", 64, ("f16", "f32")), ("f32", 70, ("tf32", "f32"))],
+    ids=["bf16", "f16", "sorted on the host"],
+)
+def test_experts_of_floats_from_ampere_on(target, a, m, expected):
+    assert arithmetic(target, m, 20, 512, a, b="f32", experts=12, used=4)[:2] == expected
+
+
+@pytest.mark.parametrize(
+    ("n", "fields"),
+    [
+        (1, {"bias": True, "activation": "gelu"}),
+        (40, {"bias": True, "activation": "relu", "batch": 4, "a_batch": 2}),
+        (40, {"lda": 544, "ldb": 516}),
+    ],
+)
+def test_the_rest_of_a_layer(target, n, fields):
+    assert arithmetic(target, 70, n, 512, "q8_0", **fields)[:3] == ("i8", "f32", 32)
+
+
+def test_a_whole_round_of_cold_experts(target, monkeypatch):
+    monkeypatch.setattr("tests.harness.target_of", lambda backend: replace(target, cache_bytes=1 << 19))
+    fields = {"experts": 12, "used": 4, "bias": True, "cache": "cold", "reps": 3, "warmup": 1, "inner": 50}
+    measurement = measured(matmul(128, 1, 512, "q4_K", backend=CUDA, **fields))
+    assert (measurement.status, measurement.reason) == ("ok", None)
+    assert measurement.plan.copies > 2
 
 
 @pytest.mark.parametrize("cache", ["warm", "cold"])

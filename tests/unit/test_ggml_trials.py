@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from tests.cases import matmul
-from wdsl.backends.peers.ggml.arithmetic import Trials, filler_byte
+from wdsl.backends.peers.ggml.arithmetic import Trials, filler_byte, loosest, trial_routings
+from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
+from wdsl.model import Plan
 
 K = 512
 
@@ -100,3 +102,19 @@ def test_a_kernel_that_gives_zeros_is_left_for_verification_to_report(a):
     found = trials(a, lambda *_: 0)
     assert not found.quantizes_below_8_bits()
     assert not found.shows_a_matrix_unit("f16", "f32")
+
+
+def plan_with(mul, acc="f32", **fields):
+    return Plan(backend="ggml", device="", kernel="", mul=mul, acc=acc, **fields)
+
+
+def test_the_coarser_of_a_busy_and_a_quiet_experts_arithmetic_is_stated():
+    busy, quiet = plan_with("tf32", matrix_unit=True), plan_with("f32")
+    assert loosest([busy, quiet]) == loosest([quiet, busy]) == busy
+    with pytest.raises(UnavailableError, match="busy expert"):
+        loosest([plan_with("f16", "f16"), plan_with("i8", activation_block=32)])
+
+
+def test_the_first_slots_expert_gets_every_token_and_then_one():
+    routings = trial_routings(matmul(1, 5, K, experts=3, used=2))
+    assert [(np.count_nonzero(ids == ids[0]), ids.max()) for ids in routings] == [(5, 1), (1, 2)]

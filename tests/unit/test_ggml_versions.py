@@ -27,6 +27,20 @@ def test_the_shader_that_is_named(n, cores, vendor, narrow_tiles, activation_blo
     assert shader_for(matmul(64, n, 256, "q8_0"), abilities, activation_block is not None) == expected
 
 
+@pytest.mark.parametrize(
+    ("a", "n", "quantizes", "expected"),
+    [
+        ("q8_0", 8, False, ("scalar", "mul_mat_vec_id", "f32")),
+        ("q8_0", 8, True, ("int_dot", "mul_mat_vecq_id", "i8")),
+        ("q8_0", 9, False, ("coopmat2", "mul_mm_cm2_id", "f16")),
+        ("bf16", 1, False, ("coopmat2", "mul_mm_cm2_id", "bf16")),
+    ],
+)
+def test_the_shader_that_is_named_for_experts(a, n, quantizes, expected):
+    abilities = Abilities("NV_coopmat2", "nvidia", fp16=True, bf16=True, narrow_tiles=True)
+    assert shader_for(matmul(64, n, 256, a, experts=4, used=2), abilities, quantizes) == expected
+
+
 @pytest.mark.parametrize("setter", ["ggml_mul_mat_set_prec", "ggml_prec_set_acc"])
 def test_an_f32_sum_is_asked_for_by_the_function_that_the_version_has(setter):
     asked = []

@@ -3,12 +3,13 @@
 from typing import cast
 
 from wdsl.backends.peers.ggml.build import Build, holds_text
+from wdsl.backends.peers.ggml.shaders import MOST_VECTOR_COLUMNS
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.model import Job, Matmul
 
 _ALLOWS_UNUSED = "i11 == -1"
-"""This is part of an assertion in the CPU's ADD_ID, in the builds that take an id of -1."""
+"""This is part of an assertion in the CPU's ADD_ID, since ggml 1.0 began to take an id of -1."""
 _CUDA_FAMILIES = ("cuda", "hip", "musa")
 _CUDA_MOST_USED = 1023
 _CUDA_MOST_TOKENS = 65535
@@ -23,16 +24,28 @@ def require(build: Build, job: Job) -> None:
         raise UnavailableError("ggml's gelu on the CPU is a table of f16 values, too coarse for c = f32")
     if case.experts and sum(job.plan.loads) < case.c_columns:
         _require_unused_slots(build, family)
+    if family == "vulkan" and _gives_f16_to_expert_tiles(case) and not _has_new_experts(build):
+        raise UnavailableError(f"this version of ggml multiplies {case.a} experts only by tight rows of f32")
     if family in _CUDA_FAMILIES and (need := _unmet_on_cuda(case)):
         raise UnavailableError(f"ggml's {family} backend {need}")
 
 
+def _has_new_experts(build: Build) -> bool:
+    """Only the CPU's library shows this, so it speaks for Vulkan's too."""
+    return holds_text(build.module_files("cpu")[0], _ALLOWS_UNUSED)
+
+
 def _require_unused_slots(build: Build, family: str) -> None:
-    """Only the CPU's library shows whether a build has them, so it speaks for Vulkan's too."""
     if family not in ("cpu", "vulkan"):
         raise UnavailableError(f"the routing has ids of -1, which ggml's {family} backend does not take")
-    if not holds_text(build.module_files("cpu")[0], _ALLOWS_UNUSED):
+    if not _has_new_experts(build):
         raise UnavailableError("the routing has ids of -1, which this version of ggml does not take")
+
+
+def _gives_f16_to_expert_tiles(case: Matmul) -> bool:
+    """Vulkan converts a padded b to f16. Its earlier tiles for experts took that only beside f16 weights."""
+    tiles = bool(case.experts) and case.n > MOST_VECTOR_COLUMNS
+    return tiles and case.a != "f16" and (case.b == "f16" or case.ldb > case.k)
 
 
 def _unmet_on_cuda(case: Matmul) -> str | None:

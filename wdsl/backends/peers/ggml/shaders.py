@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from wdsl.model import Matmul
 
-_MOST_VECTOR_COLUMNS = 8
+MOST_VECTOR_COLUMNS = 8
 _MOST_VECTOR_COLUMNS_BESIDE_NARROW_TILES = 4
 
 
@@ -34,9 +34,9 @@ def shader_for(case: Matmul, abilities: Abilities, quantizes: bool) -> Shader:
 
 def _takes_vectors(case: Matmul, abilities: Abilities) -> bool:
     if case.experts:
-        return case.n <= _MOST_VECTOR_COLUMNS and case.a != "bf16"
+        return case.n <= MOST_VECTOR_COLUMNS and case.a != "bf16"
     narrow = abilities.narrow_tiles and "coopmat2" in abilities.matrix_cores
-    most_columns = _MOST_VECTOR_COLUMNS_BESIDE_NARROW_TILES if narrow else _MOST_VECTOR_COLUMNS
+    most_columns = _MOST_VECTOR_COLUMNS_BESIDE_NARROW_TILES if narrow else MOST_VECTOR_COLUMNS
     return case.n == 1 or (case.n <= most_columns and case.batch == 1)
 
 
