@@ -64,7 +64,7 @@ def _require_room(job: Job, program: Program) -> None:
     name, launch = job.target.name, job.plan.launches[0]
 
     def attribute(key: str) -> int:
-        named = driver.api().CUfunction_attribute[f"CU_FUNC_ATTRIBUTE_{key}"]
+        named = getattr(driver.api().CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{key}")
         return int(driver.call("cuFuncGetAttribute", named, function(program, ENTRY)))
 
     require_within("blocks", launch.groups, _MOST_BLOCKS, name)

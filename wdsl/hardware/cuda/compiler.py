@@ -46,7 +46,7 @@ def compiled(text: str, options: Sequence[str], headers: Mapping[str, str] | Non
 
     Raises `BuildError`.
     """
-    every_option, included = ["-std=c++17", *options], dict(headers or {})
+    every_option, included = ["-std=c++17", "--no-cache", *options], dict(headers or {})
 
     def make() -> bytes:
         return msgspec.msgpack.encode(_compile(text, every_option, included))

@@ -27,7 +27,7 @@ def _describe(backend: str, index: int, uuid: str, versions: dict[str, str], fam
     device = driver.call("cuDeviceGet", index)
 
     def attribute(name: str) -> int:
-        key = driver.api().CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"]
+        key = getattr(driver.api().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(driver.call("cuDeviceGetAttribute", key, device))
 
     capability = 10 * attribute("COMPUTE_CAPABILITY_MAJOR") + attribute("COMPUTE_CAPABILITY_MINOR")
