@@ -59,6 +59,16 @@ def test_the_trials_find_the_arithmetic_of_each_shader(ggml_vulkan):
 
 
 @pytest.mark.usefixtures("disguised")
+def test_experts_with_a_bias():
+    (result,) = run("""
+        matmul t {
+          shape = 20x3x64; a = f16; b = f32; experts = 4; used = 2; bias = true
+          backend = ggml(device = webgpu)
+        }""")
+    assert (result.status, result.plan.kernel, result.plan.mul) == ("ok", "mul_mat_id_webgpu", "f32")
+
+
+@pytest.mark.usefixtures("disguised")
 def test_what_the_device_does_not_do_is_a_skip():
     stated, absent, repacked = run("""
         matmul t {
