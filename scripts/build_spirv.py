@@ -27,6 +27,7 @@ _SUMS = {"f32": (), "f64": ("REAL_F64",), "i32": ("REAL_I32",)}
 VARIANTS: dict[str, dict[str, tuple[str, ...]]] = {
     "pack": {"": ()},
     "quantize": {"": ()},
+    "sort": {"": ()},
     "probe_fragments": {"": ()},
     "reduce": _SUMS,
     "vector": {

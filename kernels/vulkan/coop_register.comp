@@ -3,10 +3,13 @@
 //
 // A step is 128 values of k. The order of k within it is free as long as B agrees, so each of the four lanes
 // that share a row takes one whole unit and decodes it an octet a round; pack.comp lays B out to match.
-// A subgroup multiplies SUBGROUP_M rows by all of the tile's columns.
+// A subgroup multiplies SUBGROUP_M rows by all of the tile's columns, in fragments of 8.
+//
+// In a routed product each column of B is packed by itself, and a tile gathers those of its slots.
 #extension GL_GOOGLE_include_directive : require
 #define HALF_LEVELS
 #include "include/problem.glsl"
+#include "include/tiles.glsl"
 #include "include/fragments.glsl"
 #include "include/operands.glsl"
 #include "include/coded.glsl"
@@ -23,6 +26,9 @@ layout(constant_id = 53) const bool SHARE_B = false;
 const uint STEPS = CEIL_DIV(K, 128), STACKED = TILE_M / SUBGROUP_M;
 const uint DOWN = SUBGROUP_M / 16, ACROSS = TILE_N / 8, ROWS = 2 * DOWN;
 const uint ROUND_CHUNKS = 4 * TILE_N, STAGE_CHUNKS = DEPTH * ROUND_CHUNKS;
+const uint STAGE_LOADS = CEIL_DIV(STAGE_CHUNKS, THREADS);
+// A stage is [round][fragment][lane]. If ROUTED it is [fragment][round][lane], so that its end can be left out.
+const uint ROUND_STRIDE = ROUTED ? 32 : ROUND_CHUNKS, FRAGMENT_STRIDE = ROUTED ? 32 * DEPTH : 32;
 
 shared uvec4 b_stages[SHARE_B ? 2 * STAGE_CHUNKS : 1];
 shared float slice_sums[SLICES > 1 ? SLICES * TILE_N * (TILE_M + 4) : 1];
@@ -30,32 +36,50 @@ shared float slice_sums[SLICES > 1 ? SLICES * TILE_N * (TILE_M + 4) : 1];
 Sums sums[DOWN][ACROSS];
 Unit units[ROWS], next_units[ROWS];
 uvec4 plain_a[DEPTH][ROWS];
-uvec4 own_b[DEPTH][ACROSS], next_stage[CEIL_DIV(STAGE_CHUNKS, THREADS)];
+uvec4 own_b[DEPTH][ACROSS], next_stage[STAGE_LOADS];
+// If ROUTED, where each of those loads lies in the first round.
+uint own_starts[ACROSS], stage_starts[STAGE_LOADS];
 
 Tile tile;
 uint lane_row, b_start;
 
 // Whatever lies past the end of k repeats the last values of A, and meets zeros in B or is never used.
 void fetch_units(uint step) {
-    UNROLLED(r, ROWS) next_units[r] = load_unit(tile.batch, lane_row + 8 * r, 4 * min(step, STEPS - 1) + LANE % 4);
+    UNROLLED(r, ROWS) next_units[r] = load_unit(tile.matrix, lane_row + 8 * r, 4 * min(step, STEPS - 1) + LANE % 4);
 }
 
 void fetch_plain(uint step, uint round) {
     uint chunk = min(16 * step + 4 * round + LANE % 4, CEIL_DIV(K, 8) - 1);
-    UNROLLED(r, ROWS) plain_a[round % DEPTH][r] = a_chunks[a_line_start(tile.batch, lane_row + 8 * r) / 8 + chunk];
+    UNROLLED(r, ROWS) plain_a[round % DEPTH][r] = a_chunks[a_line_start(tile.matrix, lane_row + 8 * r) / 8 + chunk];
 }
 
-uint round_start(uint step, uint round) { return b_start + (4 * min(step, STEPS - 1) + round) * ROUND_CHUNKS; }
+uint gathered_start(uint fragment, uint lane) {
+    return b_column(tile, 8 * fragment + lane / 4) * STEPS * 16 + lane % 4;
+}
+
+void find_columns() {
+    UNROLLED(i, STAGE_LOADS) stage_starts[i] = gathered_start(ITEM / 32 / DEPTH, ITEM % 32) + ITEM / 32 % DEPTH * 4;
+    UNROLLED(c, ACROSS) own_starts[c] = gathered_start(c, LANE);
+}
+
+uint round_start(uint step, uint round) {
+    uint rounds = 4 * min(step, STEPS - 1) + round;
+    return ROUTED ? 4 * rounds : b_start + rounds * ROUND_CHUNKS;
+}
 
 void fetch_own(uint step, uint round, uint c) {
-    own_b[round % DEPTH][c] = b_chunks[round_start(step, round) + 32 * c + LANE];
+    uint start = round_start(step, round);
+    own_b[round % DEPTH][c] = b_chunks[ROUTED ? start + own_starts[c] : start + 32 * c + LANE];
 }
 
-void fetch_stage(uint step, uint round) {
-    FOR_ITEMS(STAGE_CHUNKS) next_stage[i] = b_chunks[round_start(step, round) + ITEM];
+// This invocation's share of a stage's first `fragments`.
+#define FOR_STAGE(fragments) FOR_ITEMS(STAGE_CHUNKS) if (i * THREADS < (fragments) * 32 * DEPTH)
+
+void fetch_stage(uint step, uint round, uint fragments) {
+    FOR_STAGE(fragments) next_stage[i] = b_chunks[round_start(step, round) + (ROUTED ? stage_starts[i] : ITEM)];
 }
 
-void multiply_step(uint step) {
+void multiply_step(uint step, uint fragments) {
     uint next_step = step + SLICES;
     if (A_IS_CODED) {
         UNROLLED(r, ROWS) units[r] = next_units[r];
@@ -64,10 +88,10 @@ void multiply_step(uint step) {
     UNROLLED(round, 4) {
         uint step_ahead = round + DEPTH < 4 ? step : next_step, round_ahead = (round + DEPTH) % 4;
         uint stage = (DEPTH == 4 ? step : round / DEPTH) % 2 * STAGE_CHUNKS;
-        uint staged = stage + round % DEPTH * ROUND_CHUNKS + LANE;
+        uint staged = stage + round % DEPTH * ROUND_STRIDE + LANE;
         if (SHARE_B && round % DEPTH == 0) {
-            FOR_ITEMS(STAGE_CHUNKS) b_stages[stage + ITEM] = next_stage[i];
-            fetch_stage(step_ahead, round_ahead);
+            FOR_STAGE(fragments) b_stages[stage + ITEM] = next_stage[i];
+            fetch_stage(step_ahead, round_ahead, fragments);
             barrier();
         }
         uvec4 a[ROWS];
@@ -76,13 +100,27 @@ void multiply_step(uint step) {
             else a[r] = plain_a[round % DEPTH][r];
         }
         if (!A_IS_CODED) fetch_plain(step_ahead, round_ahead);
-        UNROLLED(c, ACROSS) {
-            uvec4 b = SHARE_B ? b_stages[staged + 32 * c] : own_b[round % DEPTH][c];
+        UNROLLED(c, ACROSS) if (c < fragments) {
+            uvec4 b = SHARE_B ? b_stages[staged + FRAGMENT_STRIDE * c] : own_b[round % DEPTH][c];
             UNROLLED(r, DOWN) sums[r][c] = multiply_add(uvec4(a[2 * r].xy, a[2 * r + 1].xy), b.xy, sums[r][c]);
             UNROLLED(r, DOWN) sums[r][c] = multiply_add(uvec4(a[2 * r].zw, a[2 * r + 1].zw), b.zw, sums[r][c]);
             if (!SHARE_B) fetch_own(step_ahead, round_ahead, c);
         }
     }
+}
+
+void multiply_steps(uint first_step, uint fragments) {
+    [[dont_unroll]] for (uint step = first_step; step < tile.end_step; step += SLICES) multiply_step(step, fragments);
+}
+
+// Few routed tiles are full. The loop has a copy for each quarter of the width, so that no test is left inside it.
+void multiply_slots(uint first_step) {
+    const uint ONE = CEIL_DIV(ACROSS, 4), TWO = CEIL_DIV(ACROSS, 2), THREE = CEIL_DIV(3 * ACROSS, 4);
+    uint fragments = CEIL_DIV(tile.slots, 8);
+    if (ONE < TWO && fragments <= ONE) multiply_steps(first_step, ONE);
+    else if (TWO < THREE && fragments <= TWO) multiply_steps(first_step, TWO);
+    else if (THREE < ACROSS && fragments <= THREE) multiply_steps(first_step, THREE);
+    else multiply_steps(first_step, ACROSS);
 }
 
 void store(uint slice) {
@@ -103,6 +141,7 @@ void store(uint slice) {
 
 void main() {
     tile = this_tile(STEPS);
+    if (is_spare(tile)) return;
     uint slice = SLICES == 1 ? 0 : SUBGROUP / STACKED, first_step = tile.first_step + slice;
     lane_row = tile.row + SUBGROUP % STACKED * SUBGROUP_M + LANE / 4;
     b_start = (tile.batch * CEIL_DIV(N, TILE_N) + tile.column / TILE_N) * STEPS * 4 * ROUND_CHUNKS;
@@ -110,9 +149,11 @@ void main() {
 
     if (A_IS_CODED) fetch_units(first_step);
     else UNROLLED(round, DEPTH) fetch_plain(first_step, round);
-    if (SHARE_B) fetch_stage(first_step, 0);
+    if (ROUTED) find_columns();
+    if (SHARE_B) fetch_stage(first_step, 0, ACROSS);
     else UNROLLED(round, DEPTH) UNROLLED(c, ACROSS) fetch_own(first_step, round, c);
     share_table();
-    [[dont_unroll]] for (uint step = first_step; step < tile.end_step; step += SLICES) multiply_step(step);
+    if (SORTED) multiply_slots(first_step);
+    else multiply_steps(first_step, ACROSS);
     store(slice);
 }

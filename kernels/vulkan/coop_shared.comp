@@ -5,6 +5,7 @@
 #extension GL_GOOGLE_include_directive : require
 #include "include/cooperative.glsl"
 #include "include/problem.glsl"
+#include "include/tiles.glsl"
 #include "include/operands.glsl"
 #include "include/chunks.glsl"
 #include "include/coded.glsl"
@@ -50,12 +51,12 @@ uvec4 next_a[A_LOADS], next_b[B_LOADS];
 void fetch(Tile tile, uint step) {
     FOR_ITEMS(A_ITEMS) {
         uint unit = step * STEP_UNITS + ITEM / TILE_M, chunk = step * STEP_CHUNKS + ITEM % STEP_CHUNKS;
-        if (A_IS_CODED) next_units[i] = load_unit(tile.batch, tile.row + ITEM % TILE_M, unit);
-        else next_a[i] = chunk_of_a(tile.batch, tile.row + ITEM / STEP_CHUNKS, chunk);
+        if (A_IS_CODED) next_units[i] = load_unit(tile.matrix, tile.row + ITEM % TILE_M, unit);
+        else next_a[i] = chunk_of_a(tile.matrix, tile.row + ITEM / STEP_CHUNKS, chunk);
     }
     FOR_ITEMS(B_ITEMS) {
         uint chunk = step * STEP_CHUNKS + ITEM % STEP_CHUNKS;
-        next_b[i] = chunk_of_b(tile.batch, tile.column + ITEM / STEP_CHUNKS, chunk);
+        next_b[i] = chunk_of_b(tile.batch, b_column(tile, ITEM / STEP_CHUNKS), chunk);
     }
 }
 
@@ -78,6 +79,7 @@ void wait_for_subgroup() {
 
 void main() {
     Tile tile = this_tile(CEIL_DIV(K, TILE_K));
+    if (is_spare(tile)) return;
     uint first_row = gl_SubgroupID % (TILE_M / SUBGROUP_M) * SUBGROUP_M;
     uint first_column = gl_SubgroupID / (TILE_M / SUBGROUP_M) * SUBGROUP_N;
     MatrixC sums[DOWN][ACROSS];

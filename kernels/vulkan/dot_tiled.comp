@@ -3,6 +3,7 @@
 // THREAD_N sums. Multiplies a block format by what quantize.comp wrote or, with REAL_I32, bytes by bytes.
 #extension GL_GOOGLE_include_directive : require
 #include "include/problem.glsl"
+#include "include/tiles.glsl"
 #include "include/operands.glsl"
 #include "include/chunks.glsl"
 #include "include/dots.glsl"
@@ -27,10 +28,11 @@ uvec4 next_a[A_LOADS][2];
 
 void fetch(Tile tile, uint first_unit) {
     FOR_ITEMS(A_ITEMS) UNROLLED(part, 2) {
-        next_a[i][part] = chunk_of_a(tile.batch, tile.row + ITEM % TILE_M, 2 * (first_unit + ITEM / TILE_M) + part);
+        next_a[i][part] = chunk_of_a(tile.matrix, tile.row + ITEM % TILE_M, 2 * (first_unit + ITEM / TILE_M) + part);
     }
     FOR_ITEMS(B_ITEMS) UNROLLED(part, 2) {
-        next_b[i][part] = chunk_of_b(tile.batch, tile.column + ITEM % TILE_N, 2 * (first_unit + ITEM / TILE_N) + part);
+        uint column = b_column(tile, ITEM % TILE_N);
+        next_b[i][part] = chunk_of_b(tile.batch, column, 2 * (first_unit + ITEM / TILE_N) + part);
     }
 }
 
@@ -45,10 +47,10 @@ Unit next_a[A_LOADS];
 
 void fetch(Tile tile, uint first_unit) {
     FOR_ITEMS(A_ITEMS) {
-        next_a[i] = load_unit(tile.batch, tile.row + ITEM % TILE_M, first_unit + ITEM / TILE_M);
+        next_a[i] = load_unit(tile.matrix, tile.row + ITEM % TILE_M, first_unit + ITEM / TILE_M);
     }
     FOR_ITEMS(B_ITEMS) UNROLLED(part, 3) {
-        uint unit = first_unit + ITEM / TILE_N, column = min(tile.column + ITEM % TILE_N, N - 1);
+        uint unit = first_unit + ITEM / TILE_N, column = min(b_column(tile, ITEM % TILE_N), N - 1);
         next_b[i][part] = unit < UNITS ? b_chunks[((tile.batch * UNITS + unit) * 3 + part) * N + column] : uvec4(0);
     }
 }
@@ -99,6 +101,7 @@ void multiply(uint sub_block, uint first_row, uint first_column) {
 
 void main() {
     Tile tile = this_tile(CEIL_DIV(K, TILE_K));
+    if (is_spare(tile)) return;
     uvec2 lane = lane_in_tile(ROW_LANES, COLUMN_LANES);
     UNROLLED(r, THREAD_M) UNROLLED(c, THREAD_N) sums[r][c] = Sum(0);
 

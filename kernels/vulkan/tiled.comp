@@ -3,6 +3,7 @@
 // to registers; an invocation keeps THREAD_M by THREAD_N sums. Plain operands are read in any layout.
 #extension GL_GOOGLE_include_directive : require
 #include "include/problem.glsl"
+#include "include/tiles.glsl"
 #include "include/operands.glsl"
 #include "include/octets.glsl"
 #include "include/coded.glsl"
@@ -31,16 +32,16 @@ uvec2 place(uint item, uint lines, uint k_stride) {
 
 void fetch(Tile tile, uint unit) {
     if (A_IS_CODED) {
-        FOR_ITEMS(TILE_M) next_units[i] = load_unit(tile.batch, tile.row + ITEM, unit);
+        FOR_ITEMS(TILE_M) next_units[i] = load_unit(tile.matrix, tile.row + ITEM, unit);
     } else {
         FOR_ITEMS(4 * TILE_M) {
             uvec2 at = place(ITEM, TILE_M, A_K_STRIDE);
-            next_a[i] = octet_of_a(a_line_start(tile.batch, tile.row + at.x), 4 * unit + at.y);
+            next_a[i] = octet_of_a(a_line_start(tile.matrix, tile.row + at.x), 4 * unit + at.y);
         }
     }
     FOR_ITEMS(4 * TILE_N) {
         uvec2 at = place(ITEM, TILE_N, B_K_STRIDE);
-        next_b[i] = octet_of_b(b_line_start(tile.batch, tile.column + at.x), 4 * unit + at.y);
+        next_b[i] = octet_of_b(b_line_start(tile.batch, b_column(tile, at.x)), 4 * unit + at.y);
     }
 }
 
@@ -76,6 +77,7 @@ void share() {
 
 void main() {
     Tile tile = this_tile(UNITS);
+    if (is_spare(tile)) return;
     uvec2 lane = lane_in_tile(ROW_LANES, COLUMN_LANES);
     Real4 sums[THREAD_M / 4][THREAD_N];
     UNROLLED(r, THREAD_M / 4) UNROLLED(c, THREAD_N) sums[r][c] = Real4(0);

@@ -5,6 +5,7 @@
 #extension GL_GOOGLE_include_directive : require
 #define READS_STAY_WITHIN_K
 #include "include/problem.glsl"
+#include "include/tiles.glsl"
 #include "include/operands.glsl"
 #include "include/octets.glsl"
 #include "include/coded.glsl"
@@ -28,9 +29,9 @@ const uint ITEM_VALUES = 16;
 
 void multiply(Tile tile, uint first_row, uint chunk) {
     uvec4 a[ROWS];
-    UNROLLED(r, ROWS) a[r] = chunk_of_a(tile.batch, first_row + r * ROW_LANES, chunk);
+    UNROLLED(r, ROWS) a[r] = chunk_of_a(tile.matrix, first_row + r * ROW_LANES, chunk);
     UNROLLED(c, TILE_N) {
-        uvec4 b = chunk_of_b(tile.batch, tile.column + c, chunk);
+        uvec4 b = chunk_of_b(tile.batch, b_column(tile, c), chunk);
         UNROLLED(r, ROWS) sums[r][c] = add_dots(sums[r][c], a[r], b);
     }
 }
@@ -41,9 +42,9 @@ const uint ITEM_VALUES = 32;
 
 void multiply(Tile tile, uint first_row, uint unit) {
     Unit weights[ROWS];
-    UNROLLED(r, ROWS) weights[r] = load_unit(tile.batch, first_row + r * ROW_LANES, unit);
+    UNROLLED(r, ROWS) weights[r] = load_unit(tile.matrix, first_row + r * ROW_LANES, unit);
     UNROLLED(c, TILE_N) {
-        Quantized b = quantize_unit(b_line_start(tile.batch, tile.column + c), unit);
+        Quantized b = quantize_unit(b_line_start(tile.batch, b_column(tile, c)), unit);
         ivec2 biases = -int(BYTE_BIAS) * b.sums;
         UNROLLED(r, ROWS) {
             ivec2 dots;
@@ -72,11 +73,11 @@ Real add_products(Real sum, Real4 left, Real4 right) {
 
 void multiply_unit(Tile tile, uint first_row, uint unit) {
     Unit weights[ROWS];
-    UNROLLED(r, ROWS) weights[r] = load_unit(tile.batch, first_row + r * ROW_LANES, unit);
+    UNROLLED(r, ROWS) weights[r] = load_unit(tile.matrix, first_row + r * ROW_LANES, unit);
     UNROLLED(part, 2) UNROLLED(c, TILE_N) {
         Real4 b[4];
         UNROLLED(i, 2) {
-            Octet octet = octet_of_b(b_line_start(tile.batch, tile.column + c), 4 * unit + 2 * part + i);
+            Octet octet = octet_of_b(b_line_start(tile.batch, b_column(tile, c)), 4 * unit + 2 * part + i);
             b[2 * i] = Real4(octet.low);
             b[2 * i + 1] = Real4(octet.high);
         }
@@ -92,9 +93,9 @@ void multiply_unit(Tile tile, uint first_row, uint unit) {
 
 void multiply_octet(Tile tile, uint first_row, uint octet) {
     Octet a[ROWS];
-    UNROLLED(r, ROWS) a[r] = octet_of_a(a_line_start(tile.batch, first_row + r * ROW_LANES), octet);
+    UNROLLED(r, ROWS) a[r] = octet_of_a(a_line_start(tile.matrix, first_row + r * ROW_LANES), octet);
     UNROLLED(c, TILE_N) {
-        Octet b = octet_of_b(b_line_start(tile.batch, tile.column + c), octet);
+        Octet b = octet_of_b(b_line_start(tile.batch, b_column(tile, c)), octet);
         UNROLLED(r, ROWS) {
             sums[r][c] = add_products(sums[r][c], Real4(a[r].low), Real4(b.low));
             sums[r][c] = add_products(sums[r][c], Real4(a[r].high), Real4(b.high));
@@ -133,6 +134,7 @@ void reduce_and_store(Tile tile, uint row_lane, uint k_lane) {
 
 void main() {
     Tile tile = this_tile(CEIL_DIV(K, ITEM_VALUES));
+    if (is_spare(tile)) return;
     uint row_lane = gl_LocalInvocationID.x % ROW_LANES, k_lane = gl_LocalInvocationID.x / ROW_LANES;
     share_table();
     UNROLLED(r, ROWS) UNROLLED(c, TILE_N) sums[r][c] = Real(0);

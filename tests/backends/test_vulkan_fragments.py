@@ -1,6 +1,7 @@
 """The register kernel and its probe, on any device: `vulkan/fragments.glsl` plays the matrix unit."""
 
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,9 @@ from msgspec.structs import replace
 from scripts import build_spirv
 from tests.cases import matmul
 from tests.harness import assert_correct, missing, target_of
+from tests.layers import saved_ids
 from wdsl.model import Backend
+from wdsl.model.routing import Counts
 from wdsl.model.target import CoopConfiguration
 
 
@@ -22,7 +25,9 @@ def build(tmp_path_factory):
 
     kernels = shutil.copytree(build_spirv.KERNELS, tmp_path_factory.mktemp("kernels") / "vulkan")
     shutil.copy(Path(__file__).parent / "vulkan" / "fragments.glsl", kernels / "include")
-    return lambda stem, *macros: spirv.parse(build_spirv.compile_shader(kernels / f"{stem}.comp", macros))
+    return cache(
+        lambda stem, *macros: spirv.parse(build_spirv.compile_shader(kernels / f"{stem}.comp", macros))
+    )
 
 
 @pytest.fixture
@@ -62,4 +67,27 @@ def test_the_probe_tells_one_mapping_from_another(build):
 def test_the_register_kernel(target, a, k, changes):
     params = {"tile_m": 32, "tile_n": 8, "subgroup_m": 16, "slices": 1, "split_k": 1} | changes
     case = matmul(47, 19, k, a, backend=Backend("vulkan", params=params), batch=2)
+    assert assert_correct(case, target=target).kernel == "coop_register"
+
+
+def routed(a, n, k, changes, **fields):
+    params = {"tile_m": 32, "tile_n": 8, "subgroup_m": 16, "slices": 1, "split_k": 1} | changes
+    backend = Backend("vulkan", path="coopmat", params=params)
+    return matmul(40, n, k, a, backend=backend, experts=5, used=2, bias=True, activation="silu", **fields)
+
+
+def test_a_routed_tile_of_each_width(target):
+    case = routed("mxfp4", 41, 160, {"tile_n": 32, "depth": 2}, routing=Counts((41, 3, 21, 17, 0)))
+    assert assert_correct(case, target=target).kernel == "coop_register"
+
+
+@pytest.mark.parametrize(
+    ("a", "n", "k", "changes"),
+    [
+        ("q4_K", 19, 512, {"share_b": 0, "depth": 2, "slices": 2}),
+        ("f16", 2, 301, {"share_b": 1, "depth": 4, "split_k": 2}),
+    ],
+)
+def test_the_register_kernel_gathers_its_columns(target, a, n, k, changes, tmp_path):
+    case = routed(a, n, k, changes, b_per="slot", routing=saved_ids(tmp_path, n, 2, 5))
     assert assert_correct(case, target=target).kernel == "coop_register"

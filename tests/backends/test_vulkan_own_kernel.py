@@ -2,13 +2,15 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
 
 from tests.cases import matmul
-from tests.harness import checks, missing, target_of
+from tests.harness import checks, job_for, missing, target_of
+from tests.layers import saved_ids
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.resources import bundled
 from wdsl.catalog import read_manifest
@@ -160,4 +162,35 @@ def test_stripped_or_broken_spirv_is_refused(directory):
         faults(directory)
     (directory / "mine.spv").write_bytes(b"not a module")
     with pytest.raises(InputError, match="is not SPIR-V"):
+        faults(directory)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"experts": 5, "used": 2, "bias": True, "activation": "relu"},
+        {"experts": 5, "used": 2, "b_per": "slot"},
+        {"batch": 4, "a_batch": 2, "bias": True},
+        {},
+    ],
+)
+def test_a_row_gets_the_tensors_and_sizes_of_what_it_supports(directory, fields):
+    for name in ("layer.toml", "layer.comp"):
+        shutil.copy(Path(__file__).parent / "vulkan" / name, directory)
+    routing = {"routing": saved_ids(directory, 9, 2, 5)} if "experts" in fields else {}
+    case = matmul(7, 9, 20, backend=Backend("vulkan", kernel="layer.toml"), **fields | routing)
+    _, exact, bounded = checks(job_for(case, directory=directory))
+    assert (exact.fault, bounded.fault) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("binding = 2", "binding = 3", "only bindings 0"),
+        ("uint ldc = 1", "uint ldc = 1;\nlayout(constant_id = 9) const uint experts = 1", "`experts`"),
+    ],
+)
+def test_a_row_that_supports_nothing_more_gets_nothing_more(directory, old, new, message):
+    edit(directory / "vulkan.comp", old, new)
+    with pytest.raises(InputError, match=message):
         faults(directory)

@@ -11,11 +11,13 @@ import pytest
 from scripts import build_spirv
 from tests.cases import matmul
 from tests.harness import missing
+from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
 from wdsl.formats.repacking.vulkan import CodedLayout
 from wdsl.hardware.vulkan import spirv
 from wdsl.hardware.vulkan.requirements import features_of
 from wdsl.model import Backend, Target
+from wdsl.model.routing import Balanced, Skewed
 from wdsl.planning.lower import coop_shapes, lower
 
 TARGETS = {
@@ -26,6 +28,8 @@ H100 = TARGETS["saved_h100"]
 CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
 SHAPES = [(4096, 1, 14336), (1024, 3, 4096), (4096, 8, 4096), (14336, 32, 4096), (1536, 77, 8960)]
 SHAPES += [(4096, 488, 4096), (5120, 300, 13824), (1, 1, 256), (3, 5000, 256)]
+ROUTED = [((768, n, 2048), {"experts": 128, "used": 8, "routing": Skewed(1.0)}) for n in (1, 8, 32, 512)]
+ROUTED += [((256, 300, 512), {"experts": 896, "used": 16})]
 
 
 def shared_bytes(step):
@@ -35,6 +39,8 @@ def shared_bytes(step):
     word = 8 if "f64" in variant else 4
     table = 1024 * c.get("table_copies", 1) if c.get("has_table") else 4
     lines = c.get("tile_m", 0) + c["tile_n"]
+    if family == "sort":
+        return 8 * (c["experts"] + 1) + 4
     if family == "vector":
         return table + c["threads"] // c["row_lanes"] * (c["tile_m"] * c["tile_n"] + 1) * word
     if family == "tiled":
@@ -57,9 +63,10 @@ def shared_bytes(step):
 def test_every_pass_fits_the_device(name, a):
     target = TARGETS[name]
     paths = [None, "scalar", *(["int_dot"] if a in (*CODED, "i8") else [])]
-    for shape in SHAPES:
+    for shape, fields in [*((shape, {}) for shape in SHAPES), *ROUTED]:
         for path in paths:
-            for step in lower(matmul(*shape, a, backend=Backend("vulkan", path=path)), target).launches:
+            case = matmul(*shape, a, backend=Backend("vulkan", path=path), **fields)
+            for step in lower(case, target).launches:
                 assert step.constants["threads"] <= target.limits["invocations"], (shape, step)
                 assert shared_bytes(step) <= target.limits["shared_bytes"], (shape, step)
                 module = spirv.bundled_module(step.kernel)
@@ -123,6 +130,32 @@ def test_only_operands_that_need_it_are_packed():
 
     assert modules() == ["coop_shared.bf16_f32"]
     assert modules(layout="nt") == modules(pad=1) == ["pack", "pack", "coop_shared.bf16_f32"]
+
+
+@pytest.mark.parametrize(
+    ("n", "tile_n", "passes"),
+    [
+        (1, 1, ["vector"]),
+        (8, 1, ["vector"]),
+        (64, 8, ["sort", "pack", "coop_register"]),
+        (1024, 64, ["sort", "pack", "coop_register"]),
+    ],
+)
+def test_tiles_suit_an_experts_tokens_and_b_is_packed_once_beside_the_sort(n, tile_n, passes):
+    plan = lower(
+        matmul(768, n, 2048, "q4_K", backend="vulkan", experts=128, used=8, routing=Balanced()), H100
+    )
+    assert plan.params["tile_n"] == tile_n
+    assert [(step.kernel.partition(".")[0], step.waits) for step in plan.launches] == [
+        (name, name != "pack") for name in passes
+    ]
+    assert plan.scratch.get("packed b", 0) == 2 * n * 2048 * ("pack" in passes)
+
+
+def test_more_experts_than_the_sort_can_count_are_a_skip_with_the_limit():
+    case = matmul(8, 4000, 32, backend="vulkan", experts=7000, used=8, routing=Balanced())
+    with pytest.raises(UnavailableError, match="sort of 6,142 experts, not of 7,000"):
+        lower(case, H100)
 
 
 @pytest.mark.parametrize("a", CODED)

@@ -2,9 +2,9 @@
 // Where the case's own are not like that, pack.comp has made them so. Chunks past the end are zeros.
 #define CHUNK_VALUES(type) (16 / BYTES_OF(type))
 
-uvec4 chunk_of_a(uint batch, uint row, uint chunk) {
+uvec4 chunk_of_a(uint matrix, uint row, uint chunk) {
     if (PAST_K(chunk, CEIL_DIV(K, CHUNK_VALUES(A_TYPE)))) return uvec4(0);
-    return a_chunks[a_line_start(batch, row) / CHUNK_VALUES(A_TYPE) + chunk];
+    return a_chunks[a_line_start(matrix, row) / CHUNK_VALUES(A_TYPE) + chunk];
 }
 
 uvec4 chunk_of_b(uint batch, uint column, uint chunk) {

@@ -30,10 +30,10 @@ struct Unit {
 };
 
 // Rows and units past the edge repeat the last one.
-Unit load_unit(uint batch, uint row, uint unit) {
+Unit load_unit(uint matrix, uint row, uint unit) {
     const uint PANELS = CEIL_DIV(M, PANEL_ROWS);
     if (M % TILE_M != 0) row = min(row, M - 1);
-    uint panel = batch * PANELS + row / PANEL_ROWS, line = row % PANEL_ROWS;
+    uint panel = matrix * PANELS + row / PANEL_ROWS, line = row % PANEL_ROWS;
     unit = min(unit, UNITS - 1);
     uint at = (panel * UNITS + unit - unit % UNIT_GROUP) * PANEL_ROWS + line * UNIT_GROUP + unit % UNIT_GROUP;
     uint block = BLOCK_UNITS == 1 ? at : (panel * (UNITS / BLOCK_UNITS) + unit / BLOCK_UNITS) * PANEL_ROWS + line;

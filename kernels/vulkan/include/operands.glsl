@@ -17,8 +17,8 @@ layout(binding = 1) readonly buffer B8 { uvec2 b_pairs[]; };
 layout(binding = 1) readonly buffer B4 { uint b_words[]; };
 
 // Lines past the edge repeat the last one: their sums are never stored.
-uint a_line_start(uint batch, uint row) {
-    return batch * A_BATCH_STRIDE + (M % TILE_M == 0 ? row : min(row, M - 1)) * A_LINE_STRIDE;
+uint a_line_start(uint matrix, uint row) {
+    return matrix * A_BATCH_STRIDE + (M % TILE_M == 0 ? row : min(row, M - 1)) * A_LINE_STRIDE;
 }
 
 uint b_line_start(uint batch, uint column) {

@@ -1,4 +1,4 @@
-// The sizes of the product and the share of it that falls to this workgroup.
+// The sizes of the product and what every shader needs. N counts the columns of B.
 // The host sets specialization constants by name, so their ids only have to differ.
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_16bit_storage : require
@@ -56,33 +56,9 @@ const uint UNITS = CEIL_DIV(K, 32);
 #define Real4 vec4
 #endif
 
-struct Tile {
-    uint row, column, batch, split;
-    uint first_step, end_step;
-};
-
 uint group_index() { return first_group + gl_WorkGroupID.x; }
 
 uint invocation_index() { return group_index() * THREADS + gl_LocalInvocationID.x; }
-
-// `steps` is the length of the whole loop over k. Tiles go in bands of 8 along n, so that the workgroups
-// that run together share both operands in the cache.
-Tile this_tile(uint steps) {
-    const uint BAND = 8, DOWN = CEIL_DIV(M, TILE_M), ACROSS = CEIL_DIV(N, TILE_N);
-    uint place = group_index() % (DOWN * ACROSS), layer = group_index() / (DOWN * ACROSS);
-    uint band = place / (BAND * DOWN), within = place % (BAND * DOWN);
-    uint width = ACROSS <= BAND ? ACROSS : min(BAND, ACROSS - band * BAND);
-    uint split = layer % SPLIT_K, share = CEIL_DIV(steps, SPLIT_K);
-    return Tile(within / width * TILE_M, (band * BAND + within % width) * TILE_N, layer / SPLIT_K, split,
-                split * share, min(steps, (split + 1) * share));
-}
-
-// This invocation's place in a grid of lanes. Any 32 neighbours cover 8 by 4 of it, so that they read
-// little of either tile.
-uvec2 lane_in_tile(uint row_lanes, uint column_lanes) {
-    uint near = min(row_lanes, 8u), thread = gl_LocalInvocationID.x;
-    return uvec2(thread % near + thread / (near * column_lanes) * near, thread / near % column_lanes);
-}
 
 uint bf16_bits(float value) {
     uint bits = floatBitsToUint(value);

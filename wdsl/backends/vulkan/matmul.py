@@ -1,5 +1,7 @@
 """Prepares a matmul plan: our bundled shaders, or one under the public contract."""
 
+from msgspec.structs import replace
+
 from wdsl.backends.on_device import Layout, closed_on_error, launching
 from wdsl.backends.vulkan import own_kernel
 from wdsl.formats.repacking.vulkan import CodedLayout
@@ -15,24 +17,27 @@ def prepare(job: Job) -> Runnable:
 
 
 def _own(job: Job, case: Matmul, device: Device) -> Runnable:
-    adapter, module = device.device.adapter, own_kernel.load(job)
+    supports = own_kernel.supports(job)
+    adapter, module = device.device.adapter, own_kernel.load(job, supports)
     own_kernel.require_grid(job, adapter)
-    constants = own_kernel.constants(job, case, module)
+    constants = own_kernel.constants(job, case, module, supports)
     own_kernel.require_group_size(job, adapter, module.group_size(constants), module.cooperative)
-    return launching(job.with_plan(kernel_sha256=sha256([module])), device, [device.build(module, constants)])
+    launch = replace(job.plan.launches[0], arguments=own_kernel.buffers(case, supports))
+    job = job.with_plan(kernel_sha256=sha256([module]), launches=(launch,))
+    return launching(job, device, [device.build(module, constants)])
 
 
 def _bundled(job: Job, case: Matmul, device: Device) -> Runnable:
-    launches, modules, pipelines, layouts = job.plan.launches, [], [], {}
+    launches, layouts = job.plan.launches, {}
     for launch in launches:
-        modules.append(bundled_module(launch.kernel))
-        pipelines.append(device.build(modules[-1], launch.constants))
-        if (
-            "panel_rows" in launch.constants
-        ):  # The product reads a block format, in the layout that it states.
+        if "panel_rows" in launch.constants:  # The product states the layout of its block format.
             panel_rows, unit_group = (int(launch.constants[name]) for name in ("panel_rows", "unit_group"))
-            coded = CodedLayout(case.a, case.batch, case.m, case.k, panel_rows, unit_group)
+            coded = CodedLayout(case.a, case.a_matrices, case.m, case.k, panel_rows, unit_group)
+            # The planes' offsets are constants of 32 bits, so the size is checked before anything is built.
+            device.fitted_size("a", coded.size)
             layouts["a"] = Layout(coded.size, coded.repack)
+    modules = [bundled_module(launch.kernel) for launch in launches]
+    pipelines = [device.build(module, each.constants) for module, each in zip(modules, launches, strict=True)]
     details = {"passes": ", ".join(launch.kernel for launch in launches)}
     return launching(
         job.with_plan(kernel_sha256=sha256(modules), details=details), device, pipelines, layouts

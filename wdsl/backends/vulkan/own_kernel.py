@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 from wdsl.base.diagnostics import series
@@ -16,13 +17,27 @@ from wdsl.hardware import code_files
 from wdsl.hardware.vulkan import spirv
 from wdsl.hardware.vulkan.discovery import Adapter
 from wdsl.hardware.vulkan.requirements import require_support
-from wdsl.model import Constants, Job, Matmul
+from wdsl.model import Case, Constants, Job, Matmul
+from wdsl.planning.families.vulkan_passes import ACTIVATION_CODES
+from wdsl.planning.lower import manifest_for
 
 _COMPILERS = ("glslang", "glslangValidator")
 _NAMED_FILE = re.compile(r'^(?:#line \d+ "(.+)"|ERROR: (.+?):\d+: )', re.MULTILINE)
 
 
-def load(job: Job) -> spirv.Module:
+def supports(job: Job) -> tuple[str, ...]:
+    """Give the later fields that the kernel's row lists. Only those add bindings and constants."""
+    rows = manifest_for(job.case.backend, job.locate).kernels
+    return next(row.supports for row in rows if row.name == job.plan.kernel)
+
+
+def buffers(case: Case, supported: Sequence[str]) -> tuple[str, ...]:
+    """Give each binding's buffer. `a` stands in for the supported tensors that the case lacks."""
+    lacking = [name for name in ("experts", "bias") if name in supported and not getattr(case, name)]
+    return (*case.tensors, *["a"] * len(lacking))
+
+
+def load(job: Job, supported: Sequence[str] = ()) -> spirv.Module:
     source = job.kernel_file
     try:
         code = source.read_bytes()
@@ -37,7 +52,8 @@ def load(job: Job) -> spirv.Module:
         raise InputError(f"{source} is not SPIR-V: {error}") from None
     if "main" not in module.compute_entry_points:
         raise InputError(f"{source} has no compute entry point named `main`")
-    bindings = [f"{place} ({name})" for place, name in enumerate(job.case.tensors)]
+    names = zip_longest(job.case.tensors, buffers(job.case, supported), fillvalue="not in this case")
+    bindings = [f"{place} ({name})" for place, (name, _) in enumerate(names)]
     if module.descriptor_sets - {0} or module.bindings - set(range(len(bindings))):
         raise InputError(f"{source} may use only bindings {series(bindings, 'and')} of set 0")
     if not module.only_storage_buffers:
@@ -78,12 +94,14 @@ def require_group_size(job: Job, adapter: Adapter, size: Sequence[int], cooperat
         )
 
 
-def constants(job: Job, case: Matmul, module: spirv.Module) -> Constants:
+def constants(job: Job, case: Matmul, module: spirv.Module, supported: Sequence[str]) -> Constants:
     """A constant that nothing sets is refused: a misspelt one would keep its default in silence."""
     values = {
         name: getattr(case, name) for name in ("m", "n", "k", "batch", "lda", "ldb", "ldc", "alpha", "beta")
     }
     values |= {"a_transposed": case.layout[0] == "t", "b_transposed": case.layout[1] == "t"}
+    for field in supported:
+        values |= _later_constants(case).get(field, {})
     values |= {"subgroup_size": job.target.limits["subgroup_size"]}
     values |= zip(("coop_m", "coop_n", "coop_k"), job.plan.coop or (), strict=False)
     values |= zip(spirv.GROUP_SIZE_NAMES, job.plan.group_size, strict=False)
@@ -97,6 +115,17 @@ def constants(job: Job, case: Matmul, module: spirv.Module) -> Constants:
             )
             raise InputError(f"{job.kernel_file.name}: nothing sets the constant `{name}`; it needs {setter}")
     return values
+
+
+def _later_constants(case: Matmul) -> dict[str, Constants]:
+    """Give the constants that each field under `supports` brings."""
+    columns = {"b_columns": case.b_columns, "c_columns": case.c_columns}
+    return {
+        "experts": {"experts": case.experts or 0, "used": case.used or 0, **columns},
+        "bias": {"has_bias": case.bias},
+        "activation": {"activation": ACTIVATION_CODES[case.activation]},
+        "a_batch": {"a_batch": case.a_batch},
+    }
 
 
 def _compile(source: Path) -> bytes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from wdsl.base.arrays import Array, in_threads
 from wdsl.base.sizes import round_up
-from wdsl.formats import BLOCK_FORMATS, codec
+from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
 from wdsl.formats.planes import Planes
 from wdsl.formats.repacking import packing
 from wdsl.formats.table import Coding
@@ -65,10 +65,10 @@ class CodedLayout:
         }
 
     def repack(self, data: Array) -> Array:
-        """Repack ggml's bytes for the whole batch into a new array of `size` bytes."""
+        """Repack ggml's bytes for the whole batch into a new array of `size` bytes. Rows may be padded."""
         packed = np.zeros(self.size, np.uint8)
         part_rows = max(1, _PART_VALUES // (self.k * self.panel_rows)) * self.panel_rows
-        matrices = data.reshape(self.batch, self.rows, -1)
+        matrices = data.reshape(self.batch, self.rows, -1)[..., : storage_bytes(self.format, self.k)]
 
         def repack_part(part: tuple[int, int]) -> None:
             batch, first = part

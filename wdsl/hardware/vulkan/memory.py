@@ -49,14 +49,19 @@ class VulkanMemory(Scope):
             mapped = vk.vkMapMemory(self.device.handle, memory, 0, _STAGING_BYTES, 0)
         return buffer, np.frombuffer(mapped, np.uint8)
 
-    def allocate(self, what: str, size_bytes: int, copies: int = 1) -> list[Span]:
-        """The copies share buffers, since a device may allow few allocations."""
+    def fitted_size(self, what: str, size_bytes: int) -> int:
+        """Give the size of the span that holds so many bytes, or skip the case if no buffer does."""
         target = self.target
         size, limit = round_up(max(size_bytes, 1), _ALIGNMENT), target.limits["buffer_bytes"]
         if size > limit:
             raise UnavailableError(
                 f"{what} takes {size:,} bytes, and a buffer on {target.name} holds at most {limit:,}"
             )
+        return size
+
+    def allocate(self, what: str, size_bytes: int, copies: int = 1) -> list[Span]:
+        """The copies share buffers, since a device may allow few allocations."""
+        size, limit = self.fitted_size(what, size_bytes), self.target.limits["buffer_bytes"]
         spans: list[Span] = []
         while together := min(copies - len(spans), limit // size):
             buffer, _ = self._buffer(together * size, (_DEVICE_LOCAL,))
