@@ -72,7 +72,7 @@ class PythonMatmul:
             self._calls = HostLoop(self._arrays, lambda copy: products[copy](), len(products))
         else:
             self._calls = Replay(self._arrays.stream, lambda copy: products[copy](), len(products))
-            self._prepare_replay(self._calls)
+            self._prepare_replay(self._calls, operands)
         self._is_first_load = False
 
     def overwrite(self, **operands: Array) -> None:
@@ -136,7 +136,7 @@ class PythonMatmul:
             )
         return product
 
-    def _prepare_replay(self, replay: Replay) -> None:
+    def _prepare_replay(self, replay: Replay, operands: Operands) -> None:
         """A first call may compile, tune or allocate, so each copy has one before anything is captured."""
         replay.run_uncaptured(self.plan.copies)
         if not is_array(replay.returned):
@@ -144,10 +144,11 @@ class PythonMatmul:
                 f"{self._call}'s callable returned {type(replay.returned).__name__}; on a GPU it must return "
                 "an array of PyTorch or CuPy"
             )
+        if not self._is_first_load:
+            return
         # The set-up may have changed b, so it is read back.
-        if self._is_first_load and (
-            reason := capture.obstacle(replay, self.read("b"), lambda b: self.overwrite(b=b))
-        ):
+        inputs = {name: operands[name] for name in self._inputs} | {"b": self.read("b")}
+        if reason := capture.obstacle(replay, inputs, self._case.a_matrices, self.overwrite):
             self._note("uncaptured", reason)
 
     def _result(self) -> Array:
