@@ -106,5 +106,9 @@ class Arrays:
 
 @cache
 def _stream(index: int) -> Any:
-    """The default stream cannot be captured. PyTorch keeps memory for each stream, so all cases share one."""
-    return library("torch").cuda.Stream(index)
+    """The default stream cannot be captured. PyTorch keeps memory for each stream, so all cases share one.
+
+    It is not one of PyTorch's own, as `torch.cuda.Stream()` hands the same 32 out again and again.
+    """
+    stream = driver.call("cuStreamCreate", driver.api().CUstream_flags.CU_STREAM_NON_BLOCKING)
+    return library("torch").cuda.ExternalStream(int(stream), index)
