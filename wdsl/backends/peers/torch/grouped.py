@@ -17,6 +17,8 @@ class GroupedProducts(Products):
         case, weights = self.case, matrices["a"].mT
         columns = matrices["sorted b"] = matrices["b"].new_zeros(case.c_columns, case.k)
         ends = matrices["ends"] = matrices["ids"].new_full((case.a_matrices,), case.c_columns)
+        # A tensor that is made after a capture may lie where that graph keeps its temporary ones.
+        matrices["order"] = self.torch.arange(case.c_columns, device=ends.device)
         self.plan = replace(
             self.plan, details={"function": "torch.nn.functional.grouped_mm", "untimed": _UNTIMED}
         )
@@ -31,7 +33,7 @@ class GroupedProducts(Products):
             self.calls.returned = None
         for matrices in self.matrices if operands.keys() & {"b", "ids"} else ():
             ids = matrices["ids"].flatten().long().clamp(UNUSED, case.a_matrices - 1) % (case.a_matrices + 1)
-            order = matrices["order"] = ids.argsort(stable=True)
+            order = matrices["order"].copy_(ids.argsort(stable=True))
             matrices["sorted b"].copy_(matrices["b"][0].T[order // (case.c_columns // case.b_columns)])
             matrices["ends"].copy_(ids.bincount(minlength=case.a_matrices + 1).cumsum(0)[:-1])
         self.arrays.wait()
