@@ -71,6 +71,12 @@ def test_what_pytorch_refuses_is_a_skip():
         assert_correct(matmul(17, 33, 65, "f8_e4m3", backend=Backend("torch", device="cuda")))
 
 
+def test_what_a_graph_cannot_capture_is_a_skip():
+    case = matmul(72, 21, 136, "f16", c="f16", experts=7, used=3, backend=Backend("torch", device="cuda"))
+    with pytest.raises(UnavailableError, match="cannot capture"):
+        assert_correct(case)
+
+
 def test_a_device_that_the_build_lacks_says_how_to_get_it():
     from wdsl.backends.peers import torch
 

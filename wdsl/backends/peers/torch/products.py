@@ -7,6 +7,7 @@ from typing import Any
 from wdsl.backends.on_device import OnDevice, closed_on_error
 from wdsl.base.errors import UnavailableError
 from wdsl.hardware import frameworks
+from wdsl.hardware.cuda.graphs import Replay
 from wdsl.hardware.frameworks.calls import warmed_up
 from wdsl.hardware.frameworks.torch import Arrays
 from wdsl.model import Job, Matmul
@@ -31,6 +32,7 @@ class Products(OnDevice[Any], ABC):
                 self.calls = warmed_up(self.arrays, lambda copy: products[copy](), len(products))
             except (RuntimeError, ValueError) as error:  # It checks types, shapes and strides only in a call.
                 raise UnavailableError(f"PyTorch refuses it: {str(error).splitlines()[0]}") from None
+            self._require_capture()
         self.timer = self.calls.run
 
     @abstractmethod
@@ -41,6 +43,19 @@ class Products(OnDevice[Any], ABC):
         self.calls.close()
         self.matrices.clear()
         super().close()
+
+    def _require_capture(self) -> None:
+        """Where `grouped_mm` has no kernel, it reads the experts' ends back and loops over them."""
+        if not isinstance(self.calls, Replay):
+            return
+        try:
+            self.calls.graph(1)
+        except RuntimeError as error:
+            self.calls.close()
+            raise UnavailableError(
+                f"a CUDA graph cannot capture {self.plan.details['function']} for {self.case.a} on this GPU "
+                f"({str(error).splitlines()[0]})"
+            ) from None
 
     def _configure(self) -> None:
         """By default, PyTorch lets cuBLAS add the shares of a split k in 16 bits, where the plan says f32."""
