@@ -110,6 +110,7 @@ def test_ids_of_any_integer_type_and_order_are_read(tmp_path, dtype):
     ("fields", "words"),
     [
         ("experts = 4", "needs `used`"),
+        ("experts = 4000000000; used = 2", "at most 1,048,576"),
         ("used = 2", "needs `experts`"),
         ("used = 5; experts = 4", "more than experts = 4"),
         ("batch = 2; experts = 4; used = 1", "`batch` is 1"),
