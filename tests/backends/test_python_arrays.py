@@ -134,6 +134,11 @@ def test_params_reach_the_function(tmp_path):
     assert seen(tmp_path, "more", matmul(3, 4, 8, backend=backend(params={"tile": -7}))) == {"tile": -7}
 
 
+def test_an_activation_reaches_a_function_that_takes_any_keyword(tmp_path):
+    case = matmul(3, 4, 8, backend=backend(), activation="relu")
+    assert seen(tmp_path, "more", case) == {"activation": "relu"}
+
+
 def test_a_value_that_the_function_does_not_list_is_a_skip(tmp_path):
     (tmp_path / "mine.py").write_text(LISTED)
     plan = job_for(matmul(3, 4, 8, backend=backend(params={"other": 9})), directory=tmp_path).plan

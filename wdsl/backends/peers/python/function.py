@@ -38,7 +38,8 @@ def options(function: Callable[..., Any], case: Matmul, plan: Plan) -> dict[str,
     for name in further:
         if name not in parameters and not takes_any:
             raise UnavailableError(f"{plan.kernel} has no parameter `{name}`, which this case needs")
-    return {**plan.params, **({"activation": case.activation} if "activation" in parameters else {})}
+    gets_activation = "activation" in parameters or (takes_any and case.activation != "none")
+    return {**plan.params, **({"activation": case.activation} if gets_activation else {})}
 
 
 def limit_threads(threads: int, cleanup: ExitStack) -> None:
