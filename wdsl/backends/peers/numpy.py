@@ -80,8 +80,10 @@ class NumpyMatmul(OnDevice[Array]):
         product = c if direct else self._buffer("c", c, c.shape)
         a, b = self._widened("a", case.a, a), self._widened("b", case.b, b)
         # C is column-major and numpy hands BLAS only row-major outputs, so this makes its transpose.
-        columns, out = (_by_a(each.swapaxes(1, 2), case.a_batch) for each in (b, product))
-        np.matmul(columns, a.swapaxes(1, 2)[:, None], out=out)
+        columns, rows, out = b.swapaxes(1, 2), a.swapaxes(1, 2), product.swapaxes(1, 2)
+        if case.a_batch != case.batch:
+            columns, rows, out = _by_a(columns, case.a_batch), rows[:, None], _by_a(out, case.a_batch)
+        np.matmul(columns, rows, out=out)
         product = self._finished(product, c, None if bias is None else bias[0, 0])
         if not direct:
             np.copyto(c, product, casting="unsafe")
