@@ -32,6 +32,13 @@ typedef struct {
   int64_t block_m, block_n, block_k;  // The parameters of these names; 0 where the kernel has none.
   int64_t threads;
   void *scratch;  // Aligned to 64 bytes, and shared by the threads.
+
+  // Only a kernel whose row lists these fields under `supports` needs to read what follows.
+  int64_t a_batch;     // Product i uses A number i / (batch / a_batch).
+  const float *bias;   // [m], or [experts][m]; null without one.
+  const int32_t *ids;  // [n][used]: the A of each column of C, or -1 for zeros; null without experts.
+  int64_t experts, used;
+  int64_t b_columns;  // n, or n * used where each slot has a column of B to itself.
 } wdsl_matmul;
 
 // How many tasks a phase has. Phases count from 0, and the first with no tasks ends the call.

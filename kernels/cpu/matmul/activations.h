@@ -5,21 +5,21 @@
 #include "coding.h"
 
 typedef struct {
-  Word words[TILE_N * GROUP_WORDS];
-  Word starts[LEVEL_BIAS ? GROUP_RUNS : 0][TILE_N];  // What a run's sums start from.
-  float sums[HAS_OFFSETS ? GROUP_SUBS : 0][TILE_N];  // Of a sub-block's integers.
+  Word words[PANEL_N * GROUP_WORDS];
+  Word starts[LEVEL_BIAS ? GROUP_RUNS : 0][PANEL_N];  // What a run's sums start from.
+  float sums[HAS_OFFSETS ? GROUP_SUBS : 0][PANEL_N];  // Of a sub-block's integers.
 } ActivationGroup;
 
 typedef struct {
   ActivationGroup groups[ACTIVATION_GROUPS];
-  int16_t sums[TILE_N][HAS_MIN && INTEGER_SCALES ? BLOCK_SUBS : 0];  // In place of the groups'.
-  float scales[TILE_N];
+  int16_t sums[PANEL_N][HAS_MIN && INTEGER_SCALES ? BLOCK_SUBS : 0];  // In place of the groups'.
+  float scales[PANEL_N];
 } Activations;
 
 // A column's words are together, except that smmla wants a step's. As int16 pairs, the words of the quads'
 // even values come before those of their odd ones.
 INLINE int word_place(int word, int column) {
-  if (STEP_WORDS == 2) return word * TILE_N + column * 2;
+  if (STEP_WORDS == 2) return word * PANEL_N + column * 2;
   return column * GROUP_WORDS + (WORD_VALUES == 4 ? word : word % 2 * 8 + word / 2);
 }
 
@@ -100,13 +100,13 @@ INLINE void fill_group(Activations *block, int g, int column, const int8_t *inte
 
 APART void pack_b(const wdsl_matmul *p, Place columns, void *panel) {
   const int bytes = element_bytes(B_TYPE);
-  ROLLED for (int column = 0; column < TILE_N; column++) {
+  ROLLED for (int column = 0; column < PANEL_N; column++) {
     Activations *block = panel;
     ROLLED for (int64_t k = 0; k < columns.depth; k += ACTIVATION_VALUES, block++) {
       const uint8_t *source = address(B_TYPE, &p->b, columns.batch, columns.k + k, columns.line + column);
-      const int64_t values = columns.line + column < p->n ? columns.depth - k : 0;
+      const int64_t values = columns.line + column < p->b_columns ? columns.depth - k : 0;
       // A column's part is too short for the hardware's prefetcher, so the next one is asked for.
-      if (columns.line + column + 1 < p->n)
+      if (columns.line + column + 1 < p->b_columns)
         prefetch(source + p->b.column_stride * bytes, ACTIVATION_VALUES * bytes);
       uint8_t edge[ACTIVATION_VALUES * sizeof(double)];
       if (values < ACTIVATION_VALUES) {

@@ -5,7 +5,7 @@
 // once in 256 values.
 //
 // With STREAM the codes are unpacked in registers as they come from memory, which suits a few columns.
-// Without, a panel is unpacked into L1 once for all the columns.
+// Without, a panel is unpacked into L1 once for all the columns, unless an expert has only a few.
 #include "activations.h"
 #include "weights.h"
 
@@ -13,27 +13,41 @@
 #define AHEAD_BYTES 1024
 #define GROUPS_AHEAD 3
 
-#if STREAM
-// One group of each strip. A core reads memory faster as several streams than as one.
+// One group of an unpacked panel.
 typedef struct {
+  Words words[GROUP_WORDS / STEP_WORDS][TILE_VECTORS][STEP_WORDS];
+  Factors scales[GROUP_SUBS][TILE_VECTORS];
+  Floats offsets[HAS_OFFSETS ? GROUP_SUBS : 0][TILE_VECTORS];
+} Unpacked;
+
+// One group of a tile's rows: unpacked, or streamed from each strip. A core reads memory faster as several
+// streams than as one. `streamed` is a constant.
+typedef struct {
+  bool streamed;
+  const Unpacked *unpacked;
   const Block *block[TILE_VECTORS];
   const Group *group[TILE_VECTORS];
 } Weights;
 
 INLINE void step_words(const Weights *w, int word, int v, Words *words) {
-  unpack_step(w->group[v], word, words);
+  if (w->streamed) unpack_step(w->group[v], word, words);
+  else UNROLLED for (int i = 0; i < STEP_WORDS; i++) words[i] = w->unpacked->words[word / STEP_WORDS][v][i];
 }
-INLINE Factors scale_of(const Weights *w, int sub, int v) { return sub_scale(w->block[v], w->group[v], sub); }
+
+INLINE Factors scale_of(const Weights *w, int sub, int v) {
+  return w->streamed ? sub_scale(w->block[v], w->group[v], sub) : w->unpacked->scales[sub][v];
+}
+
 #if HAS_OFFSETS
 INLINE Floats offset_of(const Weights *w, int sub, int v) {
-  return sub_offset(w->block[v], w->group[v], sub);
+  return w->streamed ? sub_offset(w->block[v], w->group[v], sub) : w->unpacked->offsets[sub][v];
 }
 #endif
 
 // Group `g` of the activation block that starts at `k` in the strips.
-INLINE Weights weights_at(const Block *const strips[TILE_VECTORS], uint64_t k, unsigned g) {
+INLINE Weights streamed_at(const Block *const strips[TILE_VECTORS], uint64_t k, unsigned g) {
   const bool one_block = BLOCK_GROUPS == ACTIVATION_GROUPS;
-  Weights w;
+  Weights w = {.streamed = true};
   EACH_VECTOR(v) {
     w.block[v] = strips[v] + k / BLOCK_VALUES + (one_block ? 0 : g / BLOCK_GROUPS);
     w.group[v] = &w.block[v]->groups[one_block ? g : g % BLOCK_GROUPS];
@@ -42,29 +56,10 @@ INLINE Weights weights_at(const Block *const strips[TILE_VECTORS], uint64_t k, u
   return w;
 }
 
-INLINE int64_t a_panel_bytes(int64_t depth) { return 0; }
-INLINE void pack_a(const wdsl_matmul *p, Place rows, void *panel) {}
+INLINE int64_t a_panel_bytes(int64_t depth) { return STREAM ? 0 : depth / GROUP_VALUES * sizeof(Unpacked); }
+INLINE int direct_width(void) { return TILE_N; }
 
-#else
-// One group of the panel.
-typedef struct {
-  Words words[GROUP_WORDS / STEP_WORDS][TILE_VECTORS][STEP_WORDS];
-  Factors scales[GROUP_SUBS][TILE_VECTORS];
-  Floats offsets[HAS_OFFSETS ? GROUP_SUBS : 0][TILE_VECTORS];
-} Weights;
-
-INLINE void step_words(const Weights *w, int word, int v, Words *words) {
-  UNROLLED for (int i = 0; i < STEP_WORDS; i++) words[i] = w->words[word / STEP_WORDS][v][i];
-}
-
-INLINE Factors scale_of(const Weights *w, int sub, int v) { return w->scales[sub][v]; }
-#if HAS_OFFSETS
-INLINE Floats offset_of(const Weights *w, int sub, int v) { return w->offsets[sub][v]; }
-#endif
-
-INLINE int64_t a_panel_bytes(int64_t depth) { return depth / GROUP_VALUES * sizeof(Weights); }
-
-INLINE void unpack_group(Weights *restrict target, int v, const Block *block, const Group *group) {
+INLINE void unpack_group(Unpacked *restrict target, int v, const Block *block, const Group *group) {
   UNROLLED for (int word = 0; word < GROUP_WORDS; word += STEP_WORDS)
     unpack_step(group, word, target->words[word / STEP_WORDS][v]);
   UNROLLED for (int sub = 0; sub < GROUP_SUBS; sub++) {
@@ -80,10 +75,9 @@ APART void pack_a(const wdsl_matmul *p, Place rows, void *panel) {
   EACH_VECTOR(v) strips[v] = strip_at(p, rows, v);
   ROLLED for (uint64_t g = 0; g < rows.depth / GROUP_VALUES; g++) EACH_VECTOR(v) {
     const Block *block = &strips[v][g / BLOCK_GROUPS];
-    unpack_group((Weights *)panel + g, v, block, &block->groups[g % BLOCK_GROUPS]);
+    unpack_group((Unpacked *)panel + g, v, block, &block->groups[g % BLOCK_GROUPS]);
   }
 }
-#endif
 
 INLINE Runs a_source(const wdsl_matmul *p, Place rows) {
   const int64_t strip_bytes = p->k / BLOCK_VALUES * sizeof(Block);
@@ -96,19 +90,22 @@ typedef struct {
   Factors at[TILE_N][TILE_VECTORS];
 } Partial;
 
-INLINE void add_run(Partial *partial, const Weights *weights, const ActivationGroup *b, int run) {
+INLINE void add_run(int width, Partial *partial, const Weights *weights,
+                    const ActivationGroup *const b[TILE_PANELS], int run) {
+  const Word *words[TILE_PANELS];
+  EACH_PANEL(i) words[i] = b[i]->words;
   Sums sums[TILE_N][TILE_VECTORS];
 #if LEVEL_BIAS
-  EACH_SUM(column, v) sums[column][v] = broadcast(b->starts[run][column]);
+  EACH_SUM(column, v, width) sums[column][v] = broadcast(b[PANEL_OF(column)]->starts[run][IN_PANEL(column)]);
 #else
-  EACH_SUM(column, v) sums[column][v] = (Sums){0};
+  EACH_SUM(column, v, width) sums[column][v] = (Sums){0};
 #endif
   UNROLLED for (int word = run * RUN_WORDS; word < (run + 1) * RUN_WORDS; word += STEP_WORDS) {
     Words a[TILE_VECTORS][STEP_WORDS];
     EACH_VECTOR(v) step_words(weights, word, v, a[v]);
-    step(sums, a, b->words, word_place(word, 0), word_place(0, 1));
+    step(width, sums, a, words, word_place(word, 0), word_place(0, 1));
   }
-  settle(sums);
+  settle(width, sums);
 
   const int sub = run * RUN_VALUES / SUB_VALUES;
   EACH_VECTOR(v) {
@@ -116,7 +113,7 @@ INLINE void add_run(Partial *partial, const Weights *weights, const ActivationGr
 #if HAS_OFFSETS
     const Floats offset = offset_of(weights, sub, v);
 #endif
-    EACH_COLUMN(column) {
+    EACH_COLUMN(column, width) {
       Words sum = sums[column][v];
 #if INTEGER_SCALES
       partial->at[column][v] = dot_pairs(partial->at[column][v], sum, scale);
@@ -124,7 +121,7 @@ INLINE void add_run(Partial *partial, const Weights *weights, const ActivationGr
       if (PRODUCT == PRODUCT_SMALL) sum = dot_pairs((Words){0}, sum, broadcast(0x00010001));
       Floats total = partial->at[column][v] + CONVERT((Ints)sum, Floats) * scale;
 #if HAS_OFFSETS
-      if (run * RUN_VALUES % SUB_VALUES == 0) total -= offset * b->sums[sub][column];
+      if (run * RUN_VALUES % SUB_VALUES == 0) total -= offset * b[PANEL_OF(column)]->sums[sub][IN_PANEL(column)];
 #endif
       partial->at[column][v] = total;
 #endif
@@ -133,52 +130,67 @@ INLINE void add_run(Partial *partial, const Weights *weights, const ActivationGr
 }
 
 // Adds vector `v` of the partial sums to the tile. `block` is the strip's first beside these activations.
-INLINE void add_partial(Tile *tile, const Partial *partial, int v, const Block *block, const Activations *b) {
+INLINE void add_partial(int width, Tile *tile, const Partial *partial, int v, const Block *block,
+                        const Activations *const b[TILE_PANELS]) {
 #if INTEGER_SCALES
   Words mins[TILE_N] = {0};
   UNROLLED for (int sub = 0; HAS_MIN && sub < BLOCK_SUBS; sub += 2) {
     const Words pair = min_pair(block, sub);
-    EACH_COLUMN(column) {
-      mins[column] = dot_pairs(mins[column], pair, broadcast(LOAD(Word, &b->sums[column][sub])));
+    EACH_COLUMN(column, width) {
+      const Word sums = LOAD(Word, &b[PANEL_OF(column)]->sums[IN_PANEL(column)][sub]);
+      mins[column] = dot_pairs(mins[column], pair, broadcast(sums));
       PIN(mins[column]);
     }
   }
   const Floats d = block_factor(block, 0), dmin = block_factor(block, HAS_MIN);
-  EACH_COLUMN(column) {
+  EACH_COLUMN(column, width) {
     Floats total = CONVERT((Ints)partial->at[column][v], Floats) * d;
     if (HAS_MIN) total -= CONVERT((Ints)mins[column], Floats) * dmin;
-    tile->at[column][v] += total * b->scales[column];
+    tile->at[column][v] += total * b[PANEL_OF(column)]->scales[IN_PANEL(column)];
   }
 #else
-  EACH_COLUMN(column) tile->at[column][v] += partial->at[column][v] * b->scales[column];
+  EACH_COLUMN(column, width)
+    tile->at[column][v] += partial->at[column][v] * b[PANEL_OF(column)]->scales[IN_PANEL(column)];
 #endif
 }
 
-APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel,
-                    Tile *tile) {
+INLINE void multiply_tile(int width, bool streamed, const wdsl_matmul *p, const Place *rows,
+                          const Unpacked *a_panel, const Columns *columns, Tile *tile) {
   const Block *strips[TILE_VECTORS];
   EACH_VECTOR(v) strips[v] = strip_at(p, *rows, v);
-  if (rows->k == 0) EACH_SUM(column, v) tile->at[column][v] = (Floats){0};
+  if (rows->k == 0) EACH_SUM(column, v, width) tile->at[column][v] = (Floats){0};
   else prefetch(tile, sizeof(Tile));
-  const Activations *b = b_panel;
+  const Activations *b[TILE_PANELS];
+  EACH_PANEL(i) b[i] = columns->panels[i];
   const int64_t depth = rows->depth;
-  ROLLED for (uint64_t k = 0; k < depth; k += ACTIVATION_VALUES, b++) {
+  ROLLED for (uint64_t k = 0; k < depth; k += ACTIVATION_VALUES) {
     Partial partial;
-    EACH_SUM(column, v) partial.at[column][v] = (Factors){0};
+    EACH_SUM(column, v, width) partial.at[column][v] = (Factors){0};
     const int values = BLOCK_VALUES == ACTIVATION_VALUES ? BLOCK_VALUES : least(depth - k, ACTIVATION_VALUES);
     ROLLED for (int g = 0; g < values / GROUP_VALUES; g++) {
-#if STREAM
-      const Weights streamed = weights_at(strips, k, g), *weights = &streamed;
-#else
-      const Weights *weights = (const Weights *)a_panel + k / GROUP_VALUES + g;
-      prefetch(&b->groups[g] + GROUPS_AHEAD, sizeof(ActivationGroup));
-#endif
+      const Weights weights =
+          streamed ? streamed_at(strips, k, g) : (Weights){.unpacked = a_panel + k / GROUP_VALUES + g};
+      const ActivationGroup *groups[TILE_PANELS];
+      EACH_PANEL(i) groups[i] = &b[i]->groups[g];
+      if (!streamed && !ROUTED) prefetch(groups[0] + GROUPS_AHEAD, sizeof(ActivationGroup));
       UNROLLED for (int run = 0; run < GROUP_RUNS; run++) {
-        add_run(&partial, weights, &b->groups[g], run);
+        add_run(width, &partial, &weights, groups, run);
         // Where they cannot all have registers, compilers would rather spill the integer sums.
-        if (2 * TILE_N * TILE_VECTORS + TILE_VECTORS + 2 > REGISTERS) __asm__ volatile("" : "+m"(partial));
+        if (2 * width * TILE_VECTORS + TILE_VECTORS + 2 > REGISTERS) __asm__ volatile("" : "+m"(partial));
       }
     }
-    EACH_VECTOR(v) add_partial(tile, &partial, v, strips[v] + k / BLOCK_VALUES, b);
+    EACH_VECTOR(v) add_partial(width, tile, &partial, v, strips[v] + k / BLOCK_VALUES, b);
+    EACH_PANEL(i) b[i]++;
   }
+}
+
+APART void multiply_direct(const wdsl_matmul *p, const Place *rows, const Columns *columns, Tile *tile) {
+  BY_WIDTH(TILE_N, columns->width, multiply_tile, true, p, rows, 0, columns, tile);
+}
+
+// An expert's last, narrower tile streams the weights, which are in the cache by then.
+APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const Columns *columns,
+                    Tile *tile) {
+  if (ROUTED && columns->width < TILE_N) multiply_direct(p, rows, columns, tile);
+  else multiply_tile(TILE_N, false, p, rows, a_panel, columns, tile);
 }

@@ -26,7 +26,7 @@
 #define PRODUCT PRODUCT_PAIRS
 #define RUN_VALUES SUB_VALUES
 #endif
-#include "nest.h"
+#include "tasks.h"
 
 // Where the product takes unsigned bytes they hold level + LEVEL_BIAS, and a run's sum starts from
 // -LEVEL_BIAS times the sum of its activations.

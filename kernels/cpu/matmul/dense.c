@@ -1,6 +1,8 @@
 // Plain types in any layout. A panel of either operand is Word[steps of k][its lines][STEP_WORDS], with zeros
 // past the edges of the matrix. Where an operand has a bias, the other's panel ends in a line of corrections.
-#include "plain.h"
+//
+// An expert with few tokens is left to direct.h. A panel of one column is the same there as here.
+#include "direct.h"
 #include "transpose.h"
 
 // Panels are packed in whole squares.
@@ -12,7 +14,7 @@ INLINE int64_t a_panel_bytes(int64_t depth) {
 }
 
 INLINE int64_t b_panel_bytes(int64_t depth) {
-  return (padded_words(depth) * TILE_N + (A_BIAS ? round_up(TILE_N, LANES) : 0)) * sizeof(Word);
+  return (padded_words(depth) * PANEL_N + (A_BIAS ? round_up(TILE_N, LANES) : 0)) * sizeof(Word);
 }
 
 // Part of an operand as it lies in memory. Either its lines are contiguous along k, or they lie side by side.
@@ -121,6 +123,10 @@ APART void pack_a(const wdsl_matmul *p, Place rows, void *panel) {
 }
 
 APART void pack_b(const wdsl_matmul *p, Place columns, void *panel) {
+  if (ROUTED) {
+    pack_vectors(p, columns, panel);
+    return;
+  }
   const uint8_t *start = address(B_TYPE, &p->b, columns.batch, columns.k, columns.line);
   const int64_t lines = p->n - columns.line;
   Source source = source_of(B_TYPE, start, p->b.column_stride, p->b.row_stride, lines, columns.depth);
@@ -131,39 +137,48 @@ APART void pack_b(const wdsl_matmul *p, Place columns, void *panel) {
 #define B_AHEAD_BYTES 768
 #define WORDS_A_TURN 4
 
-INLINE void add_words(Sums sums[TILE_N][TILE_VECTORS], const Lanes *a, const Word *b, int words) {
+INLINE void add_words(int width, Sums sums[TILE_N][TILE_VECTORS], const Lanes *a,
+                      const Word *const b[TILE_PANELS], int words) {
   UNROLLED for (int word = 0; word < words; word += STEP_WORDS) {
     Lanes vectors[TILE_VECTORS][STEP_WORDS];
     EACH_VECTOR(v) UNROLLED for (int i = 0; i < STEP_WORDS; i++)
       vectors[v][i] = a[word * TILE_VECTORS + v * STEP_WORDS + i];
-    step(sums, vectors, b, word * TILE_N, STEP_WORDS);
+    step(width, sums, vectors, b, word * PANEL_N, STEP_WORDS);
   }
 }
 
-APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel,
-                    Tile *tile) {
+INLINE void multiply_tile(int width, const Place *rows, const void *a_panel, const Columns *columns,
+                          Tile *tile) {
   Sums sums[TILE_N][TILE_VECTORS];
-  EACH_SUM(column, v) sums[column][v] = (Sums){0};
+  EACH_SUM(column, v, width) sums[column][v] = (Sums){0};
   prefetch(tile, sizeof(Tile));
 
   const Lanes *a = a_panel;
-  const Word *b = b_panel;
+  const Word *b[TILE_PANELS];
+  EACH_PANEL(i) b[i] = columns->panels[i];
   int64_t words = used_words(rows->depth);
   ROLLED for (; words >= WORDS_A_TURN; words -= WORDS_A_TURN) {
-    prefetch((const uint8_t *)b + B_AHEAD_BYTES, WORDS_A_TURN * TILE_N * sizeof(Word));
-    add_words(sums, a, b, WORDS_A_TURN);
-    a += WORDS_A_TURN * TILE_VECTORS, b += WORDS_A_TURN * TILE_N;
+    if (!ROUTED) prefetch((const uint8_t *)b[0] + B_AHEAD_BYTES, WORDS_A_TURN * TILE_N * sizeof(Word));
+    add_words(width, sums, a, b, WORDS_A_TURN);
+    a += WORDS_A_TURN * TILE_VECTORS;
+    EACH_PANEL(i) b[i] += WORDS_A_TURN * PANEL_N;
   }
   ROLLED for (; words > 0; words -= STEP_WORDS) {
-    add_words(sums, a, b, STEP_WORDS);
-    a += STEP_WORDS * TILE_VECTORS, b += STEP_WORDS * TILE_N;
+    add_words(width, sums, a, b, STEP_WORDS);
+    a += STEP_WORDS * TILE_VECTORS;
+    EACH_PANEL(i) b[i] += STEP_WORDS * PANEL_N;
   }
-  settle(sums);
+  settle(width, sums);
 
   const Sums *row_corrections = (const Sums *)a_panel + padded_words(rows->depth) * TILE_VECTORS;
-  const Word *column_corrections = (const Word *)b_panel + padded_words(rows->depth) * TILE_N;
-  if (B_BIAS) EACH_SUM(column, v) sums[column][v] += row_corrections[v];
-  if (A_BIAS) EACH_SUM(column, v) sums[column][v] += (Sums)broadcast(column_corrections[column]);
-  if (rows->k) EACH_SUM(column, v) sums[column][v] += tile->at[column][v];
-  EACH_SUM(column, v) tile->at[column][v] = sums[column][v];
+  const Word *column_corrections = (const Word *)columns->panels[0] + padded_words(rows->depth) * TILE_N;
+  if (B_BIAS) EACH_SUM(column, v, width) sums[column][v] += row_corrections[v];
+  if (A_BIAS) EACH_SUM(column, v, width) sums[column][v] += (Sums)broadcast(column_corrections[column]);
+  if (rows->k) EACH_SUM(column, v, width) sums[column][v] += tile->at[column][v];
+  EACH_SUM(column, v, width) tile->at[column][v] = sums[column][v];
+}
+
+APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const Columns *columns,
+                    Tile *tile) {
+  BY_WIDTH(TILE_N, columns->width, multiply_tile, rows, a_panel, columns, tile);
 }

@@ -1,120 +1,15 @@
-// Plain types by a few columns, at the speed of memory. A is read where it lies, in several streams at once:
-// rows that are contiguous as dot products, and columns that are as multiples added to the tile.
-// B's panel is Lanes[vectors of k][TILE_N], with zeros past the end of k.
+// Plain types by a few columns: A is never packed, and direct.h does all the work.
 #define NO_BIASES  // Integers are widened on every path, so none needs a correction.
-#include "plain.h"
-
-#define ROWS_AT_ONCE (TILE_N <= 3 || VECTOR_BYTES == 64 ? 4 : 2)
-#define WORDS_AT_ONCE (WORD_LANES < 8 / WORD_VALUES ? WORD_LANES : 8 / WORD_VALUES)
-#define AHEAD_BYTES 512
-_Static_assert(TILE_M % ROWS_AT_ONCE == 0, "tile_m must be a multiple of 4");
+#include "direct.h"
 
 INLINE int64_t a_panel_bytes(int64_t depth) { return 0; }
-INLINE int64_t b_panel_bytes(int64_t depth) { return ceil_div(depth, VECTOR_VALUES) * TILE_N * VECTOR_BYTES; }
 INLINE Runs a_source(const wdsl_matmul *p, Place rows) { return (Runs){0}; }
 INLINE void pack_a(const wdsl_matmul *p, Place rows, void *panel) {}
+INLINE void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const Columns *columns,
+                     Tile *tile) {}
 
-// `values` of them, `stride` elements apart, and then zeros.
-INLINE Lanes gather(int type, const uint8_t *source, int64_t stride, int64_t values) {
-  const int bytes = element_bytes(type);
-  Lanes padded = {0};
-  ROLLED for (int i = 0; i < least(values, VECTOR_VALUES); i++)
-    __builtin_memcpy((uint8_t *)&padded + i * bytes, source + i * stride * bytes, bytes);
-  return words_along(type, (const uint8_t *)&padded);
+INLINE int64_t b_panel_bytes(int64_t depth) {
+  return ceil_div(depth, VECTOR_VALUES) * PANEL_N * VECTOR_BYTES;
 }
 
-APART void pack_b(const wdsl_matmul *p, Place columns, void *panel) {
-  const int64_t stride = p->b.row_stride;
-  ROLLED for (int column = 0; column < TILE_N; column++) {
-    const int64_t line = least(columns.line + column, p->n - 1);
-    const uint8_t *source = address(B_TYPE, &p->b, columns.batch, columns.k, line);
-    Lanes *target = (Lanes *)panel + column;
-    ROLLED for (int64_t left = columns.depth; left > 0; left -= VECTOR_VALUES, target += TILE_N) {
-      bool whole = stride == 1 && left >= VECTOR_VALUES;
-      *target = whole ? words_along(B_TYPE, source) : gather(B_TYPE, source, stride, left);
-      source += VECTOR_VALUES * stride * element_bytes(B_TYPE);
-    }
-  }
-}
-
-typedef __typeof__(((Sums){0})[0]) Sum;
-
-INLINE Sum add_lanes(Sums sums) {
-  Sum total = 0;
-  UNROLLED for (int i = 0; i < WORD_LANES; i++) total += sums[i];
-  return total;
-}
-
-#define EACH_ROW(row) UNROLLED for (int row = 0; row < ROWS_AT_ONCE; row++)
-#define EACH_DOT(row, column) EACH_ROW(row) EACH_COLUMN(column)
-
-INLINE void add_dots(const wdsl_matmul *p, const Place *rows, const Lanes *b_panel, Tile *tile) {
-  const int bytes = element_bytes(A_TYPE);
-  ROLLED for (int first = 0; first < least(TILE_M, p->m - rows->line); first += ROWS_AT_ONCE) {
-    // Rows past the edge repeat the last one, and are not written out.
-    const uint8_t *a[ROWS_AT_ONCE];
-    EACH_ROW(row)
-      a[row] = address(A_TYPE, &p->a, rows->batch, least(rows->line + first + row, p->m - 1), rows->k);
-    Sums sums[ROWS_AT_ONCE][TILE_N];
-    EACH_DOT(row, column) sums[row][column] = (Sums){0};
-
-    const Lanes *b = b_panel;
-    Lanes words[ROWS_AT_ONCE];
-    int64_t k = 0;
-    ROLLED for (; k + VECTOR_VALUES <= rows->depth; k += VECTOR_VALUES, b += TILE_N) {
-      EACH_ROW(row) {
-        prefetch(a[row] + k * bytes + AHEAD_BYTES, 1);
-        words[row] = words_along(A_TYPE, a[row] + k * bytes);
-      }
-      EACH_DOT(row, column) sums[row][column] = add_products(sums[row][column], words[row], b[column]);
-    }
-    if (k < rows->depth) {
-      EACH_ROW(row) words[row] = gather(A_TYPE, a[row] + k * bytes, 1, rows->depth - k);
-      EACH_DOT(row, column) sums[row][column] = add_products(sums[row][column], words[row], b[column]);
-    }
-    EACH_DOT(row, column) ((Sum *)tile->at[column])[first + row] += add_lanes(sums[row][column]);
-  }
-}
-
-// Adds WORDS_AT_ONCE words of k to vector `v` of the tile.
-INLINE void add_multiple(Tile *tile, int v, const uint8_t *a, int64_t column_bytes,
-                         const Lanes b[WORDS_AT_ONCE][TILE_N]) {
-  Sums sums[TILE_N];
-  EACH_COLUMN(column) sums[column] = tile->at[column][v];
-  UNROLLED for (int i = 0; i < WORDS_AT_ONCE; i++, a += WORD_VALUES * column_bytes) {
-    UNROLLED for (int j = 0; j < WORD_VALUES; j++) prefetch(a + j * column_bytes + AHEAD_BYTES, 1);
-    const Lanes words = words_across(A_TYPE, a, column_bytes);
-    EACH_COLUMN(column) sums[column] = add_products(sums[column], words, b[i][column]);
-  }
-  EACH_COLUMN(column) tile->at[column][v] = sums[column];
-}
-
-INLINE void add_multiples(const wdsl_matmul *p, const Place *rows, const Lanes *b_panel, Tile *tile) {
-  const int bytes = element_bytes(A_TYPE), vector_bytes = WORD_LANES * bytes;
-  const int values = WORDS_AT_ONCE * WORD_VALUES;
-  const int64_t height = least(TILE_M, p->m - rows->line), column_bytes = p->a.column_stride * bytes;
-  ROLLED for (int64_t k = 0; k < rows->depth; k += values) {
-    const Lanes *words = b_panel + k / VECTOR_VALUES * TILE_N;
-    Lanes b[WORDS_AT_ONCE][TILE_N];
-    UNROLLED for (int i = 0; i < WORDS_AT_ONCE; i++)
-      EACH_COLUMN(column) b[i][column] = broadcast(words[column][k % VECTOR_VALUES / WORD_VALUES + i]);
-
-    const uint8_t *a = address(A_TYPE, &p->a, rows->batch, rows->line, rows->k + k);
-    const int64_t depth = least(rows->depth - k, values), whole = depth == values ? height / WORD_LANES : 0;
-    int v = 0;
-    ROLLED for (; v < whole; v++, a += vector_bytes) add_multiple(tile, v, a, column_bytes, b);
-    ROLLED for (; v * WORD_LANES < height; v++, a += vector_bytes) {
-      uint8_t edge[WORDS_AT_ONCE * VECTOR_BYTES];
-      const Runs inside = {a, depth, least(height - v * WORD_LANES, WORD_LANES) * bytes, column_bytes};
-      copy_padded(edge, sizeof edge, vector_bytes, inside);
-      add_multiple(tile, v, edge, vector_bytes, b);
-    }
-  }
-}
-
-APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel,
-                    Tile *tile) {
-  if (rows->k == 0) copy_padded((uint8_t *)tile, sizeof(Tile), 0, (Runs){0});
-  if (p->a.column_stride == 1) add_dots(p, rows, b_panel, tile);
-  else add_multiples(p, rows, b_panel, tile);
-}
+APART void pack_b(const wdsl_matmul *p, Place columns, void *panel) { pack_vectors(p, columns, panel); }

@@ -1,7 +1,7 @@
-// The one loop nest. A family of kernels includes this and defines the six functions declared below.
+// The one loop nest. A family of kernels defines the functions declared below, and includes tasks.h.
 //
-// Phase 0 packs all of B into panels of TILE_N columns by block_k. In phase 1 a task takes block_m rows by
-// block_n columns of C:
+// Phase 0 packs all of B into panels. In phase 1 a task takes a part of C, of up to block_m rows by block_n
+// columns:
 //
 //   for each block_k of k                    B's block, which stays in L2
 //     for each TILE_M rows: pack_a           A's panel, which stays in L1
@@ -9,6 +9,7 @@
 //
 // A tile takes fewer bytes of B than of A, so B is the one that streams. Between blocks of k the tiles wait
 // in the thread's own memory, in the order of their use and in the accumulator's type; C is touched once.
+// A part with too few columns to repay packing is direct: its tiles read A where it lies.
 #pragma once
 
 #include "output.h"
@@ -18,14 +19,18 @@ typedef struct {
   int64_t batch, line, k, depth;
 } Place;
 
-INLINE int64_t a_panel_bytes(int64_t depth);  // 0 if `multiply` reads A where it lies.
+INLINE int64_t a_panel_bytes(int64_t depth);  // 0 if every part is direct.
 INLINE int64_t b_panel_bytes(int64_t depth);
+INLINE int direct_width(void);                           // The columns of a direct part's tile.
 INLINE Runs a_source(const wdsl_matmul *p, Place rows);  // What `pack_a` will read.
 static void pack_a(const wdsl_matmul *p, Place rows, void *panel);
 static void pack_b(const wdsl_matmul *p, Place columns, void *panel);
-// Adds the panels' product to the tile, which holds nothing yet if rows->k is 0.
-static void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const void *b_panel,
+// Both add a product to the tile, which holds nothing yet if rows->k is 0.
+static void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const Columns *columns,
                      Tile *tile);
+static void multiply_direct(const wdsl_matmul *p, const Place *rows, const Columns *columns, Tile *tile);
+
+INLINE bool packs_a(void) { return a_panel_bytes(256) > 0; }
 
 enum { PACK_B, MULTIPLY };
 
@@ -45,46 +50,49 @@ INLINE Cut cut(int64_t size, int64_t panel_size, int64_t block_size) {
   return (Cut){panels, ceil_div(panels, block_panels), block_panels};
 }
 
+// The column of B that a slot reads, and the column of C that it writes.
 typedef struct {
-  Cut rows, columns, packing;
-  int64_t depth, depth_blocks;
-  int64_t b_block_bytes, b_product_bytes;  // All columns, for one block of k and for the whole of it.
-  int64_t a_bytes, threads_offset, thread_bytes;
-} Layout;
+  int64_t b, c;
+} Slot;
 
-INLINE int64_t b_stride(int64_t depth) { return round_up(b_panel_bytes(depth), LINE_BYTES); }
+typedef struct {
+  int64_t matrix, batch;  // Which A, and which B and C.
+  int64_t top, bottom, left, right;
+  const Slot *slots;  // With experts, `left` and `right` count these.
+  int64_t depth;      // Of a block of k.
+  bool direct;
+  const uint8_t *b;  // The packed B, whose blocks of k lie `b_block_bytes` apart.
+  int64_t b_block_bytes;
+  uint8_t *memory;  // The thread's own: A's panel, and then the tiles.
+} Part;
 
-APART Layout layout_of(const wdsl_matmul *p) {
-  Layout l = {.depth = least(p->block_k, p->k), .depth_blocks = ceil_div(p->k, p->block_k)};
-  l.rows = cut(p->m, TILE_M, p->block_m);
-  l.columns = cut(p->n, TILE_N, p->block_n);
-  l.packing = cut(p->n, TILE_N, ceil_div(VALUES_A_PACKING_TASK, l.depth));
-  l.b_block_bytes = l.columns.panels * b_stride(l.depth);
-  int64_t last_depth = p->k - (l.depth_blocks - 1) * l.depth;
-  l.b_product_bytes = (l.depth_blocks - 1) * l.b_block_bytes + l.columns.panels * b_stride(last_depth);
-  int64_t tiles = l.depth_blocks > 1 ? l.rows.block_panels * l.columns.block_panels : 1;
-  l.a_bytes = round_up(a_panel_bytes(l.depth), LINE_BYTES);
-  l.threads_offset = round_up(p->batch * l.b_product_bytes, GAP_BYTES) + GAP_BYTES;
-  l.thread_bytes = round_up(l.a_bytes + tiles * sizeof(Tile), GAP_BYTES) + GAP_BYTES;
-  return l;
+// From one panel of B to the next. Single columns take an odd number of lines, to spread over the cache.
+INLINE int64_t b_stride(int64_t depth) {
+  return round_up(b_panel_bytes(depth), LINE_BYTES) | (ROUTED ? LINE_BYTES : 0);
 }
 
-INLINE Place place_at(const wdsl_matmul *p, int64_t batch, int64_t line, int64_t k) {
-  return (Place){batch, line, k, least(p->block_k, p->k - k)};
+INLINE int64_t tiles_offset(const wdsl_matmul *p) {
+  return round_up(a_panel_bytes(least(p->block_k, p->k)), LINE_BYTES);
 }
 
-INLINE uint8_t *b_panel_at(const wdsl_matmul *p, const Layout *l, Place columns) {
-  return (uint8_t *)p->scratch + columns.batch * l->b_product_bytes +
-         columns.k / l->depth * l->b_block_bytes + columns.line / TILE_N * b_stride(columns.depth);
+// For parts of so many tiles.
+INLINE int64_t thread_bytes(const wdsl_matmul *p, int64_t tiles) {
+  return round_up(tiles_offset(p) + (p->k > p->block_k ? tiles : 1) * sizeof(Tile), GAP_BYTES) + GAP_BYTES;
 }
 
-INLINE void packing_task(const wdsl_matmul *p, const Layout *l, int64_t task) {
-  int64_t k = task % l->depth_blocks * l->depth, block = task / l->depth_blocks;
-  int64_t width = l->packing.block_panels * TILE_N, first = block % l->packing.blocks * width;
-  for (int64_t column = first; column < least(first + width, p->n); column += TILE_N) {
-    Place columns = place_at(p, block / l->packing.blocks, column, k);
-    pack_b(p, columns, b_panel_at(p, l, columns));
-  }
+INLINE Place rows_at(const wdsl_matmul *p, const Part *part, int64_t row, int64_t k) {
+  return (Place){part->matrix, row, k, least(part->depth, p->k - k)};
+}
+
+// Past the part's edge there is nothing to look up, so its last slot repeats.
+INLINE Slot slot_at(const Part *part, int64_t column) {
+  return ROUTED ? part->slots[least(column, part->right - 1)] : (Slot){column, column};
+}
+
+INLINE Columns columns_at(const Part *part, const uint8_t *b_block, int64_t stride, int64_t first, int most) {
+  Columns columns = {.width = least(most, part->right - first)};
+  EACH_PANEL(i) columns.panels[i] = b_block + (uint64_t)slot_at(part, first + i).b / PANEL_N * stride;
+  return columns;
 }
 
 // Asks L2 for the next `lines` cache lines of `runs`, of whose first `done` bytes it has asked already.
@@ -96,55 +104,44 @@ INLINE void prefetch_runs(Runs *runs, int64_t *done, int64_t lines) {
   }
 }
 
-INLINE void multiplying_task(const wdsl_matmul *p, const Layout *l, int64_t task, int64_t thread) {
-  // Rows change fastest, so threads that run at one time read the same columns of B.
-  const int64_t block = task / l->rows.blocks, batch = block / l->columns.blocks;
-  const int64_t height = l->rows.block_panels * TILE_M, width = l->columns.block_panels * TILE_N;
-  const int64_t top = task % l->rows.blocks * height, bottom = least(top + height, p->m);
-  const int64_t left = block % l->columns.blocks * width, right = least(left + width, p->n);
-  uint8_t *a_panel = (uint8_t *)p->scratch + l->threads_offset + thread * l->thread_bytes;
+// What is packed after these rows.
+INLINE Runs next_source(const wdsl_matmul *p, const Part *part, Place rows) {
+  if (rows.line + TILE_M < part->bottom) return a_source(p, rows_at(p, part, rows.line + TILE_M, rows.k));
+  if (rows.k + rows.depth < p->k) return a_source(p, rows_at(p, part, part->top, rows.k + rows.depth));
+  return (Runs){0};
+}
 
-  for (int64_t k = 0; k < p->k; k += l->depth) {
-    const bool last = k + l->depth >= p->k;
-    const uint8_t *b_block = b_panel_at(p, l, place_at(p, batch, left, k));
-    Tile *tile = (Tile *)(a_panel + l->a_bytes);
-    for (int64_t row = top; row < bottom; row += TILE_M) {
-      const Place rows = place_at(p, batch, row, k);
-      pack_a(p, rows, a_panel);
+INLINE void multiply_part(const wdsl_matmul *p, const Part *part) {
+  const bool direct = part->direct;
+  const int width = direct ? direct_width() : TILE_N;
+  const int64_t tiles_across = ceil_div(part->right - part->left, width);
+  const uint8_t *b_block = part->b;
+
+  for (int64_t k = 0; k < p->k; k += part->depth, b_block += part->b_block_bytes) {
+    const bool last = k + part->depth >= p->k;
+    Tile *tile = (Tile *)(part->memory + tiles_offset(p));
+    for (int64_t row = part->top; row < part->bottom; row += TILE_M) {
+      const Place rows = rows_at(p, part, row, k);
+      const int64_t stride = b_stride(ROUTED ? p->k : rows.depth);
+      if (!direct) pack_a(p, rows, part->memory);
 
       // The next panel of A arrives from memory, a share with each tile, while this one is multiplied.
-      Runs next = {0};
-      if (l->a_bytes && row + TILE_M < bottom) next = a_source(p, place_at(p, batch, row + TILE_M, k));
-      else if (l->a_bytes && !last) next = a_source(p, place_at(p, batch, top, k + l->depth));
-      int64_t done = 0,
-              share = ceil_div(next.count * ceil_div(next.bytes, LINE_BYTES), l->columns.block_panels);
+      Runs next = direct ? (Runs){0} : next_source(p, part, rows);
+      int64_t done = 0, share = ceil_div(next.count * ceil_div(next.bytes, LINE_BYTES), tiles_across);
 
-      const uint8_t *b_panel = b_block;
-      for (int64_t column = left; column < right; column += TILE_N, b_panel += b_stride(rows.depth)) {
-        uint8_t *c = address(C_TYPE, &p->c, batch, row, column);
+      for (int64_t first = part->left; first < part->right; first += width) {
+        const Columns columns = columns_at(part, b_block, stride, first, width);
+        uint8_t *c[TILE_N];
         prefetch_runs(&next, &done, share);
-        if (last) prefetch_tile(p, c);
-        multiply(p, &rows, a_panel, b_panel, tile);
-        if (last) write_tile(p, c, p->m - row, p->n - column, tile);
-        tile += l->depth_blocks > 1;
+        if (last) EACH_COLUMN(column, TILE_N) {
+          c[column] = address(C_TYPE, &p->c, part->batch, row, slot_at(part, first + column).c);
+          prefetch_column(c[column]);
+        }
+        if (direct) multiply_direct(p, &rows, &columns, tile);
+        else multiply(p, &rows, part->memory, &columns, tile);
+        if (last) write_tile(p, c, columns.width, ROUTED ? part->matrix : 0, row, tile);
+        tile += part->depth < p->k;
       }
     }
   }
-}
-
-int64_t wdsl_scratch_bytes(const wdsl_matmul *p) {
-  Layout l = layout_of(p);
-  return l.threads_offset + p->threads * l.thread_bytes;
-}
-
-int64_t wdsl_tasks(const wdsl_matmul *p, int64_t phase) {
-  Layout l = layout_of(p);
-  if (phase == PACK_B) return p->batch * l.packing.blocks * l.depth_blocks;
-  return phase == MULTIPLY ? p->batch * l.columns.blocks * l.rows.blocks : 0;
-}
-
-void wdsl_task(const wdsl_matmul *p, int64_t phase, int64_t task, int64_t thread) {
-  const Layout l = layout_of(p);
-  if (phase == PACK_B) packing_task(p, &l, task);
-  else multiplying_task(p, &l, task, thread);
 }

@@ -1,46 +1,61 @@
-// Writes a finished tile: C = alpha * totals + beta * C, in C's type.
+// Writes a finished tile: C = activation(alpha * totals + beta * C + bias), rounded once to C's type.
 #pragma once
 
 #include "tile.h"
 
+#ifndef HAS_BIAS
+#define HAS_BIAS 0
+#endif
+
 #if C_TYPE == TYPE_I32
-// alpha and beta are integers here.
-INLINE void write_vector(void *c, Totals totals, double alpha, double beta) {
+// alpha and beta are integers here, and there is no bias or activation.
+INLINE void write_vector(void *c, Totals totals, double alpha, double beta, const float *bias) {
   if (alpha != 1) totals *= (uint32_t)(int32_t)alpha;
   STORE(c, beta ? totals + LOAD(Words, c) * (uint32_t)(int32_t)beta : totals);
 }
 
-#elif PRODUCT == PRODUCT_F64
-INLINE void write_vector(void *c, Totals totals, double alpha, double beta) {
-  totals *= alpha;
-  store_doubles(C_TYPE, c, beta ? totals + load_doubles(C_TYPE, c) * beta : totals);
-}
-
 #else
-INLINE void write_vector(void *c, Totals totals, double alpha, double beta) {
-  totals *= (float)alpha;
-  store_floats(C_TYPE, c, beta ? totals + load_floats(C_TYPE, c) * (float)beta : totals);
+#include "nonlinear.h"
+
+#if PRODUCT == PRODUCT_F64
+#define load_totals load_doubles
+#define store_totals store_doubles
+#else
+#define load_totals load_floats
+#define store_totals store_floats
+#endif
+
+INLINE void write_vector(void *c, Totals totals, double alpha, double beta, const float *bias) {
+  totals *= (Real)alpha;
+  if (beta) totals += load_totals(C_TYPE, c) * (Real)beta;
+  if (HAS_BIAS) totals += load_totals(TYPE_F32, bias);
+  store_totals(C_TYPE, c, activated(totals));
 }
 #endif
 
-// `rows` and `columns` count from `c` to the edges of the matrix.
-INLINE void write_tile(const wdsl_matmul *p, uint8_t *c, int64_t rows, int64_t columns, const Tile *tile) {
+// `c` has the address of this row in each of the tile's columns.
+INLINE void write_tile(const wdsl_matmul *p, uint8_t *const c[TILE_N], int width, int64_t expert, int64_t row,
+                       const Tile *tile) {
   const double alpha = p->alpha, beta = p->beta;
-  const int64_t bytes = element_bytes(C_TYPE), column_bytes = p->c.column_stride * bytes;
-  const int64_t height_bytes = least(rows, TILE_M) * bytes;
-  ROLLED for (int column = 0; column < least(columns, TILE_N); column++, c += column_bytes) {
+  const int64_t rows = least(p->m - row, TILE_M), bytes = element_bytes(C_TYPE);
+  float bias_edge[TILE_M];
+  const float *bias = HAS_BIAS ? p->bias + expert * p->m + row : bias_edge;
+  if (HAS_BIAS && rows < TILE_M) {
+    const Runs inside = {(const uint8_t *)bias, 1, rows * sizeof(float)};
+    copy_padded((uint8_t *)bias_edge, sizeof bias_edge, 0, inside);
+    bias = bias_edge;
+  }
+  ROLLED for (int column = 0; column < width; column++) {
     uint64_t edge[TILE_M];
-    uint8_t *target = rows < TILE_M ? (uint8_t *)edge : c;
-    if (rows < TILE_M && beta) copy_bytes(edge, c, height_bytes);
+    uint8_t *target = rows < TILE_M ? (uint8_t *)edge : c[column];
+    if (rows < TILE_M && beta) copy_bytes(edge, c[column], rows * bytes);
     EACH_VECTOR(v)
-      write_vector(target + v * WORD_LANES * bytes, tile->at[column][v], alpha, beta);
-    if (rows < TILE_M) copy_bytes(c, edge, height_bytes);
+      write_vector(target + v * WORD_LANES * bytes, tile->at[column][v], alpha, beta, bias + v * WORD_LANES);
+    if (rows < TILE_M) copy_bytes(c[column], edge, rows * bytes);
   }
 }
 
-INLINE void prefetch_tile(const wdsl_matmul *p, const uint8_t *c) {
-  const int bytes = element_bytes(C_TYPE);
-  UNROLLED for (int column = 0; column < TILE_N; column++, c += p->c.column_stride * bytes)
-    UNROLLED for (int offset = 0; offset < TILE_M * bytes; offset += LINE_BYTES)
-      __builtin_prefetch(c + offset, 1, 2);
+INLINE void prefetch_column(const uint8_t *c) {
+  UNROLLED for (int offset = 0; offset < TILE_M * element_bytes(C_TYPE); offset += LINE_BYTES)
+    __builtin_prefetch(c + offset, 1, 2);
 }

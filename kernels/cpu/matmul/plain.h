@@ -3,9 +3,10 @@
 
 #include "elements.h"
 
+// With experts, as for a few columns, integers are widened, so that none needs a correction.
 #if defined(MUL_F64)
 #define PRODUCT PRODUCT_F64
-#elif defined(MUL_I8) && defined(HAS_DOT_QUADS) && !defined(NO_BIASES)
+#elif defined(MUL_I8) && defined(HAS_DOT_QUADS) && !defined(NO_BIASES) && !ROUTED
 #define PRODUCT PRODUCT_QUADS
 #elif defined(MUL_I8)
 #define PRODUCT PRODUCT_PAIRS
@@ -14,7 +15,7 @@
 #else
 #define PRODUCT PRODUCT_F32
 #endif
-#include "nest.h"
+#include "tasks.h"
 
 // The values in a vector of words along k.
 #define VECTOR_VALUES (WORD_LANES * WORD_VALUES)

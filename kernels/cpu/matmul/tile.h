@@ -35,10 +35,40 @@ typedef Word Lanes VECTOR(VECTOR_BYTES);
 _Static_assert(TILE_M % WORD_LANES == 0, "tile_m must be a whole number of vectors");
 
 #define EACH_VECTOR(v) UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
-#define EACH_COLUMN(column) UNROLLED for (int column = 0; column < TILE_N; column++)
-#define EACH_SUM(column, v) \
-  EACH_COLUMN(column)       \
+// `width` is a constant wherever a function that takes one is inlined.
+#define EACH_COLUMN(column, width) UNROLLED for (int column = 0; column < (width); column++)
+#define EACH_SUM(column, v, width) \
+  EACH_COLUMN(column, width)       \
     EACH_VECTOR(v)
+
+// B is packed in panels of PANEL_N columns. With experts a tile may have any columns, so each is a panel.
+#ifndef ROUTED
+#define ROUTED 0
+#endif
+#define PANEL_N (ROUTED ? 1 : TILE_N)
+#define TILE_PANELS (TILE_N / PANEL_N)
+#define EACH_PANEL(i) UNROLLED for (int i = 0; i < TILE_PANELS; i++)
+#define PANEL_OF(column) ((column) / PANEL_N)
+#define IN_PANEL(column) ((column) % PANEL_N)
+
+// A tile's part of B. Panels past its width repeat the last one.
+typedef struct {
+  const void *panels[TILE_PANELS];
+  int width;
+} Columns;
+
+// Calls `function(width, ...)` with a constant that is at least `width`. Without experts it is `most`.
+#define AT_WIDTH(constant, most, width, function, ...)                                  \
+  if (ROUTED && constant < (most) && constant % STEP_WORDS == 0 && (width) <= constant) \
+    function(constant, __VA_ARGS__);                                                    \
+  else
+#define BY_WIDTH(most, width, function, ...)      \
+  AT_WIDTH(1, most, width, function, __VA_ARGS__) \
+  AT_WIDTH(2, most, width, function, __VA_ARGS__) \
+  AT_WIDTH(3, most, width, function, __VA_ARGS__) \
+  AT_WIDTH(4, most, width, function, __VA_ARGS__) \
+  AT_WIDTH(6, most, width, function, __VA_ARGS__) \
+  function(most, __VA_ARGS__)
 
 INLINE Lanes broadcast(Word word) { return (Lanes){0} + word; }
 
@@ -61,7 +91,7 @@ INLINE Sums add_products(Sums sums, Lanes a, Lanes b) {
 }
 
 // `step` adds STEP_WORDS words of k to every sum. It takes A's vectors as `interleave` leaves them. A
-// column's words are at b[first + column * stride], where `first` and `stride` are constants.
+// column's words are in its panel at [first + IN_PANEL(column) * stride], where those are constants.
 #if PRODUCT == PRODUCT_QUADS && defined(HAS_DOT_OCTETS)
 #define STEP_WORDS 2
 _Static_assert(TILE_N % 2 == 0, "smmla takes columns in pairs");
@@ -72,17 +102,22 @@ INLINE void interleave(Lanes words[2]) {
   words[0] = upper, words[1] = lower;
 }
 
-// Until `settle`, an even column and the next share their sums: the first has rows 0 and 1 of both, and the
-// second rows 2 and 3.
-INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[TILE_VECTORS][2], const Word *b, int first,
-                 int stride) {
-  EACH_SUM(column, v)
-    sums[column][v] =
-        dot_octets(sums[column][v], LOAD(Words, b + first + (column & ~1) * stride), a[v][column % 2]);
+// A step's words of an even column and of the next.
+INLINE Words pair_of(const Word *const b[TILE_PANELS], int column, int first, int stride) {
+  if (PANEL_N > 1) return LOAD(Words, b[0] + first + column * stride);
+  return vcombine_u32(vld1_u32(b[PANEL_OF(column)] + first), vld1_u32(b[PANEL_OF(column + 1)] + first));
 }
 
-INLINE void settle(Sums sums[TILE_N][TILE_VECTORS]) {
-  EACH_SUM(column, v) {
+// Until `settle`, an even column and the next share their sums: the first has rows 0 and 1 of both, and the
+// second rows 2 and 3.
+INLINE void step(int width, Sums sums[TILE_N][TILE_VECTORS], Lanes a[TILE_VECTORS][2],
+                 const Word *const b[TILE_PANELS], int first, int stride) {
+  EACH_SUM(column, v, width)
+    sums[column][v] = dot_octets(sums[column][v], pair_of(b, column & ~1, first, stride), a[v][column % 2]);
+}
+
+INLINE void settle(int width, Sums sums[TILE_N][TILE_VECTORS]) {
+  EACH_SUM(column, v, width) {
     if (column % 2 == 0) continue;
     uint64x2_t upper = (uint64x2_t)sums[column - 1][v], lower = (uint64x2_t)sums[column][v];
     sums[column - 1][v] = (Sums)vzip1q_u64(upper, lower);
@@ -95,15 +130,16 @@ INLINE void settle(Sums sums[TILE_N][TILE_VECTORS]) {
 
 INLINE void interleave(Lanes words[1]) {}
 
-INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[TILE_VECTORS][1], const Word *b, int first,
-                 int stride) {
-  EACH_COLUMN(column) {
-    const int index = first + column * stride;
+INLINE void step(int width, Sums sums[TILE_N][TILE_VECTORS], Lanes a[TILE_VECTORS][1],
+                 const Word *const b[TILE_PANELS], int first, int stride) {
+  EACH_COLUMN(column, width) {
+    const Word *panel = b[PANEL_OF(column)];
+    const int index = first + IN_PANEL(column) * stride;
 #ifdef __aarch64__
     // Arm multiplies by one lane of a register, so a load serves several columns.
-    const Lanes words = broadcast(LOAD(Lanes, b + index - index % WORD_LANES)[index % WORD_LANES]);
+    const Lanes words = broadcast(LOAD(Lanes, panel + index - index % WORD_LANES)[index % WORD_LANES]);
 #else
-    const Lanes words = broadcast(b[index]);
+    const Lanes words = broadcast(panel[index]);
 #endif
 #if PRODUCT == PRODUCT_PAIRS || PRODUCT == PRODUCT_SMALL
     // These take a multiply and an add. With a column's multiplies first, compilers spill nothing.
@@ -120,7 +156,7 @@ INLINE void step(Sums sums[TILE_N][TILE_VECTORS], Lanes a[TILE_VECTORS][1], cons
   }
 }
 
-INLINE void settle(Sums sums[TILE_N][TILE_VECTORS]) {}
+INLINE void settle(int width, Sums sums[TILE_N][TILE_VECTORS]) {}
 #endif
 
 // A tile's sums over all of k so far, in memory.

@@ -14,6 +14,7 @@ from wdsl.model import Job, Matmul, Plan
 
 _BLOCK_SIZES = ("block_m", "block_n", "block_k")
 """A kernel reads these parameters as it runs, so that one build serves every value."""
+_FURTHER_TENSORS = ("bias", "ids")
 
 
 class Matrix(ctypes.Structure):
@@ -27,6 +28,9 @@ class Problem(ctypes.Structure):
         *((name, c_double) for name in ("alpha", "beta")),
         *((name, c_int64) for name in (*_BLOCK_SIZES, "threads")),
         ("scratch", c_void_p),
+        ("a_batch", c_int64),
+        *((name, c_void_p) for name in _FURTHER_TENSORS),
+        *((name, c_int64) for name in ("experts", "used", "b_columns")),
     )
 
 
@@ -39,6 +43,13 @@ def defines(case: Matmul, plan: Plan) -> dict[str, int | str]:
         macros[f"{operand}_TYPE"] = "TYPE_BLOCKS" if name in BLOCK_FORMATS else f"TYPE_{name.upper()}"
     if block := BLOCK_FORMATS.get(case.a):
         macros |= {f"FORMAT_{case.a.upper()}": 1} | (coding_defines(case.a) if block.coding else {})
+    # Each is defined only where it holds, so that a kernel without support for it may use the name.
+    layer = {
+        "ROUTED": bool(case.experts),
+        "HAS_BIAS": case.bias,
+        f"ACTIVATION_{case.activation.upper()}": case.activation != "none",
+    }
+    macros |= {name: 1 for name, holds in layer.items() if holds}
     return macros | {name.upper(): value for name, value in plan.params.items() if name not in _BLOCK_SIZES}
 
 
@@ -51,7 +62,7 @@ class Problems(OnDevice[Array]):
         strides = {name: tensor.strides for name, tensor in case.tensors.items()}
         layouts = {"a": _in_strips(case, strip_rows)} if strip_rows else {}
         if strip_rows:
-            strides["a"] = (layouts["a"].size_bytes // case.batch, 0, 1)
+            strides["a"] = (layouts["a"].size_bytes // case.a_matrices, 0, 1)
         super().__init__(job, memory, layouts)
         [table] = memory.allocate("the problems", ctypes.sizeof(Problem) * plan.copies)
         self._problems = (Problem * plan.copies).from_buffer(table.data)
@@ -62,7 +73,19 @@ class Problems(OnDevice[Array]):
         )
         for place, buffers in enumerate(self.copies):
             matrices = [Matrix(buffers[name].ctypes.data, *strides[name]) for name in "abc"]
-            self._problems[place] = Problem(*shape, *matrices, case.alpha, case.beta, *sizes, plan.threads)
+            self._problems[place] = Problem(
+                *shape,
+                *matrices,
+                case.alpha,
+                case.beta,
+                *sizes,
+                plan.threads,
+                a_batch=case.a_batch,
+                experts=case.experts or 0,
+                used=case.used or 0,
+                b_columns=case.b_columns,
+                **{name: buffers[name].ctypes.data for name in _FURTHER_TENSORS if name in buffers},
+            )
 
     def add_scratch(self, size_bytes: int) -> None:
         [self._scratch] = self.memory.allocate("scratch", size_bytes)
@@ -76,9 +99,9 @@ def _in_strips(case: Matmul, strip_rows: int) -> Layout:
     matrix_bytes = repacked_bytes(case.a, case.m, case.k, strip_rows)
 
     def arrange(data: Array) -> Array:
-        strips = np.empty((case.batch, matrix_bytes), np.uint8)
-        for matrix, target in zip(data.reshape(case.batch, case.m, -1), strips, strict=True):
+        strips = np.empty((case.a_matrices, matrix_bytes), np.uint8)
+        for matrix, target in zip(case.tensors["a"].view(data), strips, strict=True):
             repack(case.a, matrix, strip_rows, target)
         return strips
 
-    return Layout(case.batch * matrix_bytes, arrange)
+    return Layout(case.a_matrices * matrix_bytes, arrange)

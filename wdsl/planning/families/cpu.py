@@ -8,9 +8,11 @@ _AVX512 = ("avx512", "avx512_vnni", "avx512_bf16")
 
 
 def _blocks(choice: Choice, case: Matmul) -> None:
-    n, prefer, limits = case.n, choice.prefer, choice.target.limits
+    n, prefer, limits = _columns(choice, case), choice.prefer, choice.target.limits
     # With few columns the weights are streamed, each read once. x86's paths keep up for more columns.
     stream = prefer("stream", n <= (8 if choice.path in ("avx2", *_AVX512) else 4))
+    if stream and choice.loads:  # An expert with fewer slots takes a narrower tile, so the busiest decides.
+        n = min(max(choice.loads), 8)
     # A narrower tile leaves registers for more rows.
     if choice.path == "avx2":
         tile_n = prefer("tile_n", n if n <= 8 else _four_or_six(n, 5))
@@ -28,7 +30,7 @@ def _blocks(choice: Choice, case: Matmul) -> None:
 
 
 def _dense(choice: Choice, case: Matmul) -> None:
-    n, prefer, path = case.n, choice.prefer, choice.path
+    n, prefer, path = _columns(choice, case), choice.prefer, choice.path
     if path == "avx2" or path in _AVX512:
         prefer("tile_n", n if n <= 6 else _four_or_six(n, 20 if path == "avx2" else 5))
     elif path == "i8mm":
@@ -61,6 +63,11 @@ def _narrow(choice: Choice, case: Matmul) -> None:
         prefer("block_k", 4096 if n == tile_n else 128)
 
 
+def _columns(choice: Choice, case: Matmul) -> int:
+    """Count the columns that share an A. With experts, that is the load which an average slot meets."""
+    return ceil_div(sum(load**2 for load in choice.loads), sum(choice.loads)) if choice.loads else case.n
+
+
 def _four_or_six(n: int, percent: int) -> int:
     """Six columns a tile are faster, unless four leave so many percent fewer once n is padded."""
     return 4 if 100 * round_up(n, 4) < (100 - percent) * round_up(n, 6) else 6
@@ -68,6 +75,8 @@ def _four_or_six(n: int, percent: int) -> int:
 
 def _rows_of_a_task(choice: Choice, case: Matmul) -> int:
     """Each thread should get about 16 tasks, so that all end together."""
+    if choice.loads:  # The kernel cuts its tasks by the routing.
+        return 128
     column_blocks = ceil_div(case.n, choice.values["block_n"])
     return min(128, case.m * case.batch * column_blocks // (16 * choice.threads))
 
