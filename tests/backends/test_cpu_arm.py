@@ -3,6 +3,7 @@
 import pytest
 
 from tests import arm
+from tests.backends.cpu_cases import UNEVEN
 from tests.cases import matmul
 from tests.harness import job_for
 from wdsl import verify
@@ -56,9 +57,8 @@ class Emulated(Problems):
 
 def assert_correct_on_arm(path, a, n, k, **fields):
     backend = Backend("cpu", path=path, threads=1)
-    job = job_for(
-        matmul(37, n, k, a, backend=backend, batch=2, alpha=2, beta=-1, **fields), target=arm.target()
-    )
+    fields = {"batch": 2, "alpha": 2, "beta": -1} | fields
+    job = job_for(matmul(37, n, k, a, backend=backend, **fields), target=arm.target())
     functions = ["wdsl_lead", "wdsl_task", "wdsl_tasks", "wdsl_scratch_bytes"]
     functions += ["wdsl_strip_rows"] * (a in BLOCK_FORMATS)
     macros = defines(job.case, job.plan)
@@ -79,6 +79,26 @@ def test_block_formats(path, a, n):
 @pytest.mark.parametrize(("path", "a", "n", "fields"), PLAIN)
 def test_plain_types(path, a, n, fields):
     assert_correct_on_arm(path, a, n, 1101, pad=3, **fields)
+
+
+@pytest.mark.parametrize(
+    ("path", "a", "fields"),
+    [
+        ("neon", "q4_1", {"bias": True, "activation": "gelu", "c": "f16"}),
+        ("neon", "f16", {"bias": True, "activation": "silu", "b_per": "slot"}),
+        ("neon", "f64", {"activation": "gelu", "layout": "nn"}),
+        ("neon", "u8", {}),
+        ("dotprod", "q4_K", {"activation": "relu"}),
+        ("i8mm", "q6_K", {"b_per": "slot", "bias": True, "beta": 0}),
+        ("i8mm", "mxfp4", {}),
+    ],
+)
+def test_experts_with_tiles_of_every_width(path, a, fields):
+    assert_correct_on_arm(path, a, k=1280, batch=1, **UNEVEN, **fields)
+
+
+def test_a_shared_a_with_a_bias():
+    assert_correct_on_arm("neon", "f32", 13, 301, a_batch=1, layout="tt", bias=True, activation="relu")
 
 
 @pytest.mark.parametrize(

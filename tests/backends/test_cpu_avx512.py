@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from tests.backends.cpu_cases import UNEVEN
 from tests.cases import matmul
 from tests.harness import assert_correct, target_of
 from wdsl.formats import BLOCK_FORMATS
@@ -27,7 +28,8 @@ def assert_correct_on(monkeypatch, tmp_path):
         return load_library(wrapper, ["avx2"], defines) if features else load_library(source)
 
     def check(path, a, n, k, **fields):
-        case = matmul(77, n, k, a, backend=Backend("cpu", path=path), batch=2, alpha=2, beta=-1, **fields)
+        fields = {"batch": 2, "alpha": 2, "beta": -1} | fields
+        case = matmul(77, n, k, a, backend=Backend("cpu", path=path), **fields)
         assert assert_correct(case, target=replace(target, features=(path,))).path == path
 
     monkeypatch.setattr(toolchain, "load_library", load_with_stand_ins)
@@ -58,3 +60,15 @@ def test_block_formats(assert_correct_on, path, a, n):
 )
 def test_plain_types(assert_correct_on, path, a, n, fields):
     assert_correct_on(path, a, n, 601, pad=3, **fields)
+
+
+@pytest.mark.parametrize(
+    ("path", "a", "fields"),
+    [
+        ("avx512", "q4_K", {"activation": "silu", "c": "bf16"}),
+        ("avx512_vnni", "mxfp4", {"bias": True, "b_per": "slot"}),
+        ("avx512_bf16", "bf16", {"bias": True, "activation": "gelu"}),
+    ],
+)
+def test_experts_with_tiles_of_every_width(assert_correct_on, path, a, fields):
+    assert_correct_on(path, a, k=768, batch=1, **UNEVEN, **fields)

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from tests.cases import matmul, without_guards
 from tests.harness import checks, target_of
+from tests.layers import saved_ids
 from wdsl import verify
 from wdsl.backends import cpu
-from wdsl.base.errors import InputError
+from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.host import allowed_cores
 from wdsl.base.resources import bundled
 from wdsl.catalog import read_manifest
@@ -52,11 +53,42 @@ void wdsl_task(const wdsl_matmul *p, int64_t phase, int64_t task, int64_t thread
 }
 """
 
+# A task is one column of C. It knows relu alone, and its row says so.
+LAYER = """
+#include "matmul.h"
+int64_t wdsl_tasks(const wdsl_matmul *p, int64_t phase) {
+  return phase ? 0 : p->ids ? p->n * p->used : p->batch * p->n;
+}
+static float *at(const wdsl_matrix *x, int64_t batch, int64_t row, int64_t column) {
+  return (float *)x->data + batch * x->batch_stride + row * x->row_stride + column * x->column_stride;
+}
+void wdsl_task(const wdsl_matmul *p, int64_t phase, int64_t task, int64_t thread) {
+  const int64_t batch = p->ids ? 0 : task / p->n, column = p->ids ? task : task % p->n;
+  const int64_t a = p->ids ? p->ids[column] : batch / (p->batch / p->a_batch);
+  const int64_t b_column = p->ids && p->b_columns == p->n ? column / p->used : column;
+  for (int64_t row = 0; row < p->m; row++) {
+    float sum = 0;
+    for (int64_t k = 0; a >= 0 && k < p->k; k++)
+      sum += *at(&p->a, a, row, k) * *at(&p->b, batch, k, b_column);
+    if (p->bias && a >= 0) sum += p->bias[(p->ids ? a : 0) * p->m + row];
+#ifdef ACTIVATION_RELU
+    sum = sum < 0 ? 0 : sum;
+#endif
+    *at(&p->c, batch, row, column) = sum;
+  }
+}
+"""
+LAYER_KEYS = """
+supports = ["experts", "bias", "activation", "a_batch"]
+when = ["activation in ('none', 'relu')", "alpha == 1", "beta == 0"]
+"""
 
-def job_of(directory, source, **fields):
+
+def job_of(directory, source, keys="", **fields):
     (directory / "cpu.c").write_text(source)
     backend = Backend("cpu", kernel="cpu.toml", threads=fields.pop("threads", None), params={"tile": 16})
-    (directory / "cpu.toml").write_text(bundled("workloads", "own-kernel", "cpu.toml").read_text())
+    row = bundled("workloads", "own-kernel", "cpu.toml").read_text()
+    (directory / "cpu.toml").write_text(row.replace("[[kernel]]", f"[[kernel]]{keys}"))
     case, target = matmul(33, 17, 45, backend=backend, **fields), target_of("cpu")
     return Job(case, lower(case, target, read_manifest(directory / "cpu.toml")), target, str(directory))
 
@@ -70,6 +102,32 @@ def changed(old, new):
 def test_the_example_is_right(tmp_path, layout):
     plan, exact, bounded = checks(job_of(tmp_path, EXAMPLE, layout=layout, pad=3, batch=2, alpha=2, beta=-1))
     assert (plan.kernel, exact.fault, bounded.fault) == ("column_strips", None, None)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"experts": 5, "used": 2},
+        {"experts": 5, "used": 3, "b_per": "slot", "bias": True, "activation": "relu", "pad": 3},
+        {"batch": 4, "a_batch": 2, "bias": True},
+    ],
+)
+def test_a_kernel_gets_the_fields_that_its_row_supports(tmp_path, fields):
+    if "b_per" in fields:
+        fields = fields | {"routing": saved_ids(tmp_path, 17, 3, 5)}
+    _, exact, bounded = checks(job_of(tmp_path, LAYER, LAYER_KEYS, **fields))
+    assert (exact.fault, bounded.fault) == (None, None)
+    with pytest.raises(UnavailableError, match="does not support"):
+        job_of(tmp_path, EXAMPLE, **fields)
+
+
+def test_the_first_contract_keeps_its_offsets_and_leaves_new_names_free(tmp_path):
+    members = {"m": 0, "a": 32, "c": 96, "alpha": 128, "block_m": 144, "threads": 168, "scratch": 176}
+    source = EXAMPLE + "enum { ROUTED, HAS_BIAS, ACTIVATION_NONE };\n"
+    for name, offset in members.items():
+        source += f'_Static_assert(__builtin_offsetof(wdsl_matmul, {name}) == {offset}, "{name}");\n'
+    _, exact, bounded = checks(job_of(tmp_path, source))
+    assert (exact.fault, bounded.fault) == (None, None)
 
 
 def test_an_off_by_one_at_the_edge_is_wrong(tmp_path):

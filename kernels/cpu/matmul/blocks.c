@@ -121,7 +121,8 @@ INLINE void add_run(int width, Partial *partial, const Weights *weights,
       if (PRODUCT == PRODUCT_SMALL) sum = dot_pairs((Words){0}, sum, broadcast(0x00010001));
       Floats total = partial->at[column][v] + CONVERT((Ints)sum, Floats) * scale;
 #if HAS_OFFSETS
-      if (run * RUN_VALUES % SUB_VALUES == 0) total -= offset * b[PANEL_OF(column)]->sums[sub][IN_PANEL(column)];
+      if (run * RUN_VALUES % SUB_VALUES == 0)
+        total -= offset * b[PANEL_OF(column)]->sums[sub][IN_PANEL(column)];
 #endif
       partial->at[column][v] = total;
 #endif

@@ -1,6 +1,6 @@
-// Multiplies plain types by a few columns, at the speed of memory. A is read where it lies, in several streams
-// at once: rows that are contiguous as dot products, and columns that are as multiples added to the tile.
-// B's panel is Lanes[vectors of k][PANEL_N], with zeros past the end of k.
+// Multiplies plain types by a few columns, at the speed of memory. A is read where it lies, in several
+// streams at once: rows that are contiguous as dot products, and columns that are as multiples added to the
+// tile. B's panel is Lanes[vectors of k][PANEL_N], with zeros past the end of k.
 #pragma once
 
 #include "plain.h"

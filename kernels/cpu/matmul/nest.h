@@ -25,7 +25,7 @@ INLINE int direct_width(void);                           // The columns of a dir
 INLINE Runs a_source(const wdsl_matmul *p, Place rows);  // What `pack_a` will read.
 static void pack_a(const wdsl_matmul *p, Place rows, void *panel);
 static void pack_b(const wdsl_matmul *p, Place columns, void *panel);
-// Both add a product to the tile, which holds nothing yet if rows->k is 0.
+// Each adds a product to the tile, which holds nothing yet if rows->k is 0.
 static void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const Columns *columns,
                      Tile *tile);
 static void multiply_direct(const wdsl_matmul *p, const Place *rows, const Columns *columns, Tile *tile);

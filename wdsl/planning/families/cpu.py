@@ -10,11 +10,15 @@ _AVX512 = ("avx512", "avx512_vnni", "avx512_bf16")
 def _blocks(choice: Choice, case: Matmul) -> None:
     n, prefer, limits = _columns(choice, case), choice.prefer, choice.target.limits
     # With few columns the weights are streamed, each read once. x86's paths keep up for more columns.
-    stream = prefer("stream", n <= (8 if choice.path in ("avx2", *_AVX512) else 4))
-    if stream and choice.loads:  # An expert with fewer slots takes a narrower tile, so the busiest decides.
-        n = min(max(choice.loads), 8)
-    # A narrower tile leaves registers for more rows.
-    if choice.path == "avx2":
+    # An expert's weights come from memory, and the wait hides more unpacking.
+    x86 = choice.path in ("avx2", *_AVX512)
+    stream = prefer("stream", n <= (8 if x86 else 4) * (2 if choice.loads else 1))
+    if x86 and stream and choice.loads:
+        # The busiest expert decides, as the others take narrower tiles. Experts' strips are short, and arrive
+        # sooner one after another than side by side.
+        prefer("tile_n", max(choice.loads))
+        tile_m = prefer("tile_m", 8 if choice.path == "avx2" else 16)
+    elif choice.path == "avx2":  # A narrower tile leaves registers for more rows.
         tile_n = prefer("tile_n", n if n <= 8 else _four_or_six(n, 5))
         tile_m = prefer("tile_m", 24 if tile_n <= 2 else 16 if tile_n <= 6 else 8)
     elif choice.path in _AVX512:
@@ -30,8 +34,11 @@ def _blocks(choice: Choice, case: Matmul) -> None:
 
 
 def _dense(choice: Choice, case: Matmul) -> None:
-    n, prefer, path = _columns(choice, case), choice.prefer, choice.path
-    if path == "avx2" or path in _AVX512:
+    n, prefer, path = case.n, choice.prefer, choice.path
+    x86 = path == "avx2" or path in _AVX512
+    if choice.loads:  # An expert with fewer slots takes a narrower tile.
+        prefer("tile_n", 6 if x86 else 4 if path == "generic" else 8)
+    elif x86:
         prefer("tile_n", n if n <= 6 else _four_or_six(n, 20 if path == "avx2" else 5))
     elif path == "i8mm":
         prefer("tile_n", round_up(n, 2) if n <= 4 else 8)
@@ -42,17 +49,19 @@ def _dense(choice: Choice, case: Matmul) -> None:
     # A's panel leaves 16 KiB of L1 to B and the tile. Beside few columns it is shorter, so that prefetching
     # keeps pace.
     row_bytes = (choice.target.limits["l1_bytes"] - 16384) // tile_m
-    if path == "avx512_vnni":
+    if choice.loads:  # A comes from memory, which delivers long runs sooner.
+        prefer("block_k", 256)
+    elif path == "avx512_vnni":
         prefer("block_k", 256 if n <= 64 else row_bytes)
     else:
         longest = 64 if n <= 24 else 128 if n <= 64 else 512
         prefer("block_k", min(longest, row_bytes // {"f64": 8, "i8": 2}.get(choice.mul, 4)))
     few_columns = min(512, case.m * case.batch // (4 * choice.threads))
-    prefer("block_m", few_columns if n <= 64 else _rows_of_a_task(choice, case))
+    prefer("block_m", few_columns if n <= 64 and not choice.loads else _rows_of_a_task(choice, case))
 
 
 def _narrow(choice: Choice, case: Matmul) -> None:
-    n, prefer = case.n, choice.prefer
+    n, prefer = max(choice.loads, default=case.n), choice.prefer
     tile_n = prefer("tile_n", ceil_div(n, ceil_div(n, 4)))
     prefer("block_m", 16)
     if case.layout[0] == "t":  # Each row is a dot product, and B's part of it stays in L2.
