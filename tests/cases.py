@@ -1,6 +1,6 @@
 """Cases for tests that do not go through the language."""
 
-from wdsl.formats import BLOCK_FORMATS
+from wdsl.formats import QUANTIZED
 from wdsl.model import Backend, Matmul
 from wdsl.model.data import Normal, Uniform
 from wdsl.model.tensors import GUARD_BYTES
@@ -10,7 +10,7 @@ FULL_RANGE = {"i8": Uniform(-128, 127), "u8": Uniform(0, 255)}
 
 def matmul(m, n, k, a="f32", *, backend="cpu", layout="tn", pad=0, **fields):
     """A case with the language's defaults; `pad` widens the leading dimensions."""
-    b = fields.get("b", "f32" if a in BLOCK_FORMATS else a)
+    b = fields.get("b", "f32" if a in QUANTIZED else a)
     defaults = {
         "b": b,
         "c": "f64" if a == "f64" else "i32" if a in FULL_RANGE else "f32",

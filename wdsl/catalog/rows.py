@@ -6,7 +6,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from wdsl.base.diagnostics import did_you_mean
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, QUANTIZED, SERVED_FORMATS
 from wdsl.model import KINDS
 
 Expression = int | str
@@ -18,6 +18,8 @@ _TYPE_GROUPS = {
     "bytes": ("i8", "u8"),
     "blocks": tuple(BLOCK_FORMATS),
     "coded": tuple(name for name, block in BLOCK_FORMATS.items() if block.coding),
+    "served": tuple(SERVED_FORMATS),
+    "int4": tuple(name for name, block in SERVED_FORMATS.items() if block.coding),
 }
 
 
@@ -37,7 +39,7 @@ class Types(Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         for operand in "abc":
-            require(operand, self.names(operand) or (), ("a", *PLAIN_TYPES, *BLOCK_FORMATS))
+            require(operand, self.names(operand) or (), ("a", *PLAIN_TYPES, *QUANTIZED))
         require("mul", [self.mul], ("a", "tf32", *PLAIN_TYPES))
         require("acc", [self.acc], PLAIN_TYPES)
 
@@ -79,7 +81,7 @@ class Kernel(Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         require("kind", [self.kind], KINDS)
-        require("supports", self.supports, KINDS[self.kind].fields)
+        require("supports", self.supports, [*KINDS[self.kind].fields, "scales"])
         require("defaults", self.defaults, self.params)
         if empty := next((name for name, values in self.params.items() if not values), None):
             raise ValueError(f"the parameter `{empty}` has no values")

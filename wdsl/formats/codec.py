@@ -12,7 +12,7 @@ from wdsl.formats.ggml.layouts import LAYOUTS
 from wdsl.formats.ggml.layouts.fields import Bytes
 from wdsl.formats.planes import Planes
 from wdsl.formats.quantize import Floats, levels_of, quantize
-from wdsl.formats.table import BLOCK_FORMATS, PLAIN_TYPES, Coding, storage_bytes
+from wdsl.formats.table import BLOCK_FORMATS, PLAIN_TYPES, QUANTIZED, Coding, storage_bytes
 
 _E8M0_BIAS = 128
 """This is one more than the standard's bias, as mxfp4's levels are doubled."""
@@ -21,7 +21,7 @@ _E8M0_BIAS = 128
 @cache
 def numpy_type(name: str) -> np.dtype[Any]:
     """Give the numpy type of arrays that hold this type. A block format's arrays hold bytes."""
-    numpy_name = "uint8" if name in BLOCK_FORMATS else PLAIN_TYPES[name].numpy_name
+    numpy_name = "uint8" if name in QUANTIZED else PLAIN_TYPES[name].numpy_name
     if hasattr(np, numpy_name):
         return np.dtype(numpy_name)
     import ml_dtypes  # Its import takes most of a second, in every fresh worker.

@@ -3,6 +3,9 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from wdsl.base.sizes import ceil_div
 
 
 class Coding(Struct, frozen=True, kw_only=True):
@@ -21,7 +24,7 @@ class Coding(Struct, frozen=True, kw_only=True):
     scales: tuple[int, int] | None = None
     """These are the lowest and the highest sub-scale."""
     has_min: bool = False
-    d_type: Literal["f16", "e8m0"] = "f16"
+    d_type: Literal["f16", "bf16", "e8m0"] = "f16"
 
 
 class PlainType(Struct, frozen=True):
@@ -37,22 +40,45 @@ class PlainType(Struct, frozen=True):
     ggml_id: int | None = None
 
 
+class Scales(Struct, frozen=True):
+    """Describes scales that lie in a tensor of their own, and any zero points that lie in another."""
+
+    type: str
+    rows: int | None
+    columns: int | None
+    """A scale covers so many rows and columns of a matrix. None stands for all."""
+    zeros: bool = False
+
+    def shape(self, m: int, k: int) -> tuple[int, int]:
+        return ceil_div(m, self.rows or m), ceil_div(k, self.columns or k)
+
+
 class BlockFormat(Struct, frozen=True):
-    """Describes a quantization format, which stores the values along k in blocks that each have scales."""
+    """Describes a quantization format, which stores the values along k in blocks."""
 
     name: str
-    ggml_id: int
+    ggml_id: int | None
     block_values: int
     block_bytes: int
     coding: Coding | None = None
-    """This is None for a format that only `numpy` and `ggml` run."""
+    """This is None for a format that our own kernels do not run."""
+    scales: Scales | None = None
+    """ggml's blocks hold their scales. Other formats' blocks hold only codes, and their scales are apart."""
+    code_type: str | None = None
+    """A format with its scales apart has codes of this plain type, or else of 4 bits."""
 
-    def row_bytes(self, k: int) -> dict[str, int]:
-        """Give the bytes of a row in each tensor that holds a matrix, by the suffix of the tensor's name.
+    def row_bytes(self, k: int) -> int:
+        return k // self.block_values * self.block_bytes
 
-        ggml keeps codes and scales together, so its formats have one tensor.
-        """
-        return {"": k // self.block_values * self.block_bytes}
+    def with_scale_type(self, scale_type: str) -> "BlockFormat":
+        """Give the variant whose scales apart have this type. One of ggml's gains a scale for each matrix."""
+        if scale_type == "auto":
+            return self
+        scales = replace(self.scales, type=scale_type) if self.scales else Scales(scale_type, None, None)
+        coding = self.coding
+        if coding and self.scales:
+            coding = None if scale_type == "f32" else replace(coding, d_type=scale_type)
+        return replace(self, scales=scales, coding=coding)
 
 
 _IQ4_LEVELS = (-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113)
@@ -101,10 +127,32 @@ BLOCK_FORMATS: dict[str, BlockFormat] = {
         BlockFormat("nvfp4", 40, 64, 36),
     )
 }
+"""These are ggml's formats."""
+
+
+def _int4(group: int, zeros: bool) -> BlockFormat:
+    """To our kernels, a zero point is a min whose `dmin` is the scale."""
+    coding = Coding(bits=4, scales=(0, 63), has_min=True) if zeros else Coding(bits=4, zero=8)
+    name = f"int4_g{group}{'z' if zeros else ''}"
+    return BlockFormat(name, None, group, group // 2, coding, Scales("f16", 1, group, zeros))
+
+
+SERVED_FORMATS: dict[str, BlockFormat] = {
+    block.name: block
+    for block in (
+        *(_int4(group, zeros) for zeros in (False, True) for group in (32, 64, 128)),
+        BlockFormat("int8_row", None, 1, 1, scales=Scales("f32", 1, None), code_type="i8"),
+        BlockFormat("fp8_row", None, 1, 1, scales=Scales("f32", 1, None), code_type="f8_e4m3"),
+        BlockFormat("fp8_block", None, 1, 1, scales=Scales("f32", 128, 128), code_type="f8_e4m3"),
+    )
+}
+"""Models are served in these outside llama.cpp. Their scales lie apart from their codes."""
+
+QUANTIZED = BLOCK_FORMATS | SERVED_FORMATS
 
 
 def storage_bytes(type_name: str, values: int) -> int:
     """Count the bytes that so many values take in a plain type or, as whole blocks, in a block format."""
-    if block := BLOCK_FORMATS.get(type_name):
-        return values // block.block_values * block.block_bytes
+    if block := QUANTIZED.get(type_name):
+        return block.row_bytes(values)
     return values * PLAIN_TYPES[type_name].bytes

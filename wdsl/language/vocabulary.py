@@ -5,7 +5,7 @@ from functools import cache
 
 from wdsl import catalog
 from wdsl.base.diagnostics import series
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.formats import PLAIN_TYPES, QUANTIZED
 from wdsl.model import ALL, KINDS
 from wdsl.model.fields import Domain
 
@@ -36,9 +36,9 @@ _MOST_LISTED_WORDS = 16
 
 def abridged(listed: Sequence[str]) -> list[str]:
     """Shortens a long list of words for a message, by leaving out its block formats."""
-    if len(listed) <= _MOST_LISTED_WORDS or not any(word in BLOCK_FORMATS for word in listed):
+    if len(listed) <= _MOST_LISTED_WORDS or not any(word in QUANTIZED for word in listed):
         return list(listed)
-    return [*(word for word in listed if word not in BLOCK_FORMATS), "a block format such as q4_K"]
+    return [*(word for word in listed if word not in QUANTIZED), "a block format such as q4_K"]
 
 
 def domain_words(domain: Domain) -> Iterator[str]:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from wdsl.base.errors import InputError
 from wdsl.base.files import write_atomically
 from wdsl.base.text import decode
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.formats import PLAIN_TYPES, QUANTIZED
 from wdsl.model.fields import COUNT
 from wdsl.model.kinds import KINDS, Case
 from wdsl.model.record import VERSION, Record
@@ -60,7 +60,7 @@ def _decode(path: str | os.PathLike[str], text: str) -> Record:
     except msgspec.ValidationError as error:
         raise InputError(f"this wdsl cannot read {path}: {error}; {_UPGRADE}") from None
     types = {getattr(result.case, operand, "f32") for result in record.results for operand in "abc"}
-    if unknown := types - PLAIN_TYPES.keys() - BLOCK_FORMATS.keys():
+    if unknown := types - PLAIN_TYPES.keys() - QUANTIZED.keys():
         raise InputError(
             f"{path} has the type {min(unknown)[:40]!r}, which this wdsl does not know; {_UPGRADE}"
         )

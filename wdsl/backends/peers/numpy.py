@@ -18,7 +18,8 @@ from msgspec.structs import replace
 from wdsl.backends.on_device import OnDevice
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.arrays import Array, in_threads, slices
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, codec
+from wdsl.formats import PLAIN_TYPES, codec
+from wdsl.formats.matrices import Matrices
 from wdsl.hardware.cpu.memory import HostMemory
 from wdsl.hardware.host_target import host_target
 from wdsl.model import Backend, Job, Matmul, Target, Timing
@@ -46,14 +47,7 @@ class NumpyMatmul(OnDevice[Array]):
         self._integers = PLAIN_TYPES[job.plan.acc].integer
         self._through = _exact_type(case) if self._integers else job.plan.acc
         self.plan = replace(job.plan, details={"blas": _blas(), "computes_in": self._through})
-        self._inputs = [
-            {
-                name: tensor.view(copy[name].view(codec.numpy_type(tensor.type)))
-                for name, tensor in case.tensors.items()
-                if tensor.role != "output"
-            }
-            for copy in self.copies
-        ]
+        self._inputs = list(map(self._inputs_of, self.copies))
         self._output = case.tensors["c"].view(self.read("c"))
         self._scratch: dict[str, Array] = {}
         self._calls = 0
@@ -74,19 +68,32 @@ class NumpyMatmul(OnDevice[Array]):
         self._limits.close()
         super().close()
 
-    def _multiply(self, c: Array, a: Array, b: Array, bias: Array | None = None) -> None:
+    def _inputs_of(self, buffers: dict[str, Array]) -> dict[str, Any]:
+        """View one copy's inputs as matrices.
+
+        A quantized A is one `Matrices`, however many tensors hold it.
+        """
+        case = self._case
+        tensors = {name: tensor for name, tensor in case.tensors.items() if tensor.role != "output"}
+        stored = {name: buffers[name].view(codec.numpy_type(tensor.type)) for name, tensor in tensors.items()}
+        views = {name: tensors[name].view(stored[name]) for name in tensors if name not in case.parts_of_a}
+        return views | {"a": case.quantized(stored) if case.format else tensors["a"].view(stored["a"])}
+
+    def _multiply(self, c: Array, a: Array | Matrices, b: Array, bias: Array | None = None) -> None:
         case = self._case
         direct = case.c == self._through and not case.beta and not self._integers
-        product = c if direct else self._buffer("c", c, c.shape)
-        a, b = self._widened("a", case.a, a), self._widened("b", case.b, b)
+        product = c if direct else self._buffer("c", c)
+        weights, b = self._weights(a, range(case.a_batch)), self._widened("b", case.b, b)
         # C is column-major and numpy hands BLAS only row-major outputs, so this makes its transpose.
         columns, out = (_by_a(each.swapaxes(1, 2), case.a_batch) for each in (b, product))
-        np.matmul(columns, a.swapaxes(1, 2)[:, None], out=out)
+        np.matmul(columns, weights.swapaxes(1, 2)[:, None], out=out)
         product = self._finished(product, c, None if bias is None else bias[0, 0])
         if not direct:
             np.copyto(c, product, casting="unsafe")
 
-    def _multiply_routed(self, c: Array, a: Array, b: Array, ids: Array, bias: Array | None = None) -> None:
+    def _multiply_routed(
+        self, c: Array, a: Array | Matrices, b: Array, ids: Array, bias: Array | None = None
+    ) -> None:
         """Sort the slots by expert, and give each expert that has any a product of its own."""
         case, experts = self._case, ids.ravel()
         tokens = self._widened("b", case.b, b)[0].T
@@ -96,7 +103,7 @@ class NumpyMatmul(OnDevice[Array]):
             if expert == UNUSED:
                 c[0][:, slots] = 0
                 continue
-            weights = self._widened("a", case.a, a[expert : expert + 1])[0]
+            weights = self._weights(a, range(expert, expert + 1))[0]
             product = (tokens[slots // (case.c_columns // case.b_columns)] @ weights.T).T
             old = c[0][:, slots] if case.beta else product
             c[0][:, slots] = self._finished(product, old, None if bias is None else bias[0, expert])
@@ -124,25 +131,37 @@ class NumpyMatmul(OnDevice[Array]):
             product /= 1 + np.exp(-gate)
         return product
 
+    def _weights(self, a: Array | Matrices, matrices: range) -> Array:
+        """Give these matrices of A in the type that BLAS multiplies."""
+        case = self._case
+        if not isinstance(a, Matrices):
+            return self._widened("a", case.a, a[matrices.start : matrices.stop])
+        if "a" not in self._scratch:
+            self._scratch["a"] = np.empty((len(matrices), case.m, case.k), codec.numpy_type(self._through))
+        lines, first = self._scratch["a"].reshape(-1, case.k), matrices.start * case.m
+
+        def decode(part: slice) -> None:
+            lines[part] = a.values(slice(first + part.start, first + part.stop))
+
+        in_threads(decode, slices(len(lines), case.k, _CONVERTED_VALUES), self.plan.threads)
+        return self._scratch["a"]
+
     def _widened(self, operand: str, type_name: str, matrices: Array) -> Array:
         if type_name == self._through:
             return matrices
-        blocks = type_name in BLOCK_FORMATS
-        wide = self._buffer(
-            operand, matrices, (*matrices.shape[:2], self._case.k) if blocks else matrices.shape
-        )
+        wide = self._buffer(operand, matrices)
         source, lines = _as_lines(matrices, like=wide), _as_lines(wide, like=wide)
 
         def widen(part: slice) -> None:
-            lines[part] = codec.decode(type_name, source[part]) if blocks else source[part]
+            lines[part] = source[part]
 
         in_threads(widen, slices(len(lines), lines.shape[1], _CONVERTED_VALUES), self.plan.threads)
         return wide
 
-    def _buffer(self, name: str, like: Array, shape: tuple[int, ...]) -> Array:
+    def _buffer(self, name: str, like: Array) -> Array:
         """Return a buffer in the same order as `like`. It is kept between calls, as an application would."""
         if name not in self._scratch:
-            dtype = codec.numpy_type(self._through)
+            dtype, shape = codec.numpy_type(self._through), like.shape
             transposed = np.empty((shape[0], shape[2], shape[1]), dtype).swapaxes(1, 2)
             self._scratch[name] = transposed if _is_column_major(like) else np.empty(shape, dtype)
         return self._scratch[name]

@@ -9,7 +9,8 @@ from wdsl.base.arrays import Array
 from wdsl.base.errors import InputError
 from wdsl.formats import codec
 from wdsl.formats.files import lookup
-from wdsl.formats.table import BLOCK_FORMATS, storage_bytes
+from wdsl.formats.served import Parts
+from wdsl.formats.table import BLOCK_FORMATS, BlockFormat, storage_bytes
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,15 @@ class Tensor:
         """Return the values of these rows. A lone matrix serves for every batch."""
         return self._decoded(self.stored[batches % len(self.stored), rows])
 
-    def finite_blocks(self, batches: Array, rows: Array) -> Array:
-        """Return these rows' bytes as they are stored, after checking that their values are finite."""
+    @property
+    def format(self) -> BlockFormat | None:
+        return BLOCK_FORMATS.get(self.type_name)
+
+    def parts(self, batches: Array, rows: Array) -> Parts:
+        """Return quantized rows as they are stored, after checking that their values are finite."""
         blocks: Array = self.stored[batches % len(self.stored), rows]
         self._decoded(blocks)
-        return blocks
+        return {"a": blocks}
 
     def values(self) -> Array:
         """Return all the values, as [batch, rows, columns]."""

@@ -22,7 +22,7 @@ _used: set[str] = set()
 def decode(name: str, data: Bytes) -> Floats:
     import gguf
 
-    kind = gguf.GGMLQuantizationType(BLOCK_FORMATS[name].ggml_id)
+    kind = gguf.GGMLQuantizationType[name.upper()]
     with _FIRST_USE:  # gguf builds a format's grid when it first decodes it
         if name not in _used:
             gguf.dequantize(np.zeros((1, BLOCK_FORMATS[name].block_bytes), np.uint8), kind)

@@ -1,11 +1,11 @@
 """The `matmul` block: a product of two matrices, of which the first may be in a block format."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from msgspec.structs import force_setattr, replace
 
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.formats import PLAIN_TYPES, QUANTIZED, SERVED_FORMATS, BlockFormat
 from wdsl.model import routing as routes
 from wdsl.model.case import Regime, Settings, Work
 from wdsl.model.data import DATA, INTEGER_TYPES, Data, Normal, check_range
@@ -14,10 +14,15 @@ from wdsl.model.routing import ROUTING, Random, Routing
 from wdsl.model.tensors import Tensor, by_name
 from wdsl.model.values import BadValueError
 
+if TYPE_CHECKING:
+    from wdsl.formats.matrices import Matrices
+    from wdsl.model.operands import Operands
+
 _LARGEST_SMALL_BATCH = 64
+_PARTS_OF_A = ("a", "scales", "zeros")
 _INPUT_TYPES = tuple(name for name in PLAIN_TYPES if name != "i32")
 _PRECISIONS = words("auto", "f64", "f32", "tf32", "f16", "bf16", "i8")
-_USUAL_B = Derived(("a",), lambda a: "f32" if a in BLOCK_FORMATS else a)
+_USUAL_B = Derived(("a",), lambda a: "f32" if a in QUANTIZED else a)
 _USUAL_C = Derived(("a",), lambda a: "f64" if a == "f64" else "i32" if a in INTEGER_TYPES else "f32")
 _TIGHT_A = Derived(("layout", "m", "k"), lambda layout, m, k: m if layout in ("nn", "nt") else k)
 _TIGHT_B = Derived(("layout", "n", "k"), lambda layout, n, k: n if layout in ("nt", "tt") else k)
@@ -28,7 +33,7 @@ _PARTS_OF_EXPERTS = ("used", "b_per", "routing")
 
 
 def _whole_blocks(k: int, a: str) -> None:
-    block = BLOCK_FORMATS.get(a)
+    block = QUANTIZED.get(a)
     if block and k % block.block_values:
         below = k - k % block.block_values
         nearest = f"are {below} and " if below else "is "
@@ -37,7 +42,7 @@ def _whole_blocks(k: int, a: str) -> None:
 
 
 def _block_layout(layout: str, a: str) -> None:
-    if layout != "tn" and a in BLOCK_FORMATS:
+    if layout != "tn" and a in QUANTIZED:
         raise BadValueError(f"the blocks of {a} run along k, so its layout is tn, not {layout}")
 
 
@@ -47,7 +52,7 @@ def _leading_dimension(name: str, tight: Derived) -> Rule:
         if stated < least:
             layout = f" with layout = {needs[0]}" if needs[1:] else ""
             raise BadValueError(f"`{name}` must be at least {least}{layout}, not {stated}")
-        if name == "lda" and a in BLOCK_FORMATS and stated % (block := BLOCK_FORMATS[a].block_values):
+        if name == "lda" and a in QUANTIZED and stated % (block := QUANTIZED[a].block_values):
             raise BadValueError(f"rows of {a} are padded by whole blocks, so `lda` is a multiple of {block}")
 
     return Rule(check, name, "a", *tight.needs)
@@ -55,7 +60,7 @@ def _leading_dimension(name: str, tight: Derived) -> Rule:
 
 def _input_types(b: str, a: str) -> None:
     if (a in INTEGER_TYPES) != (b in INTEGER_TYPES):
-        fix = "beside a block format, `mul = i8` quantizes b" if a in BLOCK_FORMATS else None
+        fix = "beside a block format, `mul = i8` quantizes b" if a in QUANTIZED else None
         raise BadValueError(f"a = {a} does not go with b = {b}: both are integers, or neither", fix)
 
 
@@ -65,7 +70,7 @@ def _output_type(c: str, a: str) -> None:
 
 
 def _precision(mul: str, a: str) -> None:
-    if mul == "i8" and a not in INTEGER_TYPES and a not in BLOCK_FORMATS:
+    if mul == "i8" and a not in INTEGER_TYPES and a not in QUANTIZED:
         raise BadValueError(f"mul = i8 is for integers and block formats, not for a = {a}")
 
 
@@ -80,6 +85,20 @@ def _integer_scale(name: str) -> Rule:
             raise BadValueError(f"with a = {a}, `{name}` must be an integer that fits i32, not {scale:g}")
 
     return Rule(check, name, "a")
+
+
+def _scale_type(scale_type: str, a: str) -> None:
+    if scale_type == "auto" or a.startswith("int4"):
+        return
+    if a not in (*SERVED_FORMATS, "nvfp4"):
+        raise BadValueError(f"`scale_type` is for a format with its scales apart, not for {a}")
+    if scale_type != "f32":
+        raise BadValueError(f"the scales of {a} are f32, not {scale_type}")
+
+
+def _served_b(b: str, a: str) -> None:
+    if a in SERVED_FORMATS and b not in ("f32", "f16", "bf16"):
+        raise BadValueError(f"{a} takes b in f32, f16 or bf16, not in {b}")
 
 
 def _shared_a(a_batch: int, batch: int) -> None:
@@ -116,6 +135,8 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
         _integer_scale("beta"),
         Rule(check_range, "a_data", "a"),
         Rule(check_range, "b_data", "b"),
+        Rule(_scale_type, "scale_type", "a"),
+        Rule(_served_b, "b", "a"),
         Rule(_shared_a, "a_batch", "batch"),
         _of_floats("bias"),
         _of_floats("activation"),
@@ -131,7 +152,7 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
     n: Annotated[int, about("The columns of B and of C: in a model, the tokens.")]
     k: Annotated[int, about("The length of each sum.")]
     batch: Annotated[int, about("How many separate products one call makes.")] = 1
-    a: Annotated[str, about("The type or block format of A.", words(*_INPUT_TYPES, *BLOCK_FORMATS))] = "f32"
+    a: Annotated[str, about("The type or block format of A.", words(*_INPUT_TYPES, *QUANTIZED))] = "f32"
     b: Annotated[str, about("The type of B.", words(*_INPUT_TYPES), _USUAL_B)]
     c: Annotated[str, about("The type of C.", words("f64", "f32", "f16", "bf16", "i32"), _USUAL_C)]
     layout: Annotated[Literal["nn", "nt", "tn", "tt"], about("Whether A and B are transposed.")] = "tn"
@@ -153,11 +174,31 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
     used: Annotated[int | None, about("How many experts each token goes to.", _COUNT_OR_NONE)] = None
     b_per: Annotated[Literal["token", "slot"], about("What has a column of B to itself.")] = "token"
     routing: Annotated[Routing, about("Which experts the tokens go to.", ROUTING)] = Random()
+    scale_type: Annotated[
+        Literal["auto", "f16", "bf16", "f32"], about("The type of A's scales, if apart.")
+    ] = "auto"
 
     def __post_init__(self) -> None:
         """A record may lack the field, and its products then have an A each."""
         if not self.a_batch:
             force_setattr(self, "a_batch", self.batch)
+
+    @property
+    def format(self) -> BlockFormat | None:
+        """This is how A is quantized, if it is."""
+        return QUANTIZED[self.a].with_scale_type(self.scale_type) if self.a in QUANTIZED else None
+
+    @property
+    def parts_of_a(self) -> dict[str, Tensor]:
+        """These tensors hold A."""
+        return {name: tensor for name, tensor in self.tensors.items() if name in _PARTS_OF_A}
+
+    def quantized(self, operands: "Operands") -> "Matrices":
+        from wdsl.formats.matrices import Matrices  # It brings numpy.
+
+        assert self.format
+        lines = {name: tensor.lines(operands[name]) for name, tensor in self.parts_of_a.items()}
+        return Matrices(self.format, self.m, self.k, lines)
 
     @property
     def a_matrices(self) -> int:
@@ -175,14 +216,15 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
     @property
     def tensors(self) -> dict[str, Tensor]:
         count, a_is_row_major, b_is_row_major = self.a_matrices, self.layout[0] == "t", self.layout[1] == "t"
-        if block := BLOCK_FORMATS.get(self.a):
-            leading = block.row_bytes(self.lda)
-            weights = [
-                Tensor(f"a{suffix}", "weights", self.a, count, self.m, length, leading[suffix])
-                for suffix, length in block.row_bytes(self.k).items()
-            ]
-        else:
-            weights = [Tensor("a", "weights", self.a, count, self.m, self.k, self.lda, a_is_row_major)]
+        weights = [Tensor("a", "weights", self.a, count, self.m, self.k, self.lda, a_is_row_major)]
+        if block := self.format:
+            weights[0] = replace(
+                weights[0], columns=block.row_bytes(self.k), leading=block.row_bytes(self.lda)
+            )
+        if block and (scales := block.scales):
+            rows, columns = scales.shape(self.m, self.k)
+            weights.append(Tensor("scales", "weights", scales.type, count, rows, columns, columns))
+            weights += [replace(weights[1], name="zeros", type="u8")] if scales.zeros else []
         b = Tensor("b", "input", self.b, self.batch, self.k, self.b_columns, self.ldb, b_is_row_major)
         c = Tensor("c", "output", self.c, self.batch, self.m, self.c_columns, self.ldc, row_major=False)
         further = weights[1:]
@@ -205,7 +247,7 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
 
     def for_users(self, name: str, matrices: Any) -> Any:
         """Give a tensor's [batch, rows, columns] the axes that dumps and Python functions see, as a view."""
-        if name in ("a", "b", "c") and (self.batch > 1 or (name == "a" and self.experts)):
+        if (name in (*_PARTS_OF_A, "b", "c") and self.batch > 1) or (name in _PARTS_OF_A and self.experts):
             return matrices
         if self.used and (name == "c" or (name == "b" and self.b_per == "slot")):
             return matrices[0].reshape(-1, self.n, self.used).swapaxes(0, 2).swapaxes(1, 2)
@@ -227,10 +269,11 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
 
         The first contracts had no padding beside blocks.
         """
-        met = (*_PARTS_OF_EXPERTS, *(["a_batch"] if self.a_batch == self.batch else []))
-        tight = {"lda": self.k, "ldb": self.k, "ldc": self.m} if self.a in BLOCK_FORMATS else {}
+        met = (*_PARTS_OF_EXPERTS, "scale_type", *(["a_batch"] if self.a_batch == self.batch else []))
+        tight = {"lda": self.k, "ldb": self.k, "ldc": self.m} if self.a in QUANTIZED else {}
         padded = [name for name, least in tight.items() if getattr(self, name) > least]
-        return [name for name in super().needs() if name not in met] + padded
+        apart = ["scales"] if self.format and self.format.scales else []
+        return [name for name in super().needs() if name not in met] + padded + apart
 
     @property
     def regime(self) -> Regime:
@@ -250,15 +293,15 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
 
     @property
     def a_block(self) -> int:
-        return BLOCK_FORMATS[self.a].block_values if self.a in BLOCK_FORMATS else 1
+        return QUANTIZED[self.a].block_values if self.a in QUANTIZED else 1
 
     @property
     def a_bits(self) -> int:
-        if block := BLOCK_FORMATS.get(self.a):
+        if block := self.format:
             return block.coding.bits if block.coding else 0
         return 8 * PLAIN_TYPES[self.a].bytes
 
     @property
     def a_table(self) -> bool:
-        block = BLOCK_FORMATS.get(self.a)
+        block = QUANTIZED.get(self.a)
         return bool(block and block.coding and block.coding.table)

@@ -7,7 +7,7 @@ from wdsl.report.text.columns import FIELDS, data_text
 from wdsl.report.text.escape import for_csv
 from wdsl.report.text.results import check_text
 
-_LAST_FIELDS = ("a_batch", "bias", "activation", "experts", "used", "b_per", "routing")
+_LAST_FIELDS = ("a_batch", "bias", "activation", "experts", "used", "b_per", "routing", "scale_type")
 """A column never moves, so those of later fields come last."""
 _OPTIONS = tuple(field for field in FIELDS if field not in ("backend", *_LAST_FIELDS))
 _PLAN = ("device", "software", "path", "kernel", "coop", "threads", "regime")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from wdsl.formats import BLOCK_FORMATS
+from wdsl.formats import QUANTIZED
 from wdsl.model import Case, Matmul, Result
 from wdsl.model.record import Outcome
 from wdsl.model.target import holds_words
@@ -80,7 +80,7 @@ def _claim(result: Result, outcome: Outcome) -> Claim:
         return Claim(expect, "reported", False, reason="is the baseline")
     if expect.subject == "speedup" and case.baseline is None:
         return Claim(expect, "untested", False, reason="no baseline")
-    if expect.subject == "loss" and not (isinstance(case, Matmul) and case.a in BLOCK_FORMATS):
+    if expect.subject == "loss" and not (isinstance(case, Matmul) and case.a in QUANTIZED):
         return Claim(expect, "untested", False, reason="no block format")
     lacking = "baseline has no time" if expect.subject == "speedup" else "not measured"
     is_for_this_device = holds_words(result.plan.device if result.plan else "", expect.on or "")

@@ -6,6 +6,8 @@
 All the passes:
     verifier      joins them into a `Verifier`
     timed         makes the operands that are timed
+    served_a      fills the tensors of an A whose scales lie apart
+    stored_a      reads the values of A, whatever its type
     arithmetic    reads from a plan how the product is rounded
     pairing       says which A and which column of B each column of C comes from
     activation    applies an activation, and bounds its error
@@ -16,6 +18,7 @@ The exact pass multiplies small integers, so that every bit of the result is kno
     patterns      makes the sets, as a few rows of A and columns of B
     thinning      zeroes parts of B, so that sums fit the accumulator
     cycles        repeats a set to the case's full size
+    exact_a       makes A's storage from a set's rows
     exact_call    makes one call and compares its whole output
     quantizer     adds sets for a kernel that quantizes b
     epilogue      adds a set for a bias and an activation

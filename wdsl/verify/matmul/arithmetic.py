@@ -4,7 +4,7 @@ import math
 
 from msgspec import Struct
 
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.formats import PLAIN_TYPES, QUANTIZED
 from wdsl.model import Matmul, Plan
 
 _TF32_PRECISION = 11
@@ -27,7 +27,7 @@ class Arithmetic(Struct, frozen=True):
 
 
 def arithmetic_of(case: Matmul, plan: Plan) -> Arithmetic:
-    if case.a not in BLOCK_FORMATS:
+    if case.a not in QUANTIZED:
         return Arithmetic(plan.mul, plan.acc, None, plan.matrix_unit)
     block = (plan.activation_block or _LARGEST_ACTIVATION_BLOCK) if plan.mul == "i8" else None
     # Integer sums end with their block: the scaled ones are floats.

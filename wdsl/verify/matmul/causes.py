@@ -48,7 +48,7 @@ def of_inexact(
     if set_name == "dense" or (case.a in BLOCK_FORMATS and not BLOCK_FORMATS[case.a].coding):
         return None
     error = math.hypot(*found.got - found.expected) / max(math.hypot(*found.expected), 1.0e-300)
-    if error < _NEAR and not (set_name == "wide a" and case.a in BLOCK_FORMATS):
+    if error < _NEAR and not (set_name == "wide a" and case.format):
         return (
             f"only about {-math.log2(error):.0f} bits are right, where mul = {arithmetic.mul}, "
             f"acc = {arithmetic.acc} and c = {case.c} would keep more"

@@ -35,6 +35,10 @@ class Cycles:
         """Make A's storage from a few rows, given as they are stored."""
         return _repeated(self.case.tensors["a"], rows, self._row_stride, ROW_PERIOD)
 
+    def rows_of_lines(self, lines: slice) -> Array:
+        """Say which of the pattern's rows each of these lines of a row-major A holds."""
+        return self._rows(*locate(self.case.tensors["a"], lines))
+
     def whole_b(self, columns: Array) -> Array:
         """Make B's storage from a few columns, given as [columns, k]."""
         stored = columns.astype(numpy_type(self.case.b))

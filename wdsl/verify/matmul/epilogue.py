@@ -13,7 +13,8 @@ from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import activation, quantizer
 from wdsl.verify.matmul.arithmetic import precision, roundoff
 from wdsl.verify.matmul.cycles import Cycles
-from wdsl.verify.matmul.exact_call import Caller, stored_a
+from wdsl.verify.matmul.exact_a import whole_a
+from wdsl.verify.matmul.exact_call import Caller
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.patterns import GROUP, PatternMaker
 from wdsl.verify.streams import Stream
@@ -30,7 +31,7 @@ def failure(
     """`start` is C's first values as [columns, rows], and `c` their storage."""
     case, arithmetic = cycles.case, maker.arithmetic
     _, pattern = next(maker.weight_sets())
-    a, weights = stored_a(cycles, pattern)
+    a, weights = whole_a(cycles, pattern)
     columns = maker.narrow_b("epilogue").astype(numpy_type(case.b)).astype(np.float64)
     columns[:, GROUP:] = 0
     with quiet_blas():

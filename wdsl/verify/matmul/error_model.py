@@ -53,12 +53,13 @@ from msgspec.structs import astuple
 
 from wdsl.base.arrays import Array, slices
 from wdsl.base.sizes import ceil_div
-from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
+from wdsl.formats import QUANTIZED
 from wdsl.model import Matmul, Operands
 from wdsl.verify.matmul import activation
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, precision, roundoff, underflow
 from wdsl.verify.matmul.pairing import Index, Pairing, Part
 from wdsl.verify.matmul.patterns import magnitudes
+from wdsl.verify.matmul.stored_a import StoredA
 from wdsl.verify.streams import is_symmetric
 
 K_STEP = 512
@@ -97,7 +98,8 @@ class ErrorModel:
 
     def __init__(self, case: Matmul, arithmetic: Arithmetic, operands: Operands) -> None:
         self.case, self.arithmetic = case, arithmetic
-        self.a, self.b, self.start = (case.tensors[name].view(operands[name]) for name in "abc")
+        self.a = StoredA(case, operands)
+        self.b, self.start = (case.tensors[name].view(operands[name]) for name in "bc")
         self.pairing = Pairing(case, operands.get("ids"))
         self._bias = operands["bias"].reshape(-1, case.m, 1) if case.bias else None
         self._exact = is_integer(case.a) and is_integer(case.b) and is_integer(arithmetic.acc)
@@ -133,9 +135,7 @@ class ErrorModel:
             for part in self.pairing.parts(everything, everything):
                 b = self.b[:, :, part.b_columns].astype(np.float64)
                 for rows in slices(case.m, case.batch * case.k, _DUMPED_VALUES):
-                    values = case.alpha * (
-                        decoded(case.a, self.a, part.matrices, rows, slice(0, case.k))[0] @ b
-                    )
+                    values = case.alpha * (self.a.decoded(part.matrices, rows, slice(0, case.k))[0] @ b)
                     if case.beta:
                         values += case.beta * self.start[:, rows][:, :, part.places].astype(np.float64)
                     values += self._bias_of(part, rows)
@@ -148,7 +148,7 @@ class ErrorModel:
         with np.errstate(over="ignore", invalid="ignore"):
             for steps in slices(ceil_div(self.case.k, block), block * lines):
                 along = slice(steps.start * block, min(steps.stop * block, self.case.k))
-                a, offsets = decoded(self.case.a, self.a, part.matrices, rows, along)
+                a, offsets = self.a.decoded(part.matrices, rows, along)
                 self._accumulate(sums, a, offsets, self.b[batches, along, part.b_columns].astype(np.float64))
             added = np.zeros(1) if start is None else self.case.beta * start.astype(np.float64)
             return self._combine(sums, added, self._bias_of(part, rows))
@@ -163,7 +163,7 @@ class ErrorModel:
             return
         weight, size = magnitudes(a, offsets).astype(np.float64, copy=False), np.abs(b)
         mul = self.arithmetic.mul
-        if self.case.a not in BLOCK_FORMATS and self._narrows(self.case.a) and not is_integer(mul):
+        if self.case.a not in QUANTIZED and self._narrows(self.case.a) and not is_integer(mul):
             # A tiny a underflows in `mul`. Raise its w until u(mul)·w covers that loss.
             np.maximum(weight, np.minimum(weight, underflow(mul)) / roundoff(mul), out=weight)
         error = self._conversion_error(size)
@@ -193,7 +193,7 @@ class ErrorModel:
             error = np.minimum(size, maxima / 254 + 127 * underflow("f16") / 2)
             error += _F16_SCALE_ERROR * size
             return error
-        if self.case.a in BLOCK_FORMATS or self._narrows(self.case.a) or self._narrows(self.case.b):
+        if self.case.a in QUANTIZED or self._narrows(self.case.a) or self._narrows(self.case.b):
             # Decoding a may round twice, converting b once, and the product once. A tiny b underflows.
             error = np.minimum(size, underflow(mul))
             error += 4 * roundoff(mul) * size
@@ -261,21 +261,6 @@ class ErrorModel:
         if is_integer(case.c):
             error += 1  # The scaled value may be rounded to an integer in either direction.
         return error
-
-
-def decoded(name: str, a: Array, batches: Index, rows: Index, along: slice) -> tuple[Array, Array | None]:
-    """Return the values in this part of A, whose type is `name`, and their offsets if the format has any."""
-    if not isinstance(batches, slice) and not isinstance(rows, slice):
-        batches = batches[:, None]
-    if name not in BLOCK_FORMATS:
-        return a[batches, rows, along].astype(np.float64), None
-    data = a[batches, rows, storage_bytes(name, along.start) : storage_bytes(name, along.stop)]
-    flat, shape = data.reshape(-1, data.shape[2]), (*data.shape[:2], -1)
-    if not BLOCK_FORMATS[name].coding:
-        return codec.decode(name, flat).reshape(shape), None
-    planes = codec.unpack(name, flat)
-    offsets = codec.offsets_of(name, planes)
-    return codec.values_of(name, planes).reshape(shape), None if offsets is None else offsets.reshape(shape)
 
 
 def rounding_error(values: Array, block: int) -> Array:

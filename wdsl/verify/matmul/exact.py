@@ -11,7 +11,8 @@ from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes, epilogue, quantizer, routings
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, is_power_of_two, precision
 from wdsl.verify.matmul.cycles import Cycles
-from wdsl.verify.matmul.exact_call import Caller, stored_a
+from wdsl.verify.matmul.exact_a import whole_a
+from wdsl.verify.matmul.exact_call import Caller
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.patterns import GROUP, Pattern, PatternMaker, fits
 from wdsl.verify.matmul.storage import starting_output
@@ -107,7 +108,7 @@ class ExactPass:
     def _check_set(self, caller: Caller, pattern: Pattern, plan: Thinning, first: bool) -> Failure | None:
         """The first set's first launch is repeated under other routings, with nothing prepared again."""
         case, scale = self.case, self._scale(plan)
-        a, weights = stored_a(self.cycles, pattern.a, scale)
+        a, weights = whole_a(self.cycles, pattern.a, scale)
         all_columns = thinned(pattern.b, plan, Stream(case.seed, f"exact {pattern.name} runs"))
         others = routings.telling(case) if first else []
         launches = (

@@ -1,7 +1,6 @@
 """Makes one call of the kernel on operands of the exact pass, and compares its whole output."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,14 +8,12 @@ from msgspec import Struct
 
 from wdsl.base.arrays import Array, in_threads
 from wdsl.formats import codec
-from wdsl.formats.planes import Planes
 from wdsl.model import Matmul, Operands, Runnable
 from wdsl.verify.guards import bits_of
 from wdsl.verify.matmul import activation
 from wdsl.verify.matmul.arithmetic import arithmetic_of, roundoff, underflow
 from wdsl.verify.matmul.cycles import COPY_VALUES, Cycles, with_unused
 from wdsl.verify.matmul.failure import Failure
-from wdsl.verify.matmul.patterns import Weights
 from wdsl.verify.matmul.storage import line_slices, locate, mismatches, stray_write
 from wdsl.verify.mismatches import Mismatches
 
@@ -81,7 +78,7 @@ class Caller:
     def call(
         self,
         cycles: Cycles,
-        a: Array,
+        a: Operands,
         columns: Array,
         c: Array,
         bias: Array | None = None,
@@ -91,7 +88,7 @@ class Caller:
         inputs = {"b": cycles.whole_b(columns), "c": c}
         if cycles.pairing.ids is not None:
             inputs["ids"] = cycles.pairing.ids
-        operands = {"a": a, **inputs}
+        operands = {**a, **inputs}
         if self._no_bias is not None:
             operands["bias"] = self._no_bias if bias is None else bias
         if loads:
@@ -102,7 +99,7 @@ class Caller:
         return ExactCall(cycles, operands, self._runnable.read("c"))
 
     def linear_call(
-        self, cycles: Cycles, a: Array, columns: Array, c: Array, loads: bool = True
+        self, cycles: Cycles, a: Operands, columns: Array, c: Array, loads: bool = True
     ) -> ExactCall:
         """Give the output as it was before the activation. With one, c must start as poison or zeros.
 
@@ -129,17 +126,3 @@ class Caller:
         own = activation.own_error(case, arithmetic_of(case, self._runnable.plan), expected)
         error: Array = 2 * own + stored + 2 * underflow(case.c)
         return error
-
-
-def stored_a(cycles: Cycles, weights: Weights, scale: float = 1.0) -> tuple[Array, Array]:
-    """Give A's storage for the scaled weights, and the f64 values that its first rows really hold."""
-    case = cycles.case
-    stored, values = weights.stored, np.multiply(weights.values, scale, dtype=np.float64)
-    if isinstance(stored, Planes):
-        factor = np.float32(scale)
-        dmin = None if stored.dmin is None else stored.dmin * factor
-        stored = codec.pack(case.a, replace(stored, d=stored.d * factor, dmin=dmin))
-    elif stored is None:
-        stored = values.astype(codec.numpy_type(case.a))
-        values = stored.astype(np.float64)
-    return cycles.whole_a(stored), values

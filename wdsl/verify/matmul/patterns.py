@@ -7,10 +7,11 @@ import numpy as np
 from msgspec import Struct
 
 from wdsl.base.arrays import Array
-from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
+from wdsl.formats import BLOCK_FORMATS, SERVED_FORMATS, codec, served, storage_bytes
 from wdsl.formats.ggml import decode_only
 from wdsl.formats.planes import Planes
 from wdsl.formats.quantize import levels
+from wdsl.formats.served import Parts
 from wdsl.model import Matmul
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, precision
 from wdsl.verify.matmul.cycles import COLUMN_PERIOD, ROW_PERIOD
@@ -31,8 +32,9 @@ class Weights(Struct, frozen=True):
     """The values are [rows, k]."""
     reach: Array
     """For each weight, this is the most that it can add to a partial sum when b is 1."""
-    stored: Planes | Array | None = None
-    """A block format keeps its numbers here, or its bytes if it has no coding."""
+    stored: Planes | Parts | Array | None = None
+    """A block format keeps its numbers here, or its bytes if it is one of ggml's that has no coding."""
+    offsets: Array | None = None
 
     @property
     def foreign(self) -> bool:
@@ -72,7 +74,7 @@ class PatternMaker:
         else:
             narrow = self.narrow_a()
             yield Pattern("dense", narrow, self.narrow_b("dense"), covers_k=True)
-            yield Pattern("wide a", self.wide_a(), self.narrow_b("wide a"), covers_k=case.a in BLOCK_FORMATS)
+            yield Pattern("wide a", self.wide_a(), self.narrow_b("wide a"), covers_k=bool(case.format))
             yield self.wide_b(narrow)
 
     def weight_sets(self) -> Iterator[tuple[str, Weights]]:
@@ -112,6 +114,8 @@ class PatternMaker:
         return Pattern("full range", _plain(operands[0]), operands[1], covers_k=True)
 
     def narrow_a(self, even: bool = False) -> Weights:
+        if self.case.a in SERVED_FORMATS:
+            return self._served("dense", is_wide=False, even=even)
         if self.case.a not in BLOCK_FORMATS:
             return _plain(self._integers("dense a", self.a_shape, 1, self.case.a))
         coding = codec.coding_of(self.case.a)
@@ -128,6 +132,8 @@ class PatternMaker:
 
     def wide_a(self, scales: tuple[int, int] | None = None) -> Weights:
         name = self.case.a
+        if name in SERVED_FORMATS:
+            return self._served(f"wide {scales}", is_wide=True)
         if name not in BLOCK_FORMATS:
             return _plain(self._integers("wide a", self.a_shape, min(self.bits, precision(name)), name))
         coding = codec.coding_of(name)
@@ -177,6 +183,40 @@ class PatternMaker:
         places = np.arange(len(groups)), self._words(f"{name} places", (len(groups),), 1) % groups.shape[1]
         groups[places] = np.copysign(_LARGEST_I8, groups[places])
 
+    def _served(self, name: str, is_wide: bool, even: bool = False) -> Weights:
+        """Scales are 1 or 2, and zero points take every value that leaves room for the levels.
+
+        Rows that share a scale do not cycle together, so their scales are all 1 until A is made whole.
+        """
+        block, (rows, k) = self.case.format, self.a_shape
+        assert block
+        scales = served.scales_of(block)
+        groups = rows, scales.shape(1, k)[1]
+        is_varied = scales.rows == 1 and not even and not self._has_short_sums
+        steps = 1 + (self._words(f"{name} scales", groups, 1) & is_varied)
+        parts: Parts = {"scales": steps.astype(np.float32)}
+        signs = self._integers(f"{name} signs", self.a_shape, 1, "f32")
+        words = self._words(f"{name} codes", self.a_shape, 1)
+        if block.code_type == "i8":
+            parts["a"] = words if is_wide else signs.astype(np.int8).view(np.uint8)
+        elif block.code_type:
+            levels = self._integers(f"{name} codes", self.a_shape, precision(block.code_type), "f32")
+            parts["a"] = (
+                (levels if is_wide else signs).astype(codec.numpy_type(block.code_type)).view(np.uint8)
+            )
+        else:
+            zeros: Array = np.full(groups, served.SYMMETRIC_ZERO, np.uint8)
+            if scales.zeros:
+                drawn = self._words(f"{name} zeros", groups, 1)
+                zeros = parts["zeros"] = zeros if even else drawn & 15 if is_wide else 1 + drawn % 14
+            elif not even:
+                parts["scales"] *= self._integers(f"{name} scale signs", groups, 1, "f32")
+            beside_zero = (
+                (np.repeat(zeros, block.block_values, axis=1) + signs).astype(np.int8).view(np.uint8)
+            )
+            parts["a"] = served.packed_nibbles(words & 15 if is_wide else beside_zero)
+        return self._weights(*served.decode(block, parts), parts)
+
     def _planes(self, name: str, codes: Array, scales: tuple[int, int] | None, doubled: bool) -> Planes:
         coding, (rows, k) = codec.coding_of(self.case.a), self.a_shape
         blocks = rows, k // BLOCK_FORMATS[self.case.a].block_values
@@ -194,10 +234,14 @@ class PatternMaker:
         return replace(planes, scales=drawn[0].astype(np.int8), mins=mins)
 
     def _coded(self, planes: Planes) -> Weights:
-        values, offsets = codec.values_of(self.case.a, planes), codec.offsets_of(self.case.a, planes)
+        return self._weights(
+            codec.values_of(self.case.a, planes), codec.offsets_of(self.case.a, planes), planes
+        )
+
+    def _weights(self, values: Array, offsets: Array | None, stored: Planes | Parts) -> Weights:
         if offsets is None or self._has_short_sums:
-            return Weights(values, np.abs(values), planes)
-        return Weights(values, 2 * magnitudes(values, offsets), planes)
+            return Weights(values, np.abs(values), stored, offsets)
+        return Weights(values, 2 * magnitudes(values, offsets), stored, offsets)
 
     def _integers(self, name: str, shape: tuple[int, ...], bits: int, type_name: str) -> Array:
         """Draw odd integers below 2**bits, so never zero, with independent signs if the type has any."""

@@ -18,8 +18,9 @@ from wdsl.base.arrays import Array, in_threads, slices
 from wdsl.base.sizes import ceil_div
 from wdsl.model.routing import UNUSED
 from wdsl.verify.blas import quiet_blas
-from wdsl.verify.matmul.error_model import K_STEP, ErrorModel, decoded
+from wdsl.verify.matmul.error_model import K_STEP, ErrorModel
 from wdsl.verify.matmul.pairing import Index, Part
+from wdsl.verify.matmul.stored_a import StoredA
 from wdsl.verify.matmul.timed import TimedOperands
 from wdsl.verify.store import Arrays
 from wdsl.verify.streams import Stream
@@ -63,11 +64,11 @@ class Projection:
     @cached_property
     def _of_a(self) -> Arrays:
         case, timed = self._case, self._timed
-        a = case.tensors["a"].view(timed.operands["a"])
+        a = StoredA(case, timed.operands)
         return timed.store.arrays(
             ("projection", timed.a_key, case.seed),
             case.a_matrices * case.m * case.k,
-            lambda: self._project(lambda *piece: decoded(case.a, a, *piece)[0], case.a_matrices, case.k),
+            lambda: self._project(lambda *piece: a.decoded(*piece)[0], case.a_matrices, case.k),
         )
 
     def _of_output(self, matrices: Array) -> Array:

@@ -10,15 +10,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from wdsl.base.arrays import Array
-from wdsl.formats import codec
-from wdsl.formats.planes import Planes
 from wdsl.model.data import Normal
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, roundoff
 from wdsl.verify.matmul.cycles import Cycles
 from wdsl.verify.matmul.error_model import rounding_error
-from wdsl.verify.matmul.exact_call import Caller, ExactCall, stored_a
+from wdsl.verify.matmul.exact_a import whole_a
+from wdsl.verify.matmul.exact_call import Caller, ExactCall
 from wdsl.verify.matmul.failure import Failure
 from wdsl.verify.matmul.patterns import PatternMaker, Weights
 from wdsl.verify.matmul.thinning import MOST_LAUNCHES
@@ -63,7 +62,7 @@ class QuantizerSets:
     def coarseness_failure(self, caller: Caller) -> Failure | None:
         """Compare the error on normal values of b with that of rounding to nearest in the plan's blocks."""
         case, block = self._case, self._arithmetic.activation_block or 1
-        a, weights = stored_a(self._cycles, self._maker.even_a())
+        a, weights = whole_a(self._cycles, self._maker.even_a())
         error = allowed = freedom = 0.0
         for index in range(MOST_LAUNCHES):
             columns = self._normal_b(index)
@@ -96,7 +95,7 @@ class QuantizerSets:
 
     def _two_levels(self, caller: Caller, name: str, pattern: Weights) -> Failure | None:
         case = self._case
-        a, weights = stored_a(self._cycles, pattern)
+        a, weights = whole_a(self._cycles, pattern)
         launches = range(-(-_FEWEST_FOR_A_FIT // (case.batch * case.m * case.c_columns)))
         all_columns = [self._maker.two_level_b(f"{name} {index}") for index in launches]
         with quiet_blas():
@@ -112,8 +111,12 @@ class QuantizerSets:
             calls.append(replace(call, result=call.result.copy()))
 
         # A kernel may multiply the weights' offsets by sums of b that it takes before quantizing.
-        offsets = codec.offsets_of(case.a, pattern.stored) if isinstance(pattern.stored, Planes) else None
-        matrices = [weights] if offsets is None else [weights, offsets.astype(np.float64)]
+        offsets = pattern.offsets
+        matrices = (
+            [weights]
+            if offsets is None
+            else [weights, np.broadcast_to(offsets, weights.shape).astype(np.float64)]
+        )
         levels = np.unique(all_columns[0])
         with quiet_blas():
             products = [case.alpha * b @ weights.T for b in all_columns]

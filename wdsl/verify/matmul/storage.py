@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from wdsl.base.arrays import SLICE_VALUES, Array, in_threads, slices
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.formats import PLAIN_TYPES, QUANTIZED
 from wdsl.formats.codec import numpy_type
 from wdsl.model import Matmul, Tensor
 from wdsl.verify import guards
@@ -27,13 +27,19 @@ def locate(tensor: Tensor, part: slice) -> tuple[Array, Array]:
 
 
 def filled(tensor: Tensor, source: Source, values: int = SLICE_VALUES) -> Array:
-    """Make an input's storage. Reading its padding spoils a sum."""
+    """Make an input's storage."""
+    storage = padded(tensor)
+    _fill(tensor, storage, source, values)
+    storage.flags.writeable = False
+    return storage
+
+
+def padded(tensor: Tensor) -> Array:
+    """Make an input's storage with only its padding filled, so that reading that spoils a sum."""
     storage = np.empty(tensor.size, numpy_type(tensor.type))
     if tensor.leading > tensor.line_length:
         # Not the output's own NaN, which would pass through the sum and look like an unwritten value.
         tensor.padding(storage)[:] = _unusable(tensor.type)
-    _fill(tensor, storage, source, values)
-    storage.flags.writeable = False
     return storage
 
 
@@ -49,7 +55,7 @@ def starting_output(tensor: Tensor, source: Source | None = None) -> Array:
 
 def _unusable(type_name: str) -> Array | float:
     """In a block format, bytes of all ones make every scale a NaN or huge."""
-    if type_name in BLOCK_FORMATS:
+    if type_name in QUANTIZED:
         return 0xFF
     return guards.poison(type_name) if PLAIN_TYPES[type_name].integer else np.nan
 

@@ -1,7 +1,8 @@
 """Makes the operands that are timed. Values are drawn in the order of storage, leaving out its padding."""
 
 import hashlib
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from wdsl.model import Job, Matmul, Operands, Tensor
 from wdsl.model.data import File, Normal
 from wdsl.model.routing import UNUSED
 from wdsl.planning import routes
+from wdsl.verify.matmul import served_a
 from wdsl.verify.matmul.storage import Source, filled, locate, starting_output
 from wdsl.verify.store import Arrays, Store
 from wdsl.verify.streams import Generated, Stream, convert
@@ -35,16 +37,16 @@ class TimedOperands:
 
     @cached_property
     def a_key(self) -> object:
-        return self._key("a")
+        return self._key("a"), self.case.tensors.get("scales")
 
     @cached_property
     def operands(self) -> Operands:
         case = self.case
         start = _generated(Stream(case.seed, "c"), Normal(), case.c, case.m) if case.beta else None
-        a = self._a["storage"].view(codec.numpy_type(case.a))
+        a = {name: self._a[name].view(codec.numpy_type(each.type)) for name, each in case.parts_of_a.items()}
         b = self.store.arrays(self._key("b"), case.batch * case.k * case.b_columns, lambda: self._plain("b"))
         c = starting_output(case.tensors["c"], start)
-        operands = {"a": a, "b": b["storage"].view(codec.numpy_type(case.b)), "c": c}
+        operands = {**a, "b": b["b"].view(codec.numpy_type(case.b)), "c": c}
         if case.experts:
             operands["ids"] = self._ids.ravel()
         if case.bias:
@@ -101,7 +103,9 @@ class TimedOperands:
     @cached_property
     def _a(self) -> Arrays:
         case = self.case
-        make = self._blocks if case.a in BLOCK_FORMATS else lambda: self._plain("a")
+        make: Callable[[], Arrays] = partial(self._plain, "a")
+        if case.format:
+            make = self._served if case.format.scales else self._blocks
         return self.store.arrays(self.a_key, case.a_matrices * case.m * case.k, make)
 
     def _key(self, name: str) -> object:
@@ -113,26 +117,39 @@ class TimedOperands:
         tensor, data = self.case.tensors[name], self._data[name]
         if not isinstance(data, File):
             source = _generated(Stream(self.case.seed, name), data, tensor.type, tensor.line_length)
-            return {"storage": filled(tensor, source).view(np.uint8)}
+            return {name: filled(tensor, source).view(np.uint8)}
         values = _from_file(
             self._read(name, data), tensor, self.case.b_columns // self.case.n if name == "b" else 1
         )
-        return {"storage": filled(tensor, lambda part: convert(values(part), tensor.type)).view(np.uint8)}
+        return {name: filled(tensor, lambda part: convert(values(part), tensor.type)).view(np.uint8)}
 
     def _blocks(self) -> Arrays:
         case, data, a = self.case, self.case.a_data, self.case.tensors["a"]
         stream = Stream(case.seed, "a")
         saved = self._read("a", data) if isinstance(data, File) else None
-        if saved and saved.type_name == case.a:
-            return {"storage": filled(a, lambda part: saved.finite_blocks(*locate(a, part)))}
+        if saved and saved.format == case.format:
+            return {"a": filled(a, lambda part: saved.parts(*locate(a, part))["a"])}
         if BLOCK_FORMATS[case.a].coding is None:
             if not isinstance(data, Normal):
                 raise UnavailableError(f"wdsl cannot encode {case.a}: use normal data or a {case.a} tensor")
-            return {"storage": filled(a, lambda part: _seeded_blocks(stream, a, part))}
+            return {"a": filled(a, lambda part: _seeded_blocks(stream, a, part))}
         if saved:
             return _encoded(case, a, _from_file(saved, a))
         assert not isinstance(data, File)
         return _encoded(case, a, _generated(stream, data, "f32", case.k))
+
+    def _served(self) -> Arrays:
+        case, data, a = self.case, self.case.a_data, self.case.tensors["a"]
+        if not isinstance(data, File) and case.a in BLOCK_FORMATS:
+            return self._blocks() | {"scales": np.ones(case.a_matrices, np.float32).view(np.uint8)}
+        if not isinstance(data, File):
+            return served_a.encoded(case, _generated(Stream(case.seed, "a"), data, "f32", case.k))
+        saved = self._read("a", data)
+        if saved.format == case.format:
+            return served_a.stored(case, lambda part: saved.parts(*locate(a, part)))
+        if case.a in BLOCK_FORMATS:
+            raise UnavailableError(f"wdsl cannot encode {case.a}: use normal data or a {case.a} checkpoint")
+        return served_a.encoded(case, _from_file(saved, a))
 
     def _read(self, name: str, data: File) -> contents.Tensor:
         case = self.case
@@ -176,13 +193,8 @@ def _encoded(case: Matmul, tensor: Tensor, source: Source) -> Arrays:
         values = convert(source(part), "f32")
         planes = codec.planes_of(case.a, values)
         error = codec.values_of(case.a, planes) - values
-        squares[part.start] = _sum_of_squares(error), _sum_of_squares(values)
+        squares[part.start] = served_a.sum_of_squares(error), served_a.sum_of_squares(values)
         return codec.pack(case.a, planes)
 
     storage = filled(tensor, encode, SLICE_VALUES * tensor.line_length // case.k)
-    lost, whole = np.sum([squares[start] for start in sorted(squares)], axis=0)
-    return {"storage": storage, "loss": np.array([np.sqrt(lost / whole) if whole else 0.0])}
-
-
-def _sum_of_squares(values: Array) -> float:
-    return float(np.einsum("ij,ij->", values, values, dtype=np.float64))
+    return {"a": storage} | served_a.loss(squares)
