@@ -1,13 +1,15 @@
 """Runs a case on a backend in this process, through its verification passes."""
 
 import os
-from contextlib import closing
+import random
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
-from wdsl import backends, verify
+from wdsl import backends, catalog, verify
 from wdsl.base.errors import UnavailableError
 from wdsl.model import Backend, Job
 from wdsl.planning.lower import lower, manifest_for
@@ -70,3 +72,13 @@ def assert_correct(case, kernel=None, target=None):
 def measured(case, directory=".", **request):
     """One whole round, as a worker runs it."""
     return Bench(None).measure(Measure(job_for(case, directory=directory), **request))
+
+
+def on_some_path(case, seed):
+    """The plan's own choice must exist. Every other case then takes a path at random."""
+    job_for(case)
+    planned = []
+    for path in catalog.backends()[case.backend.name].paths if seed % 2 else ():
+        with suppress(UnavailableError):
+            planned.append(job_for(replace(case, backend=Backend(case.backend.name, path=path))).case)
+    return random.Random(seed).choice(planned or [case])

@@ -34,11 +34,13 @@ typedef struct {
   void *scratch;  // Aligned to 64 bytes, and shared by the threads.
 
   // Only a kernel whose row lists these fields under `supports` needs to read what follows.
-  int64_t a_batch;     // Product i uses A number i / (batch / a_batch).
-  const float *bias;   // [m], or [experts][m]; null without one.
-  const int32_t *ids;  // [n][used]: the A of each column of C, or -1 for zeros; null without experts.
+  int64_t a_batch;  // Product i uses A number i / (batch / a_batch).
   int64_t experts, used;
-  int64_t b_columns;  // n, or n * used where each slot has a column of B to itself.
+  int64_t b_columns;     // n, or n * used where each slot has a column of B to itself.
+  const float *bias;     // [m], or [experts][m]; null without one.
+  const int32_t *ids;    // [n][used]: the A of each column of C, or -1 for zeros; null without experts.
+  const void *scales;    // Of SCALES_TYPE, where A's format keeps them apart: one A's after another.
+  const uint8_t *zeros;  // Shaped like the scales, where the format has zero points.
 } wdsl_matmul;
 
 // How many tasks a phase has. Phases count from 0, and the first with no tasks ends the call.

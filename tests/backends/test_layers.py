@@ -1,30 +1,14 @@
 """Experts, bias, activation, `a_batch` and padded blocks, at seeded ragged shapes, on every path."""
 
-import random
-from contextlib import suppress
-
 import pytest
 from msgspec.structs import replace
 
 from tests.cases import matmul
-from tests.harness import assert_correct, job_for, measured, target_of
+from tests.harness import assert_correct, measured, on_some_path, target_of
 from tests.layers import dense_case, routed_case
-from wdsl import catalog
-from wdsl.base.errors import UnavailableError
-from wdsl.model import Backend
 from wdsl.model.routing import Skewed
 
 each_backend = pytest.mark.parametrize("backend", ["numpy", "cpu", "vulkan", "opencl", "cuda"])
-
-
-def on_some_path(case, seed):
-    """The plan's own choice must exist. Every other case then takes a path at random."""
-    job_for(case)
-    planned = []
-    for path in catalog.backends()[case.backend.name].paths if seed % 2 else ():
-        with suppress(UnavailableError):
-            planned.append(job_for(replace(case, backend=Backend(case.backend.name, path=path))).case)
-    return random.Random(seed).choice(planned or [case])
 
 
 @each_backend

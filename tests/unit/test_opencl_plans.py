@@ -9,6 +9,7 @@ from tests.cases import matmul
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
+from wdsl.formats.matrices import Matrices
 from wdsl.formats.repacking.opencl import repack, repacked_bytes
 from wdsl.model import Backend, Target
 from wdsl.planning.lower import lower
@@ -136,4 +137,5 @@ def test_a_plan_counts_the_memory_of_its_passes(path):
 def test_repacking_grows_little(name):
     k = 5 * BLOCK_FORMATS[name].block_values
     data = np.random.default_rng(1).integers(0, 120, (3, storage_bytes(name, k)), np.uint8)
-    assert repack(name, data).size == repacked_bytes(name, 3 * k) <= 1.08 * data.size
+    block = BLOCK_FORMATS[name]
+    assert repack(Matrices(block, 3, k, {"a": data})).size == repacked_bytes(block, 3, k) <= 1.08 * data.size

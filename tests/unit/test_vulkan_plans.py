@@ -13,6 +13,7 @@ from tests.cases import matmul
 from tests.harness import missing
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS, storage_bytes
+from wdsl.formats.matrices import Matrices
 from wdsl.formats.repacking.vulkan import CodedLayout
 from wdsl.hardware.vulkan import spirv
 from wdsl.hardware.vulkan.requirements import features_of
@@ -164,9 +165,10 @@ def test_repacking_adds_at_most_15_percent(a, m):
     for path, n in [("coopmat", 64), ("scalar", 64), ("int_dot", 1)]:
         plan = lower(matmul(m, n, 2048, a, backend=Backend("vulkan", path=path)), H100)
         constants = next(step.constants for step in plan.launches if "panel_rows" in step.constants)
-        layout = CodedLayout(a, 1, m, 2048, constants["panel_rows"], constants["unit_group"])
+        layout = CodedLayout(BLOCK_FORMATS[a], 1, m, 2048, constants["panel_rows"], constants["unit_group"])
         assert layout.size <= 1.15 * storage_bytes(a, m * 2048)
-    assert layout.repack(np.zeros(storage_bytes(a, m * 2048), np.uint8)).size == layout.size
+    data = np.zeros((m, storage_bytes(a, 2048)), np.uint8)
+    assert layout.repack(Matrices(layout.format, m, 2048, {"a": data})).size == layout.size
 
 
 def test_the_shipped_spirv_was_built_from_the_source():

@@ -9,8 +9,9 @@ import numpy as np
 
 from wdsl.base.arrays import Array
 from wdsl.formats.codec import numpy_type
+from wdsl.formats.matrices import Matrices
 from wdsl.hardware.protocol import Buffer, Device, Memory, Program, Timer
-from wdsl.model import Job, Operands, Runnable, Timing
+from wdsl.model import Job, Matmul, Operands, Runnable, Timing
 
 Closable = TypeVar("Closable", bound=Memory[Any] | Runnable)
 
@@ -19,7 +20,15 @@ class Layout(NamedTuple):
     """A layout says how a kernel wants a tensor stored, where that is not as the case stores it."""
 
     size_bytes: int
-    arrange: Callable[[Array], Array]
+    arrange: Callable[..., Array]
+    absorbs: tuple[str, ...] = ()
+    """These tensors go into the same buffer. `arrange` gets them by name, after the tensor itself."""
+
+
+def repacked(case: Matmul, size_bytes: int, repack: Callable[[Matrices], Array]) -> dict[str, Layout]:
+    """Keep a quantized A in one buffer, with any scales and zero points."""
+    apart = tuple(name for name in case.parts_of_a if name != "a")
+    return {"a": Layout(size_bytes, lambda a, **rest: repack(case.quantized({"a": a, **rest})), apart)}
 
 
 class OnDevice(Generic[Buffer]):
@@ -30,6 +39,8 @@ class OnDevice(Generic[Buffer]):
     def __init__(self, job: Job, memory: Memory[Buffer], layouts: Mapping[str, Layout] | None = None) -> None:
         self.plan, self.memory = job.plan, memory
         self._tensors, self._layouts = job.case.tensors, layouts or {}
+        self._absorbed = {name for layout in self._layouts.values() for name in layout.absorbs}
+        self._together = set(job.case.parts_of_a if isinstance(job.case, Matmul) else ())
         self._stored: dict[str, list[Buffer]] = {}
         self._loaded: dict[str, weakref.ref[Array]] = {}
         self.copies: list[dict[str, Buffer]] = [{} for _ in range(job.plan.copies)]
@@ -42,7 +53,7 @@ class OnDevice(Generic[Buffer]):
             if tensor.role == "output":
                 self._stored[name] = memory.allocate(name, size_bytes)
                 self._share(name, memory.after(self._stored[name][0], tensor.guard_bytes))
-            else:
+            elif name not in self._absorbed:
                 self._stored[name] = memory.allocate(name, size_bytes, job.plan.copies)
                 for copy, buffer in zip(self.copies, self._stored[name], strict=True):
                     copy[name] = buffer
@@ -50,20 +61,28 @@ class OnDevice(Generic[Buffer]):
             self._share(name, memory.allocate(name, size_bytes)[0])
 
     def load(self, operands: Operands) -> None:
-        """The exact pass may bring dozens of inputs for the same read-only weights, which are sent once."""
+        """The exact pass may bring dozens of inputs for the same read-only weights, which are sent once.
+
+        The tensors that hold A are sent together.
+        """
+        new = {
+            name
+            for name in operands
+            if name not in self._loaded or self._loaded[name]() is not operands[name]
+        }
+        new |= self._together if new & self._together else set()
+        self.overwrite(**{name: data for name, data in operands.items() if name in new})
         for name, data in operands.items():
-            loaded = self._loaded.get(name)
-            if not loaded or loaded() is not data:
-                self.overwrite(**{name: data})
             if self._tensors[name].role == "weights" and not data.flags.writeable:
                 self._loaded[name] = weakref.ref(data)
 
     def overwrite(self, **operands: Array) -> None:
         for name, data in operands.items():
             self._loaded.pop(name, None)
-            if name in self._layouts:
-                self.memory.write(self._stored[name], self._layouts[name].arrange(data))
-            else:
+            if layout := self._layouts.get(name):
+                absorbed = {each: operands[each] for each in layout.absorbs}
+                self.memory.write(self._stored[name], layout.arrange(data, **absorbed))
+            elif name not in self._absorbed:
                 write_copies(self.memory, self._stored[name], data)
 
     def read(self, name: str) -> Array:

@@ -19,7 +19,7 @@ _TYPE_GROUPS = {
     "blocks": tuple(BLOCK_FORMATS),
     "coded": tuple(name for name, block in BLOCK_FORMATS.items() if block.coding),
     "served": tuple(SERVED_FORMATS),
-    "int4": tuple(name for name, block in SERVED_FORMATS.items() if block.coding),
+    "int4": tuple(name for name, block in SERVED_FORMATS.items() if not block.code_type),
 }
 
 

@@ -26,6 +26,10 @@ class Matrices:
     stored: Mapping[str, Array]
     """This holds `a`, and any `scales` and `zeros`, each as [the lines of all matrices, those of a line]."""
 
+    @property
+    def lines(self) -> int:
+        return len(self.stored["a"])
+
     def planes(self, lines: Lines) -> Planes:
         parts = self._parts(lines, slice(0, self.k))
         return (
@@ -56,7 +60,7 @@ class Matrices:
         block, scales = self.format, self.format.scales
         parts = {"a": self.stored["a"][lines, block.row_bytes(along.start) : block.row_bytes(along.stop)]}
         if scales:
-            numbers = np.arange(*lines.indices(len(self.stored["a"]))) if isinstance(lines, slice) else lines
+            numbers = np.arange(*lines.indices(self.lines)) if isinstance(lines, slice) else lines
             matrices, rows = np.divmod(numbers, self.m)
             shared = matrices * scales.shape(self.m, self.k)[0] + rows // (scales.rows or self.m)
             width = scales.columns or self.k

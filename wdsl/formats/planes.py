@@ -13,10 +13,12 @@ class Planes:
     codes: NDArray[np.uint8]
     """The codes are [rows, k], and run from 0 to 2**bits - 1. Those of q8_0 are its signed bytes plus 128."""
     d: NDArray[np.float32]
-    """This is [rows, k / block_values]. Each is exact in f16, or for `e8m0` a power of two exact in bf16."""
+    """This is [rows, blocks]. Each is exact in the coding's `d_type`; an `e8m0` is exact in bf16."""
     scales: NDArray[np.int8] | None = None
     """If the coding has sub-scales, they are [rows, k / sub_block]."""
     dmin: NDArray[np.float32] | None = None
     """If the coding has a min, this is shaped like `d` and exact in f16. q4_1 and q5_1 store -dmin."""
     mins: NDArray[np.uint8] | None = None
     """If the coding has both sub-scales and a min, these are [rows, k / sub_block]."""
+    zeros: NDArray[np.uint8] | None = None
+    """If the coding has zero points, they are shaped like `d`."""

@@ -66,11 +66,12 @@ def decode(block: BlockFormat, parts: Parts) -> tuple[Floats, Floats | None]:
 
 def planes(block: BlockFormat, parts: Parts) -> Planes:
     """Give the terms of the format's `Coding`."""
-    codes, d = nibbles(parts["a"]), parts["scales"].astype(np.float32)
-    if "zeros" not in parts or not block.coding:
-        return Planes(codes, d)
-    mins = np.repeat(parts["zeros"], block.block_values // block.coding.sub_block, axis=1)
-    return Planes(codes, d, np.ones(mins.shape, np.int8), d, mins)
+    data, d = parts["a"], parts["scales"].astype(np.float32)
+    if block.code_type == "i8":
+        return Planes(data ^ np.uint8(128), d)
+    if block.code_type:
+        return Planes(data, d * np.float32(256))
+    return Planes(nibbles(data), d, zeros=parts.get("zeros"))
 
 
 def scales_of(block: BlockFormat) -> Scales:

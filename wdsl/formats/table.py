@@ -24,7 +24,16 @@ class Coding(Struct, frozen=True, kw_only=True):
     scales: tuple[int, int] | None = None
     """These are the lowest and the highest sub-scale."""
     has_min: bool = False
-    d_type: Literal["f16", "bf16", "e8m0"] = "f16"
+    d_type: Literal["f16", "bf16", "f32", "e8m0"] = "f16"
+    zero_points: bool = False
+    """With this, the min is d times an integer, the block's zero point, and there is no `dmin`."""
+    e4m3: bool = False
+    """With this, a code is an 8-bit float, and its level is 2**-8 times that, which an f16 holds in place."""
+
+    @property
+    def factors_bytes(self) -> int:
+        """Our kernels keep so many bytes for a block's `d` and any `dmin` or zero point."""
+        return (4 if self.d_type == "f32" else 2) * (1 + self.has_min)
 
 
 class PlainType(Struct, frozen=True):
@@ -70,6 +79,10 @@ class BlockFormat(Struct, frozen=True):
     def row_bytes(self, k: int) -> int:
         return k // self.block_values * self.block_bytes
 
+    def scaled_values(self, k: int) -> int:
+        """Count the values of a row that share a `d`. The row's last `d` may have fewer."""
+        return (self.scales.columns or k) if self.code_type and self.scales else self.block_values
+
     def with_scale_type(self, scale_type: str) -> "BlockFormat":
         """Give the variant whose scales apart have this type. One of ggml's gains a scale for each matrix."""
         if scale_type == "auto":
@@ -77,7 +90,7 @@ class BlockFormat(Struct, frozen=True):
         scales = replace(self.scales, type=scale_type) if self.scales else Scales(scale_type, None, None)
         coding = self.coding
         if coding and self.scales:
-            coding = None if scale_type == "f32" else replace(coding, d_type=scale_type)
+            coding = replace(coding, d_type=scale_type)
         return replace(self, scales=scales, coding=coding)
 
 
@@ -131,19 +144,27 @@ BLOCK_FORMATS: dict[str, BlockFormat] = {
 
 
 def _int4(group: int, zeros: bool) -> BlockFormat:
-    """To our kernels, a zero point is a min whose `dmin` is the scale."""
-    coding = Coding(bits=4, scales=(0, 63), has_min=True) if zeros else Coding(bits=4, zero=8)
+    coding = Coding(bits=4, has_min=True, zero_points=True) if zeros else Coding(bits=4, zero=8)
     name = f"int4_g{group}{'z' if zeros else ''}"
     return BlockFormat(name, None, group, group // 2, coding, Scales("f16", 1, group, zeros))
+
+
+def _bytes(name: str, code_type: str, rows: int, columns: int | None) -> BlockFormat:
+    coding = (
+        Coding(bits=8, zero=128, d_type="f32")
+        if code_type == "i8"
+        else Coding(bits=8, d_type="f32", e4m3=True)
+    )
+    return BlockFormat(name, None, 1, 1, coding, Scales("f32", rows, columns), code_type)
 
 
 SERVED_FORMATS: dict[str, BlockFormat] = {
     block.name: block
     for block in (
         *(_int4(group, zeros) for zeros in (False, True) for group in (32, 64, 128)),
-        BlockFormat("int8_row", None, 1, 1, scales=Scales("f32", 1, None), code_type="i8"),
-        BlockFormat("fp8_row", None, 1, 1, scales=Scales("f32", 1, None), code_type="f8_e4m3"),
-        BlockFormat("fp8_block", None, 1, 1, scales=Scales("f32", 128, 128), code_type="f8_e4m3"),
+        _bytes("int8_row", "i8", 1, None),
+        _bytes("fp8_row", "f8_e4m3", 1, None),
+        _bytes("fp8_block", "f8_e4m3", 128, 128),
     )
 }
 """Models are served in these outside llama.cpp. Their scales lie apart from their codes."""

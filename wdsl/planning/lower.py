@@ -19,6 +19,7 @@ from wdsl.planning import families, parameters
 Shape = tuple[int, int, int]
 Locate = Callable[[str], Path]
 
+_QUANTIZED_TOGETHER = 32
 MOST_COPIES = 4096
 ASSUMED_CACHE_BYTES = 128 << 20
 """This is assumed of a device that does not tell the size of its last-level cache."""
@@ -136,6 +137,8 @@ def _plan(
         raise UnavailableError(f"{target.backend}'s kernel {kernel.name} needs {broken}")
 
     mul = _mul(types, case)
+    if mul == "i8" and isinstance(case, Matmul) and case.format and case.k % _QUANTIZED_TOGETHER:
+        raise UnavailableError(f"mul = i8 quantizes b, and needs k to be a multiple of {_QUANTIZED_TOGETHER}")
     names = names | {"mul": mul, "acc": types.acc}
     coop, params = _shape_and_params(case, target, manifest, kernel, types, names)
     names |= _coop_names(coop) | params

@@ -56,7 +56,9 @@ INLINE Weights streamed_at(const Block *const strips[TILE_VECTORS], uint64_t k, 
   return w;
 }
 
-INLINE int64_t a_panel_bytes(int64_t depth) { return STREAM ? 0 : depth / GROUP_VALUES * sizeof(Unpacked); }
+// A row's last block is filled up with zeros.
+INLINE int64_t groups_in(int64_t depth) { return ceil_div(depth, BLOCK_VALUES) * BLOCK_GROUPS; }
+INLINE int64_t a_panel_bytes(int64_t depth) { return STREAM ? 0 : groups_in(depth) * sizeof(Unpacked); }
 INLINE int direct_width(void) { return TILE_N; }
 
 INLINE void unpack_group(Unpacked *restrict target, int v, const Block *block, const Group *group) {
@@ -73,14 +75,14 @@ INLINE void unpack_group(Unpacked *restrict target, int v, const Block *block, c
 APART void pack_a(const wdsl_matmul *p, Place rows, void *panel) {
   const Block *strips[TILE_VECTORS];
   EACH_VECTOR(v) strips[v] = strip_at(p, rows, v);
-  ROLLED for (uint64_t g = 0; g < rows.depth / GROUP_VALUES; g++) EACH_VECTOR(v) {
+  ROLLED for (uint64_t g = 0; g < groups_in(rows.depth); g++) EACH_VECTOR(v) {
     const Block *block = &strips[v][g / BLOCK_GROUPS];
     unpack_group((Unpacked *)panel + g, v, block, &block->groups[g % BLOCK_GROUPS]);
   }
 }
 
 INLINE Runs a_source(const wdsl_matmul *p, Place rows) {
-  const int64_t strip_bytes = p->k / BLOCK_VALUES * sizeof(Block);
+  const int64_t strip_bytes = ceil_div(p->k, BLOCK_VALUES) * sizeof(Block);
   const int64_t bytes = rows.depth / BLOCK_VALUES * sizeof(Block);
   return (Runs){(const uint8_t *)strip_at(p, rows, 0), TILE_VECTORS, bytes, strip_bytes};
 }

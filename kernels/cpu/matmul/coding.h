@@ -4,7 +4,9 @@
 //
 //   CODE_BITS, BLOCK_VALUES, SUB_VALUES     a code's bits; the values that share d, and that share a scale
 //   LEVEL_LOW, LEVEL_HIGH                   the range of level: LEVEL_LOW + code, unless LEVELS lists them
-//   HAS_SCALES, HAS_MIN, D_IS_BF16          0 or 1
+//   HAS_SCALES, HAS_MIN                     0 or 1
+//   ZERO_POINTS                             1 where dmin is d times the number that is stored in its place
+//   D_TYPE                                  the type of d and dmin
 //   SHARED_SCALE_BYTE                       1 where a scale and a min take a nibble each
 #pragma once
 

@@ -119,6 +119,7 @@ INLINE void append_corrections(bool is_a, int width, int64_t depth, Word *panel)
 
 APART void pack_a(const wdsl_matmul *p, Place rows, void *panel) {
   pack(A_TYPE, A_BIAS != 0, TILE_M, rows_of_a(p, rows), panel);
+  if (IS_SCALED) scale_panel(p, rows, panel);
   if (B_BIAS) append_corrections(true, TILE_M, rows.depth, panel);
 }
 

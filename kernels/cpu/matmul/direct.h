@@ -3,7 +3,7 @@
 // tile. B's panel is Lanes[vectors of k][PANEL_N], with zeros past the end of k.
 #pragma once
 
-#include "plain.h"
+#include "scales.h"
 
 #define DIRECT_N (TILE_N < 4 ? TILE_N : 4)
 #define MOST_ROWS 4
@@ -60,6 +60,8 @@ INLINE void add_dots(int width, const wdsl_matmul *p, const Place *rows, const C
     const uint8_t *a[MOST_ROWS];
     EACH_ROW(row, width)
       a[row] = address(A_TYPE, &p->a, rows->batch, least(rows->line + first + row, p->m - 1), rows->k);
+    const float *scales[MOST_ROWS] = {0};
+    if (IS_SCALED) EACH_ROW(row, width) scales[row] = scales_of_row(p, rows->batch, rows->line + first + row);
     Sums sums[MOST_ROWS][DIRECT_N];
     EACH_DOT(row, column, width) sums[row][column] = (Sums){0};
 
@@ -68,13 +70,14 @@ INLINE void add_dots(int width, const wdsl_matmul *p, const Place *rows, const C
     ROLLED for (; k + VECTOR_VALUES <= rows->depth; k += VECTOR_VALUES) {
       EACH_ROW(row, width) {
         prefetch(a[row] + k * bytes + AHEAD_BYTES, 1);
-        words[row] = words_along(A_TYPE, a[row] + k * bytes);
+        words[row] = scaled(words_along(A_TYPE, a[row] + k * bytes), scales[row], rows->k + k);
       }
       EACH_DOT(row, column, width)
         sums[row][column] = add_products(sums[row][column], words[row], *vector_at(b, column, k));
     }
     if (k < rows->depth) {
-      EACH_ROW(row, width) words[row] = gather(A_TYPE, a[row] + k * bytes, 1, rows->depth - k);
+      EACH_ROW(row, width)
+        words[row] = scaled(gather(A_TYPE, a[row] + k * bytes, 1, rows->depth - k), scales[row], rows->k + k);
       EACH_DOT(row, column, width)
         sums[row][column] = add_products(sums[row][column], words[row], *vector_at(b, column, k));
     }

@@ -59,6 +59,7 @@ INLINE Floats load_floats(int type, const void *source) {
     case TYPE_BF16: return (Floats)(CONVERT(LOAD(Halves, source), Words) << 16);
     case TYPE_F8_E4M3: return from_e4m3(LOAD(LaneBytes, source));
     case TYPE_F8_E5M2: return from_halves(CONVERT(LOAD(UnsignedLaneBytes, source), Halves) << 8);
+    case TYPE_I8: return CONVERT(widen_i8(source), Floats);
     default: return LOAD(Floats, source);
   }
 }

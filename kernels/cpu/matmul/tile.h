@@ -160,7 +160,7 @@ INLINE void settle(int width, Sums sums[TILE_N][TILE_VECTORS]) {}
 #endif
 
 // A tile's sums over all of k so far, in memory.
-#if A_TYPE == TYPE_BLOCKS
+#ifdef CODE_BITS
 typedef Floats Totals;
 #else
 typedef Sums Totals;

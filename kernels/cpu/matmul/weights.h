@@ -1,4 +1,4 @@
-// Reads a block format as repack.py lays it out: for each strip of LANES rows, its blocks in order of k.
+// Reads a block format as wdsl repacks it: for each strip of LANES rows, its blocks in order of k.
 // Every field has the strip's rows side by side, so one load fills a vector.
 #pragma once
 
@@ -18,7 +18,7 @@ typedef struct {
 } Group;
 
 typedef struct {
-  uint16_t d[1 + HAS_MIN][LANES];  // d, then dmin.
+  uint8_t d[1 + HAS_MIN][LANES * (D_TYPE == TYPE_F32 ? 4 : 2)];  // d, then dmin.
   Group groups[BLOCK_GROUPS];
 } Block;
 
@@ -28,7 +28,7 @@ int64_t wdsl_strip_rows(void) { return LANES; }
 INLINE const Block *strip_at(const wdsl_matmul *p, Place rows, int v) {
   const uint8_t *product = (const uint8_t *)p->a.data + rows.batch * p->a.batch_stride;
   const int64_t strip = least(rows.line / LANES + v, (p->m - 1) / LANES);
-  return (const Block *)product + strip * (p->k / BLOCK_VALUES) + rows.k / BLOCK_VALUES;
+  return (const Block *)product + strip * ceil_div(p->k, BLOCK_VALUES) + rows.k / BLOCK_VALUES;
 }
 
 // A quad's fields of so many bits, moved to bit `place` of each byte.
@@ -65,7 +65,7 @@ INLINE void unpack_step(const Group *group, int word, Words words[STEP_WORDS]) {
 }
 
 INLINE Floats block_factor(const Block *block, int which) {
-  return load_floats(D_IS_BF16 ? TYPE_BF16 : TYPE_F16, block->d[which]);
+  return load_floats(D_TYPE, block->d[which]);
 }
 
 // A sub-block's scale or min, from bytes of `Group.scales` that are widened to any size.
@@ -108,7 +108,7 @@ INLINE Floats sub_offset(const Block *block, const Group *group, int sub) {
 #if HAS_SCALES
   return block_factor(block, 1) * CONVERT(MINS_IN(widen_u8(group->scales[SCALE_PLANES - 1][sub])), Floats);
 #else
-  return block_factor(block, 1);
+  return ZERO_POINTS ? block_factor(block, 0) * block_factor(block, 1) : block_factor(block, 1);
 #endif
 }
 #endif

@@ -1,7 +1,7 @@
 // Decodes every block format from the one repacked layout that README.md describes. A unit is 32 values of a
 // row.
 
-#define UNITS (K / 32)
+#define UNITS CEIL_DIV(K, 32)
 #define ALL_ROWS ((size_t)A_MATRICES * M)
 #define SUB_BLOCKS (32 / SUB_BLOCK)
 #define FIRST_BITS (BITS < 4 ? 2 : 4)
@@ -31,26 +31,38 @@ INLINE unit fetch_unit(global const uchar *restrict a, int matrix, int row, uint
     if (UNITS % 4) number = min(number, UNITS - 1u);
     const uint panel = number & ~3u, width = UNITS % 4 ? min(4u, UNITS - panel) : 4;
     const size_t index = panel * ALL_ROWS + line * width + number % 4, count = ALL_ROWS * UNITS;
-    const size_t block = BLOCK_VALUES == 32 ? index : number / (BLOCK_VALUES / 32) * ALL_ROWS + line;
+    const size_t block = BLOCK_UNITS == 1 ? index : number / BLOCK_UNITS * ALL_ROWS + line;
     global const uchar *d = a + count * 4 * BITS;
-    global const uchar *fields = d + count / (BLOCK_VALUES / 32) * (HAS_MIN ? 4 : 2);
+    global const uchar *fields = d + count / BLOCK_UNITS * (HAS_MIN ? 4 : 2);
     unit fetched;
     fetch_words(fetched.first, FIRST_BITS, a, index);
     fetch_words(fetched.second, SECOND_BITS, a + count * 4 * FIRST_BITS, index);
-    fetched.d = HAS_MIN ? ((global const uint *)d)[block] : ((global const ushort *)d)[block];
-    fetched.fields = HAS_SCALES ? ((global const ushort *)fields)[index] : 0;
+    if (D_IS_F32 && HAS_MIN) {
+        const uint2 both = ((global const uint2 *)d)[block];
+        fetched.d = both.x, fetched.fields = both.y;
+    } else {
+        fetched.d = D_IS_F32 || HAS_MIN ? ((global const uint *)d)[block] : ((global const ushort *)d)[block];
+        fetched.fields = HAS_SCALES ? ((global const ushort *)fields)[index] : 0;
+    }
     return fetched;
+}
+
+// The block's d, or if `second` its dmin or its zero point.
+INLINE float factor_of(const unit *codes, bool second) {
+    if (D_IS_F32) return as_float(second ? codes->fields : codes->d);
+    const uint bits = second ? codes->d >> 16 : codes->d;
+    return D_IS_BF16 ? widen_BF16(bits) : widen_F16(bits);
 }
 
 // A value is scale_of * level - min_of.
 INLINE float scale_of(const unit *codes, int sub_block) {
-    const float d = D_IS_BF16 ? widen_BF16(codes->d) : widen_F16(codes->d);
+    const float d = factor_of(codes, false);
     const int field = codes->fields >> sub_block * FIELD_BITS & ((1 << FIELD_BITS) - 1);
     return HAS_SCALES ? d * (field + LOWEST_SCALE) : d;
 }
 
 INLINE float min_of(const unit *codes, int sub_block) {
-    const float dmin = widen_F16(codes->d >> 16);
+    const float dmin = ZERO_POINTS ? factor_of(codes, false) * factor_of(codes, true) : factor_of(codes, true);
     const int field = codes->fields >> (SUB_BLOCKS + sub_block) * FIELD_BITS & ((1 << FIELD_BITS) - 1);
     return !HAS_MIN ? 0.0f : HAS_SCALES ? dmin * field : dmin;
 }
@@ -97,10 +109,18 @@ INLINE uint signed_levels(const unit *codes, int quad) {
     return ZERO ? (biased + 0x01010101u * (128 - ZERO)) ^ 0x80808080 : biased;
 }
 
+// Two e4m3 codes, each in the high byte of a half, as two f16 levels.
+INLINE uint e4m3_levels(uint pair) { return pair & 0x80008000 | pair >> 1 & 0x3f803f80; }
+
 // A byte in the mantissa of 2^23 makes a float without a conversion, which GPUs run at a fraction of the
 // rate.
 INLINE float4 decoded(const unit *codes, int quad) {
     const uint biased = biased_levels(codes, quad), base = 0x4b000000;
+    if (E4M3_CODES) {
+        const uint even = e4m3_levels(biased << 8), odd = e4m3_levels(biased);
+        return scale_of(codes, 0) * VECTOR(float4)(widen_F16(even), widen_F16(odd),
+                                                   widen_F16(even >> 16), widen_F16(odd >> 16));
+    }
     const uint4 bits = VECTOR(uint4)(permute(biased, base, 0x7440), permute(biased, base, 0x7441),
                                permute(biased, base, 0x7442), permute(biased, base, 0x7443));
     const int sub_block = quad * 4 / SUB_BLOCK;

@@ -14,7 +14,7 @@ typedef b_element b_input;
 
 // So many neighbouring items lie along k before the next take other rows: this follows A's order in memory.
 #define NEIGHBOURS (A_BLOCKS ? 4 : A_K_MAJOR ? LANES : 1)
-#define PIECES (A_BLOCKS ? K / 32 : CEIL_DIV(K, 4))
+#define PIECES CEIL_DIV(K, A_BLOCKS ? 32 : 4)
 
 INLINE accumulator add_products(accumulator sum, accumulator4 a, accumulator4 b) {
     return a.w * b.w + (a.z * b.z + (a.y * b.y + (a.x * b.x + sum)));
@@ -44,7 +44,8 @@ INLINE void add_piece(global const uchar *a, global const b_input *b, work mine,
 #else
         const int column = column_of(mine, j);
         UNROLL for (int quad = 0; quad < 8; quad++) {
-            const float4 values = along_k_B(batch_B(b, mine.batch), column, piece * 32 + quad * 4, false);
+            const int k = piece * 32 + quad * 4;
+            const float4 values = along_k_B(batch_B(b, mine.batch), column, k, K % 32 != 0);
             UNROLL for (int i = 0; i < ITEM_M; i++)
                 sums[j][i] = add_products(sums[j][i], decoded(&rows[i], quad), values);
         }

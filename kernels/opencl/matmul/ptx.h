@@ -48,6 +48,11 @@ INLINE uint halves(float low, float high) {
     return pair;
 }
 
+INLINE uint multiply_halves(uint pair, uint scale) {
+    asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(scale));
+    return pair;
+}
+
 // (pair - bias) * scale + offset
 INLINE uint scale_halves(uint pair, uint bias, uint scale, uint offset) {
     asm("sub.rn.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(bias));

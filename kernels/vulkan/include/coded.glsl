@@ -19,6 +19,9 @@ layout(constant_id = 46) const uint TOP_BITS_OFFSET = 0;
 layout(constant_id = 47) const uint SCALES_OFFSET = 0;
 layout(constant_id = 48) const uint D_OFFSET = 0;
 layout(constant_id = 49) const uint TABLE_COPIES = 1;  // more make for fewer bank conflicts
+layout(constant_id = 27) const bool D_IS_F32 = false;
+layout(constant_id = 28) const bool ZERO_POINTS = false;  // dmin is d times the number stored in its place
+layout(constant_id = 29) const bool E4M3_CODES = false;
 
 const bool A_IS_CODED = A_TYPE == CODED;
 
@@ -36,21 +39,36 @@ Unit load_unit(uint matrix, uint row, uint unit) {
     uint panel = matrix * PANELS + row / PANEL_ROWS, line = row % PANEL_ROWS;
     unit = min(unit, UNITS - 1);
     uint at = (panel * UNITS + unit - unit % UNIT_GROUP) * PANEL_ROWS + line * UNIT_GROUP + unit % UNIT_GROUP;
-    uint block = BLOCK_UNITS == 1 ? at : (panel * (UNITS / BLOCK_UNITS) + unit / BLOCK_UNITS) * PANEL_ROWS + line;
+    const uint BLOCKS = CEIL_DIV(UNITS, BLOCK_UNITS);
+    uint block = BLOCK_UNITS == 1 ? at : (panel * BLOCKS + unit / BLOCK_UNITS) * PANEL_ROWS + line;
     Unit loaded = Unit(uvec4(0), uvec4(0), uvec2(0), 0, 0, 0);
     if (BITS >= 4) loaded.lower = a_chunks[at];
     if (BITS == 8) loaded.upper = a_chunks[UPPER_OFFSET / 16 + at];
     if ((BITS & 2) != 0) loaded.crumbs = a_pairs[CRUMBS_OFFSET / 8 + at];
     if ((BITS & 1) != 0) loaded.top_bits = a_words[TOP_BITS_OFFSET / 4 + at];
     if (HAS_SCALES) loaded.scales = uint(a_shorts[SCALES_OFFSET / 2 + at]);
-    if (HAS_MIN) loaded.d = a_words[D_OFFSET / 4 + block];
-    else loaded.d = uint(a_shorts[D_OFFSET / 2 + block]);
+    if (D_IS_F32 && HAS_MIN) {
+        uvec2 both = a_pairs[D_OFFSET / 8 + block];
+        loaded.d = both.x;
+        loaded.scales = both.y;
+    } else if (D_IS_F32 || HAS_MIN) {
+        loaded.d = a_words[D_OFFSET / 4 + block];
+    } else {
+        loaded.d = uint(a_shorts[D_OFFSET / 2 + block]);
+    }
     return loaded;
+}
+
+// The block's d, and its dmin or its zero point.
+vec2 block_factors(Unit unit) {
+    if (D_IS_F32) return uintBitsToFloat(uvec2(unit.d, unit.scales));
+    return D_IS_BF16 ? uintBitsToFloat(uvec2(unit.d << 16, unit.d & 0xffff0000u)) : unpackHalf2x16(unit.d);
 }
 
 // value = x * level - y, for the first (0) or second (1) 16 values of the unit.
 vec2 scale_and_min(Unit unit, uint part) {
-    vec2 d = D_IS_BF16 ? vec2(uintBitsToFloat(unit.d << 16), 0) : unpackHalf2x16(unit.d);
+    vec2 d = block_factors(unit);
+    if (ZERO_POINTS) return vec2(d.x, d.x * d.y);
     if (!HAS_SCALES) return d;
     int first_bit = SUB_BLOCK == 16 ? 8 * int(part) : 0;
     if (!HAS_MIN) return vec2(d.x * float(bitfieldExtract(int(unit.scales), first_bit, 8)), 0);
@@ -105,16 +123,29 @@ uvec2 table_pairs(Unit unit, uint quad) {
     return uvec2(level_pairs[at.x], level_pairs[at.y]);
 }
 
+// Four e4m3 codes as f16 levels, in the order 0, 2, 1, 3.
+uvec2 e4m3_pairs(uint codes) {
+    uvec2 pairs = uvec2(codes << 8, codes);
+    return pairs & 0x80008000u | pairs >> 1 & 0x3f803f80u;
+}
+
 #ifdef HALF_LEVELS
 // A quad's values as f16, in the order 0, 2, 1, 3. A byte set into the mantissa of 1024 needs no conversion.
 uvec2 half_quad(Unit unit, uint quad) {
-    f16vec2 factors = f16vec2(scale_and_min(unit, quad / 4));
+    // A scale that is not an f16 may be too small for one. So it is made as large as its weights, and the levels
+    // are made smaller by as many powers of two.
+    uint shift = HAS_TABLE ? 0 : E4M3_CODES ? 0 : D_IS_F32 ? BITS - 1 : D_IS_BF16 ? BITS - 1 : 0;
+    uint powers = 0x64006400u - shift * 0x04000400u;
+    f16vec2 factors = f16vec2(scale_and_min(unit, quad / 4) * float(1u << shift));
     uint codes = code_quad(unit, quad);
-    uvec2 pairs = HAS_TABLE ? table_pairs(unit, quad) : uvec2(codes, codes >> 8) & 0x00ff00ffu | 0x64006400u;
+    uvec2 pairs = HAS_TABLE ? table_pairs(unit, quad) : uvec2(codes, codes >> 8) & 0x00ff00ffu | powers;
+    if (E4M3_CODES) pairs = e4m3_pairs(codes);
+    float16_t bias = float16_t((1024.0 + (ZERO_POINTS ? block_factors(unit).y : float(ZERO))) / float(1u << shift));
     UNROLLED(i, 2) {
         precise f16vec2 levels = unpackFloat2x16(pairs[i]);
-        if (!HAS_TABLE) levels -= float16_t(float(1024 + ZERO));
-        pairs[i] = packFloat2x16(HAS_MIN ? fma(levels, factors.xx, -factors.yy) : levels * factors.xx);
+        if (!HAS_TABLE && !E4M3_CODES) levels -= bias;
+        bool adds_min = HAS_MIN && !ZERO_POINTS;
+        pairs[i] = packFloat2x16(adds_min ? fma(levels, factors.xx, -factors.yy) : levels * factors.xx);
     }
     return pairs;
 }
@@ -130,6 +161,10 @@ uint biased_quad(Unit unit, uint quad) {
 
 // Four levels. A byte set into the mantissa of 2^23 or 2^15 needs no conversion, which is slow on many GPUs.
 vec4 level_quad(Unit unit, uint quad) {
+    if (E4M3_CODES) {
+        uvec2 pairs = e4m3_pairs(code_quad(unit, quad));
+        return vec4(unpackHalf2x16(pairs.x), unpackHalf2x16(pairs.y)).xzyw;
+    }
     uint codes = HAS_TABLE ? biased_quad(unit, quad) ^ 0x80808080u : code_quad(unit, quad);
     uvec4 bytes = uvec2(codes, codes >> 16).xxyy & uvec2(0xffu, 0xff00u).xyxy;
     vec2 powers = vec2(8388608.0, 32768.0);

@@ -28,7 +28,7 @@ const uint F64 = 0, F32 = 1, F16 = 2, BF16 = 3, F8_E4M3 = 4, F8_E5M2 = 5, I8 = 6
 
 // A kernel that never reads past the end of k says so: a test around each load would keep them from overlapping.
 #ifdef READS_STAY_WITHIN_K
-#define PAST_K(index, count) false
+#define PAST_K(index, count) (A_TYPE == CODED && K % 32 != 0 && (index) >= (count))
 #else
 #define PAST_K(index, count) ((index) >= (count))
 #endif

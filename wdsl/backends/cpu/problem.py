@@ -3,18 +3,16 @@
 import ctypes
 from ctypes import c_double, c_int64, c_void_p
 
-import numpy as np
-
-from wdsl.backends.on_device import Layout, OnDevice
+from wdsl.backends.on_device import Layout, OnDevice, repacked
 from wdsl.base.arrays import Array
-from wdsl.formats import BLOCK_FORMATS
+from wdsl.base.errors import InputError
 from wdsl.formats.repacking.cpu import coding_defines, repack, repacked_bytes
 from wdsl.hardware.cpu.memory import HostMemory
 from wdsl.model import Job, Matmul, Plan
 
 _BLOCK_SIZES = ("block_m", "block_n", "block_k")
 """A kernel reads these parameters as it runs, so that one build serves every value."""
-_FURTHER_TENSORS = ("bias", "ids")
+_FURTHER_TENSORS = ("bias", "ids", "scales", "zeros")
 
 
 class Matrix(ctypes.Structure):
@@ -29,8 +27,8 @@ class Problem(ctypes.Structure):
         *((name, c_int64) for name in (*_BLOCK_SIZES, "threads")),
         ("scratch", c_void_p),
         ("a_batch", c_int64),
-        *((name, c_void_p) for name in _FURTHER_TENSORS),
         *((name, c_int64) for name in ("experts", "used", "b_columns")),
+        *((name, c_void_p) for name in _FURTHER_TENSORS),
     )
 
 
@@ -40,9 +38,11 @@ def defines(case: Matmul, plan: Plan) -> dict[str, int | str]:
         f"MUL_{plan.mul.upper()}": 1,
     }
     for operand, name in (("A", case.a), ("B", case.b), ("C", case.c)):
-        macros[f"{operand}_TYPE"] = "TYPE_BLOCKS" if name in BLOCK_FORMATS else f"TYPE_{name.upper()}"
-    if block := BLOCK_FORMATS.get(case.a):
-        macros |= {f"FORMAT_{case.a.upper()}": 1} | (coding_defines(case.a) if block.coding else {})
+        macros[f"{operand}_TYPE"] = f"TYPE_{name.upper()}"
+    if block := case.format:
+        macros |= {f"FORMAT_{case.a.upper()}": 1, "A_TYPE": f"TYPE_{(block.code_type or 'blocks').upper()}"}
+        macros |= coding_defines(block) if block.coding and not block.coding.e4m3 else {}
+        macros |= {"SCALES_TYPE": f"TYPE_{block.scales.type.upper()}"} if block.scales else {}
     # Each is defined only where it holds, so that a kernel without support for it may use the name.
     layer = {
         "ROUTED": bool(case.experts),
@@ -60,7 +60,7 @@ class Problems(OnDevice[Array]):
         case, plan = job.case, job.plan
         assert isinstance(case, Matmul)
         strides = {name: tensor.strides for name, tensor in case.tensors.items()}
-        layouts = {"a": _in_strips(case, strip_rows)} if strip_rows else {}
+        layouts = _in_strips(case, strip_rows) if strip_rows else {}
         if strip_rows:
             strides["a"] = (layouts["a"].size_bytes // case.a_matrices, 0, 1)
         super().__init__(job, memory, layouts)
@@ -95,13 +95,8 @@ class Problems(OnDevice[Array]):
             problem.scratch = self._scratch.ctypes.data
 
 
-def _in_strips(case: Matmul, strip_rows: int) -> Layout:
-    matrix_bytes = repacked_bytes(case.a, case.m, case.k, strip_rows)
-
-    def arrange(data: Array) -> Array:
-        strips = np.empty((case.a_matrices, matrix_bytes), np.uint8)
-        for matrix, target in zip(case.tensors["a"].view(data), strips, strict=True):
-            repack(case.a, matrix, strip_rows, target)
-        return strips
-
-    return Layout(case.a_matrices * matrix_bytes, arrange)
+def _in_strips(case: Matmul, strip_rows: int) -> dict[str, Layout]:
+    if not (case.format and case.format.coding):
+        raise InputError(f"wdsl_strip_rows asks for strips, which a = {case.a} cannot be put in")
+    size_bytes = case.a_matrices * repacked_bytes(case.format, case.m, case.k, strip_rows)
+    return repacked(case, size_bytes, lambda a: repack(a, strip_rows))

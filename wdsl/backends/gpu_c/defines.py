@@ -1,6 +1,5 @@
 """Makes the macros that tell a matmul kernel, bundled or the user's, its case and its parameters."""
 
-from wdsl.formats import BLOCK_FORMATS
 from wdsl.model import Constants, Matmul, Plan
 
 
@@ -17,7 +16,7 @@ def matmul_defines(case: Matmul, plan: Plan) -> Constants:
     return {
         **defines,
         **_of_later_fields(case),
-        "A_BLOCKS": case.a in BLOCK_FORMATS,
+        "A_BLOCKS": case.format is not None,
         "A_K_MAJOR": case.layout[0] == "t",
         "B_K_MAJOR": case.layout[1] == "n",
         "ALPHA": _literal(case.alpha, plan.acc),
@@ -38,6 +37,8 @@ def _of_later_fields(case: Matmul) -> Constants:
         }
     if case.a_batch != case.batch:
         defines["A_BATCH"] = case.a_batch
+    if scales := case.tensors.get("scales"):
+        defines |= {"SCALES_TYPE": scales.type.upper(), f"SCALES_{scales.type.upper()}": 1}
     if case.bias:
         defines["BIAS"] = 1
     if case.activation != "none":

@@ -3,9 +3,8 @@
 from typing import Any
 
 from wdsl.backends.gpu_c.defines import matmul_defines
-from wdsl.backends.on_device import Layout, launching
+from wdsl.backends.on_device import launching, repacked
 from wdsl.base.errors import InputError
-from wdsl.formats import BLOCK_FORMATS
 from wdsl.formats.repacking.opencl import coding_defines, repack, repacked_bytes
 from wdsl.hardware import c_source
 from wdsl.hardware.protocol import Device
@@ -16,9 +15,8 @@ ENTRY = "matmul"
 
 def bundled(job: Job, case: Matmul, device: Device[Any, Any, str]) -> Runnable:
     source, layouts = c_source.read_source(job.kernel_file), {}
-    if case.a in BLOCK_FORMATS:
-        lines, rows = case.tensors["a"].lines, case.a_matrices * case.m
-        layouts["a"] = Layout(repacked_bytes(case.a, rows * case.k), lambda a: repack(case.a, lines(a)))
+    if case.format:
+        layouts = repacked(case, repacked_bytes(case.format, case.a_matrices * case.m, case.k), repack)
     programs = [device.build(source, bundled_defines(case, job.plan))] * len(job.plan.launches)
     return launching(job.with_plan(kernel_sha256=c_source.source_sha256(source)), device, programs, layouts)
 
@@ -28,7 +26,7 @@ def bundled_defines(case: Matmul, plan: Plan) -> Constants:
     defines = matmul_defines(case, plan)
     for launch in plan.launches:
         defines |= launch.constants
-    return defines | dict(coding_defines(case.a)) if case.a in BLOCK_FORMATS else defines
+    return defines | dict(coding_defines(case.format, case.k)) if case.format else defines
 
 
 def signature(case: Matmul) -> str:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from wdsl.backends.on_device import Layout, closed_on_error, launching
+from wdsl.backends.on_device import closed_on_error, launching, repacked
 from wdsl.backends.vulkan import own_kernel
 from wdsl.formats.repacking.vulkan import CodedLayout
 from wdsl.hardware.vulkan.device import Device
@@ -30,12 +30,12 @@ def _own(job: Job, case: Matmul, device: Device) -> Runnable:
 def _bundled(job: Job, case: Matmul, device: Device) -> Runnable:
     launches, layouts = job.plan.launches, {}
     for launch in launches:
-        if "panel_rows" in launch.constants:  # The product states the layout of its block format.
+        if case.format and "panel_rows" in launch.constants:  # The product states its layout.
             panel_rows, unit_group = (int(launch.constants[name]) for name in ("panel_rows", "unit_group"))
-            coded = CodedLayout(case.a, case.a_matrices, case.m, case.k, panel_rows, unit_group)
+            coded = CodedLayout(case.format, case.a_matrices, case.m, case.k, panel_rows, unit_group)
             # The planes' offsets are constants of 32 bits, so the size is checked before anything is built.
             device.fitted_size("a", coded.size)
-            layouts["a"] = Layout(coded.size, coded.repack)
+            layouts = repacked(case, coded.size, coded.repack)
     modules = [bundled_module(launch.kernel) for launch in launches]
     pipelines = [device.build(module, each.constants) for module, each in zip(modules, launches, strict=True)]
     details = {"passes": ", ".join(launch.kernel for launch in launches)}

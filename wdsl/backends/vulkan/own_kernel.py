@@ -22,6 +22,8 @@ from wdsl.planning.families.vulkan_passes import ACTIVATION_CODES
 from wdsl.planning.lower import manifest_for
 
 _COMPILERS = ("glslang", "glslangValidator")
+_FURTHER_TENSORS = {"scales": ("scales", "zeros"), "experts": ("ids",), "bias": ("bias",)}
+_SCALE_TYPE_CODES = {"f16": 0, "bf16": 1, "f32": 2}
 _NAMED_FILE = re.compile(r'^(?:#line \d+ "(.+)"|ERROR: (.+?):\d+: )', re.MULTILINE)
 
 
@@ -33,8 +35,8 @@ def supports(job: Job) -> tuple[str, ...]:
 
 def buffers(case: Case, supported: Sequence[str]) -> tuple[str, ...]:
     """Give each binding's buffer. `a` stands in for the supported tensors that the case lacks."""
-    lacking = [name for name in ("experts", "bias") if name in supported and not getattr(case, name)]
-    return (*case.tensors, *["a"] * len(lacking))
+    declared = {name for field in supported for name in _FURTHER_TENSORS.get(field, ())}
+    return (*case.tensors, *["a"] * len(declared - set(case.tensors)))
 
 
 def load(job: Job, supported: Sequence[str] = ()) -> spirv.Module:
@@ -119,12 +121,14 @@ def constants(job: Job, case: Matmul, module: spirv.Module, supported: Sequence[
 
 def _later_constants(case: Matmul) -> dict[str, Constants]:
     """Give the constants that each field under `supports` brings."""
+    scales = case.tensors.get("scales")
     columns = {"b_columns": case.b_columns, "c_columns": case.c_columns}
     return {
         "experts": {"experts": case.experts or 0, "used": case.used or 0, **columns},
         "bias": {"has_bias": case.bias},
         "activation": {"activation": ACTIVATION_CODES[case.activation]},
         "a_batch": {"a_batch": case.a_batch},
+        "scale_type": {"scale_type": _SCALE_TYPE_CODES[scales.type if scales else "f16"]},
     }
 
 

@@ -1,13 +1,14 @@
-"""Rearranges a block-format matrix from ggml's bytes into the order in which a backend's kernels read it.
+"""Rearranges a block-format matrix from its stored bytes into the order in which a backend's kernels read it.
 
 A repacking loses nothing and is done once, before any timing. Every backend packs the same numbers in much
 the same way, but orders them to suit its own loads.
 
     >>> import numpy as np
-    >>> from wdsl.formats import codec
+    >>> from wdsl.formats import BLOCK_FORMATS, codec
+    >>> from wdsl.formats.matrices import Matrices
     >>> from wdsl.formats.repacking import opencl
     >>> data = codec.encode("q4_0", np.ones((8, 64), np.float32))
-    >>> data.shape, opencl.repack("q4_0", data).shape
+    >>> data.shape, opencl.repack(Matrices(BLOCK_FORMATS["q4_0"], 8, 64, {"a": data})).shape
     ((8, 36), (288,))
 
     packing.py  splits codes into bit planes and packs them, the scales and the factors, for all backends

@@ -1,55 +1,66 @@
 """Repacks a block format into the strips of rows that `kernels/cpu/matmul/weights.h` reads."""
 
+from itertools import product
+
 import numpy as np
 
 from wdsl.base.arrays import Array
 from wdsl.base.sizes import ceil_div, round_up
-from wdsl.formats import BLOCK_FORMATS, codec
+from wdsl.formats.matrices import Matrices
+from wdsl.formats.planes import Planes
 from wdsl.formats.repacking import packing
+from wdsl.formats.table import BlockFormat, Coding
 
 _CHUNK_VALUES = 1 << 19
 """So many values are repacked at a time, which keeps their planes in the cache."""
+_LONGEST_BLOCK = 256
+"""The kernel quantizes B in blocks of so many values, so a whole row's scale is repeated for each."""
 
 
-def coding_defines(name: str) -> dict[str, int | str]:
+def coding_defines(block: BlockFormat) -> dict[str, int | str]:
     """Return the macros that describe this format to `coding.h`."""
-    coding = codec.coding_of(name)
+    coding = packing.coding_of(block)
     levels = coding.table or range(-coding.zero, 2**coding.bits - coding.zero)
     defines: dict[str, int | str] = {
         "CODE_BITS": coding.bits,
-        "BLOCK_VALUES": BLOCK_FORMATS[name].block_values,
+        "BLOCK_VALUES": block.scaled_values(_LONGEST_BLOCK),
         "SUB_VALUES": coding.sub_block,
         "LEVEL_LOW": f"({min(levels)})",
         "LEVEL_HIGH": max(levels),
         "HAS_SCALES": int(coding.scales is not None),
         "HAS_MIN": int(coding.has_min),
-        "D_IS_BF16": int(coding.d_type == "e8m0"),
+        "ZERO_POINTS": int(coding.zero_points),
+        "D_TYPE": f"TYPE_{packing.d_type_of(coding).upper()}",
         "SHARED_SCALE_BYTE": int(packing.shares_scale_byte(coding)),
     }
     return defines | ({"LEVELS": ",".join(map(str, levels))} if coding.table else {})
 
 
-def repacked_bytes(name: str, rows: int, k: int, strip_rows: int) -> int:
-    block = BLOCK_FORMATS[name]
-    one_block = _strips(name, np.zeros((1, block.block_bytes), np.uint8), strip_rows)
-    return ceil_div(rows, strip_rows) * (k // block.block_values) * one_block.size
+def repacked_bytes(block: BlockFormat, rows: int, k: int, strip_rows: int) -> int:
+    coding, values = packing.coding_of(block), block.scaled_values(_LONGEST_BLOCK)
+    scale_planes = bool(coding.scales) * (1 + (coding.has_min and not packing.shares_scale_byte(coding)))
+    block_bytes = coding.factors_bytes + values * coding.bits // 8 + scale_planes * values // coding.sub_block
+    return round_up(rows, strip_rows) * ceil_div(k, values) * block_bytes
 
 
-def repack(name: str, data: Array, strip_rows: int, target: Array) -> None:
-    """Repack ggml's bytes, given as [rows, bytes of a row], into a `target` of `repacked_bytes` bytes."""
-    block = BLOCK_FORMATS[name]
-    k = data.shape[1] // block.block_bytes * block.block_values
-    chunk_rows = round_up(ceil_div(_CHUNK_VALUES, k), strip_rows)
-    for first in range(0, len(data), chunk_rows):
-        strips = _strips(name, data[first : first + chunk_rows], strip_rows).ravel()
-        target[: strips.size] = strips
-        target = target[strips.size :]
+def repack(a: Matrices, strip_rows: int) -> Array:
+    """Give the strips of one matrix after another."""
+    coding, values = packing.coding_of(a.format), a.format.scaled_values(_LONGEST_BLOCK)
+    chunk_rows = round_up(ceil_div(_CHUNK_VALUES, a.k), strip_rows)
+    rest = packed = np.empty(a.lines // a.m * repacked_bytes(a.format, a.m, a.k, strip_rows), np.uint8)
+    for top, first in product(range(0, a.lines, a.m), range(0, a.m, chunk_rows)):
+        planes = a.planes(slice(top + first, top + min(first + chunk_rows, a.m)))
+        strips = _strips(
+            coding, packing.padded(coding, planes, strip_rows, values), strip_rows, values
+        ).ravel()
+        rest[: strips.size] = strips
+        rest = rest[strips.size :]
+    return packed
 
 
-def _strips(name: str, data: Array, strip_rows: int) -> Array:
+def _strips(coding: Coding, planes: Planes, strip_rows: int, block_values: int) -> Array:
     """Return the repacked bytes as [strip, block, byte of the kernel's `Block`]."""
-    coding, planes = codec.coding_of(name), codec.unpack(name, packing.pad_rows(data, strip_rows))
-    strips, blocks = len(planes.d) // strip_rows, planes.d.shape[1]
+    strips, blocks = len(planes.d) // strip_rows, planes.codes.shape[1] // block_values
     units = planes.codes.shape[1] // packing.UNIT_VALUES
 
     def side_by_side(plane: Array, parts: int) -> Array:
@@ -63,5 +74,5 @@ def _strips(name: str, data: Array, strip_rows: int) -> Array:
     quads = side_by_side(packing.quads_of(planes), units).swapaxes(2, 3)
     codes = [plane.swapaxes(2, 3) for plane in packing.bit_planes(coding.bits, quads).values()]
     scales = [side_by_side(plane, units) for plane in packing.scale_bytes(coding, planes)]
-    factors = side_by_side(packing.block_factors(coding, planes), blocks)
-    return joined([factors, joined([*scales, *codes], units)], blocks)
+    factors = np.repeat(packing.block_factors(coding, planes), blocks // planes.d.shape[1], axis=1)
+    return joined([side_by_side(factors, blocks), joined([*scales, *codes], units)], blocks)

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wdsl.base.arrays import Array
-from wdsl.formats import BLOCK_FORMATS
-from wdsl.formats.codec import coding_of, unpack
+from wdsl.base.sizes import ceil_div
+from wdsl.formats import BlockFormat
+from wdsl.formats.matrices import Matrices
 from wdsl.formats.repacking import packing
 
 UNIT_VALUES = packing.UNIT_VALUES
@@ -15,32 +16,35 @@ _PANEL_UNITS = 4
 _TABLE_ZERO = 128
 
 
-def coding_defines(name: str) -> Mapping[str, int | str]:
+def coding_defines(block: BlockFormat, k: int) -> Mapping[str, int | str]:
     """Return the macros that describe this format to `blocks.h`."""
-    coding = coding_of(name)
+    coding = packing.coding_of(block)
     table = np.array([level + _TABLE_ZERO for level in coding.table or ()], np.uint8).view("<u4")
     return {f"TABLE_{place}": f"{word:#x}u" for place, word in enumerate(table)} | {
         "BITS": coding.bits,
         "ZERO": _TABLE_ZERO if coding.table else coding.zero,
-        "BLOCK_VALUES": BLOCK_FORMATS[name].block_values,
+        "BLOCK_UNITS": packing.block_units(block, k),
         "SUB_BLOCK": coding.sub_block,
         "HAS_SCALES": coding.scales is not None,
         "LOWEST_SCALE": f"({coding.scales[0] if coding.scales else 0})",
         "HAS_MIN": coding.has_min,
-        "D_IS_BF16": coding.d_type == "e8m0",
+        "ZERO_POINTS": coding.zero_points,
+        "E4M3_CODES": coding.e4m3,
+        "D_IS_BF16": packing.d_type_of(coding) == "bf16",
+        "D_IS_F32": coding.d_type == "f32",
     }
 
 
-def repacked_bytes(name: str, values: int) -> int:
-    coding = coding_of(name)
+def repacked_bytes(block: BlockFormat, lines: int, k: int) -> int:
+    coding = packing.coding_of(block)
     unit_bytes = 4 * coding.bits + (2 if coding.scales else 0)
-    block_bytes = 4 if coding.has_min else 2
-    return values // UNIT_VALUES * unit_bytes + values // BLOCK_FORMATS[name].block_values * block_bytes
+    blocks = ceil_div(k, block.scaled_values(k))
+    return lines * (ceil_div(k, UNIT_VALUES) * unit_bytes + blocks * coding.factors_bytes)
 
 
-def repack(name: str, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Repack ggml's bytes, which are given as [rows of the whole batch, bytes of a row]."""
-    coding, planes = coding_of(name), unpack(name, data)
+def repack(a: Matrices) -> NDArray[np.uint8]:
+    coding = packing.coding_of(a.format)
+    planes = packing.padded(coding, a.planes(slice(None)))
     quads = packing.quads_of(planes)
     if coding.table:
         parts = [_in_panels(packing.pack_fields(quads.view(np.uint8), 2, 4).view("<u4"))]
@@ -48,7 +52,7 @@ def repack(name: str, data: NDArray[np.uint8]) -> NDArray[np.uint8]:
         parts = [_in_panels(plane) for plane in packing.bit_planes(coding.bits, quads).values()]
 
     factors = packing.block_factors(coding, planes)
-    block_is_unit = BLOCK_FORMATS[name].block_values == UNIT_VALUES
+    block_is_unit = packing.block_units(a.format, a.k) == 1
     parts.append(_in_panels(factors) if block_is_unit else factors.swapaxes(0, 1).ravel())
 
     if coding.scales and planes.scales is not None:

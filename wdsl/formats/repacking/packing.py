@@ -6,8 +6,9 @@ A unit is 32 consecutive values of a row. A quad is a 32-bit word with four cons
 import numpy as np
 
 from wdsl.base.arrays import Array
+from wdsl.base.sizes import ceil_div
 from wdsl.formats.planes import Planes
-from wdsl.formats.table import Coding
+from wdsl.formats.table import BlockFormat, Coding
 
 UNIT_VALUES = 32
 
@@ -45,11 +46,34 @@ def pack_fields(fields: Array, count: int, width: int) -> Array:
 
 
 def block_factors(coding: Coding, planes: Planes) -> Array:
-    """Return each block's `d` and any `dmin` as [row, block, factor]. They are f16, but an e8m0 is a bf16."""
-    if coding.d_type == "e8m0":
-        return (planes.d.view(np.uint32) >> 16).astype("<u2")[..., None]
-    factors = [planes.d] if planes.dmin is None else [planes.d, planes.dmin]
-    return np.stack(factors, axis=-1).astype("<f2")
+    """Return each block's `d` and any `dmin` or zero point as [row, block, factor]. An e8m0 is a bf16."""
+    factors = np.stack([each for each in (planes.d, planes.dmin, planes.zeros) if each is not None], axis=-1)
+    if d_type_of(coding) == "bf16":
+        return (factors.view(np.uint32) >> 16).astype("<u2")
+    return factors.astype("<f2" if coding.d_type == "f16" else "<f4")
+
+
+def d_type_of(coding: Coding) -> str:
+    return "bf16" if coding.d_type == "e8m0" else coding.d_type
+
+
+def coding_of(block: BlockFormat) -> Coding:
+    assert block.coding
+    return block.coding
+
+
+def block_units(block: BlockFormat, k: int) -> int:
+    """Count the units that share a `d`."""
+    return ceil_div(block.scaled_values(k), UNIT_VALUES)
+
+
+def padded(coding: Coding, planes: Planes, rows: int = 1, values: int = UNIT_VALUES) -> Planes:
+    """Add weights of zero until the rows, and the values of each, are multiples of these numbers."""
+    codes = planes.codes
+    if missing := -codes.shape[1] % values:
+        codes = np.pad(codes, ((0, 0), (0, missing)), constant_values=coding.zero)
+    present = {name: plane for name, plane in (vars(planes) | {"codes": codes}).items() if plane is not None}
+    return Planes(**{name: pad_rows(plane, rows) for name, plane in present.items()})
 
 
 def scale_bytes(coding: Coding, planes: Planes) -> list[Array]:

@@ -7,11 +7,11 @@ from itertools import product
 import numpy as np
 
 from wdsl.base.arrays import Array, in_threads
-from wdsl.base.sizes import round_up
-from wdsl.formats import BLOCK_FORMATS, codec, storage_bytes
+from wdsl.base.sizes import ceil_div, round_up
+from wdsl.formats.matrices import Matrices
 from wdsl.formats.planes import Planes
 from wdsl.formats.repacking import packing
-from wdsl.formats.table import Coding
+from wdsl.formats.table import BlockFormat, Coding
 
 UNIT_VALUES = packing.UNIT_VALUES
 _PART_VALUES = 1 << 20
@@ -24,7 +24,7 @@ _PLANE_ALIGNMENT = 128
 class CodedLayout:
     """Orders each plane as [batch][panel][group of units][row of the panel][unit of the group]."""
 
-    format: str
+    format: BlockFormat
     batch: int
     rows: int
     k: int
@@ -33,12 +33,12 @@ class CodedLayout:
 
     @staticmethod
     def nearest(
-        format: str, batch: int, rows: int, k: int, panel_rows: int, unit_group: int
+        format: BlockFormat, batch: int, rows: int, k: int, panel_rows: int, unit_group: int
     ) -> "CodedLayout":
         """Use the panels and groups that a kernel prefers, unless they would need much padding."""
         if -rows % panel_rows > _MOST_PADDING * rows:
             panel_rows = 1
-        if k // UNIT_VALUES % unit_group:
+        if ceil_div(k, UNIT_VALUES) % unit_group:
             unit_group = 1
         return CodedLayout(format, batch, rows, k, panel_rows, unit_group)
 
@@ -47,7 +47,7 @@ class CodedLayout:
         return self._offsets["end"]
 
     def constants(self) -> dict[str, int]:
-        coding = codec.coding_of(self.format)
+        coding = packing.coding_of(self.format)
         table = np.array(coding.table or [0] * 16, np.int8).view("<u4")
         return {
             "bits": coding.bits,
@@ -56,7 +56,10 @@ class CodedLayout:
             "block_units": self._block_units,
             "has_scales": coding.scales is not None,
             "has_min": coding.has_min,
-            "d_is_bf16": coding.d_type == "e8m0",
+            "zero_points": coding.zero_points,
+            "e4m3_codes": coding.e4m3,
+            "d_is_bf16": packing.d_type_of(coding) == "bf16",
+            "d_is_f32": coding.d_type == "f32",
             "has_table": coding.table is not None,
             "panel_rows": self.panel_rows,
             "unit_group": self.unit_group,
@@ -64,16 +67,17 @@ class CodedLayout:
             **{f"{plane}_offset": offset for plane, offset in self._offsets.items()},
         }
 
-    def repack(self, data: Array) -> Array:
-        """Repack ggml's bytes for the whole batch into a new array of `size` bytes. Rows may be padded."""
+    def repack(self, a: Matrices) -> Array:
+        """Give a new array of `size` bytes."""
         packed = np.zeros(self.size, np.uint8)
         part_rows = max(1, _PART_VALUES // (self.k * self.panel_rows)) * self.panel_rows
-        matrices = data.reshape(self.batch, self.rows, -1)[..., : storage_bytes(self.format, self.k)]
+        coding = packing.coding_of(self.format)
 
         def repack_part(part: tuple[int, int]) -> None:
             batch, first = part
-            planes = codec.unpack(self.format, matrices[batch, first : first + part_rows])
-            for name, plane in _unit_planes(codec.coding_of(self.format), planes).items():
+            top = batch * self.rows
+            planes = a.planes(slice(top + first, top + min(first + part_rows, self.rows)))
+            for name, plane in _unit_planes(coding, packing.padded(coding, planes)).items():
                 start = self._offsets[name] + (batch * self._padded_rows + first) * self._row_bytes[name]
                 panels = self._in_panels(name, plane)
                 packed[start : start + panels.size] = panels
@@ -85,13 +89,13 @@ class CodedLayout:
         plane = np.ascontiguousarray(plane).reshape(len(plane), -1).view(np.uint8)
         plane = packing.pad_rows(plane, self.panel_rows)
         units_together = self._block_units if name == "d" and self._block_units > 1 else self.unit_group
-        groups = self.k // UNIT_VALUES // units_together
+        groups = ceil_div(self.k, UNIT_VALUES * units_together)
         items = plane.view(f"V{plane.shape[1] // groups}").reshape(-1, self.panel_rows, groups)
         return items.transpose(0, 2, 1).ravel().view(np.uint8)
 
     @property
     def _block_units(self) -> int:
-        return BLOCK_FORMATS[self.format].block_values // UNIT_VALUES
+        return packing.block_units(self.format, self.k)
 
     @property
     def _padded_rows(self) -> int:
@@ -99,14 +103,14 @@ class CodedLayout:
 
     @cached_property
     def _row_bytes(self) -> dict[str, int]:
-        coding, units = codec.coding_of(self.format), self.k // UNIT_VALUES
+        coding, units = packing.coding_of(self.format), ceil_div(self.k, UNIT_VALUES)
         return {
             "lower": 16 * units if coding.bits >= 4 else 0,
             "upper": 16 * units if coding.bits == 8 else 0,
             "crumbs": 8 * units if coding.bits & 2 else 0,
             "top_bits": 4 * units if coding.bits & 1 else 0,
             "scales": 2 * units if coding.scales else 0,
-            "d": (4 if coding.has_min else 2) * units // self._block_units,
+            "d": coding.factors_bytes * ceil_div(units, self._block_units),
         }
 
     @cached_property

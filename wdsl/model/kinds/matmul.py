@@ -269,7 +269,8 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
 
         The first contracts had no padding beside blocks.
         """
-        met = (*_PARTS_OF_EXPERTS, "scale_type", *(["a_batch"] if self.a_batch == self.batch else []))
+        met = [*_PARTS_OF_EXPERTS, *(["a_batch"] if self.a_batch == self.batch else [])]
+        met += ["scale_type"] if self.format == QUANTIZED.get(self.a) else []
         tight = {"lda": self.k, "ldb": self.k, "ldc": self.m} if self.a in QUANTIZED else {}
         padded = [name for name, least in tight.items() if getattr(self, name) > least]
         apart = ["scales"] if self.format and self.format.scales else []
@@ -293,7 +294,7 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
 
     @property
     def a_block(self) -> int:
-        return QUANTIZED[self.a].block_values if self.a in QUANTIZED else 1
+        return QUANTIZED[self.a].scaled_values(self.k) if self.a in QUANTIZED else 1
 
     @property
     def a_bits(self) -> int:

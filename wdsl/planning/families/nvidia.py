@@ -1,7 +1,7 @@
 """The OpenCL and CUDA kernels for NVIDIA's tensor cores. A wave is one tile for each compute unit."""
 
 from wdsl.base.sizes import ceil_div, round_up
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.formats import PLAIN_TYPES
 from wdsl.model import Matmul, Plan, Target
 from wdsl.planning.families.family import Choice, Family, doubling
 from wdsl.planning.families.opencl_passes import Passes
@@ -78,7 +78,7 @@ def _mma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     passes, params = Passes(case, plan, target), plan.params
     passes.lay_out_for_tensor_cores()
     passes.share(_stages_bytes(case, params))
-    if case.a in BLOCK_FORMATS:
+    if case.format:
         return passes.around_product(2 * params["tile_m"] // params["fragments"])
     return passes.around_product(
         32 * (params["tile_m"] // params["warp_m"]) * (params["tile_n"] // params["warp_n"])
@@ -107,7 +107,7 @@ def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
 
 def _stages_bytes(case: Matmul, params: dict[str, int]) -> int:
     """A stage holds 128 bytes of k for both plain operands, or 128 values of b beside a block format."""
-    lines = 2 * params["tile_n"] if case.a in BLOCK_FORMATS else params["tile_m"] + params["tile_n"]
+    lines = 2 * params["tile_n"] if case.format else params["tile_m"] + params["tile_n"]
     return params["stages"] * lines * 128
 
 

@@ -1,7 +1,6 @@
 """The OpenCL kernels that any device runs. A software device gets small tiles, which build quickly."""
 
 from wdsl.base.sizes import ceil_div, round_up
-from wdsl.formats import BLOCK_FORMATS
 from wdsl.model import Matmul, Plan, Target
 from wdsl.planning.families.family import Choice, Family, doubling
 from wdsl.planning.families.opencl_passes import Passes
@@ -90,7 +89,7 @@ def _with_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     passes, params = Passes(case, plan, target), plan.params
     if plan.path == "int_dot":
         passes.constants["INT_DOT"] = True
-        if case.a in BLOCK_FORMATS:
+        if case.format:
             passes.quantize_b()
         else:
             passes.pack()

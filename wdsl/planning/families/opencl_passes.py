@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from wdsl.base.errors import UnavailableError
 from wdsl.base.sizes import ceil_div, round_up
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.formats import PLAIN_TYPES
 from wdsl.formats.repacking.opencl import UNIT_VALUES
 from wdsl.model import Constants, Launch, Matmul, Plan, Target
 from wdsl.planning.families import routed
@@ -40,7 +40,7 @@ class Passes:
     def lay_out_for_tensor_cores(self, copies_boxes: bool = False) -> None:
         """Hopper's copy engine takes whole boxes of a plain B, so it cannot look columns up."""
         case = self._case
-        if case.a not in BLOCK_FORMATS:
+        if not case.format:
             self.pack(gathers_b=copies_boxes and bool(case.experts))
             return
         columns = case.batch * round_up(self.columns, self._plan.params["tile_n"])

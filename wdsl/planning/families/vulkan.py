@@ -15,7 +15,7 @@ _REGISTER_COLUMNS = 96
 
 
 def _vector(choice: Choice, case: Matmul) -> None:
-    prefer, software, is_coded = choice.prefer, choice.software, case.a_block > 1
+    prefer, software, is_coded = choice.prefer, choice.software, case.format is not None
     # Lanes lie side by side across rows wherever that makes them read neighbouring memory.
     if is_coded:
         row_lanes = prefer("row_lanes", 1 if software else 4)
@@ -31,7 +31,7 @@ def _vector(choice: Choice, case: Matmul) -> None:
 
 
 def _dot_vector(choice: Choice, case: Matmul) -> None:
-    prefer, software, is_coded = choice.prefer, choice.software, case.a_block > 1
+    prefer, software, is_coded = choice.prefer, choice.software, case.format is not None
     tile_n = _width(choice, 1, 2 if software else 4, _VECTOR_COLUMNS)
     if case.experts and is_coded and tile_n <= 2 and not software:
         # An expert's k is short: each lane takes one unit, and as many rows as leave the device full.
@@ -73,7 +73,7 @@ def _coop_shared(choice: Choice, case: Matmul) -> None:
     prefer("tile_k", 32 if software else 64 if choice.mul in ("f16", "bf16") else 128)
     is_large = tile_n == 128 and choice.target.limits["subgroup_size"] >= 32
     prefer("subgroup_m", 8 if software else 64 if is_large else 32)
-    prefer("subgroup_n", 8 if software else min(tile_n, 32 if case.a_block > 1 else 64))
+    prefer("subgroup_n", 8 if software else min(tile_n, 32 if case.format else 64))
     _split_k(choice, 512, 1 if tile_n >= 128 else 2)
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from wdsl.base.errors import UnavailableError
 from wdsl.base.sizes import ceil_div, round_up
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.formats import PLAIN_TYPES
 from wdsl.formats.repacking.vulkan import UNIT_VALUES, CodedLayout
 from wdsl.model import Constants, Launch, Matmul, Plan, Target
 from wdsl.planning.families import routed
@@ -70,8 +70,10 @@ class Passes:
 
     def lay_out_codes(self, panel_rows: int, unit_group: int = 1) -> None:
         case = self.case
-        if case.a in BLOCK_FORMATS:
-            self.coded = CodedLayout.nearest(case.a, case.a_matrices, case.m, case.k, panel_rows, unit_group)
+        if case.format:
+            self.coded = CodedLayout.nearest(
+                case.format, case.a_matrices, case.m, case.k, panel_rows, unit_group
+            )
 
     def in_chunks(self, a_type: str, b_type: str) -> None:
         if self.coded:
