@@ -3,6 +3,9 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from wdsl.base.sizes import ceil_div
 
 
 class Coding(Struct, frozen=True, kw_only=True):
@@ -21,7 +24,16 @@ class Coding(Struct, frozen=True, kw_only=True):
     scales: tuple[int, int] | None = None
     """These are the lowest and the highest sub-scale."""
     has_min: bool = False
-    d_type: Literal["f16", "e8m0"] = "f16"
+    d_type: Literal["f16", "bf16", "f32", "e8m0"] = "f16"
+    zero_points: bool = False
+    """With this, the min is d times an integer, the block's zero point, and there is no `dmin`."""
+    e4m3: bool = False
+    """With this, a code is an 8-bit float, and its level is 2**-8 times that, which an f16 holds in place."""
+
+    @property
+    def factors_bytes(self) -> int:
+        """Our kernels keep so many bytes for a block's `d` and any `dmin` or zero point."""
+        return (4 if self.d_type == "f32" else 2) * (1 + self.has_min)
 
 
 class PlainType(Struct, frozen=True):
@@ -37,22 +49,49 @@ class PlainType(Struct, frozen=True):
     ggml_id: int | None = None
 
 
+class Scales(Struct, frozen=True):
+    """Describes scales that lie in a tensor of their own, and any zero points that lie in another."""
+
+    type: str
+    rows: int | None
+    columns: int | None
+    """A scale covers so many rows and columns of a matrix. None stands for all."""
+    zeros: bool = False
+
+    def shape(self, m: int, k: int) -> tuple[int, int]:
+        return ceil_div(m, self.rows or m), ceil_div(k, self.columns or k)
+
+
 class BlockFormat(Struct, frozen=True):
-    """Describes a quantization format, which stores the values along k in blocks that each have scales."""
+    """Describes a quantization format, which stores the values along k in blocks."""
 
     name: str
-    ggml_id: int
+    ggml_id: int | None
     block_values: int
     block_bytes: int
     coding: Coding | None = None
-    """This is None for a format that only `numpy` and `ggml` run."""
+    """This is None for a format that our own kernels do not run."""
+    scales: Scales | None = None
+    """ggml's blocks hold their scales. Other formats' blocks hold only codes, and their scales are apart."""
+    code_type: str | None = None
+    """A format with its scales apart has codes of this plain type, or else of 4 bits."""
 
-    def row_bytes(self, k: int) -> dict[str, int]:
-        """Give the bytes of a row in each tensor that holds a matrix, by the suffix of the tensor's name.
+    def row_bytes(self, k: int) -> int:
+        return k // self.block_values * self.block_bytes
 
-        ggml keeps codes and scales together, so its formats have one tensor.
-        """
-        return {"": k // self.block_values * self.block_bytes}
+    def scaled_values(self, k: int) -> int:
+        """Count the values of a row that share a `d`. The row's last `d` may have fewer."""
+        return (self.scales.columns or k) if self.code_type and self.scales else self.block_values
+
+    def with_scale_type(self, scale_type: str) -> "BlockFormat":
+        """Give the variant whose scales apart have this type. One of ggml's gains a scale for each matrix."""
+        if scale_type == "auto":
+            return self
+        scales = replace(self.scales, type=scale_type) if self.scales else Scales(scale_type, None, None)
+        coding = self.coding
+        if coding and self.scales:
+            coding = replace(coding, d_type=scale_type)
+        return replace(self, scales=scales, coding=coding)
 
 
 _IQ4_LEVELS = (-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113)
@@ -101,10 +140,40 @@ BLOCK_FORMATS: dict[str, BlockFormat] = {
         BlockFormat("nvfp4", 40, 64, 36),
     )
 }
+"""These are ggml's formats."""
+
+
+def _int4(group: int, zeros: bool) -> BlockFormat:
+    coding = Coding(bits=4, has_min=True, zero_points=True) if zeros else Coding(bits=4, zero=8)
+    name = f"int4_g{group}{'z' if zeros else ''}"
+    return BlockFormat(name, None, group, group // 2, coding, Scales("f16", 1, group, zeros))
+
+
+def _bytes(name: str, code_type: str, rows: int, columns: int | None) -> BlockFormat:
+    coding = (
+        Coding(bits=8, zero=128, d_type="f32")
+        if code_type == "i8"
+        else Coding(bits=8, d_type="f32", e4m3=True)
+    )
+    return BlockFormat(name, None, 1, 1, coding, Scales("f32", rows, columns), code_type)
+
+
+SERVED_FORMATS: dict[str, BlockFormat] = {
+    block.name: block
+    for block in (
+        *(_int4(group, zeros) for zeros in (False, True) for group in (32, 64, 128)),
+        _bytes("int8_row", "i8", 1, None),
+        _bytes("fp8_row", "f8_e4m3", 1, None),
+        _bytes("fp8_block", "f8_e4m3", 128, 128),
+    )
+}
+"""Models are served in these outside llama.cpp. Their scales lie apart from their codes."""
+
+QUANTIZED = BLOCK_FORMATS | SERVED_FORMATS
 
 
 def storage_bytes(type_name: str, values: int) -> int:
     """Count the bytes that so many values take in a plain type or, as whole blocks, in a block format."""
-    if block := BLOCK_FORMATS.get(type_name):
-        return values // block.block_values * block.block_bytes
+    if block := QUANTIZED.get(type_name):
+        return block.row_bytes(values)
     return values * PLAIN_TYPES[type_name].bytes
