@@ -8,7 +8,7 @@ from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
 
 PATH = Path(__file__).resolve().parent.parent / "docs" / "backends" / "README.md"
 MARK = "<!-- scripts/write_support_table.py writes the rest of this page. -->\n"
-CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
+CODED = [name for name, block in BLOCK_FORMATS.items() if block.encodable]
 GROUPS = {"every block format": list(BLOCK_FORMATS), "our block formats": CODED}
 
 

@@ -9,7 +9,7 @@ from wdsl.formats import BLOCK_FORMATS
 from wdsl.model.data import File
 from wdsl.model.routing import Balanced, Counts, Random, Skewed
 
-CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
+CODED = [name for name, block in BLOCK_FORMATS.items() if block.encodable]
 FLOATS = ["f32", "f16", "bf16"]
 
 

@@ -14,7 +14,7 @@ from wdsl.model import Backend
 from wdsl.model.data import Constant
 from wdsl.model.tensors import GUARD_BYTES
 
-CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
+CODED = [name for name, block in BLOCK_FORMATS.items() if block.encodable]
 MANY = 77
 """Columns enough for the kernel that packs."""
 

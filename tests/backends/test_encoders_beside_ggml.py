@@ -29,7 +29,7 @@ def quantize_chunk():
     return function
 
 
-@pytest.mark.parametrize("name", [name for name, block in BLOCK_FORMATS.items() if block.coding])
+@pytest.mark.parametrize("name", [name for name, block in BLOCK_FORMATS.items() if block.encodable])
 def test_the_error_is_within_15_percent_of_ggmls(name, quantize_chunk):
     def drawn(data):
         return Stream(1, "weights").values(data, "f32", 16 * 2048).reshape(16, 2048)

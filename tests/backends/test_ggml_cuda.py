@@ -33,7 +33,7 @@ def test_each_block_format(target, name, n):
     try:
         mul, acc, block, _ = arithmetic(target, 70, n, 1024, name)
     except UnavailableError as reason:
-        assert not BLOCK_FORMATS[name].coding or "fewer than 8 bits" in str(reason)
+        assert not BLOCK_FORMATS[name].encodable or "fewer than 8 bits" in str(reason)
         pytest.skip(str(reason))
     if name == "iq1_m" and n > 1:  # It has no integer kernel for matrices, and goes to cuBLAS.
         assert (mul, acc, block) in [("f16", "f16", None), ("bf16", "f32", None)]

@@ -16,7 +16,7 @@ from wdsl.hardware.cuda.discovery import features as cuda_features
 from wdsl.model import Backend
 
 OURS = [name for name, info in catalog.backends().items() if not info.peer]
-CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
+CODED = [name for name, block in BLOCK_FORMATS.items() if block.encodable]
 REGIMES = [(67, 1), (83, 13), (139, 77)]
 
 

@@ -6,7 +6,7 @@ from wdsl.formats import BLOCK_FORMATS, codec
 from wdsl.formats.ggml import decode_only
 from wdsl.verify.streams import Stream
 
-CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
+CODED = [name for name, block in BLOCK_FORMATS.items() if block.encodable]
 FOREIGN = [name for name in BLOCK_FORMATS if name not in CODED]
 
 

@@ -17,7 +17,7 @@ K = 512
 def filler(a):
     data = np.full((1, storage_bytes(a, K)), filler_byte(a), np.uint8)
     values = codec.decode(a, data) if a in BLOCK_FORMATS else data.view(codec.numpy_type(a))
-    coded = a in BLOCK_FORMATS and BLOCK_FORMATS[a].coding
+    coded = a in BLOCK_FORMATS and BLOCK_FORMATS[a].encodable
     offsets = codec.offsets_of(a, codec.unpack(a, data)) if coded else None
     return values[0].astype(float), np.zeros(K) if offsets is None else offsets[0].astype(float)
 

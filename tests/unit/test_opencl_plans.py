@@ -14,7 +14,7 @@ from wdsl.formats.repacking.opencl import repack, repacked_bytes
 from wdsl.model import Backend, Target
 from wdsl.planning.lower import lower
 
-CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
+CODED = [name for name, block in BLOCK_FORMATS.items() if block.encodable]
 SHAPES = [
     (1, 1, 256),
     (4096, 1, 14336),

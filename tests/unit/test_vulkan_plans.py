@@ -26,7 +26,7 @@ TARGETS = {
     for path in sorted(Path(__file__).with_name("vulkan_targets").glob("*.json"))
 }
 H100 = TARGETS["saved_h100"]
-CODED = [name for name, block in BLOCK_FORMATS.items() if block.coding]
+CODED = [name for name, block in BLOCK_FORMATS.items() if block.encodable]
 SHAPES = [(4096, 1, 14336), (1024, 3, 4096), (4096, 8, 4096), (14336, 32, 4096), (1536, 77, 8960)]
 SHAPES += [(4096, 488, 4096), (5120, 300, 13824), (1, 1, 256), (3, 5000, 256)]
 ROUTED = [((768, n, 2048), {"experts": 128, "used": 8, "routing": Skewed(1.0)}) for n in (1, 8, 32, 512)]

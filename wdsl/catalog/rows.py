@@ -17,7 +17,7 @@ _TYPE_GROUPS = {
     "floats": ("f32", "f16", "bf16", "f8_e4m3", "f8_e5m2"),
     "bytes": ("i8", "u8"),
     "blocks": tuple(BLOCK_FORMATS),
-    "coded": tuple(name for name, block in BLOCK_FORMATS.items() if block.coding),
+    "coded": tuple(name for name, block in BLOCK_FORMATS.items() if block.encodable),
     "served": tuple(SERVED_FORMATS),
     "int4": tuple(name for name, block in SERVED_FORMATS.items() if not block.code_type),
 }

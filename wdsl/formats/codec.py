@@ -30,8 +30,8 @@ def numpy_type(name: str) -> np.dtype[Any]:
 
 
 def coding_of(name: str) -> Coding:
-    if coding := BLOCK_FORMATS[name].coding:
-        return coding
+    if BLOCK_FORMATS[name].encodable:
+        return BLOCK_FORMATS[name].coding
     raise ValueError(f"{name} can only be decoded")
 
 
@@ -78,7 +78,9 @@ def decode(name: str, data: Bytes) -> Floats:
     values = np.empty((len(data), k), np.float32)
     for rows in slices(len(data), k):
         part = data[rows]
-        values[rows] = values_of(name, unpack(name, part)) if block.coding else decode_only.decode(name, part)
+        values[rows] = (
+            values_of(name, unpack(name, part)) if block.encodable else decode_only.decode(name, part)
+        )
     return values
 
 

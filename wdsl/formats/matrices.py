@@ -4,13 +4,14 @@ A line is a row of one matrix. The lines of all the matrices are numbered one af
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from wdsl.base.arrays import Array
 from wdsl.base.sizes import ceil_div
 from wdsl.formats import codec, served
+from wdsl.formats.ggml import readers
 from wdsl.formats.planes import Planes
 from wdsl.formats.quantize import Floats
 from wdsl.formats.table import BlockFormat
@@ -32,11 +33,11 @@ class Matrices:
 
     def planes(self, lines: Lines) -> Planes:
         parts = self._parts(lines, slice(0, self.k))
-        return (
-            served.planes(self.format, parts)
-            if self.format.scales
-            else codec.unpack(self.format.name, parts["a"])
-        )
+        block = self.format
+        if block.encodable:
+            return served.planes(block, parts) if block.scales else codec.unpack(block.name, parts["a"])
+        planes = readers.unpack(block.name, parts["a"])
+        return replace(planes, d=planes.d * parts["scales"]) if block.scales else planes
 
     def values(self, lines: Lines) -> Floats:
         parts = self._parts(lines, slice(0, self.k))
@@ -51,7 +52,7 @@ class Matrices:
         name, parts = self.format.name, self._parts(lines, along)
         if self.format.scales:
             return served.decode(self.format, parts)
-        if not self.format.coding:
+        if not self.format.encodable:
             return codec.decode(name, parts["a"]), None
         planes = codec.unpack(name, parts["a"])
         return codec.values_of(name, planes), codec.offsets_of(name, planes)

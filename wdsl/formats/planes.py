@@ -1,6 +1,7 @@
 """Holds a block-format matrix with each kind of number apart. Codecs produce this, and repacking reads it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +11,11 @@ from numpy.typing import NDArray
 class Planes:
     """Holds the terms of `Coding`'s formula for a matrix of `rows` by `k` values, each in order of k."""
 
-    codes: NDArray[np.uint8]
-    """The codes are [rows, k], and run from 0 to 2**bits - 1. Those of q8_0 are its signed bytes plus 128."""
+    codes: NDArray[Any]
+    """The codes are [rows, k] bytes from 0 to 2**bits - 1. Those of q8_0 are its signed bytes plus 128.
+
+    With a codebook they are indexes of 16 bits, one for each entry's values.
+    """
     d: NDArray[np.float32]
     """This is [rows, blocks]. Each is exact in the coding's `d_type`; an `e8m0` is exact in bf16."""
     scales: NDArray[np.int8] | None = None
@@ -22,3 +26,5 @@ class Planes:
     """If the coding has both sub-scales and a min, these are [rows, k / sub_block]."""
     zeros: NDArray[np.uint8] | None = None
     """If the coding has zero points, they are shaped like `d`."""
+    signs: NDArray[np.uint8] | None = None
+    """With a codebook, these are a byte of signs for each 8 values, lowest bit first, or else its nudges."""

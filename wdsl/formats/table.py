@@ -8,6 +8,22 @@ from msgspec.structs import replace
 from wdsl.base.sizes import ceil_div
 
 
+class Codebook(Struct, frozen=True, kw_only=True):
+    """Describes codes that are indexes into a grid, each of whose entries holds several levels.
+
+    The sub-scales are odd, and are stored halved. Every level is too large by a factor of 2**level_shift.
+    """
+
+    entry_values: int = 8
+    index_bits: int
+    sign_bits: int = 0
+    """Each 8 values have so many bits that negate them. With 7, the last sign makes the minuses even."""
+    nudged_values: int = 0
+    """Without signs, so many values share a bit. It takes 1 from their levels if set, and else adds 1."""
+    scale_bits: int = 4
+    level_shift: int = 0
+
+
 class Coding(Struct, frozen=True, kw_only=True):
     """Says what a block format's numbers mean, wherever its bytes keep them. Kernels work from this.
 
@@ -29,6 +45,10 @@ class Coding(Struct, frozen=True, kw_only=True):
     """With this, the min is d times an integer, the block's zero point, and there is no `dmin`."""
     e4m3: bool = False
     """With this, a code is an 8-bit float, and its level is 2**-8 times that, which an f16 holds in place."""
+    e4m3_scales: bool = False
+    """With this, each `scale` is read as such a code is, and a whole row has one `d`."""
+    codebook: Codebook | None = None
+    """With this, `bits` is rounded down, as an index stands for several values."""
 
     @property
     def factors_bytes(self) -> int:
@@ -69,29 +89,29 @@ class BlockFormat(Struct, frozen=True):
     ggml_id: int | None
     block_values: int
     block_bytes: int
-    coding: Coding | None = None
-    """This is None for a format that our own kernels do not run."""
+    coding: Coding
     scales: Scales | None = None
     """ggml's blocks hold their scales. Other formats' blocks hold only codes, and their scales are apart."""
     code_type: str | None = None
     """A format with its scales apart has codes of this plain type, or else of 4 bits."""
+    encodable: bool = True
+    """Without an encoder, generated weights are random blocks."""
 
     def row_bytes(self, k: int) -> int:
         return k // self.block_values * self.block_bytes
 
     def scaled_values(self, k: int) -> int:
         """Count the values of a row that share a `d`. The row's last `d` may have fewer."""
-        return (self.scales.columns or k) if self.code_type and self.scales else self.block_values
+        if self.code_type and self.scales:
+            return self.scales.columns or k
+        return k if self.coding.e4m3_scales else self.block_values
 
     def with_scale_type(self, scale_type: str) -> "BlockFormat":
         """Give the variant whose scales apart have this type. One of ggml's gains a scale for each matrix."""
         if scale_type == "auto":
             return self
         scales = replace(self.scales, type=scale_type) if self.scales else Scales(scale_type, None, None)
-        coding = self.coding
-        if coding and self.scales:
-            coding = replace(coding, d_type=scale_type)
-        return replace(self, scales=scales, coding=coding)
+        return replace(self, scales=scales, coding=replace(self.coding, d_type=scale_type))
 
 
 _IQ4_LEVELS = (-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113)
@@ -112,6 +132,22 @@ PLAIN_TYPES: dict[str, PlainType] = {
     )
 }
 
+
+def _seeded(name: str, ggml_id: int, values: int, size_bytes: int, coding: Coding) -> BlockFormat:
+    return BlockFormat(name, ggml_id, values, size_bytes, coding, encodable=False)
+
+
+def _indexed(bits: int, sub_block: int = 32, **fields: int) -> Coding:
+    book = Codebook(**fields)
+    scales = (1, 2 ** (book.scale_bits + 1) - 1) if book.scale_bits else None
+    return Coding(bits=bits, sub_block=sub_block, scales=scales, codebook=book)
+
+
+_TERNARY = Coding(bits=2, zero=1)
+_NVFP4 = Coding(
+    bits=4, table=_DOUBLED_E2M1_LEVELS, sub_block=16, scales=(0, 126), d_type="f32", e4m3_scales=True
+)
+
 BLOCK_FORMATS: dict[str, BlockFormat] = {
     block.name: block
     for block in (
@@ -128,16 +164,24 @@ BLOCK_FORMATS: dict[str, BlockFormat] = {
         BlockFormat("iq4_nl", 20, 32, 18, Coding(bits=4, table=_IQ4_LEVELS)),
         BlockFormat("iq4_xs", 23, 256, 136, Coding(bits=4, table=_IQ4_LEVELS, scales=(-32, 31))),
         BlockFormat("mxfp4", 39, 32, 17, Coding(bits=4, table=_DOUBLED_E2M1_LEVELS, d_type="e8m0")),
-        BlockFormat("iq2_xxs", 16, 256, 66),
-        BlockFormat("iq2_xs", 17, 256, 74),
-        BlockFormat("iq3_xxs", 18, 256, 98),
-        BlockFormat("iq1_s", 19, 256, 50),
-        BlockFormat("iq3_s", 21, 256, 110),
-        BlockFormat("iq2_s", 22, 256, 82),
-        BlockFormat("iq1_m", 29, 256, 56),
-        BlockFormat("tq1_0", 34, 256, 54),
-        BlockFormat("tq2_0", 35, 256, 66),
-        BlockFormat("nvfp4", 40, 64, 36),
+        _seeded("iq2_xxs", 16, 256, 66, _indexed(2, index_bits=8, sign_bits=7, level_shift=3)),
+        _seeded("iq2_xs", 17, 256, 74, _indexed(2, 16, index_bits=9, sign_bits=7, level_shift=3)),
+        _seeded(
+            "iq3_xxs", 18, 256, 98, _indexed(3, entry_values=4, index_bits=8, sign_bits=7, level_shift=2)
+        ),
+        _seeded(
+            "iq1_s", 19, 256, 50, _indexed(1, index_bits=11, nudged_values=32, scale_bits=3, level_shift=3)
+        ),
+        _seeded("iq3_s", 21, 256, 110, _indexed(3, entry_values=4, index_bits=9, sign_bits=8)),
+        _seeded("iq2_s", 22, 256, 82, _indexed(2, 16, index_bits=10, sign_bits=8, level_shift=3)),
+        _seeded(
+            "iq1_m", 29, 256, 56, _indexed(1, 16, index_bits=11, nudged_values=8, scale_bits=3, level_shift=3)
+        ),
+        _seeded("tq1_0", 34, 256, 54, _TERNARY),
+        _seeded("tq2_0", 35, 256, 66, _TERNARY),
+        _seeded("nvfp4", 40, 64, 36, _NVFP4),
+        _seeded("q1_0", 41, 128, 18, _indexed(1, index_bits=0, sign_bits=8, scale_bits=0)),
+        _seeded("q2_0", 42, 64, 18, Coding(bits=2, zero=1)),
     )
 }
 """These are ggml's formats."""

@@ -41,7 +41,7 @@ def defines(case: Matmul, plan: Plan) -> dict[str, int | str]:
         macros[f"{operand}_TYPE"] = f"TYPE_{name.upper()}"
     if block := case.format:
         macros |= {f"FORMAT_{case.a.upper()}": 1, "A_TYPE": f"TYPE_{(block.code_type or 'blocks').upper()}"}
-        macros |= coding_defines(block) if block.coding and not block.coding.e4m3 else {}
+        macros |= coding_defines(block) if not block.coding.e4m3 else {}
         macros |= {"SCALES_TYPE": f"TYPE_{block.scales.type.upper()}"} if block.scales else {}
     # Each is defined only where it holds, so that a kernel without support for it may use the name.
     layer = {
@@ -96,7 +96,7 @@ class Problems(OnDevice[Array]):
 
 
 def _in_strips(case: Matmul, strip_rows: int) -> dict[str, Layout]:
-    if not (case.format and case.format.coding):
+    if not case.format:
         raise InputError(f"wdsl_strip_rows asks for strips, which a = {case.a} cannot be put in")
     size_bytes = case.a_matrices * repacked_bytes(case.format, case.m, case.k, strip_rows)
     return repacked(case, size_bytes, lambda a: repack(a, strip_rows))

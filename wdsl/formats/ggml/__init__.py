@@ -6,6 +6,7 @@
 >>> LAYOUTS["q4_0"].codes.read(block)[0, 14:18].tolist()
 [1, 1, 2, 2]
 
-layouts/        says where each bit lies, for the formats that wdsl encodes and has kernels for
+layouts/        says where each bit lies, for the formats that wdsl encodes
+readers.py      reads the numbers of the other formats, and their grids, for our own kernels
 decode_only.py  decodes the other formats with the `gguf` package, and makes random blocks of them
 """

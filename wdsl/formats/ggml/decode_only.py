@@ -1,4 +1,4 @@
-"""Handles the formats without a `Coding`: the `gguf` package decodes them, and their blocks are random."""
+"""Handles the formats without an encoder: the `gguf` package decodes them, and their blocks are random."""
 
 import threading
 
@@ -20,6 +20,8 @@ _used: set[str] = set()
 
 
 def decode(name: str, data: Bytes) -> Floats:
+    if name in ("q1_0", "q2_0"):  # gguf does not decode these.
+        return _decode_without_sub_scales(name, data)
     import gguf
 
     kind = gguf.GGMLQuantizationType[name.upper()]
@@ -28,6 +30,14 @@ def decode(name: str, data: Bytes) -> Floats:
             gguf.dequantize(np.zeros((1, BLOCK_FORMATS[name].block_bytes), np.uint8), kind)
             _used.add(name)
     return np.asarray(gguf.dequantize(np.ascontiguousarray(data), kind), np.float32)
+
+
+def _decode_without_sub_scales(name: str, data: Bytes) -> Floats:
+    blocks = np.ascontiguousarray(data).reshape(-1, BLOCK_FORMATS[name].block_bytes)
+    bits = np.unpackbits(blocks[:, 2:], axis=1, bitorder="little").astype(np.float32)
+    levels = 2 * bits - 1 if name == "q1_0" else bits[:, ::2] + 2 * bits[:, 1::2] - 1
+    values: Floats = levels * blocks[:, :2].view("<f2")
+    return values.reshape(len(data), -1)
 
 
 def blocks_from_noise(name: str, noise: Bytes, *, whole: bool = False) -> Bytes:
@@ -39,6 +49,8 @@ def blocks_from_noise(name: str, noise: Bytes, *, whole: bool = False) -> Bytes:
     spread = 0.5 + (blocks[:, 0] + 256.0 * blocks[:, 1]) / 2**17
     d = np.full_like(spread, _WHOLE_D.get(name, 1)) if whole else spread * _UNIT_D.get(name, 0.25)
     d_bytes = d.astype("<f2")[:, None].view(np.uint8)
+    if name == "q2_0" and not whole:  # ggml's encoder leaves the level 2 unused.
+        _make_ternary(name, blocks[:, 2:])
     if name in _TERNARY:
         _make_ternary(name, blocks[:, :-2])
         blocks[:, -2:] = d_bytes
@@ -51,8 +63,8 @@ def blocks_from_noise(name: str, noise: Bytes, *, whole: bool = False) -> Bytes:
 
 
 def _make_ternary(name: str, codes: Bytes) -> None:
-    """Make each byte valid: tq2_0 has four digits of two bits, and tq1_0 five, as a fraction in base 3."""
-    if name == "tq2_0":
+    """Make each byte valid: it has four digits of two bits, or in tq1_0 five, as a fraction in base 3."""
+    if name != "tq1_0":
         digits = np.arange(256)[:, None] // 3 ** np.arange(4) % 3
         valid = (digits << 2 * np.arange(4)).sum(axis=1)
     else:

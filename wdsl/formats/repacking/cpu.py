@@ -19,7 +19,7 @@ _LONGEST_BLOCK = 256
 
 def coding_defines(block: BlockFormat) -> dict[str, int | str]:
     """Return the macros that describe this format to `coding.h`."""
-    coding = packing.coding_of(block)
+    coding = block.coding
     levels = coding.table or range(-coding.zero, 2**coding.bits - coding.zero)
     defines: dict[str, int | str] = {
         "CODE_BITS": coding.bits,
@@ -37,7 +37,7 @@ def coding_defines(block: BlockFormat) -> dict[str, int | str]:
 
 
 def repacked_bytes(block: BlockFormat, rows: int, k: int, strip_rows: int) -> int:
-    coding, values = packing.coding_of(block), block.scaled_values(_LONGEST_BLOCK)
+    coding, values = block.coding, block.scaled_values(_LONGEST_BLOCK)
     scale_planes = bool(coding.scales) * (1 + (coding.has_min and not packing.shares_scale_byte(coding)))
     block_bytes = coding.factors_bytes + values * coding.bits // 8 + scale_planes * values // coding.sub_block
     return round_up(rows, strip_rows) * ceil_div(k, values) * block_bytes
@@ -45,7 +45,7 @@ def repacked_bytes(block: BlockFormat, rows: int, k: int, strip_rows: int) -> in
 
 def repack(a: Matrices, strip_rows: int) -> Array:
     """Give the strips of one matrix after another."""
-    coding, values = packing.coding_of(a.format), a.format.scaled_values(_LONGEST_BLOCK)
+    coding, values = a.format.coding, a.format.scaled_values(_LONGEST_BLOCK)
     chunk_rows = round_up(ceil_div(_CHUNK_VALUES, a.k), strip_rows)
     rest = packed = np.empty(a.lines // a.m * repacked_bytes(a.format, a.m, a.k, strip_rows), np.uint8)
     for top, first in product(range(0, a.lines, a.m), range(0, a.m, chunk_rows)):

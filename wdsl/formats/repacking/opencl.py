@@ -18,7 +18,7 @@ _TABLE_ZERO = 128
 
 def coding_defines(block: BlockFormat, k: int) -> Mapping[str, int | str]:
     """Return the macros that describe this format to `blocks.h`."""
-    coding = packing.coding_of(block)
+    coding = block.coding
     table = np.array([level + _TABLE_ZERO for level in coding.table or ()], np.uint8).view("<u4")
     return {f"TABLE_{place}": f"{word:#x}u" for place, word in enumerate(table)} | {
         "BITS": coding.bits,
@@ -36,14 +36,14 @@ def coding_defines(block: BlockFormat, k: int) -> Mapping[str, int | str]:
 
 
 def repacked_bytes(block: BlockFormat, lines: int, k: int) -> int:
-    coding = packing.coding_of(block)
+    coding = block.coding
     unit_bytes = 4 * coding.bits + (2 if coding.scales else 0)
     blocks = ceil_div(k, block.scaled_values(k))
     return lines * (ceil_div(k, UNIT_VALUES) * unit_bytes + blocks * coding.factors_bytes)
 
 
 def repack(a: Matrices) -> NDArray[np.uint8]:
-    coding = packing.coding_of(a.format)
+    coding = a.format.coding
     planes = packing.padded(coding, a.planes(slice(None)))
     quads = packing.quads_of(planes)
     if coding.table:

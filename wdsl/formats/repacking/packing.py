@@ -57,11 +57,6 @@ def d_type_of(coding: Coding) -> str:
     return "bf16" if coding.d_type == "e8m0" else coding.d_type
 
 
-def coding_of(block: BlockFormat) -> Coding:
-    assert block.coding
-    return block.coding
-
-
 def block_units(block: BlockFormat, k: int) -> int:
     """Count the units that share a `d`."""
     return ceil_div(block.scaled_values(k), UNIT_VALUES)

@@ -47,7 +47,7 @@ class CodedLayout:
         return self._offsets["end"]
 
     def constants(self) -> dict[str, int]:
-        coding = packing.coding_of(self.format)
+        coding = self.format.coding
         table = np.array(coding.table or [0] * 16, np.int8).view("<u4")
         return {
             "bits": coding.bits,
@@ -71,7 +71,7 @@ class CodedLayout:
         """Give a new array of `size` bytes."""
         packed = np.zeros(self.size, np.uint8)
         part_rows = max(1, _PART_VALUES // (self.k * self.panel_rows)) * self.panel_rows
-        coding = packing.coding_of(self.format)
+        coding = self.format.coding
 
         def repack_part(part: tuple[int, int]) -> None:
             batch, first = part
@@ -103,7 +103,7 @@ class CodedLayout:
 
     @cached_property
     def _row_bytes(self) -> dict[str, int]:
-        coding, units = packing.coding_of(self.format), ceil_div(self.k, UNIT_VALUES)
+        coding, units = self.format.coding, ceil_div(self.k, UNIT_VALUES)
         return {
             "lower": 16 * units if coding.bits >= 4 else 0,
             "upper": 16 * units if coding.bits == 8 else 0,

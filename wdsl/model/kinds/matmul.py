@@ -298,11 +298,9 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
 
     @property
     def a_bits(self) -> int:
-        if block := self.format:
-            return block.coding.bits if block.coding else 0
-        return 8 * PLAIN_TYPES[self.a].bytes
+        return self.format.coding.bits if self.format else 8 * PLAIN_TYPES[self.a].bytes
 
     @property
     def a_table(self) -> bool:
         block = QUANTIZED.get(self.a)
-        return bool(block and block.coding and block.coding.table)
+        return bool(block and block.coding.table)

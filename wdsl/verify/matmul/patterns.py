@@ -33,7 +33,7 @@ class Weights(Struct, frozen=True):
     reach: Array
     """For each weight, this is the most that it can add to a partial sum when b is 1."""
     stored: Planes | Parts | Array | None = None
-    """A block format keeps its numbers here, or its bytes if it is one of ggml's that has no coding."""
+    """A block format keeps its numbers here, or its bytes if it is one that wdsl does not encode."""
     offsets: Array | None = None
 
     @property
@@ -102,7 +102,7 @@ class PatternMaker:
 
     @property
     def _is_foreign(self) -> bool:
-        return self.case.a in BLOCK_FORMATS and not BLOCK_FORMATS[self.case.a].coding
+        return self.case.a in BLOCK_FORMATS and not BLOCK_FORMATS[self.case.a].encodable
 
     def full_range(self) -> Pattern:
         """Use all values of the types. A run of the largest shows saturation, and sums made in floats."""

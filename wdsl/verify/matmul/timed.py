@@ -129,7 +129,7 @@ class TimedOperands:
         saved = self._read("a", data) if isinstance(data, File) else None
         if saved and saved.format == case.format:
             return {"a": filled(a, lambda part: saved.parts(*locate(a, part))["a"])}
-        if BLOCK_FORMATS[case.a].coding is None:
+        if not BLOCK_FORMATS[case.a].encodable:
             if not isinstance(data, Normal):
                 raise UnavailableError(f"wdsl cannot encode {case.a}: use normal data or a {case.a} tensor")
             return {"a": filled(a, lambda part: _seeded_blocks(stream, a, part))}

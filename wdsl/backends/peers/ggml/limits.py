@@ -55,7 +55,7 @@ def _unmet_on_cuda(case: Matmul) -> str | None:
         return f"adds the experts' bias to at most {_CUDA_MOST_TOKENS:,} tokens"
     if case.lda > case.k and case.k % _CUDA_ROW_VALUES:
         return f"reads a's padding unless k is a multiple of {_CUDA_ROW_VALUES}"
-    if case.lda > case.k and not BLOCK_FORMATS[case.a].coding:
+    if case.lda > case.k and not BLOCK_FORMATS[case.a].encodable:
         return f"may decode {case.a} whole, and cannot do that with padded rows"
     if case.ldb > case.k and case.ldb % _CUDA_VECTOR_FLOATS:
         return f"needs an ldb that is a multiple of {_CUDA_VECTOR_FLOATS}"

@@ -1,4 +1,4 @@
-"""Lists where ggml keeps each bit of a block, for every format that has a `Coding`.
+"""Lists where ggml keeps each bit of a block, for every format that wdsl encodes.
 
 The table below serves both reading and writing, and `fields.py` defines the terms in which it is written.
 A block of q4_0, for example, starts with its scale `d` and has its 32 codes from byte 2 on:
