@@ -4,12 +4,18 @@ from collections import defaultdict
 from pathlib import Path
 
 from wdsl import catalog
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, QUANTIZED, SERVED_FORMATS
 
 PATH = Path(__file__).resolve().parent.parent / "docs" / "backends" / "README.md"
 MARK = "<!-- scripts/write_support_table.py writes the rest of this page. -->\n"
 CODED = [name for name, block in BLOCK_FORMATS.items() if block.encodable]
-GROUPS = {"every block format": list(BLOCK_FORMATS), "our block formats": CODED}
+INT4 = [name for name in SERVED_FORMATS if name.startswith("int4")]
+GROUPS = {
+    "every format": list(QUANTIZED),
+    "ggml's formats": list(BLOCK_FORMATS),
+    "ggml's encoded formats": CODED,
+    "int4": INT4,
+}
 
 
 def type_list(names: set[str]) -> str:
@@ -19,11 +25,11 @@ def type_list(names: set[str]) -> str:
         if rest >= set(members):
             words.append(title)
             rest -= set(members)
-    return ", ".join(words + [name for name in BLOCK_FORMATS if name in rest])
+    return ", ".join(words + [name for name in QUANTIZED if name in rest])
 
 
 def page_text() -> str:
-    lines = [f"Our block formats are {', '.join(CODED)}.", ""]
+    lines = ["[Types and formats](../formats.md) lists the formats, and which of ggml's wdsl encodes.", ""]
     lines += ["| backend | path | `a` | `mul` into `acc` |", "|---|---|---|---|"]
     for backend, info in catalog.backends().items():
         if info.required:  # It runs whatever the user brings.

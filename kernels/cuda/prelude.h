@@ -114,6 +114,7 @@ inline float4 fmax(float4 a, float4 b) {
 }
 inline int clamp(int value, int least, int most) { return min(max(value, least), most); }
 inline uint rotate(uint word, uint bits) { return __funnelshift_l(word, word, bits); }
+inline uint popcount(uint word) { return __popc(word); }
 inline ulong upsample(uint high, uint low) { return (ulong)high << 32 | low; }
 
 #define FLT_MIN 0x1p-126f

@@ -22,3 +22,9 @@ def test_experts(a, b, b_per):
     measurement = measured(case)
     assert measurement.status == "ok", measurement.reason
     assert measurement.plan.details["untimed"] == "sorting the slots"
+
+
+@pytest.mark.parametrize(("a", "b"), [("int4_g128z", "f16"), ("int4_g32", "bf16")])
+def test_int4(a, b):
+    measurement = measured(matmul(328, 19, 1152, a, b=b, c=b, scale_type=b, backend="humming", reps=3))
+    assert measurement.status == "ok", measurement.reason

@@ -10,7 +10,7 @@ from tests.cases import matmul
 from tests.harness import assert_correct, job_for, target_of
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, QUANTIZED
 from wdsl.hardware.cpu.features import FEATURES as CPU_FEATURES
 from wdsl.hardware.cuda.discovery import features as cuda_features
 from wdsl.model import Backend
@@ -21,17 +21,23 @@ REGIMES = [(67, 1), (83, 13), (139, 77)]
 
 
 def ragged_k(a):
-    return {256: 768, 32: 224}[BLOCK_FORMATS[a].block_values] if a in BLOCK_FORMATS else 203
+    return (
+        {1: 224, 32: 224, 64: 192, 128: 384, 256: 768}[QUANTIZED[a].block_values] if a in QUANTIZED else 203
+    )
 
 
 def rows():
+    """Of the served and the seeded formats, each row takes a different few, and the rest are heavy."""
     for backend in OURS:
-        for kernel in catalog.manifest(backend).kernels:
+        for row, kernel in enumerate(catalog.manifest(backend).kernels):
             for types in kernel.types if kernel.kind == "matmul" else ():
-                for a in types.names("a"):
+                for place, a in enumerate(types.names("a")):
                     mul = a if types.mul == "a" else types.mul
                     name = f"{backend}-{kernel.name}-{a}-{mul}-{types.acc}"
-                    yield pytest.param(backend, kernel, types, a, mul, id=name)
+                    marks = [pytest.mark.heavy] * (
+                        a in QUANTIZED and a not in CODED and (row + place) % 7 > 0
+                    )
+                    yield pytest.param(backend, kernel, types, a, mul, id=name, marks=marks)
 
 
 def kernel_for(case, kernel=None):
@@ -120,7 +126,7 @@ def test_every_row_is_right(backend, kernel, types, a, mul):
 @pytest.mark.parametrize("backend", OURS)
 def test_every_usual_type_has_a_kernel_in_every_regime_on_every_path_that_takes_it(backend):
     target = target_of(backend)
-    for a in [*CODED, "f32", "f16", "bf16", "i8"]:
+    for a in [*QUANTIZED, "f32", "f16", "bf16", "i8"]:
         for path in [None, *catalog.backends()[backend].paths]:
             cases = [matmul(m, n, ragged_k(a), a, backend=Backend(backend, path=path)) for m, n in REGIMES]
             planned = [kernel_for(case) is not None for case in cases]

@@ -22,7 +22,7 @@ def test_layouts_padding_batches_and_scalars(a, layout):
 def test_every_block_format(a):
     _, exact, bounded = checks(job_for(matmul(9, 3, 512, a, backend="numpy", batch=2)))
     assert (exact.fault, bounded.fault) == (None, None)
-    assert exact.strength == ("full" if BLOCK_FORMATS[a].encodable else "partial")
+    assert exact.strength == "full"
     assert 0 < bounded.bound < 1e-4
 
 

@@ -17,6 +17,8 @@ def noise(name):
 def test_the_table_lists_what_gguf_decodes():
     decoded = {kind.name.lower(): kind for kind in gguf.quants._type_traits if kind.name != "BF16"}
     for name, block in BLOCK_FORMATS.items():
+        if name in ("q1_0", "q2_0"):  # gguf does not decode these. ggml's own products check ours.
+            continue
         kind = decoded[name.lower()]
         assert (kind.value, *gguf.GGML_QUANT_SIZES[kind]) == (
             block.ggml_id,

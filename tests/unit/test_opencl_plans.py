@@ -8,13 +8,13 @@ import pytest
 from tests.cases import matmul
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
-from wdsl.formats import BLOCK_FORMATS, storage_bytes
-from wdsl.formats.matrices import Matrices
+from wdsl.formats import QUANTIZED
+from wdsl.formats.codec import numpy_type
+from wdsl.formats.repacking.codebooks import grid_bytes
 from wdsl.formats.repacking.opencl import repack, repacked_bytes
 from wdsl.model import Backend, Target
 from wdsl.planning.lower import lower
 
-CODED = [name for name, block in BLOCK_FORMATS.items() if block.encodable]
 SHAPES = [
     (1, 1, 256),
     (4096, 1, 14336),
@@ -133,9 +133,14 @@ def test_a_plan_counts_the_memory_of_its_passes(path):
         assert plan.memory_bytes == case.input_bytes + case.output_bytes + sum(plan.scratch.values())
 
 
-@pytest.mark.parametrize("name", CODED)
+@pytest.mark.parametrize("name", QUANTIZED)
 def test_repacking_grows_little(name):
-    k = 5 * BLOCK_FORMATS[name].block_values
-    data = np.random.default_rng(1).integers(0, 120, (3, storage_bytes(name, k)), np.uint8)
-    block = BLOCK_FORMATS[name]
-    assert repack(Matrices(block, 3, k, {"a": data})).size == repacked_bytes(block, 3, k) <= 1.08 * data.size
+    case = matmul(3, 1, 1280, name, backend="opencl")
+    stored = {
+        part: np.zeros(each.storage_bytes, np.uint8).view(numpy_type(each.type))
+        for part, each in case.parts_of_a.items()
+    }
+    size = repacked_bytes(case.format, case.m, case.k)
+    assert repack(case.quantized(stored)).size == size
+    most = {"tq1_0": 1.23, "iq1_m": 1.18, "iq2_xs": 1.11}.get(name, 1.08)
+    assert size - grid_bytes(case.format.coding) <= most * sum(each.nbytes for each in stored.values())

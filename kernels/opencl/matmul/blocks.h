@@ -4,14 +4,19 @@
 #define UNITS CEIL_DIV(K, 32)
 #define ALL_ROWS ((size_t)A_MATRICES * M)
 #define SUB_BLOCKS (32 / SUB_BLOCK)
-#define FIRST_BITS (BITS < 4 ? 2 : 4)
+#define FIRST_BITS (BITS < 2 ? 1 : BITS < 4 ? 2 : 4)
 #define SECOND_BITS (BITS - FIRST_BITS)
 #define FIELD_BITS (16 / SUB_BLOCKS / (1 + HAS_MIN))
 
 typedef struct {
     uint first[FIRST_BITS], second[SECOND_BITS ? SECOND_BITS : 1];
     uint d, fields;
+#if ENTRY_VALUES
+    global const uchar *grid;
+#endif
 } unit;
+
+#include "codebook.h"
 
 INLINE void fetch_words(uint *words, int count, global const uchar *plane, size_t index) {
     if (count == 4) {
@@ -32,9 +37,13 @@ INLINE unit fetch_unit(global const uchar *restrict a, int matrix, int row, uint
     const uint panel = number & ~3u, width = UNITS % 4 ? min(4u, UNITS - panel) : 4;
     const size_t index = panel * ALL_ROWS + line * width + number % 4, count = ALL_ROWS * UNITS;
     const size_t block = BLOCK_UNITS == 1 ? index : number / BLOCK_UNITS * ALL_ROWS + line;
-    global const uchar *d = a + count * 4 * BITS;
-    global const uchar *fields = d + count / BLOCK_UNITS * (HAS_MIN ? 4 : 2);
     unit fetched;
+#if ENTRY_VALUES
+    fetched.grid = a;
+    a += GRID_BYTES;
+#endif
+    global const uchar *d = a + count * 4 * BITS;
+    global const uchar *fields = d + count / BLOCK_UNITS * (D_IS_F32 || HAS_MIN ? 4 : 2);
     fetch_words(fetched.first, FIRST_BITS, a, index);
     fetch_words(fetched.second, SECOND_BITS, a + count * 4 * FIRST_BITS, index);
     if (D_IS_F32 && HAS_MIN) {
@@ -58,7 +67,11 @@ INLINE float factor_of(const unit *codes, bool second) {
 INLINE float scale_of(const unit *codes, int sub_block) {
     const float d = factor_of(codes, false);
     const int field = codes->fields >> sub_block * FIELD_BITS & ((1 << FIELD_BITS) - 1);
-    return HAS_SCALES ? d * (field + LOWEST_SCALE) : d;
+#if ENTRY_VALUES
+    return d * codebook_scale(codes, sub_block);
+#else
+    return E4M3_SCALES ? d * widen_F16(field << 7) : HAS_SCALES ? d * (field + LOWEST_SCALE) : d;
+#endif
 }
 
 INLINE float min_of(const unit *codes, int sub_block) {
@@ -89,7 +102,9 @@ INLINE uint plane_bits(const uint *words, int bits, int quad) {
 
 // Values 4 * quad to 4 * quad + 3, each a byte that holds its level plus ZERO.
 INLINE uint biased_levels(const unit *codes, int quad) {
-#if defined TABLE_0
+#if ENTRY_VALUES
+    return codebook_levels(codes, quad);
+#elif defined TABLE_0
     const uint word = codes->first[quad / 2], shift = quad % 2 * 16, entries = (word & 0x77777777) >> shift;
     const uint halves = (word >> 1 & 0x44444444 | 0x32103210) >> shift;
     return permute(permute(TABLE_0, TABLE_1, entries), permute(TABLE_2, TABLE_3, entries), halves);

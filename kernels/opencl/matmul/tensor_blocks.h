@@ -61,24 +61,24 @@ INLINE weights fetch_weights(global const uchar *restrict a, work mine, int warp
         UNROLL for (int turn = 0, step = first; turn < PREFETCH; turn++, step++)                      \
             if (turn == 0 || STEPS % (SPLIT_K * PREFETCH) == 0 || step < mine.end_step)
 
-// A scale that is not an f16 may be too small for one. So it is made as large as its weights, and the levels
-// are made smaller by as many powers of two.
+// A scale that is not a multiple of an f16 may be too small for one. So it is made larger, and the levels
+// smaller, by so many powers of two.
 #if (D_IS_F32 || D_IS_BF16) && !E4M3_CODES && !defined TABLE_0
-#define LEVEL_SHIFT (BITS - 1)
+#define SCALE_SHIFT (BITS - 1)
 #else
-#define LEVEL_SHIFT 0
+#define SCALE_SHIFT LEVEL_SHIFT
 #endif
 
 // A byte in the mantissa of 1024, or of a smaller power of two, makes an f16 without a conversion.
 INLINE uint2 decoded_halves(const unit *codes, int quad) {
-    const float scale = scale_of(codes, quad * 4 / SUB_BLOCK) * (1 << LEVEL_SHIFT);
+    const float scale = scale_of(codes, quad * 4 / SUB_BLOCK) * (1 << SCALE_SHIFT);
     const uint biased = biased_levels(codes, quad), scales = halves(scale, scale);
     if (E4M3_CODES)
         return VECTOR(uint2)(multiply_halves(e4m3_levels(permute(biased, 0, 0x1404)), scales),
                              multiply_halves(e4m3_levels(permute(biased, 0, 0x3424)), scales));
     const float offset = -min_of(codes, quad * 4 / SUB_BLOCK);
-    const float zero = (1024 + factor_of(codes, true)) * (1.0f / (1 << LEVEL_SHIFT));
-    const uint power = 0x64 - 4 * LEVEL_SHIFT, offsets = HAS_MIN && !ZERO_POINTS ? halves(offset, offset) : 0;
+    const float zero = (1024 + factor_of(codes, true)) * (1.0f / (1 << SCALE_SHIFT));
+    const uint power = 0x64 - 4 * SCALE_SHIFT, offsets = HAS_MIN && !ZERO_POINTS ? halves(offset, offset) : 0;
     const uint bias = ZERO_POINTS ? halves(zero, zero) : (power * 256 + ZERO) * 0x10001u;
     return VECTOR(uint2)(scale_halves(permute(biased, power, 0x4140), bias, scales, offsets),
                          scale_halves(permute(biased, power, 0x4342), bias, scales, offsets));

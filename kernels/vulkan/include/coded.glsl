@@ -22,6 +22,7 @@ layout(constant_id = 49) const uint TABLE_COPIES = 1;  // more make for fewer ba
 layout(constant_id = 27) const bool D_IS_F32 = false;
 layout(constant_id = 28) const bool ZERO_POINTS = false;  // dmin is d times the number stored in its place
 layout(constant_id = 29) const bool E4M3_CODES = false;
+layout(constant_id = 65) const bool E4M3_SCALES = false;
 
 const bool A_IS_CODED = A_TYPE == CODED;
 
@@ -31,6 +32,8 @@ struct Unit {
     uvec2 crumbs;
     uint top_bits, scales, d;
 };
+
+#include "codebook.glsl"
 
 // Rows and units past the edge repeat the last one.
 Unit load_unit(uint matrix, uint row, uint unit) {
@@ -69,6 +72,8 @@ vec2 block_factors(Unit unit) {
 vec2 scale_and_min(Unit unit, uint part) {
     vec2 d = block_factors(unit);
     if (ZERO_POINTS) return vec2(d.x, d.x * d.y);
+    if (HAS_CODEBOOK) return vec2(d.x * codebook_scale(unit, SUB_BLOCK == 16 ? part : 0), 0);
+    if (E4M3_SCALES) return vec2(d.x * unpackHalf2x16((unit.scales >> 8 * part & 0x7fu) << 7).x, 0);
     if (!HAS_SCALES) return d;
     int first_bit = SUB_BLOCK == 16 ? 8 * int(part) : 0;
     if (!HAS_MIN) return vec2(d.x * float(bitfieldExtract(int(unit.scales), first_bit, 8)), 0);
@@ -79,6 +84,7 @@ vec2 scale_and_min(Unit unit, uint part) {
 
 // Four codes, one a byte. Not for formats with a table.
 uint code_quad(Unit unit, uint quad) {
+    if (HAS_CODEBOOK) return codebook_quad(unit, quad);
     if (BITS == 8) return quad < 4 ? unit.lower[quad % 4] : unit.upper[quad % 4];
     uint codes = 0;
     if (BITS >= 4) codes = unit.lower[quad / 2] >> quad % 2 * 4 & 0x0f0f0f0fu;
@@ -132,9 +138,9 @@ uvec2 e4m3_pairs(uint codes) {
 #ifdef HALF_LEVELS
 // A quad's values as f16, in the order 0, 2, 1, 3. A byte set into the mantissa of 1024 needs no conversion.
 uvec2 half_quad(Unit unit, uint quad) {
-    // A scale that is not an f16 may be too small for one. So it is made as large as its weights, and the levels
-    // are made smaller by as many powers of two.
-    uint shift = HAS_TABLE ? 0 : E4M3_CODES ? 0 : D_IS_F32 ? BITS - 1 : D_IS_BF16 ? BITS - 1 : 0;
+    // A scale that is not a multiple of an f16 may be too small for one. So it is made larger, and the levels
+    // smaller, by so many powers of two.
+    uint shift = HAS_TABLE ? 0 : E4M3_CODES ? 0 : D_IS_F32 ? BITS - 1 : D_IS_BF16 ? BITS - 1 : LEVEL_SHIFT;
     uint powers = 0x64006400u - shift * 0x04000400u;
     f16vec2 factors = f16vec2(scale_and_min(unit, quad / 4) * float(1u << shift));
     uint codes = code_quad(unit, quad);
@@ -151,10 +157,10 @@ uvec2 half_quad(Unit unit, uint quad) {
 }
 #else
 // Four signed bytes, each BYTE_BIAS above its level.
-const uint BYTE_BIAS = BITS == 8 ? 0 : ZERO;
+const uint BYTE_BIAS = ZERO % 128;
 
 uint biased_quad(Unit unit, uint quad) {
-    if (!HAS_TABLE) return code_quad(unit, quad) ^ (BITS == 8 ? 0x80808080u : 0u);
+    if (!HAS_TABLE) return code_quad(unit, quad) ^ (ZERO == 128 ? 0x80808080u : 0u);
     uvec2 pairs = table_pairs(unit, quad);
     return pairs.x | pairs.y << 8;
 }

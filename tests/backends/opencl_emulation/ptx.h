@@ -34,6 +34,8 @@ INLINE uint4 load_matrices(shared_address row) {
 INLINE uint halves(float low, float high) { return upsample(round_F16(high), round_F16(low)); }
 
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+CALLED uint multiply_halves(uint pair, uint scale) { return as_uint(as_half2(pair) * as_half2(scale)); }
+
 CALLED uint scale_halves(uint pair, uint bias, uint scale, uint offset) {
     return as_uint(fma(as_half2(pair) - as_half2(bias), as_half2(scale), as_half2(offset)));
 }

@@ -11,8 +11,9 @@ the same way, but orders them to suit its own loads.
     >>> data.shape, opencl.repack(Matrices(BLOCK_FORMATS["q4_0"], 8, 64, {"a": data})).shape
     ((8, 36), (288,))
 
-    packing.py  splits codes into bit planes and packs them, the scales and the factors, for all backends
-    cpu.py      puts the rows of a strip side by side, so that one load fills a vector
-    opencl.py   stores each plane in panels of 128 values along k
-    vulkan.py   stores each plane in panels of rows, whose size the kernel chooses
+    packing.py    splits codes into bit planes and packs them, the scales and the factors, for all backends
+    codebooks.py  packs the indexes, signs and scales of a codebook format, for the GPU backends
+    cpu.py        puts the rows of a strip side by side, so that one load fills a vector
+    opencl.py     stores each plane in panels of 128 values along k
+    vulkan.py     stores each plane in panels of rows, whose size the kernel chooses
 """

@@ -9,7 +9,9 @@ from wdsl.base.arrays import Array
 from wdsl.base.sizes import ceil_div
 from wdsl.formats import BlockFormat
 from wdsl.formats.matrices import Matrices
-from wdsl.formats.repacking import packing
+from wdsl.formats.planes import Planes
+from wdsl.formats.repacking import codebooks, packing
+from wdsl.formats.table import Coding
 
 UNIT_VALUES = packing.UNIT_VALUES
 _PANEL_UNITS = 4
@@ -20,12 +22,17 @@ def coding_defines(block: BlockFormat, k: int) -> Mapping[str, int | str]:
     """Return the macros that describe this format to `blocks.h`."""
     coding = block.coding
     table = np.array([level + _TABLE_ZERO for level in coding.table or ()], np.uint8).view("<u4")
-    return {f"TABLE_{place}": f"{word:#x}u" for place, word in enumerate(table)} | {
-        "BITS": coding.bits,
-        "ZERO": _TABLE_ZERO if coding.table else coding.zero,
+    words, has_fields = codebooks.unit_size(coding)
+    return {
+        **{f"TABLE_{place}": f"{word:#x}u" for place, word in enumerate(table)},
+        **{name.upper(): value for name, value in codebooks.constants(coding).items()},
+        "GRID_BYTES": codebooks.grid_bytes(coding),
+        "BITS": words,
+        "ZERO": _TABLE_ZERO if coding.table else codebooks.BIAS if coding.codebook else coding.zero,
         "BLOCK_UNITS": packing.block_units(block, k),
         "SUB_BLOCK": coding.sub_block,
-        "HAS_SCALES": coding.scales is not None,
+        "HAS_SCALES": has_fields,
+        "E4M3_SCALES": coding.e4m3_scales,
         "LOWEST_SCALE": f"({coding.scales[0] if coding.scales else 0})",
         "HAS_MIN": coding.has_min,
         "ZERO_POINTS": coding.zero_points,
@@ -37,32 +44,38 @@ def coding_defines(block: BlockFormat, k: int) -> Mapping[str, int | str]:
 
 def repacked_bytes(block: BlockFormat, lines: int, k: int) -> int:
     coding = block.coding
-    unit_bytes = 4 * coding.bits + (2 if coding.scales else 0)
-    blocks = ceil_div(k, block.scaled_values(k))
-    return lines * (ceil_div(k, UNIT_VALUES) * unit_bytes + blocks * coding.factors_bytes)
+    words, has_fields = codebooks.unit_size(coding)
+    units_bytes = ceil_div(k, UNIT_VALUES) * (4 * words + 2 * has_fields)
+    row_bytes = units_bytes + ceil_div(k, block.scaled_values(k)) * coding.factors_bytes
+    return codebooks.grid_bytes(coding) + lines * row_bytes
 
 
 def repack(a: Matrices) -> NDArray[np.uint8]:
     coding = a.format.coding
     planes = packing.padded(coding, a.planes(slice(None)))
-    quads = packing.quads_of(planes)
-    if coding.table:
-        parts = [_in_panels(packing.pack_fields(quads.view(np.uint8), 2, 4).view("<u4"))]
-    else:
-        parts = [_in_panels(plane) for plane in packing.bit_planes(coding.bits, quads).values()]
-
+    by_unit = (codebooks.unit_planes if coding.codebook else _unit_planes)(coding, planes)
+    fields = [_in_panels(by_unit.pop("scales"))] if "scales" in by_unit else []
     factors = packing.block_factors(coding, planes)
     block_is_unit = packing.block_units(a.format, a.k) == 1
-    parts.append(_in_panels(factors) if block_is_unit else factors.swapaxes(0, 1).ravel())
+    factors = _in_panels(factors) if block_is_unit else factors.swapaxes(0, 1).ravel()
+    parts = [codebooks.grid(a.format), *map(_in_panels, by_unit.values()), factors, *fields]
+    return np.concatenate([part.view(np.uint8) for part in parts])
 
+
+def _unit_planes(coding: Coding, planes: Planes) -> dict[str, Array]:
+    quads = packing.quads_of(planes)
+    if coding.table:
+        by_unit = {"lower": packing.pack_fields(quads.view(np.uint8), 2, 4).view("<u4")}
+    else:
+        by_unit = packing.bit_planes(coding.bits, quads)
     if coding.scales and planes.scales is not None:
         # A unit's scales, counted from the lowest one, and then its mins share 16 bits equally.
         numbers: list[Array] = [planes.scales.astype(np.int16) - coding.scales[0]]
         if planes.mins is not None:
             numbers.append(planes.mins)
         fields = np.concatenate([n.reshape(*quads.shape[:2], -1).astype("<u2") for n in numbers], axis=-1)
-        parts.append(_in_panels(packing.pack_fields(fields, fields.shape[-1], 16 // fields.shape[-1])))
-    return np.concatenate([part.view(np.uint8) for part in parts])
+        by_unit["scales"] = packing.pack_fields(fields, fields.shape[-1], 16 // fields.shape[-1])
+    return by_unit
 
 
 def _in_panels(plane: Array) -> Array:

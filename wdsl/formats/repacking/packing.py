@@ -65,7 +65,7 @@ def block_units(block: BlockFormat, k: int) -> int:
 def padded(coding: Coding, planes: Planes, rows: int = 1, values: int = UNIT_VALUES) -> Planes:
     """Add weights of zero until the rows, and the values of each, are multiples of these numbers."""
     codes = planes.codes
-    if missing := -codes.shape[1] % values:
+    if not coding.codebook and (missing := -codes.shape[1] % values):
         codes = np.pad(codes, ((0, 0), (0, missing)), constant_values=coding.zero)
     present = {name: plane for name, plane in (vars(planes) | {"codes": codes}).items() if plane is not None}
     return Planes(**{name: pad_rows(plane, rows) for name, plane in present.items()})

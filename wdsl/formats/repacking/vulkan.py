@@ -10,7 +10,7 @@ from wdsl.base.arrays import Array, in_threads
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats.matrices import Matrices
 from wdsl.formats.planes import Planes
-from wdsl.formats.repacking import packing
+from wdsl.formats.repacking import codebooks, packing
 from wdsl.formats.table import BlockFormat, Coding
 
 UNIT_VALUES = packing.UNIT_VALUES
@@ -49,12 +49,15 @@ class CodedLayout:
     def constants(self) -> dict[str, int]:
         coding = self.format.coding
         table = np.array(coding.table or [0] * 16, np.int8).view("<u4")
+        words, has_scales = codebooks.unit_size(coding)
         return {
-            "bits": coding.bits,
-            "zero": coding.zero,
+            **codebooks.constants(coding),
+            "bits": words,
+            "zero": codebooks.BIAS if coding.codebook else coding.zero,
             "sub_block": coding.sub_block,
             "block_units": self._block_units,
-            "has_scales": coding.scales is not None,
+            "has_scales": has_scales,
+            "e4m3_scales": coding.e4m3_scales,
             "has_min": coding.has_min,
             "zero_points": coding.zero_points,
             "e4m3_codes": coding.e4m3,
@@ -82,6 +85,7 @@ class CodedLayout:
                 panels = self._in_panels(name, plane)
                 packed[start : start + panels.size] = panels
 
+        packed[self._offsets["grid"] :] = codebooks.grid(self.format)
         in_threads(repack_part, list(product(range(self.batch), range(0, self.rows, part_rows))))
         return packed
 
@@ -104,12 +108,13 @@ class CodedLayout:
     @cached_property
     def _row_bytes(self) -> dict[str, int]:
         coding, units = self.format.coding, ceil_div(self.k, UNIT_VALUES)
+        words, has_scales = codebooks.unit_size(coding)
         return {
-            "lower": 16 * units if coding.bits >= 4 else 0,
-            "upper": 16 * units if coding.bits == 8 else 0,
-            "crumbs": 8 * units if coding.bits & 2 else 0,
-            "top_bits": 4 * units if coding.bits & 1 else 0,
-            "scales": 2 * units if coding.scales else 0,
+            "lower": 16 * units if words >= 4 else 0,
+            "upper": 16 * units if words == 8 else 0,
+            "crumbs": 8 * units if words & 2 else 0,
+            "top_bits": 4 * units if words & 1 else 0,
+            "scales": 2 * units if has_scales else 0,
             "d": coding.factors_bytes * ceil_div(units, self._block_units),
         }
 
@@ -119,11 +124,15 @@ class CodedLayout:
         for name, row_bytes in self._row_bytes.items():
             offsets[name] = round_up(end, _PLANE_ALIGNMENT) if row_bytes else 0
             end = max(end, offsets[name] + self.batch * self._padded_rows * row_bytes)
-        return offsets | {"end": end}
+        grid_bytes = codebooks.grid_bytes(self.format.coding)
+        grid = round_up(end, _PLANE_ALIGNMENT) if grid_bytes else end
+        return offsets | {"grid": grid, "end": grid + grid_bytes}
 
 
 def _unit_planes(coding: Coding, planes: Planes) -> dict[str, Array]:
     """Return the packed planes by name. Each still has its rows first and runs in order of k."""
+    if coding.codebook:
+        return codebooks.unit_planes(coding, planes) | {"d": packing.block_factors(coding, planes)}
     quads = packing.quads_of(planes)
     if coding.table:  # A quad's four indexes share 16 bits, in the order 0, 2, 1, 3.
         result = {"lower": (quads | (quads >> 12)).astype("<u2")}

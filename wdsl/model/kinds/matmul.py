@@ -294,7 +294,8 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
 
     @property
     def a_block(self) -> int:
-        return QUANTIZED[self.a].scaled_values(self.k) if self.a in QUANTIZED else 1
+        block = QUANTIZED.get(self.a)
+        return 1 if not block else block.scaled_values(self.k) if block.code_type else block.block_values
 
     @property
     def a_bits(self) -> int:

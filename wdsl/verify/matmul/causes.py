@@ -6,7 +6,6 @@ import numpy as np
 from msgspec import Struct
 
 from wdsl.base.arrays import Array
-from wdsl.formats import BLOCK_FORMATS
 from wdsl.model import Matmul
 from wdsl.verify.matmul.arithmetic import Arithmetic, roundoff
 from wdsl.verify.matmul.cycles import Cycles
@@ -45,7 +44,7 @@ def of_inexact(
         with np.errstate(over="ignore"):
             rounded = (found.got == found.expected.astype(np.float32)).all()
         return "each is its true value rounded to f32" if rounded else None
-    if set_name == "dense" or (case.a in BLOCK_FORMATS and not BLOCK_FORMATS[case.a].encodable):
+    if set_name == "dense":
         return None
     error = math.hypot(*found.got - found.expected) / max(math.hypot(*found.expected), 1.0e-300)
     if error < _NEAR and not (set_name == "wide a" and case.format):

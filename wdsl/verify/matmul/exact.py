@@ -55,8 +55,6 @@ class ExactPass:
             coverages.append(plan.coverage if pattern.covers_k else 1.0)
             if coverages[-1] < 1:
                 self.notes.append(f"the {pattern.name} set covered {plan.coverage:.1%} of k")
-            if pattern.a.foreign:
-                self.notes.append(f"wdsl cannot encode {case.a}, so only the wide a set ran")
         if arithmetic.activation_block and (failure := self._judge_quantizer(caller)):
             return failure
         if (case.bias or case.activation != "none") and (failure := self._check_epilogue(caller)):

@@ -1,7 +1,8 @@
 """Makes the exact pass's sets of operands: a few rows of A and columns of B that hold small integers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
@@ -69,8 +70,6 @@ class PatternMaker:
         case = self.case
         if is_integer(case.a) and is_integer(case.b):
             yield self.full_range()
-        elif self._is_foreign:
-            yield Pattern("wide a", self.foreign_blocks(), self.narrow_b("wide a"), covers_k=True)
         else:
             narrow = self.narrow_a()
             yield Pattern("dense", narrow, self.narrow_b("dense"), covers_k=True)
@@ -79,13 +78,12 @@ class PatternMaker:
 
     def weight_sets(self) -> Iterator[tuple[str, Weights]]:
         """Yield a block format's weights in each set, with the set's name."""
-        if not self._is_foreign:
-            yield "dense", self.narrow_a()
-        yield "wide a", self.foreign_blocks() if self._is_foreign else self.wide_a()
+        yield "dense", self.narrow_a()
+        yield "wide a", self.wide_a()
 
     def even_a(self) -> Weights:
         """Make a block format's weights near 1, with random signs and the same offset throughout."""
-        return self.foreign_blocks(whole=False) if self._is_foreign else self.narrow_a(even=True)
+        return self._foreign(decode_only.blocks_from_noise) if self._is_foreign else self.narrow_a(even=True)
 
     def two_level_b(self, name: str) -> Array:
         """Make a b with ten +x and six -x in every 16 values. From the last block back, x is 2, 1, 2..."""
@@ -116,6 +114,8 @@ class PatternMaker:
     def narrow_a(self, even: bool = False) -> Weights:
         if self.case.a in SERVED_FORMATS:
             return self._served("dense", is_wide=False, even=even)
+        if self._is_foreign:
+            return self._foreign(decode_only.narrow_blocks)
         if self.case.a not in BLOCK_FORMATS:
             return _plain(self._integers("dense a", self.a_shape, 1, self.case.a))
         coding = codec.coding_of(self.case.a)
@@ -134,6 +134,12 @@ class PatternMaker:
         name = self.case.a
         if name in SERVED_FORMATS:
             return self._served(f"wide {scales}", is_wide=True)
+        if self._is_foreign:
+            return (
+                self.narrow_a()
+                if scales
+                else self._foreign(partial(decode_only.blocks_from_noise, whole=True))
+            )
         if name not in BLOCK_FORMATS:
             return _plain(self._integers("wide a", self.a_shape, min(self.bits, precision(name)), name))
         coding = codec.coding_of(name)
@@ -147,9 +153,9 @@ class PatternMaker:
             codes[~held] = np.abs(levels(coding)).argmin()
         return self._coded(planes)
 
-    def foreign_blocks(self, whole: bool = True) -> Weights:
+    def _foreign(self, from_noise: Callable[[str, Array], Array]) -> Weights:
         noise = self._words("blocks", (self.a_shape[0], storage_bytes(self.case.a, self.case.k)), 1)
-        data = decode_only.blocks_from_noise(self.case.a, noise, whole=whole)
+        data = from_noise(self.case.a, noise)
         values = codec.decode(self.case.a, data)
         # A kernel may add an offset apart, which is no larger than the largest value.
         return Weights(values, np.full_like(values, 2 * np.abs(values).max()), data)

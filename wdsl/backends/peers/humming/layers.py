@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wdsl.base.arrays import Array
-from wdsl.formats import codec
+from wdsl.formats.matrices import Matrices
 from wdsl.hardware import frameworks
 from wdsl.hardware.frameworks.torch import dtype
 from wdsl.model import Matmul
@@ -15,7 +14,7 @@ _PADDING = {"pad_n_to_multiple": 256, "pad_k_to_multiple": 128}
 _E8M0_BIAS = 127
 
 
-def layers(case: Matmul, a: Array, device: Any, copies: int) -> list[Any]:
+def layers(case: Matmul, a: Matrices, device: Any, copies: int) -> list[Any]:
     config, weights = _weights(case, a, device)
     made = []
     for _ in range(copies):
@@ -33,16 +32,20 @@ def layers(case: Matmul, a: Array, device: Any, copies: int) -> list[Any]:
     return made
 
 
-def _weights(case: Matmul, a: Array, device: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+def _weights(case: Matmul, a: Matrices, device: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """Give Humming's description of the format, and its tensors."""
-    torch = frameworks.library("torch")
-    coding, planes = codec.coding_of(case.a), codec.unpack(case.a, case.tensors["a"].lines(a))
+    torch, pack = frameworks.library("torch"), frameworks.library("humming.ops").pack_weight
+    coding, planes = a.format.coding, a.planes(slice(None))
     on_gpu = partial(torch.tensor, device=device)
-    config: dict[str, Any] = {"dtype": f"uint{coding.bits}", "group_size": coding.sub_block}
-    scales = on_gpu(planes.d).to(torch.float16)
+    config: dict[str, Any] = {"dtype": f"uint{coding.bits}", "group_size": a.format.block_values}
+    scales = on_gpu(planes.d).to(dtype(case.b))
     if coding.d_type == "e8m0":  # Our levels are twice those of e2m1, and frexp's exponent is one too high.
         config |= {"dtype": "float4e2m1", "scale_dtype": "float8e8m0"}
         scales = on_gpu((np.frexp(planes.d)[1] + _E8M0_BIAS).astype(np.uint8)).view(torch.float8_e8m0fnu)
-    codes = frameworks.library("humming.ops").pack_weight(on_gpu(planes.codes).int(), coding.bits)
+    codes = pack(on_gpu(planes.codes).int(), coding.bits)
     shape = (case.experts, case.m, -1) if case.experts else (case.m, -1)
-    return config, {"weight": codes.view(shape), "weight_scale": scales.view(shape)}
+    tensors = {"weight": codes.view(shape), "weight_scale": scales.view(shape)}
+    if planes.zeros is not None:  # These are packed along m.
+        zeros = on_gpu(planes.zeros).int().view(shape).mT.contiguous()
+        config["has_zero_point"], tensors["zero_point"] = True, pack(zeros, coding.bits).mT.contiguous()
+    return config, tensors

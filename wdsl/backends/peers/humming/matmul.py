@@ -11,6 +11,7 @@ from wdsl.backends.peers.humming import sorting
 from wdsl.backends.peers.humming.layers import layers
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
+from wdsl.formats.matrices import Matrices
 from wdsl.hardware import frameworks
 from wdsl.hardware.cuda.graphs import Replay
 from wdsl.hardware.frameworks.calls import HostLoop, warmed_up
@@ -37,7 +38,8 @@ class HummingMatmul(OnDevice[Any]):
 
     def overwrite(self, **operands: Array) -> None:
         if "a" in operands:  # This writes C, so it comes first.
-            self._take_weights(operands.pop("a"))
+            parts = {name: operands.pop(name) for name in self._case.parts_of_a}
+            self._take_weights(self._case.quantized(parts))
         if "ids" in operands:
             for kept, ids in zip(
                 self._tables, for_each_copy(operands.pop("ids"), self.plan.copies), strict=True
@@ -51,7 +53,7 @@ class HummingMatmul(OnDevice[Any]):
         self._release()
         super().close()
 
-    def _take_weights(self, a: Array) -> None:
+    def _take_weights(self, a: Matrices) -> None:
         self._release()
         case, products = self._case, []
         for copy, layer in zip(
