@@ -3,6 +3,7 @@
 import difflib
 import math
 import mmap
+import os
 import re
 import stat
 from functools import lru_cache
@@ -50,7 +51,21 @@ def describe_ids(path: Path, tensor: str | None = None) -> tuple[tuple[int, ...]
 
 def entries(path: Path) -> dict[str, Entry]:
     """Return every tensor that the file lists, by name. The one tensor of an npy file has an empty name."""
-    return _entries(path, identity(path))
+    return _read(path, identity(path))[1]
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (Path's raises on a name that is too long)
+
+
+def is_safetensors(path: Path) -> bool:
+    """Raise `InputError` for a file that is none of the three kinds."""
+    return _read(path, identity(path))[0]
+
+
+def files(path: Path, tensor: str | None) -> list[Path]:
+    """List the file that is named and, of a split model, the part that holds the tensor."""
+    return list(dict.fromkeys([path, _among_parts(path, tensor)[0]])) if parts(path) else [path]
 
 
 def identity(path: Path) -> Identity:
@@ -93,7 +108,7 @@ def find(path: Path, tensor: str | None) -> tuple[Path, Entry]:
         raise InputError(
             f"{what} is damaged: rows of {entry.shape[-1]} values are not whole {block.name} blocks"
         )
-    _require_bytes(path, entry.offset + storage_bytes(entry.type_name, math.prod(entry.shape)))
+    require_bytes(path, entry.offset + storage_bytes(entry.type_name, math.prod(entry.shape)))
     return path, entry
 
 
@@ -105,11 +120,11 @@ def find_ids(path: Path, tensor: str | None) -> tuple[Path, Entry]:
         raise InputError(f"{what} holds {entry.type_name}, and the ids of experts are integers")
     if len(entry.shape) != 2 or 0 in entry.shape:
         raise InputError(f"{what} has the shape {list(entry.shape)}, and the ids of experts are [n, used]")
-    _require_bytes(path, entry.offset + int(INTEGER_CODES[entry.type_name][1]) * math.prod(entry.shape))
+    require_bytes(path, entry.offset + int(INTEGER_CODES[entry.type_name][1]) * math.prod(entry.shape))
     return path, entry
 
 
-def _require_bytes(path: Path, end: int) -> None:
+def require_bytes(path: Path, end: int) -> None:
     if end > (size := identity(path)[1]):
         raise InputError(f"{path} is cut short: it has {size:,} bytes, and the tensor ends at {end:,}")
 
@@ -147,16 +162,17 @@ def _choose(path: Path, found: dict[str, Entry], tensor: str | None) -> Entry:
 
 
 @lru_cache(maxsize=256)
-def _entries(path: Path, known_as: Identity) -> dict[str, Entry]:
+def _read(path: Path, known_as: Identity) -> tuple[bool, dict[str, Entry]]:
+    """Say whether it is a safetensors file, and give its tensors."""
     length = min(known_as[1], _LONGEST_HEADER)
     try:
         with path.open("rb") as opened, mmap.mmap(opened.fileno(), length, access=mmap.ACCESS_READ) as file:
             start = file[:32]
             for reader in (npy, gguf):
                 if start.startswith(reader.MAGIC):
-                    return dict(reader.entries(file))
+                    return False, dict(reader.entries(file))
             if start[8:9] == b"{":
-                return safetensors.entries(file)
+                return True, safetensors.entries(file)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except DamagedError as error:

@@ -9,7 +9,7 @@ import numpy as np
 from wdsl.base.arrays import SLICE_VALUES, Array
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.formats import BLOCK_FORMATS, codec
-from wdsl.formats.files import contents, lookup
+from wdsl.formats.files import contents, lookup, operand
 from wdsl.formats.ggml import decode_only
 from wdsl.model import Job, Matmul, Operands, Tensor
 from wdsl.model.data import File, Normal
@@ -110,7 +110,9 @@ class TimedOperands:
 
     def _key(self, name: str) -> object:
         data = self._data[name]
-        origin = lookup.identity(self._job.locate(data.path)) if isinstance(data, File) else self.case.seed
+        origin: object = self.case.seed
+        if isinstance(data, File):
+            origin = tuple(map(lookup.identity, operand.files(self._job.locate(data.path), data.tensor)))
         return name, self.case.tensors[name], data, origin
 
     def _plain(self, name: str) -> Arrays:
@@ -151,7 +153,7 @@ class TimedOperands:
             raise UnavailableError(f"wdsl cannot encode {case.a}: use normal data or a {case.a} checkpoint")
         return served_a.encoded(case, _from_file(saved, a))
 
-    def _read(self, name: str, data: File) -> contents.Tensor:
+    def _read(self, name: str, data: File) -> contents.Saved:
         case = self.case
         saved = contents.read(self._job.locate(data.path), data.tensor)
         wanted = (case.m, case.k) if name == "a" else (case.k, case.n)
@@ -170,7 +172,7 @@ def _generated(stream: Stream, data: Generated, type_name: str, length: int) -> 
     return source
 
 
-def _from_file(saved: contents.Tensor, tensor: Tensor, slots: int = 1) -> Source:
+def _from_file(saved: contents.Saved, tensor: Tensor, slots: int = 1) -> Source:
     """With several `slots`, the file has a matrix for each, and their columns take turns."""
     if tensor.row_major:
         return lambda part: saved.rows(*locate(tensor, part))
