@@ -2,13 +2,14 @@
 
 import hashlib
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from wdsl import catalog
 from wdsl.api import git
 from wdsl.base.errors import InputError
-from wdsl.formats.files import lookup
+from wdsl.formats.files import lookup, operand
 from wdsl.hardware import code_files
 from wdsl.model import Backend, Workload
 from wdsl.model.record import Provenance
@@ -20,7 +21,7 @@ def describe(workloads: Sequence[Workload]) -> Provenance:
     data: dict[str, str] = {}
     for workload in workloads:
         _merge(code, _code_of(workload), workload)
-        _merge(data, {path: sha256(workload.locate(path)) for path in data_paths(workload)}, workload)
+        _merge(data, {written: sha256(path) for written, path in data_paths(workload).items()}, workload)
     sources = tuple(workload.source for workload in workloads)
     return Provenance(sources, code, data, *git.state(workloads[0].directory))
 
@@ -36,14 +37,20 @@ def backends_of(workload: Workload) -> Iterator[Backend]:
     return filter(None, dict.fromkeys(named))
 
 
-def data_paths(workload: Workload) -> list[str]:
-    paths = []
-    for file in dict.fromkeys(file for entry in workload.entries for file in entry.case.data_files()):
-        paths.append(file.path)
+def data_paths(workload: Workload) -> dict[str, Path]:
+    """Give each file that data comes from, by its path in the record."""
+    cases = [entry.case for entry in workload.entries]
+    uses = ((file, file is getattr(case, "routing", None)) for case in cases for file in case.data_files())
+    paths = {}
+    for file, is_routing in dict.fromkeys(uses):
         named = workload.locate(file.path)
-        if lookup.parts(named) and (part := lookup.find(named, file.tensor)[0]) != named:
-            paths.append(beside(file.path, part.name))
-    return list(dict.fromkeys(paths))
+        # The folder keeps its spelling, so that private names go from it here as they do in the workload.
+        folder = (
+            posixpath.join(file.path, "") if lookup.is_folder(named) else re.sub(r"[^/\\]*\Z", "", file.path)
+        )
+        for path in (lookup.files if is_routing else operand.files)(named, file.tensor):
+            paths[file.path if path == named else folder + path.name] = path
+    return paths
 
 
 def sha256(path: Path) -> str:

@@ -4,6 +4,7 @@ import os
 import posixpath
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -16,7 +17,7 @@ from wdsl.base.errors import InputError
 from wdsl.language.load import from_source
 from wdsl.model import Record
 from wdsl.model.record import Provenance
-from wdsl.model.workload import locate
+from wdsl.model.workload import folder_key, locate
 from wdsl.runner import privacy
 
 _MOST_FILES_SEARCHED = 100_000
@@ -31,10 +32,11 @@ def reproduce(record: Record, *, data: Sequence[PathLike] = (), **options: Any) 
     if not record.source.workloads:
         raise InputError("the record holds no workload to run")
     places = [Path(each) for each in data]
-    moved = {written: str(_find(written, digest, places)) for written, digest in record.source.data.items()}
+    found = {written: _find(written, digest, places) for written, digest in record.source.data.items()}
     with tempfile.TemporaryDirectory(prefix="wdsl-reproduce-") as scratch:
         directory = Path(scratch, *["up"] * _DEEPEST_PARENTS)
         directory.mkdir(parents=True)
+        moved = _gather_data(found, Path(scratch, "data"))
         if options.get("allow_code"):
             moved |= _unpack_code(record.source, directory, Path(scratch))
         workloads = [
@@ -50,6 +52,27 @@ def reproduce(record: Record, *, data: Sequence[PathLike] = (), **options: Any) 
         software = asked or any(target.type == "software" for target in record.environment.devices)
         options.setdefault("software", software)
         return run(workloads, **options)
+
+
+def _gather_data(found: dict[str, Path], scratch: Path) -> dict[str, str]:
+    """Link the data files into folders like those that they came from, which hold nothing else.
+
+    A checkpoint is then read with the recorded config and shards, whatever lies beside them now.
+    """
+    moved: dict[str, str] = {}
+    folders: dict[str, Path] = {}
+    for written, path in found.items():
+        parent, name = posixpath.split(written.replace("\\", "/"))
+        link = folders.setdefault(folder_key(parent), scratch / str(len(folders))) / name
+        place = path
+        with suppress(OSError, ValueError):  # Windows may allow no links. The files then stay where they are.
+            link.parent.mkdir(parents=True, exist_ok=True)
+            if not link.is_symlink():
+                link.symlink_to(path)
+            place = link
+        moved[written] = str(place)
+        moved.setdefault(folder_key(parent), str(place.parent))
+    return moved
 
 
 def _unpack_code(source: Provenance, directory: Path, scratch: Path) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """A workload: the cases of a `.wl` file, with what the file says about them and where they came from."""
 
 import os
+import posixpath
 from pathlib import Path
 from typing import Literal
 
@@ -63,7 +64,9 @@ class Workload(Struct, frozen=True):
     """Relative paths of data and code start here."""
     warnings: tuple[str, ...] = ()
     moved: dict[str, str] = {}
-    """In a rerun from a record, this says where each data or code file that the text names now lies."""
+    """In a rerun from a record, this says where each file that the text names now lies.
+
+    A folder of data is there under its `folder_key`."""
     unused_expects: int = 0
     """So many `expect`s apply to no case. `warnings` names them."""
 
@@ -73,4 +76,10 @@ class Workload(Struct, frozen=True):
 
 def locate(path: str, directory: str, moved: dict[str, str]) -> Path:
     """Give the file that one of a workload's paths leads to."""
-    return Path(directory, os.path.expanduser(moved.get(path, path)))  # noqa: PTH111 (Path's can raise)
+    place = moved.get(path) or moved.get(folder_key(path), path)
+    return Path(directory, os.path.expanduser(place))  # noqa: PTH111 (Path's can raise)
+
+
+def folder_key(path: str) -> str:
+    """Give the one spelling of a folder, which no file's path has."""
+    return posixpath.join(posixpath.normpath(path.replace("\\", "/")), "")

@@ -115,7 +115,11 @@ class _Scrubber:
         # A directory of that name; at a path's end too, where a case's name or a division cannot be meant.
         self._paths += [
             (re.compile(pattern.format(re.escape(user))), "USER")
-            for pattern in (r"[/\\]({})(?=[/\\])", r"""(?:^|["'\s=])/(?:[\w.-]+/)+({})(?![\w.-])""")
+            for pattern in (
+                r"[/\\]({})(?=[/\\])",
+                r"""(?:^|["'\s=])/(?:[\w.-]+/)+({})(?![\w.-])""",
+                r'\bfile\(\s*(?:path\s*=\s*)?"[^"\n]*[/\\]({})"',
+            )
             if user
         ]
 
@@ -126,6 +130,9 @@ class _Scrubber:
             return [self.value(item, mode) for item in value]
         if not isinstance(value, dict):
             return value
+        if value.get("name") == "file" and isinstance(path := value.get("path"), str):
+            # It may name a folder, which the paths of the files in it must agree with.
+            value = value | {"path": self.text(f"{path}/", None)[:-1]}
         if mode == "source":
             return {self.text(name, None): self._source(".wl", text)[0] for name, text in value.items()}
         if mode:
