@@ -317,6 +317,14 @@ def test_a_tensor_that_no_config_scales_is_read_as_it_is_stored(tmp_path):
     assert operand.files(file, "head.weight") == operand.files(tmp_path, "head") == [file]
 
 
+def test_a_size_that_disagrees_with_the_shape_is_damage_for_e8m0_too(tmp_path):
+    file = write(tmp_path, scaled(BLOCKS, "block", ".scale", float8_e8m0fnu)) / "model.safetensors"
+    end = M * (K + 40) + 6
+    file.write_bytes(file.read_bytes().replace(b"%d]" % end, b"%d]" % (end - 1), 1))
+    with pytest.raises(InputError, match="size disagrees with its shape"):
+        operand.describe(tmp_path, MODULE)
+
+
 def test_checking_loads_no_numpy(tmp_path):
     write(tmp_path, gptq(), shards=2)
     script = (

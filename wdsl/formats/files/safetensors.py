@@ -6,10 +6,13 @@ from mmap import mmap
 import msgspec
 
 from wdsl.formats.files.entry import DamagedError, Entry, checked_shape
-from wdsl.formats.table import PLAIN_TYPES, storage_bytes
+from wdsl.formats.table import PLAIN_TYPES
 
 _LONGEST_HEADER = 8 + 100_000_000
 """This is the format's own limit, plus the eight bytes that give the length."""
+E8M0, I64 = "safetensors' 'F8_E8M0'", "safetensors' 'I64'"
+WIDTHS = {E8M0: 1, I64: 8} | {name: plain.bytes for name, plain in PLAIN_TYPES.items()}
+"""These are the bytes of a value, for wdsl's types and two more that quantized checkpoints hold."""
 
 
 class _Tensor(msgspec.Struct):
@@ -35,7 +38,7 @@ def _entry(tensor: _Tensor, start: int) -> Entry:
     if not type_name or first < 0:
         raise DamagedError("a tensor has no type or no place")
     if type_name not in PLAIN_TYPES:
-        return Entry(shape, f"safetensors' {tensor.dtype[:40]!r}", start + first)
-    if end - first != storage_bytes(type_name, math.prod(shape)):
+        type_name = f"safetensors' {tensor.dtype[:40]!r}"
+    if type_name in WIDTHS and end - first != WIDTHS[type_name] * math.prod(shape):
         raise DamagedError("a tensor's size disagrees with its shape")
     return Entry(shape, type_name, start + first)

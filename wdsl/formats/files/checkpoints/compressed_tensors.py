@@ -5,7 +5,8 @@ from msgspec import Struct
 from wdsl.base.sizes import ceil_div
 from wdsl.formats.files.checkpoints import floats
 from wdsl.formats.files.checkpoints.config import Config
-from wdsl.formats.files.checkpoints.module import FLOATS, I64, ONE_NUMBER, Module, Packed
+from wdsl.formats.files.checkpoints.module import FLOATS, ONE_NUMBER, Module, Packed
+from wdsl.formats.files.safetensors import I64
 
 _BYTE_FORMATS = ("int-quantized", "float-quantized", "naive-quantized")
 _PACKED_FORMATS = ("pack-quantized", "mxfp4-pack-quantized", "nvfp4-pack-quantized")

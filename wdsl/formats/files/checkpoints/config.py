@@ -49,7 +49,8 @@ def find(folder: Path) -> Config | None:
         model = _converted(path, json_file.read(path), _Model)
         for each in filter(None, (model, model.text_config)):
             if not found and (settings := each.quantization_config or each.compression_config):
-                found = _config(path, {"expert_dtype": each.expert_dtype} | settings)
+                outside = {"expert_dtype": each.expert_dtype} if each.expert_dtype else {}
+                found = _config(path, settings | outside)
     if found and (found.method != "modelopt" or "quant_algo" in found.settings):
         return found
     for path in filter(os.path.lexists, (folder / name for name in _OTHER_NAMES)):

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from wdsl.base.sizes import ceil_div
 from wdsl.formats.files.checkpoints.config import Config
-from wdsl.formats.files.checkpoints.module import E8M0, FLOATS, ONE_NUMBER, Module, Packed
+from wdsl.formats.files.checkpoints.module import FLOATS, ONE_NUMBER, Module, Packed
+from wdsl.formats.files.safetensors import E8M0
 
 _BLOCK = 128
 _NVFP4_GROUP, _NVFP4_BLOCK, _MXFP4_BLOCK = 16, 64, 32

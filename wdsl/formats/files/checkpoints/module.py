@@ -12,14 +12,13 @@ from wdsl.base.errors import InputError
 from wdsl.formats.files import lookup
 from wdsl.formats.files.checkpoints.shards import Shards
 from wdsl.formats.files.entry import Entry
-from wdsl.formats.table import PLAIN_TYPES
+from wdsl.formats.files.safetensors import WIDTHS
 
 Shape = tuple[int, ...]
 Layout = Literal["plain", "gptq", "awq", "words", "bytes", "mxfp4", "nvfp4"]
 """`words` is compressed-tensors' packing of integers into i32, and `bytes` has one code in each byte."""
 
 FLOATS = ("f16", "bf16", "f32")
-E8M0, I64 = "safetensors' 'F8_E8M0'", "safetensors' 'I64'"
 ONE_NUMBER: tuple[Shape, ...] = ((1, 1), (1,), ())
 
 _CODES = ("weight", "qweight", "weight_packed", "blocks")
@@ -127,8 +126,7 @@ class Module:
         if not self.has_shape(part, shapes):
             wanted = [*self._stack, *shapes[0]]
             raise self.refusal(f"its `{part}` is {list(shape)}, where its config implies {wanted}")
-        width = {E8M0: 1, I64: 8}.get(kind) or PLAIN_TYPES[kind].bytes
-        lookup.require_bytes(stored.path, stored.entry.offset + width * math.prod(shape))
+        lookup.require_bytes(stored.path, stored.entry.offset + WIDTHS[kind] * math.prod(shape))
         self._taken.add(part)
         self._tensors[role] = Stored(stored.path, stored.entry, shapes[0])
 

@@ -8,7 +8,8 @@ import numpy as np
 from wdsl.base.arrays import Array
 from wdsl.base.errors import InputError
 from wdsl.formats import codec
-from wdsl.formats.files.checkpoints.module import E8M0, I64, Packed, Stored
+from wdsl.formats.files.checkpoints.module import Packed, Stored
+from wdsl.formats.files.safetensors import E8M0, I64
 from wdsl.formats.served import Parts, nibbles, packed_nibbles
 from wdsl.formats.table import QUANTIZED
 
