@@ -38,6 +38,9 @@ def options(function: Callable[..., Any], case: Matmul, plan: Plan) -> dict[str,
     for name in further:
         if name not in parameters and not takes_any:
             raise UnavailableError(f"{plan.kernel} has no parameter `{name}`, which this case needs")
+    for name in plan.params:
+        if name not in parameters and not takes_any:
+            raise InputError(f"{plan.kernel} has no parameter `{name}`, which `params` names")
     gets_activation = "activation" in parameters or (takes_any and case.activation != "none")
     return {**plan.params, **({"activation": case.activation} if gets_activation else {})}
 
