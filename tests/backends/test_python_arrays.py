@@ -171,3 +171,9 @@ def test_cupy_needs_no_device():
         'wdsl 1\nmatmul x { shape = 8x8x8; backend = python(call = "f.py:g", arrays = CuPy) }'
     )
     assert str(workload.entries[0].case.backend) == 'python(device = cuda, call = "f.py:g", arrays = cupy)'
+
+
+def test_a_parameter_that_the_function_lacks_is_named(tmp_path):
+    (tmp_path / "mine.py").write_text("def prepare(a, b): return lambda: a @ b")
+    measurement = measured(matmul(3, 4, 8, backend=backend(params={"tile": 7})), tmp_path)
+    assert measurement.status == "failed" and "has no parameter `tile`" in measurement.reason
