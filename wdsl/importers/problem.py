@@ -7,18 +7,19 @@ from typing import Any
 
 from msgspec import Struct
 
-from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES
+from wdsl.formats import PLAIN_TYPES, QUANTIZED
 from wdsl.importers.text import plain
 from wdsl.model import KINDS
 from wdsl.model.data import INTEGER_TYPES
 from wdsl.model.fields import Derived
+from wdsl.model.routing import MOST_EXPERTS
 
 LARGEST_COUNT = 2**48
 DAMAGED = "cut short or damaged"
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 _FIELDS = KINDS["matmul"].fields
-_SPELLINGS = {name.lower(): name for name in BLOCK_FORMATS} | {
+_SPELLINGS = {name.lower(): name for name in QUANTIZED} | {
     spelling: name for name, kind in PLAIN_TYPES.items() for spelling in (name, *kind.aliases)
 }
 _MODULE = re.compile(r"^(?:torch|np|numpy|jnp|tl|tf)\.")
@@ -38,7 +39,6 @@ class Problem(Struct, frozen=True, cache_hash=True):
 
     m: int
     n: int
-    """This is 1 for a model, whose n is the file's `tokens`."""
     k: int
     batch: int
     a: str
@@ -52,6 +52,13 @@ class Problem(Struct, frozen=True, cache_hash=True):
     beta: float
     mul: str
     acc: str
+    scale_type: str
+    a_batch: int
+    bias: bool
+    activation: str
+    experts: int | None
+    used: int | None
+    b_per: str
 
 
 class Product(Struct, frozen=True):
@@ -91,7 +98,7 @@ def product(m: int, n: int, k: int, batch: int = 1, dropped: Iterable[str] = (),
         raise LeftOutError("a size is negative or too large")
     notes = list(dropped)
     values["a"], values["b"] = _input_types(stated.get("a"), stated.get("b"), notes)
-    if (block := BLOCK_FORMATS.get(values["a"])) and k % block.block_values:
+    if (block := QUANTIZED.get(values["a"])) and k % block.block_values:
         raise LeftOutError(f"k is not a multiple of {block.block_values}, as {block.name} needs")
     for field in Problem.__struct_fields__[len(values) :]:
         values[field] = default(field, values)
@@ -136,11 +143,21 @@ def _input_type(given: str | None, field: str, notes: list[str]) -> str | None:
 
 def _fits(field: str, value: Any, values: dict[str, Any]) -> bool:
     """Tells whether the language takes this value for the field. `values` has the field's default."""
-    is_integer, is_block = values["a"] in INTEGER_TYPES, values["a"] in BLOCK_FORMATS
+    is_integer, is_block = values["a"] in INTEGER_TYPES, values["a"] in QUANTIZED
     if field in ("lda", "ldb", "ldc"):
         return not is_block and bool(values[field] < value < LARGEST_COUNT)
     if field in ("alpha", "beta"):
         return math.isfinite(value) and (not is_integer or (value == int(value) and abs(value) < 2**31))
+    if field == "a_batch":
+        return bool(value > 0 and values["batch"] % value == 0)
+    if field in ("bias", "activation"):
+        return not is_integer and (field == "bias" or value in _FIELDS[field].domain.words)
+    if field == "experts":
+        return bool(0 < value <= MOST_EXPERTS and values["batch"] == 1 and values["layout"][1] == "n")
+    if field == "used":
+        return bool(0 < value <= (values["experts"] or 0))
+    if field in ("b_per", "scale_type"):
+        return bool(values["experts"] if field == "b_per" else is_block)
     if value not in _FIELDS[field].domain.words:
         return False
     return not is_block if field == "layout" else is_integer == (value in ("i32", "i8"))

@@ -8,7 +8,7 @@ from wdsl.model.values import BadValueError
 
 UNUSED = -1
 """A slot with this id goes to no expert, and gives zeros."""
-_MOST_EXPERTS = 1 << 20
+MOST_EXPERTS = 1 << 20
 """A plan lists the load of each."""
 
 
@@ -48,8 +48,8 @@ ROUTING = Domain(
 def check_experts(experts: int | None, used: int | None) -> None:
     if experts and not used:
         raise BadValueError("`experts` needs `used`: how many of them each token goes to", "add `used = 2`")
-    if experts and experts > _MOST_EXPERTS:
-        raise BadValueError(f"`experts` must be at most {_MOST_EXPERTS:,}, not {experts:,}")
+    if experts and experts > MOST_EXPERTS:
+        raise BadValueError(f"`experts` must be at most {MOST_EXPERTS:,}, not {experts:,}")
 
 
 def check_used(used: int | None, experts: int | None) -> None:
