@@ -12,6 +12,7 @@ TYPE(__m256i, _Float16, 32);
 TYPE(__m512i, uint32_t, 64);
 TYPE(__m512, float, 64);
 TYPE(__m512bh, uint16_t, 64);
+typedef uint32_t __mmask32;
 TYPE(I8, int8_t, 64);
 TYPE(U8, uint8_t, 64);
 TYPE(I16, int16_t, 64);
@@ -31,6 +32,12 @@ TYPE(I16, int16_t, 64);
 static int16_t saturated(int64_t value) { return value < -32768 ? -32768 : value > 32767 ? 32767 : value; }
 static float bf16(uint32_t bits) { return (union { uint32_t bits; float value; }){bits << 16}.value; }
 
+static __attribute__((noinline, unused)) __mmask32 _mm512_test_epi16_mask(__m512i a, __m512i b) {
+  __mmask32 mask = 0;
+  for (int i = 0; i < 32; i++) mask |= (__mmask32)(((I16)(a & b))[i] != 0) << i;
+  return mask;
+}
+
 INTRINSIC(__m512i, _mm512_cvtepi8_epi32, (__m128i a), __m512i, a[i])
 INTRINSIC(__m512i, _mm512_cvtepu8_epi32, (__m128i a), __m512i, (uint8_t)a[i])
 INTRINSIC(__m512, _mm512_cvtph_ps, (__m256i a), __m512, a[i])
@@ -38,6 +45,11 @@ INTRINSIC(__m256i, _mm512_cvtps_ph, (__m512 a, int rounding), __m256i, a[i])
 INTRINSIC(__m512i, _mm512_broadcast_i32x4, (__m128i a), I8, a[i % 16])
 INTRINSIC(__m512i, _mm512_shuffle_epi8, (__m512i a, __m512i b), I8,
           ((I8)b)[i] < 0 ? 0 : ((I8)a)[i / 16 * 16 + ((I8)b)[i] % 16])
+INTRINSIC(__m512i, _mm512_set1_epi16, (int16_t a), I16, a)
+INTRINSIC(__m512i, _mm512_permutex2var_epi16, (__m512i a, __m512i index, __m512i b), I16,
+          ((I16)(((I16)index)[i] & 32 ? b : a))[((I16)index)[i] & 31])
+INTRINSIC(__m512i, _mm512_mask_blend_epi16, (__mmask32 mask, __m512i a, __m512i b), I16,
+          ((I16)(mask >> i & 1 ? b : a))[i])
 INTRINSIC(__m512i, _mm512_add_epi16, (__m512i a, __m512i b), I16, ((I16)a)[i] + ((I16)b)[i])
 INTRINSIC(__m512i, _mm512_madd_epi16, (__m512i a, __m512i b), __m512i, DOT((I16)a, (I16)b, 2 * i))
 INTRINSIC(__m512i, _mm512_maddubs_epi16, (__m512i a, __m512i b), I16, saturated(DOT((U8)a, (I8)b, 2 * i)))

@@ -61,12 +61,21 @@ typedef int16_t HalfSums VECTOR(4);
 INLINE HalfSums half_sums(const int8_t *integers, int values) {
   Sixteen pairs = {0};
   UNROLLED for (int i = 0; i < values; i += 16) {
-    Sixteen bytes = LOAD(Sixteen, integers + i);
+    Sixteen bytes = {0};
+    __builtin_memcpy(&bytes, integers + i, values < 16 ? 8 : 16);
     pairs += evens_of(bytes) + odds_of(bytes);
   }
   pairs += (Sixteen){pairs[4], pairs[5], pairs[6], pairs[7], pairs[0], pairs[1], pairs[2], pairs[3]};
   pairs += (Sixteen){pairs[2], pairs[3], pairs[0], pairs[1], pairs[6], pairs[7], pairs[4], pairs[5]};
   return LOAD(HalfSums, &pairs);
+}
+
+// Into the order of a codebook's quads: of each 16 values, two of the first half and then two of the second.
+INLINE void reorder(int8_t integers[ACTIVATION_VALUES]) {
+  ROLLED for (int i = 0; i < ACTIVATION_VALUES; i += 16) {
+    const Sixteen twos = LOAD(Sixteen, integers + i);
+    STORE(integers + i, ((Sixteen){twos[0], twos[4], twos[1], twos[5], twos[2], twos[6], twos[3], twos[7]}));
+  }
 }
 
 INLINE void fill_group(Activations *block, int g, int column, const int8_t *integers) {
@@ -115,6 +124,9 @@ APART void pack_b(const wdsl_matmul *p, Place columns, void *panel) {
       }
       int8_t integers[ACTIVATION_VALUES];
       block->scales[column] = quantize(source, integers);
+#ifdef CODEBOOK
+      reorder(integers);
+#endif
       ROLLED for (int g = 0; g < ACTIVATION_GROUPS; g++)
         fill_group(block, g, column, integers + g * GROUP_VALUES);
     }

@@ -1,4 +1,4 @@
-// Every coded block format, by activations quantized to int8.
+// Every block format, by activations quantized to int8.
 //
 // A run of levels times activations is summed as integers, converted, and scaled by its sub-block's factor
 // into a partial sum; with INTEGER_SCALES that sum is an integer too. The activations' scale comes in only
@@ -45,13 +45,15 @@ INLINE Floats offset_of(const Weights *w, int sub, int v) {
 #endif
 
 // Group `g` of the activation block that starts at `k` in the strips.
-INLINE Weights streamed_at(const Block *const strips[TILE_VECTORS], uint64_t k, unsigned g) {
+INLINE Weights streamed_at(const Block *const strips[TILE_VECTORS], uint64_t k, unsigned g,
+                           Group rooms[TILE_VECTORS]) {
   const bool one_block = BLOCK_GROUPS == ACTIVATION_GROUPS;
+  const unsigned in_block = one_block ? g : g % BLOCK_GROUPS;
   Weights w = {.streamed = true};
   EACH_VECTOR(v) {
     w.block[v] = strips[v] + k / BLOCK_VALUES + (one_block ? 0 : g / BLOCK_GROUPS);
-    w.group[v] = &w.block[v]->groups[one_block ? g : g % BLOCK_GROUPS];
-    prefetch((const uint8_t *)w.group[v] + AHEAD_BYTES, sizeof(Block) / BLOCK_GROUPS);
+    w.group[v] = group_at(w.block[v], in_block, &rooms[v]);
+    prefetch((const uint8_t *)share_of(w.block[v], in_block) + AHEAD_BYTES, sizeof(Block) / BLOCK_GROUPS);
   }
   return w;
 }
@@ -77,7 +79,8 @@ APART void pack_a(const wdsl_matmul *p, Place rows, void *panel) {
   EACH_VECTOR(v) strips[v] = strip_at(p, rows, v);
   ROLLED for (uint64_t g = 0; g < groups_in(rows.depth); g++) EACH_VECTOR(v) {
     const Block *block = &strips[v][g / BLOCK_GROUPS];
-    unpack_group((Unpacked *)panel + g, v, block, &block->groups[g % BLOCK_GROUPS]);
+    Group room;
+    unpack_group((Unpacked *)panel + g, v, block, group_at(block, g % BLOCK_GROUPS, &room));
   }
 }
 
@@ -137,7 +140,8 @@ INLINE void add_partial(int width, Tile *tile, const Partial *partial, int v, co
                         const Activations *const b[TILE_PANELS]) {
 #if INTEGER_SCALES
   Words mins[TILE_N] = {0};
-  UNROLLED for (int sub = 0; HAS_MIN && sub < BLOCK_SUBS; sub += 2) {
+#if HAS_MIN
+  UNROLLED for (int sub = 0; sub < BLOCK_SUBS; sub += 2) {
     const Words pair = min_pair(block, sub);
     EACH_COLUMN(column, width) {
       const Word sums = LOAD(Word, &b[PANEL_OF(column)]->sums[IN_PANEL(column)][sub]);
@@ -145,6 +149,7 @@ INLINE void add_partial(int width, Tile *tile, const Partial *partial, int v, co
       PIN(mins[column]);
     }
   }
+#endif
   const Floats d = block_factor(block, 0), dmin = block_factor(block, HAS_MIN);
   EACH_COLUMN(column, width) {
     Floats total = CONVERT((Ints)partial->at[column][v], Floats) * d;
@@ -171,8 +176,9 @@ INLINE void multiply_tile(int width, bool streamed, const wdsl_matmul *p, const 
     EACH_SUM(column, v, width) partial.at[column][v] = (Factors){0};
     const int values = BLOCK_VALUES == ACTIVATION_VALUES ? BLOCK_VALUES : least(depth - k, ACTIVATION_VALUES);
     ROLLED for (int g = 0; g < values / GROUP_VALUES; g++) {
+      Group rooms[TILE_VECTORS];
       const Weights weights =
-          streamed ? streamed_at(strips, k, g) : (Weights){.unpacked = a_panel + k / GROUP_VALUES + g};
+          streamed ? streamed_at(strips, k, g, rooms) : (Weights){.unpacked = a_panel + k / GROUP_VALUES + g};
       const ActivationGroup *groups[TILE_PANELS];
       EACH_PANEL(i) groups[i] = &b[i]->groups[g];
       if (!streamed && !ROUTED) prefetch(groups[0] + GROUPS_AHEAD, sizeof(ActivationGroup));

@@ -8,9 +8,16 @@
 //   ZERO_POINTS                             1 where dmin is d times the number that is stored in its place
 //   D_TYPE                                  the type of d and dmin
 //   SHARED_SCALE_BYTE                       1 where a scale and a min take a nibble each
+//   E4M3_SCALES                             1 where a scale is an 8-bit float, read as 2**8 times too small
+//   CODEBOOK and more                       where the codes come from a grid; codebook.h lists them
+//   LEVEL_SHIFT                             with a grid, every level is 2**LEVEL_SHIFT times too large
 #pragma once
 
 #include "elements.h"
+
+#ifndef LEVEL_SHIFT
+#define LEVEL_SHIFT 0
+#endif
 
 #define GROUP_VALUES 32
 #define ACTIVATION_VALUES 256
@@ -21,9 +28,9 @@
 #if defined(HAS_DOT_QUADS)
 #define PRODUCT PRODUCT_QUADS
 #define RUN_VALUES SUB_VALUES
-#elif defined(HAS_DOT_SMALL) && LARGEST_LEVEL <= 32
+#elif defined(HAS_DOT_SMALL) && LARGEST_LEVEL <= 64
 #define PRODUCT PRODUCT_SMALL
-#define RUN_VALUES (LARGEST_LEVEL <= 16 ? SUB_VALUES : 16)
+#define RUN_VALUES (LARGEST_LEVEL <= 16 ? SUB_VALUES : LARGEST_LEVEL <= 32 ? 16 : 8)
 #else
 #define PRODUCT PRODUCT_PAIRS
 #define RUN_VALUES SUB_VALUES
@@ -40,7 +47,8 @@
 
 // dot_small's sums must be widened by a multiply, which may as well be by the sub-block's scale. A block then
 // stays in integers to its end, mins and all, and d and dmin come in once.
-#define INTEGER_SCALES (PRODUCT == PRODUCT_SMALL && HAS_SCALES && BLOCK_VALUES == ACTIVATION_VALUES)
+#define INTEGER_SCALES \
+  (PRODUCT == PRODUCT_SMALL && HAS_SCALES && !E4M3_SCALES && BLOCK_VALUES == ACTIVATION_VALUES)
 // Otherwise each sub-block's dmin * min is a float: its offset.
 #define HAS_OFFSETS (HAS_MIN && !INTEGER_SCALES)
 

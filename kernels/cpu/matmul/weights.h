@@ -4,11 +4,14 @@
 
 #include "coding.h"
 
-// A code is a low field of 2, 4 or 8 bits, and perhaps a high one of 1 or 2.
-#define LOW_BITS (CODE_BITS >= 8 ? 8 : CODE_BITS >= 4 ? 4 : 2)
+// A code is a low field of 1, 2, 4 or 8 bits, and perhaps a high one of 1 or 2.
+#define LOW_BITS (CODE_BITS >= 8 ? 8 : CODE_BITS >= 4 ? 4 : CODE_BITS >= 2 ? 2 : 1)
 #define HIGH_BITS (CODE_BITS - LOW_BITS)
 #define SCALE_PLANES (HAS_SCALES ? 1 + (HAS_MIN && !SHARED_SCALE_BYTE) : 0)
 
+#ifdef CODEBOOK
+#include "codebook.h"
+#else
 // 32 values of each row. A quad is four consecutive codes, one in each byte of a word; the words of `low` and
 // of `high` hold the fields of successive quads from their bytes' lowest bits up.
 typedef struct {
@@ -21,6 +24,11 @@ typedef struct {
   uint8_t d[1 + HAS_MIN][LANES * (D_TYPE == TYPE_F32 ? 4 : 2)];  // d, then dmin.
   Group groups[BLOCK_GROUPS];
 } Block;
+
+INLINE const Group *group_at(const Block *block, unsigned g, Group *room) { return &block->groups[g]; }
+INLINE const void *share_of(const Block *block, unsigned g) { return &block->groups[g]; }
+INLINE Ints scales_of(const Group *group, int sub) { return widen_i8(group->scales[0][sub]); }
+#endif
 
 int64_t wdsl_strip_rows(void) { return LANES; }
 
@@ -65,7 +73,7 @@ INLINE void unpack_step(const Group *group, int word, Words words[STEP_WORDS]) {
 }
 
 INLINE Floats block_factor(const Block *block, int which) {
-  return load_floats(D_TYPE, block->d[which]);
+  return load_floats(D_TYPE, block->d[which]) * (1.0f / (1 << LEVEL_SHIFT));
 }
 
 // A sub-block's scale or min, from bytes of `Group.scales` that are widened to any size.
@@ -77,10 +85,11 @@ typedef Words Factors;
 
 // The scale, as both int16 of a word.
 INLINE Factors sub_scale(const Block *block, const Group *group, int sub) {
-  const Words scales = (Words)widen_i8(group->scales[0][sub]);
+  const Words scales = (Words)scales_of(group, sub);
   return (Words)SCALES_IN((Shorts)((scales & 0xffff) | scales << 16));
 }
 
+#if HAS_MIN
 // The mins of a block's sub-block `sub` and of the next, as the int16 of a word.
 INLINE Words min_pair(const Block *block, int sub) {
   const uint8_t *mins[2];
@@ -88,14 +97,17 @@ INLINE Words min_pair(const Block *block, int sub) {
     mins[i] = block->groups[(sub + i) / GROUP_SUBS].scales[SCALE_PLANES - 1][(sub + i) % GROUP_SUBS];
   return (Words)MINS_IN((UnsignedShorts)(widen_u8(mins[0]) | widen_u8(mins[1]) << 16));
 }
+#endif
 
 #else
 typedef Floats Factors;
 
-// d * scale, which is exact.
+// d * scale, which is exact unless d is an f32.
 INLINE Factors sub_scale(const Block *block, const Group *group, int sub) {
-#if HAS_SCALES
-  return block_factor(block, 0) * CONVERT(SCALES_IN(widen_i8(group->scales[0][sub])), Floats);
+#if E4M3_SCALES
+  return block_factor(block, 0) * from_halves(CONVERT(LOAD(UnsignedLaneBytes, group->scales[0][sub]), Halves) << 7);
+#elif HAS_SCALES
+  return block_factor(block, 0) * CONVERT(SCALES_IN(scales_of(group, sub)), Floats);
 #else
   return block_factor(block, 0);
 #endif

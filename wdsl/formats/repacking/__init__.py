@@ -13,6 +13,7 @@ the same way, but orders them to suit its own loads.
 
     packing.py  splits codes into bit planes and packs them, the scales and the factors, for all backends
     cpu.py      puts the rows of a strip side by side, so that one load fills a vector
+    cpu_codebook.py  does so for the formats whose codes are indexes into a grid
     opencl.py   stores each plane in panels of 128 values along k
     vulkan.py   stores each plane in panels of rows, whose size the kernel chooses
 """
