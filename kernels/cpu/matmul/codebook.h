@@ -37,38 +37,45 @@ typedef struct {
 
 static const uint16_t codebook[1 << INDEX_BITS] __attribute__((aligned(LINE_BYTES))) = {CODEBOOK};
 
-INLINE Words entries_at(UnsignedShorts indexes) {
-#ifdef HAS_LOOK_UP_SHORTS
-  if (1 << INDEX_BITS <= MOST_SHORTS) return (Words)look_up_shorts(codebook, 1 << INDEX_BITS, indexes);
+// Replaces each index with its entry.
+INLINE void look_up_entries(UnsignedShorts vectors[INDEX_VECTORS]) {
+#if defined(HAS_LOOK_UP_SHORTS) && 1 << INDEX_BITS <= MOST_SHORTS
+  UNROLLED for (int i = 0; i < INDEX_VECTORS; i += 2) look_up_shorts(codebook, 1 << INDEX_BITS, vectors + i);
+#else
+  // Compilers would move the lanes out of and into registers, which is slower than going through memory.
+  volatile union {
+    UnsignedShorts vector;
+    uint32_t pairs[LANES];
+  } memory[INDEX_VECTORS];
+  UNROLLED for (int i = 0; i < INDEX_VECTORS; i++) memory[i].vector = vectors[i];
+  UNROLLED for (int i = 0; i < INDEX_VECTORS; i++) UNROLLED for (int row = 0; row < LANES; row++) {
+    const uint32_t pair = memory[i].pairs[row];
+    memory[i].pairs[row] = codebook[pair & 0xffff] | (uint32_t)codebook[pair >> 16] << 16;
+  }
+  UNROLLED for (int i = 0; i < INDEX_VECTORS; i++) vectors[i] = memory[i].vector;
 #endif
-  // Compilers would take each index out of the register, which is slower than a load.
-  uint16_t stored[2 * LANES];
-  STORE(stored, indexes);
-  __asm__("" : "+m"(stored));
-  uint16_t VECTOR(16) parts[VECTOR_BYTES / 16];
-  UNROLLED for (int i = 0; i < 2 * LANES; i++) parts[i / 8][i % 8] = codebook[stored[i]];
-  return LOAD(Words, parts);
 }
 
 // Looks group `g` up, into `room`.
 INLINE const Group *group_at(const Block *block, unsigned g, Group *room) {
   const Indexes *group = &block->groups[g];
-  UnsignedShorts upper = {0};
-  if (UPPER_BITS)
-    upper = (UnsignedShorts)(LOAD(Words, block->upper[g * GROUP_UPPER_BITS / 16]) >> g * GROUP_UPPER_BITS % 16);
-  UNROLLED for (int i = 0; i < INDEX_VECTORS; i++, upper >>= UPPER_BITS) {
+  const unsigned place = g * GROUP_UPPER_BITS;
+  UnsignedShorts upper = {0}, entries[INDEX_VECTORS];
+  if (UPPER_BITS) upper = (UnsignedShorts)(LOAD(Words, block->upper[place / 16]) >> place % 16);
+  UNROLLED for (int i = 0; i < INDEX_VECTORS; i++) {
     const UnsignedShorts bytes = LOAD(UnsignedShorts, group->indexes[i / 2]);
-    const Words entries = entries_at((i % 2 ? bytes >> 8 : bytes & 255) | (upper << 8 & (1 << INDEX_BITS) - 1));
-    UNROLLED for (int part = 0; part < ENTRY_VALUES / 4; part++) {
-      const int word = i * ENTRY_VALUES / 4 + part;
+    entries[i] = (i % 2 ? bytes >> 8 : bytes & 255) | (upper << (8 - i * UPPER_BITS) & (1 << INDEX_BITS) - 256);
+  }
+  look_up_entries(entries);
+  UNROLLED for (int word = 0; word < 4; word++) {
+    const int i = word * INDEX_VECTORS / 4;
+    const Words codes = ENTRY_VALUES == 8 ? (Words)entries[i] >> word % 2 * 2 & 0x33333333 : (Words)entries[i];
 #if NUDGED
-      const Words signs = (Words)((Shorts)(upper << (16 - UPPER_BITS)) >> 15);
+    const Words signs = (Words)((Shorts)(upper << (16 - (i + 1) * UPPER_BITS)) >> 15);
 #else
-      const Words signs = LOAD(Words, group->signs[0]) << (3 - word);
+    const Words signs = LOAD(Words, group->signs[0]) << (3 - word);
 #endif
-      const Words codes = ENTRY_VALUES == 8 ? entries >> 2 * part & 0x33333333 : entries;
-      STORE(room->low[word], codes | (signs & TOP_BITS));
-    }
+    STORE(room->low[word], codes | (signs & TOP_BITS));
   }
   UNROLLED for (int sub = 0; sub < GROUP_SUBS; sub++)
     room->scales[sub] = (Ints)(LOAD(Words, block->scales[sub]) >> 4 * g & 15) * 2 + 1;

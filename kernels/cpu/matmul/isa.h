@@ -12,9 +12,9 @@
 //                           unless QUADS_UNSIGNED_A
 //   dot_octets(sum, a, b)   adds a 2x2 product of signed bytes, 8 deep, as Arm's smmla
 //   dot_bf16(sum, a, b)     adds to each float the dot product of two bf16
-//   look_up_shorts(table, count, indexes)
-//                           for each uint16, that entry of an aligned table; `count` is a constant power of 2,
-//                           from 64 to MOST_SHORTS
+//   look_up_shorts(table, count, vectors)
+//                           replaces each uint16 of two vectors with that entry of the table, whose `count`
+//                           is a constant power of 2 from 64 to MOST_SHORTS
 #pragma once
 
 #if defined(PATH_AVX2)

@@ -17,23 +17,32 @@ INLINE Words look_up(const uint8_t table[16], Words codes) {
   return (Words)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(LOAD(__m128i, table)), (__m512i)codes);
 }
 
-// One permute picks among 64 entries, and each further bit of the indexes between two results.
+// A permute picks among 64 entries, and each further bit of an index picks between two results. The two
+// vectors share the table's loads. Past MOST_SHORTS, a load for each index is faster.
 #define HAS_LOOK_UP_SHORTS
 #define MOST_SHORTS 1024
-INLINE UnsignedShorts look_up_shorts(const uint16_t *table, int count, UnsignedShorts indexes) {
-  __m512i waiting[8];
-  UNROLLED for (int i = 0; i < count / 64; i++) {
-    const __m512i *pair = (const __m512i *)table + 2 * i;
-    __m512i found = _mm512_permutex2var_epi16(pair[0], (__m512i)indexes, pair[1]);
-    const int merges = __builtin_ctz(i + 1);
-    UNROLLED for (int bit = 0; bit < 5; bit++) {
-      if (bit >= merges) continue;
-      const __mmask32 set = _mm512_test_epi16_mask((__m512i)indexes, _mm512_set1_epi16(64 << bit));
-      found = _mm512_mask_blend_epi16(set, waiting[bit], found);
-    }
-    waiting[merges] = found;
+INLINE void look_up_shorts(const uint16_t *table, int count, UnsignedShorts vectors[2]) {
+  // Compilers would load a longer table once, and spill it.
+  if (count > 256) __asm__ volatile("" : "+r"(table));
+  __m512i indexes[2], waiting[5][2];
+  UNROLLED for (int v = 0; v < 2; v++) {
+    indexes[v] = (__m512i)vectors[v];
+    PIN(indexes[v]);
   }
-  return (UnsignedShorts)waiting[__builtin_ctz(count / 64)];
+  UNROLLED for (int i = 0; i < count / 64; i++) {
+    const __m512i first = LOAD(__m512i, table + 64 * i), second = LOAD(__m512i, table + 64 * i + 32);
+    const int merges = __builtin_ctz(i + 1);
+    UNROLLED for (int v = 0; v < 2; v++) {
+      __m512i found = _mm512_permutex2var_epi16(first, indexes[v], second);
+      UNROLLED for (int bit = 0; bit < 4; bit++) {
+        const __mmask32 set = _mm512_test_epi16_mask(indexes[v], _mm512_set1_epi16(64 << bit));
+        if (bit < merges) found = _mm512_mask_blend_epi16(set, waiting[bit][v], found);
+      }
+      PIN(found);
+      waiting[merges][v] = found;
+    }
+  }
+  UNROLLED for (int v = 0; v < 2; v++) vectors[v] = (UnsignedShorts)waiting[__builtin_ctz(count / 64)][v];
 }
 
 INLINE Words dot_pairs(Words sum, Words a, Words b) {
