@@ -14,7 +14,7 @@ from wdsl.model import Backend
 from wdsl.model.data import Constant
 from wdsl.model.tensors import GUARD_BYTES
 
-CODED = [name for name, block in BLOCK_FORMATS.items() if block.encodable]
+SEEDED = [name for name, block in BLOCK_FORMATS.items() if not block.encodable]
 MANY = 77
 """Columns enough for the kernel that packs."""
 
@@ -54,6 +54,22 @@ def test_block_formats_across_blocks_of_every_dimension(a):
     backend = Backend("cpu", threads=3, params={"block_m": 64, "block_n": 32, "block_k": 256})
     k = 512 + BLOCK_FORMATS[a].block_values
     assert_correct(matmul(129, MANY, k, a, backend=backend, batch=2, alpha=0.5, beta=2))
+
+
+@pytest.mark.parametrize(
+    ("a", "n", "path"),
+    [
+        *((a, 2, None) for a in SEEDED),
+        *((a, MANY, None) for a in ("iq3_xxs", "iq1_m", "nvfp4")),
+        ("iq2_xs", 1, "generic"),
+    ],
+)
+def test_the_formats_without_an_encoder(a, n, path):
+    assert_correct(matmul(70, n, 512 + BLOCK_FORMATS[a].block_values, a, backend=Backend("cpu", path=path)))
+
+
+def test_nvfp4_with_a_scale_for_each_matrix():
+    assert_correct(matmul(70, 2, 576, "nvfp4", scale_type="f32", batch=2))
 
 
 @pytest.mark.parametrize("n", range(1, 10))
@@ -135,9 +151,11 @@ def test_every_bit_pattern_converts_as_numpy_does(path, a, c):
         )
 
 
-@pytest.mark.parametrize("a", CODED)
+@pytest.mark.parametrize("a", BLOCK_FORMATS)
 def test_repacking_adds_little(a):
-    assert 1 <= repacked_bytes(a, 4096, 4096, 64) / storage_bytes(a, 4096 * 4096) <= 1.15
+    """tq1_0's digits in base 3 take two bits each, as tq2_0's do."""
+    stored = storage_bytes("tq2_0" if a == "tq1_0" else a, 4096 * 4096)
+    assert 1 <= repacked_bytes(BLOCK_FORMATS[a], 4096, 4096, 64) / stored <= 1.15
 
 
 def test_the_plan_says_when_threads_have_no_work():

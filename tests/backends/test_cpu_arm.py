@@ -17,11 +17,11 @@ from wdsl.model import Backend, Timing
 CPUS = {"neon": "cortex-a53", "dotprod": "cortex-a76", "i8mm": "max"}
 """The first two lack the next path's instructions."""
 
-# Between them the cases have every format, and for each path every kind of coding in both regimes.
+# Between them the cases have every encodable format, and for each path every kind of coding in both regimes.
 BLOCKS = {
-    "neon": [("q8_0", 13), ("q4_K", 1), ("q3_K", 13), ("iq4_nl", 3)],
-    "dotprod": [("q6_K", 13), ("q4_0", 1), ("q5_1", 13), ("q2_K", 2), ("mxfp4", 13)],
-    "i8mm": [("q8_0", 3), ("q5_K", 13), ("iq4_xs", 13), ("q4_1", 1), ("q5_0", 4)],
+    "neon": [("q8_0", 13), ("q4_K", 1), ("q3_K", 13), ("iq4_nl", 3), ("iq1_s", 1)],
+    "dotprod": [("q6_K", 13), ("q4_0", 1), ("q5_1", 13), ("q2_K", 2), ("mxfp4", 13), ("nvfp4", 1)],
+    "i8mm": [("q8_0", 3), ("q5_K", 13), ("iq4_xs", 13), ("q4_1", 1), ("q5_0", 4), ("iq3_s", 13)],
 }
 PLAIN = [
     ("neon", "f32", 13, {"layout": "tn", "c": "f16"}),
@@ -68,7 +68,7 @@ def assert_correct_on_arm(path, a, n, k, **fields):
         runnable.load(verifier.operands)
         runnable.run(1)
         assert (exact.fault, verifier.bounded_pass(runnable, 1).fault) == (None, None)
-        assert exact.strength == "full"
+        assert exact.strength == "full" or not job.case.format.encodable
 
 
 @pytest.mark.parametrize(("path", "a", "n"), [(path, *case) for path in BLOCKS for case in BLOCKS[path]])

@@ -41,6 +41,8 @@ def assert_correct_on(monkeypatch, tmp_path):
     [
         ("avx512", "q2_K", 1),
         ("avx512", "q6_K", 13),
+        ("avx512", "iq3_xxs", 1),
+        ("avx512_vnni", "iq2_s", 13),
         ("avx512_vnni", "q8_0", 13),
         ("avx512_vnni", "q4_K", 2),
         ("avx512_vnni", "iq4_xs", 1),

@@ -30,6 +30,7 @@ def output_of(job, **replaced):
     [
         ("q5_K", {"stream": 0, "block_k": 256}),
         ("q5_1", {"stream": 1, "block_k": 256, "tile_n": 8}),
+        ("iq3_s", {"stream": 0, "block_k": 256}),
         ("f32", {"block_k": 64}),
         ("f64", {"block_k": 96}),
         ("i8", {"block_k": 32}),

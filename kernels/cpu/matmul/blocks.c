@@ -44,7 +44,7 @@ INLINE Floats offset_of(const Weights *w, int sub, int v) {
 }
 #endif
 
-// Group `g` of the activation block that starts at `k` in the strips.
+// Group `g` of the activation block that starts at `k` in the strips. A codebook's is looked up into `rooms`.
 INLINE Weights streamed_at(const Block *const strips[TILE_VECTORS], uint64_t k, unsigned g,
                            Group rooms[TILE_VECTORS]) {
   const bool one_block = BLOCK_GROUPS == ACTIVATION_GROUPS;

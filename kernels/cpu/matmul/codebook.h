@@ -64,12 +64,14 @@ INLINE const Group *group_at(const Block *block, unsigned g, Group *room) {
   if (UPPER_BITS) upper = (UnsignedShorts)(LOAD(Words, block->upper[place / 16]) >> place % 16);
   UNROLLED for (int i = 0; i < INDEX_VECTORS; i++) {
     const UnsignedShorts bytes = LOAD(UnsignedShorts, group->indexes[i / 2]);
-    entries[i] = (i % 2 ? bytes >> 8 : bytes & 255) | (upper << (8 - i * UPPER_BITS) & (1 << INDEX_BITS) - 256);
+    const UnsignedShorts rest = (upper << (8 - i * UPPER_BITS)) & ((1 << INDEX_BITS) - 256);
+    entries[i] = (i % 2 ? bytes >> 8 : bytes & 255) | rest;
   }
   look_up_entries(entries);
   UNROLLED for (int word = 0; word < 4; word++) {
     const int i = word * INDEX_VECTORS / 4;
-    const Words codes = ENTRY_VALUES == 8 ? (Words)entries[i] >> word % 2 * 2 & 0x33333333 : (Words)entries[i];
+    Words codes = (Words)entries[i];
+    if (ENTRY_VALUES == 8) codes = (codes >> (word % 2 * 2)) & 0x33333333;
 #if NUDGED
     const Words signs = (Words)((Shorts)(upper << (16 - (i + 1) * UPPER_BITS)) >> 15);
 #else

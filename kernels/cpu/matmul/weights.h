@@ -25,6 +25,7 @@ typedef struct {
   Group groups[BLOCK_GROUPS];
 } Block;
 
+// codebook.h has these three too.
 INLINE const Group *group_at(const Block *block, unsigned g, Group *room) { return &block->groups[g]; }
 INLINE const void *share_of(const Block *block, unsigned g) { return &block->groups[g]; }
 INLINE Ints scales_of(const Group *group, int sub) { return widen_i8(group->scales[0][sub]); }
@@ -105,7 +106,8 @@ typedef Floats Factors;
 // d * scale, which is exact unless d is an f32.
 INLINE Factors sub_scale(const Block *block, const Group *group, int sub) {
 #if E4M3_SCALES
-  return block_factor(block, 0) * from_halves(CONVERT(LOAD(UnsignedLaneBytes, group->scales[0][sub]), Halves) << 7);
+  const Halves bits = CONVERT(LOAD(UnsignedLaneBytes, group->scales[0][sub]), Halves) << 7;
+  return block_factor(block, 0) * from_halves(bits);
 #elif HAS_SCALES
   return block_factor(block, 0) * CONVERT(SCALES_IN(scales_of(group, sub)), Floats);
 #else

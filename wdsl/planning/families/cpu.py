@@ -10,14 +10,19 @@ _AVX512 = ("avx512", "avx512_vnni", "avx512_bf16")
 def _blocks(choice: Choice, case: Matmul) -> None:
     n, prefer, limits = _columns(choice, case), choice.prefer, choice.target.limits
     # With few columns the weights are streamed, each read once. x86's paths keep up for more columns.
-    # An expert's weights come from memory, and the wait hides more unpacking.
+    # An expert's weights come from memory, and the wait hides more unpacking, though not a codebook's.
     x86 = choice.path in ("avx2", *_AVX512)
-    stream = prefer("stream", n <= (8 if x86 else 4) * (2 if choice.loads else 1))
+    book = case.format and case.format.coding.codebook
+    looks_up = bool(book and book.index_bits)
+    stream = prefer("stream", n <= (8 if x86 else 4) * (2 if choice.loads and not looks_up else 1))
     if x86 and stream and choice.loads:
         # The busiest expert decides, as the others take narrower tiles. Experts' strips are short, and arrive
         # sooner one after another than side by side.
         prefer("tile_n", max(choice.loads))
         tile_m = prefer("tile_m", 8 if choice.path == "avx2" else 16)
+    elif x86 and stream and looks_up:  # The look-ups need the registers.
+        tile_n = prefer("tile_n", n)
+        tile_m = prefer("tile_m", 8 if choice.path == "avx2" else 32 if tile_n <= 2 else 16)
     elif choice.path == "avx2":  # A narrower tile leaves registers for more rows.
         tile_n = prefer("tile_n", n if n <= 8 else _four_or_six(n, 5))
         tile_m = prefer("tile_m", 24 if tile_n <= 2 else 16 if tile_n <= 6 else 8)
