@@ -1,7 +1,6 @@
 """Implements `wdsl import`."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -13,7 +12,12 @@ SOURCE_NAMES = "vulkan-perf, test-backend-ops, onednn, mkl, rocblas, huggingface
 
 
 def import_(
-    file: Annotated[Path | None, Argument(metavar="FILE", help="Standard input if - or absent.")] = None,
+    file: Annotated[
+        str | None,
+        Argument(
+            metavar="FILE", help="A file, or a model's folder or hub name. Standard input if - or absent."
+        ),
+    ] = None,
     source: Annotated[
         str | None, Option("--from", metavar="SOURCE", help=f"What the file is: one of {SOURCE_NAMES}.")
     ] = None,
@@ -25,7 +29,7 @@ def import_(
     """Turn another tool's log, a list of shapes or a model into .wl text."""
     from wdsl.importers import import_file
 
-    path = None if file == Path("-") else file
+    path = None if file == "-" else file
     if not path and (sys.stdin is None or (file is None and sys.stdin.isatty())):
         raise InputError("name a file to import, or pipe one in")
     imported = import_file(path or sys.stdin.buffer, source, top, row_major)

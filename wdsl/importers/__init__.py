@@ -9,7 +9,7 @@ Each kind of input is a source, which has a module of its own and a row in `SOUR
     vulkan_perf, backend_ops       read ggml's logs
     onednn, benchdnn, row_major    read oneDNN's logs and batch files, and turn their row-major products
     mkl, rocblas                   read the logs of oneMKL, and of rocBLAS and hipBLASLt
-    huggingface, gguf              read the layers of a model
+    models                         reads the layers of a model
     table, cells                   read CSV and other tables
 
 The other modules serve them all, in this order.
@@ -35,8 +35,6 @@ from wdsl.base.errors import InputError
 from wdsl.importers import (
     backend_ops,
     benchdnn,
-    gguf,
-    huggingface,
     mkl,
     onednn,
     rocblas,
@@ -44,15 +42,17 @@ from wdsl.importers import (
     text,
     vulkan_perf,
 )
+from wdsl.importers.models import cases as models
+from wdsl.importers.models import gguf, reading
 from wdsl.importers.source import Source, TextSource
 from wdsl.importers.tally import Found, Options, Tally
 from wdsl.importers.writer import workload_text
 
 _LOGS = (vulkan_perf.SOURCE, backend_ops.SOURCE, onednn.SOURCE, mkl.SOURCE, rocblas.SOURCE)
 """The lines of these logs may stand anywhere among those of other programs."""
-_DOCUMENTS = (huggingface.SOURCE, benchdnn.SOURCE, table.SOURCE)
+_DOCUMENTS = (models.CONFIG, benchdnn.SOURCE, table.SOURCE)
 """These are recognized by how they start, and are tried in this order."""
-SOURCES: dict[str, Source] = {source.name: source for source in (*_LOGS, *_DOCUMENTS, gguf.SOURCE)}
+SOURCES: dict[str, Source] = {source.name: source for source in (*_LOGS, *_DOCUMENTS, models.GGUF)}
 _MOST_COUNTED_NOTES = 20
 
 
@@ -63,30 +63,40 @@ class Imported(Struct, frozen=True):
 
 
 def import_file(
-    file: Path | BinaryIO, source: str | None = None, top: int | None = None, row_major: bool = False
+    file: str | Path | BinaryIO, source: str | None = None, top: int | None = None, row_major: bool = False
 ) -> Imported:
-    """Imports a path or a buffered stream. `source` is a key of `SOURCES`, and `top` limits the cases."""
+    """Imports a path, a buffered stream, or a model's name on the hub, which must be a `str`.
+
+    `source` is a key of `SOURCES`, and `top` limits the cases.
+    """
     chosen, tally = SOURCES.get((source or "").lower()), Tally()
     if source is not None and not chosen:
         known = series(list(SOURCES), "and")
         raise InputError(f"there is no source `{text.plain(source)}`; there are {known}")
-    path = file if isinstance(file, Path) else None
+    path = Path(file) if isinstance(file, str | Path) else None
     try:
-        with file.open("rb") if isinstance(file, Path) else nullcontext(file) as stream:
+        if isinstance(file, str | Path) and chosen in (None, models.CONFIG) and reading.is_checkpoint(file):
+            if row_major:
+                raise InputError("--row-major is for CSV and TSV, and a model has its own orientation")
+            models.add(reading.read(file), tally)
+            return _written(models.CHECKPOINT, tally, top, path)
+        with Path(file).open("rb") if isinstance(file, str | Path) else nullcontext(file) as stream:
             chosen = _read(stream, chosen, tally, Options(path, row_major))
         return _written(chosen, tally, top, path)
     except (InputError, OSError) as error:
         reason = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot import {path or 'standard input'}: {reason}") from None
+        raise InputError(f"cannot import {file if path else 'standard input'}: {reason}") from None
 
 
 def _read(stream: BinaryIO, source: Source | None, tally: Tally, options: Options) -> Source:
     start = stream.read(text.BLOCK_BYTES)
     if not start:
         raise InputError("it is empty")
+    if reading.is_safetensors(start):
+        raise InputError("it is safetensors; give its path, so that its config and other shards are found")
     blocks = text.blocks(start, stream)
     if source is None and start.startswith(gguf.MAGIC):
-        source = gguf.SOURCE
+        source = models.GGUF
     elif source is None:
         source, blocks = _recognize(blocks)
     if options.row_major and source is not table.SOURCE:
@@ -94,7 +104,7 @@ def _read(stream: BinaryIO, source: Source | None, tally: Tally, options: Option
     if isinstance(source, TextSource):
         source.read(text.lines(blocks), tally, options)
     else:
-        gguf.read(start, stream, tally, options)
+        models.add(gguf.read(start, stream, options.path), tally)
     if not tally.found:
         advice = [source.advice] if isinstance(source, TextSource) else []
         raise InputError(

@@ -65,6 +65,8 @@ def _shared(field: str, rows: Sequence[dict[str, Any]]) -> Any:
 
 def _statements(row: dict[str, Any], shared: dict[str, Any]) -> Iterator[str]:
     yield ("m = {m}; k = {k}" if "n" in shared else "shape = {m}x{n}x{k}").format_map(row)
+    if shared.get("n") == "tokens" and row["n"] == 1:
+        yield "n = 1"
     for field in _STATED_FIELDS:
         if row[field] != shared.get(field, default(field, row)):
             yield _assignment(field, row[field])

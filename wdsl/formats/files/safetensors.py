@@ -33,12 +33,18 @@ def entries(file: mmap) -> dict[str, Entry]:
         raise DamagedError(f"its header does not parse: {error}") from None
 
 
+def type_name_of(dtype: str) -> str:
+    return dtype.lower() if dtype.lower() in PLAIN_TYPES else f"safetensors' {dtype[:40]!r}"
+
+
 def _entry(tensor: _Tensor, start: int) -> Entry:
-    shape, type_name, (first, end) = checked_shape(tensor.shape), tensor.dtype.lower(), tensor.data_offsets
-    if not type_name or first < 0:
+    shape, type_name, (first, end) = (
+        checked_shape(tensor.shape),
+        type_name_of(tensor.dtype),
+        tensor.data_offsets,
+    )
+    if not tensor.dtype or first < 0:
         raise DamagedError("a tensor has no type or no place")
-    if type_name not in PLAIN_TYPES:
-        type_name = f"safetensors' {tensor.dtype[:40]!r}"
     if type_name in WIDTHS and end - first != WIDTHS[type_name] * math.prod(shape):
         raise DamagedError("a tensor's size disagrees with its shape")
     return Entry(shape, type_name, start + first)

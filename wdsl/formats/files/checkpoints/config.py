@@ -12,7 +12,7 @@ from wdsl.formats.files.checkpoints import json_file
 
 Settings = TypeVar("Settings")
 
-_OTHER_NAMES = ("hf_quant_config.json", "quantize_config.json", "quant_config.json")
+OTHER_NAMES = ("hf_quant_config.json", "quantize_config.json", "quant_config.json")
 """ModelOpt, AutoGPTQ and AutoAWQ write these, which count where `config.json` says nothing."""
 
 
@@ -44,16 +44,25 @@ class _Method(msgspec.Struct):
 
 
 def find(folder: Path) -> Config | None:
-    found = None
-    if os.path.lexists(path := folder / "config.json"):
-        model = _converted(path, json_file.read(path), _Model)
-        for each in filter(None, (model, model.text_config)):
-            if not found and (settings := each.quantization_config or each.compression_config):
-                outside = {"expert_dtype": each.expert_dtype} if each.expert_dtype else {}
-                found = _config(path, settings | outside)
+    path = folder / "config.json"
+    return completed(stated_in(path, json_file.read(path)) if os.path.lexists(path) else None, folder)
+
+
+def stated_in(path: Path, content: dict[str, Any]) -> Config | None:
+    """`content` is that of a `config.json`."""
+    model = _converted(path, content, _Model)
+    for each in filter(None, (model, model.text_config)):
+        if settings := each.quantization_config or each.compression_config:
+            outside = {"expert_dtype": each.expert_dtype} if each.expert_dtype else {}
+            return _config(path, settings | outside)
+    return None
+
+
+def completed(found: Config | None, folder: Path) -> Config | None:
+    """Turn to the folder's other files where `config.json` says too little."""
     if found and (found.method != "modelopt" or "quant_algo" in found.settings):
         return found
-    for path in filter(os.path.lexists, (folder / name for name in _OTHER_NAMES)):
+    for path in filter(os.path.lexists, (folder / name for name in OTHER_NAMES)):
         return _config(path, json_file.read(path))
     return found
 

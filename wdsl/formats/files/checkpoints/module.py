@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from wdsl.base.diagnostics import series
 from wdsl.base.errors import InputError
-from wdsl.formats.files import lookup
 from wdsl.formats.files.checkpoints.shards import Shards
 from wdsl.formats.files.entry import Entry
 from wdsl.formats.files.safetensors import WIDTHS
@@ -126,7 +125,7 @@ class Module:
         if not self.has_shape(part, shapes):
             wanted = [*self._stack, *shapes[0]]
             raise self.refusal(f"its `{part}` is {list(shape)}, where its config implies {wanted}")
-        lookup.require_bytes(stored.path, stored.entry.offset + WIDTHS[kind] * math.prod(shape))
+        self._shards.require_bytes(stored.path, stored.entry.offset + WIDTHS[kind] * math.prod(shape))
         self._taken.add(part)
         self._tensors[role] = Stored(stored.path, stored.entry, shapes[0])
 

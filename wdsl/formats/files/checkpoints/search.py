@@ -52,6 +52,21 @@ def find(path: Path, name: str | None) -> Weights | None:
     return None if is_named_tensor and not weights.config else weights
 
 
+def packed(module: Module, settings: config.Config | None) -> Packed:
+    """Describe a quantized module by the method that its config names."""
+    if settings:
+        if method := _METHODS.get(settings.method):
+            return method(module, settings)
+        stated = f"is {settings.method[:100]!r}" if settings.method else "is not stated"
+        raise module.refusal(f"its `quant_method` {stated}, and wdsl reads {', '.join(_METHODS)}")
+    if "blocks" in module.parts:
+        return floats.gpt_oss(module)
+    raise module.refusal(
+        "it is quantized, and its tensors alone could mean more than one thing; "
+        "put the model's config.json, with its `quantization_config`, beside them"
+    )
+
+
 def _stands_alone(path: Path, name: str) -> bool:
     """Say so without opening other shards, and if possible without a config, as either may be damaged."""
     if not lookup.is_safetensors(path):
@@ -126,19 +141,9 @@ class _Search:
         is_tensor = name in shards.places and _is_matrix(shards.folder / shards.file_of(name), name)
         if not self._is_quantized(module):
             return self._plain(name if is_tensor else parts_of(module.name, shards.places)["weight"])
-        if self._config:
-            if method := _METHODS.get(self._config.method):
-                return method(module, self._config)
-            stated = f"is {self._config.method[:100]!r}" if self._config.method else "is not stated"
-            raise module.refusal(f"its `quant_method` {stated}, and wdsl reads {', '.join(_METHODS)}")
-        if is_tensor and shards.path != shards.folder:
+        if not self._config and is_tensor and shards.path != shards.folder:
             return self._plain(name)
-        if "blocks" in module.parts:
-            return floats.gpt_oss(module)
-        raise module.refusal(
-            "it is quantized, and its tensors alone could mean more than one thing; "
-            "put the model's config.json, with its `quantization_config`, beside them"
-        )
+        return packed(module, self._config)
 
     def _is_quantized(self, module: Module) -> bool:
         if "weight" not in module.parts:

@@ -52,6 +52,9 @@ class Shards:
             raise InputError(f"{self.index} puts {tensor!r} in {file}, which does not hold it")
         return file
 
+    def require_bytes(self, path: Path, end: int) -> None:
+        lookup.require_bytes(path, end)
+
     def _listed(self, files: list[Path]) -> dict[str, str]:
         places: dict[str, str] = {}
         present = {file for file in files if file.exists()}
