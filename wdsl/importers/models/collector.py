@@ -59,7 +59,7 @@ def _expressible(layer: Layer) -> Layer:
         note = f"{layer.a}, as k is no multiple of {block.block_values}"
         layer = replace(layer, a="f16", scale_type="auto", data=None, dropped=(*layer.dropped, note))
     found = product_of(layer, 1)
-    if (found.problem.experts, found.problem.used) != (layer.experts, layer.used):
+    if layer.experts and (found.problem.experts, found.problem.used) != (layer.experts, layer.used):
         raise InputError(
             f"a token would use {layer.used} of the {layer.experts} experts of {plain(layer.name)}"
         )

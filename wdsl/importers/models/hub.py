@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from logging import ERROR
 from pathlib import Path
 
 from wdsl.base.errors import InputError
@@ -82,7 +83,7 @@ def _explained() -> Iterator[None]:
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
     verbosity = logging.get_verbosity()
-    logging.set_verbosity(logging.ERROR)
+    logging.set_verbosity(ERROR)
     try:
         with disable_progress_bars():
             yield
