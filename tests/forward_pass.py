@@ -40,6 +40,9 @@ class Watch(TorchDispatchMode):
 
 
 def build(config):
+    for key in ("chunk_size", "mamba_chunk_size"):
+        if hasattr(config, key):
+            setattr(config, key, 2)  # A recurrent layer pads its one token to a chunk.
     with torch.device("meta"):
         return AutoModelForCausalLM.from_config(
             config, attn_implementation="eager", experts_implementation="eager", dtype=torch.float32
@@ -54,7 +57,11 @@ def weights_met(model):
             stretched = watch.weight(f"{prefix}.{name}", each.shape, each.dtype)
             setattr(module, name, torch.nn.Parameter(stretched, requires_grad=False))
         for name, each in list(module.named_buffers(recurse=False)):
-            setattr(module, name, torch.ones((), dtype=each.dtype).expand(each.shape))
+            setattr(module, name, torch.zeros((), dtype=each.dtype).expand(each.shape))
     with torch.no_grad(), watch:
         model(input_ids=torch.full((1, 1), 5), use_cache=False)
+    if model.config.model_type == "llama4_text":
+        # It runs every expert, and gives zeros to those that were not chosen.
+        for name in filter(lambda name: ".experts." in name, watch.met):
+            watch.met[name] *= model.config.num_experts_per_tok / model.config.num_local_experts
     return watch.met

@@ -140,7 +140,7 @@ def _unmixed(source: TextSource, blocks: Iterator[text.Block]) -> Iterator[text.
 
 
 def _written(source: Source, tally: Tally, top: int | None, path: Path | None) -> Imported:
-    cases = sorted(tally.found.values(), key=Found.weight, reverse=True)
+    cases = sorted(tally.found.values(), key=lambda found: found.weight(), reverse=True)
     kept = cases[:top]
     remarks = [*tally.remarks, *tally.left_out()]
     if len(kept) < len(cases):

@@ -45,6 +45,9 @@ class Headers(Shards):
 def local(path: Path) -> Headers:
     """Reads the headers of a folder, or of a file and the other shards of its model."""
     shards = Shards(path)
+    if path == shards.folder and not shards.index and (path / "model.safetensors").exists():
+        # Other files beside it hold the same weights under other names, or an adapter.
+        shards = Shards(path / "model.safetensors")
     if shards.missing:
         raise InputError(f"it is split, and {shards.missing[0].name} is missing")
     headers: dict[str, dict[str, Entry]] = {}

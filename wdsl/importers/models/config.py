@@ -81,6 +81,8 @@ class Config(dict[str, Any]):
         for key, value in stated.items():
             if isinstance(value, list) and value and all(each == value[0] for each in value):
                 stated[key] = value[0]
+        if all(value is None for value in stated.values()):
+            raise InputError(f"its config does not say how many experts a token uses; add it as `{_USED[0]}`")
         return Config(stated).size(*_USED)
 
 

@@ -20,7 +20,7 @@ MAGIC = gguf.MAGIC
 _LONGEST_HEADER = 128 << 20
 _EMBEDDINGS, _HEAD = "token_embd.weight", "output.weight"
 _TABLE = re.compile(r"embd(?!_proj)|embed|token_types")
-_NO_PRODUCT = re.compile(r"norm|conv|rel_b|ssm_[ad]\b|lerp|time_mix_first|_ape\b")
+_NO_PRODUCT = re.compile(r"norm|conv(?!\.(?:in|out)_proj)|rel_b|ssm_[ad]\b|lerp|time_mix_first|_ape\b")
 _INTEGERS = ("i8", "i32", *(f"ggml's type {number}" for number in (25, 27)))
 """The last two are ggml's i16 and i64."""
 _BLOCK = re.compile(r"^blk\.([0-9]{1,9})\.")

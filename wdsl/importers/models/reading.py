@@ -17,11 +17,11 @@ from wdsl.importers.models.collector import Collector
 from wdsl.importers.models.config import Config, MissingKeyError, load
 from wdsl.importers.models.layers import Model
 from wdsl.importers.models.quantization import quantized
-from wdsl.importers.models.tensors import Tensor, check_supported, collect
+from wdsl.importers.models.tensors import Tensor, check_supported, check_whole, collect
 from wdsl.importers.text import BLOCK_BYTES
 
 _ASSUMED_TYPE = "bf16"
-_SHARING_TYPES = ("zamba", "zamba2")
+_SHARING_TYPES = ("zamba",)
 """Their checkpoints hold once what several layers share, so only transformers' model gives the calls."""
 
 
@@ -108,6 +108,7 @@ def _from_headers(headers: Headers, name: str, is_local: bool) -> Model:
             return _from_config(config, folder, name, found)
         except InputError:
             raise InputError(f"{error}; import the model that it was quantized from") from None
+    check_whole(tensors, config)
     collect(tensors, config, found, folder if is_local else None)
     count = len(headers.files)
     files = f"the headers of {count} safetensors files" if count > 1 else "the header of a safetensors file"

@@ -40,6 +40,7 @@ def tensors(config: Config) -> list[Tensor]:
         with _quiet_and_offline(transformers), torch.device("meta"):
             model = _build(config, transformers)
         _check_followed(config.language_model(), model)
+        return list(_walk(model, torch))
     except InputError:
         raise
     except (
@@ -47,7 +48,6 @@ def tensors(config: Config) -> list[Tensor]:
     ) as error:  # A model's constructor may raise anything at a config that it does not expect.
         why = plain(f"{type(error).__name__}: {error}", 200)
         raise InputError(f"transformers cannot build this `{kind}` ({why}); {REMEDY}") from None
-    return list(_walk(model, torch))
 
 
 @contextmanager
@@ -100,6 +100,13 @@ def _settings(config: Config, transformers: Any) -> Any:
     del stated["model_type"]
     if config.model_type() == "minimax_m3" and (dense := config.size("first_k_dense_replace", default=0)):
         stated.setdefault("moe_layer_freq", [int(number >= dense) for number in range(config.layers())])
+    if (
+        kind == "gemma4_text"
+        and "head_dim" in stated
+        and "full_attention" not in str(stated.get("layer_types", "full_attention"))
+    ):
+        # transformers makes the last layer global in any case, with a head size that this config never gave.
+        stated.setdefault("global_head_dim", stated["head_dim"])
     return transformers.CONFIG_MAPPING[kind].from_dict(stated)
 
 
@@ -126,9 +133,11 @@ def _check_followed(stated: Config, model: Any) -> None:
 
 
 def _walk(model: Any, torch: Any) -> Iterator[Tensor]:
-    """A module that several layers share comes once for each. A head that is tied comes as a matrix."""
+    """A module that several layers share comes once for each. A tied table comes only as the head."""
+    head = getattr(model.get_output_embeddings(), "weight", None)
     for prefix, module in model.named_modules(remove_duplicate=False):
-        if isinstance(module, torch.nn.Conv1d | torch.nn.Conv2d | torch.nn.Conv3d):
+        is_table = isinstance(module, torch.nn.Embedding)
+        if is_table and module.weight is head:
             continue
         own = dict(module.named_parameters(recurse=False))
         for name, parameter in own.items():
@@ -136,6 +145,7 @@ def _walk(model: Any, torch: Any) -> Iterator[Tensor]:
                 f"{prefix}.{name}".removesuffix(".weight").removeprefix("."),
                 tuple(parameter.shape),
                 bias=("bias" if name == "weight" else f"{name}_bias") in own,
-                is_table=isinstance(module, torch.nn.Embedding),
+                is_table=is_table,
+                is_convolution=isinstance(module, torch.nn.Conv1d | torch.nn.Conv2d | torch.nn.Conv3d),
                 is_transposed=getattr(module, "is_transposed", None),
             )

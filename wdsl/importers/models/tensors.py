@@ -16,10 +16,10 @@ from wdsl.importers.text import plain
 
 BY_HAND = "list its sizes in a table with the columns m, n, k and calls, and import that"
 
+_OTHER_MEDIA = re.compile(
+    r"vision|visual|(?<![a-z])vit[._]|image_|audio|speech|multi_?modal|mm_projector|^mlp1\.|talker|token2wav"
+)
 _OTHER_PARTS = {
-    "the parts for images and sound": re.compile(
-        r"vision|visual|(?<![a-z])vit[._]|image_|audio|speech|multi_?modal|mm_projector|^mlp1\.|talker|token2wav"
-    ),
     "layers that predict further tokens": re.compile(r"(?<![a-z])mtp|nextn"),
     "attention to an encoder": re.compile(r"encoder_attn|cross_?attention|cross_attn"),
     "the mixing of hyper-connections": re.compile(r"hc[._](?:\w+_)?fn$"),
@@ -30,8 +30,9 @@ _TOKEN_TABLE = re.compile(
 )
 _HEAD = re.compile(r"(?:^|\.)(?:lm_head|embed_out|head|output|output_layer|unembed)(?:\.[0-9]+)?$")
 _NO_PRODUCT = re.compile(
-    r"norm(?:\.\w+)?$|conv|A_log$|\.D$|bias$|sinks?$|\bape$|tid2eid$|_ids$|mask$|inv_freq$|_cached$|_token$|time_(?:mix|decay|faaaa)"
+    r"(?:norm(?:\.scale)?|conv\w*|A_log|\.D|bias|sinks?|\bape|tid2eid|_ids|mask|inv_freq|_cached|_token)$"
 )
+_BIAS = re.compile(r"(?:\.|_proj_)bias$")
 _NUMBERED = re.compile(r"\.[0-9]+\.")
 _LAYER = re.compile(r"(?:^|\.)layers\.([0-9]{1,9})\.")
 _ONE_EXPERT = re.compile(r"(?<=experts\.)(?:expert_)?[0-9]+(?=\.)")
@@ -40,7 +41,7 @@ _SIDE_BY_SIDE = re.compile(r"shared_experts|embed_q$|unembed_out$|(?:_gate|_proj
 """A token meets every matrix of such a stack."""
 _HOLDER = re.compile(r"^(?:self_attn|mlp|block_sparse_moe|feed_forward|mixer|model)\.")
 _GENERATOR = re.compile(r"CausalLM|LMHead|ConditionalGeneration|MaskedLM|^$", re.IGNORECASE)
-_LOOPING_TYPES = ("albert", "blt", "cpmant", "prophetnet", "xlnet", "xmod")
+_LOOPING_TYPES = ("albert", "blt", "cpmant", "prophetnet", "xlnet", "xmod", "zamba2")
 """A token of these models meets some matrices several times or never, and no tensor shows it."""
 _LOOP_KEY = re.compile(r"loops$|loop_num|num_loop|_cycles$|ut_steps$|recurrence$")
 
@@ -54,7 +55,8 @@ class Tensor(Struct, frozen=True):
     bias: bool = False
     dropped: tuple[str, ...] = ()
     is_table: bool = False
-    """A table that is not marked is still known by its name."""
+    is_convolution: bool = False
+    """A table or a convolution that is not marked is still known by its name."""
     is_transposed: bool | None = None
     """The last axes are [k, m]. None leaves it to the shapes."""
 
@@ -68,6 +70,17 @@ def check_supported(config: Config) -> None:
     if loops or settings.model_type() in _LOOPING_TYPES:
         key = plain(loops[0]) if loops else "model_type"
         raise InputError(f"by its `{key}`, a token does not meet each of its layers once; {BY_HAND}")
+
+
+def check_whole(tensors: Iterable[Tensor], config: Config) -> None:
+    """Refuses a checkpoint that has fewer layers than its config, as one shard under another name has."""
+    settings = config.language_model()
+    stated = min(settings.layers(), settings.size("num_layers", default=0) or settings.layers())
+    numbers = {found[1] for each in tensors if (found := _LAYER.search(each.name))}
+    if 0 < len(numbers) < stated:
+        raise InputError(
+            f"it holds {len(numbers)} of the {stated} layers in its config.json; give the whole model"
+        )
 
 
 def is_head(tensor: Tensor, settings: Config) -> bool:
@@ -89,38 +102,26 @@ def is_router(tensor: Tensor, settings: Config) -> bool:
 def collect(tensors: Iterable[Tensor], config: Config, found: Collector, folder: Path | None = None) -> None:
     """Adds a model's products to `found`. The weights are in `folder`, if there is one."""
     settings = config.language_model()
+    matrices = list(_stacked(each for each in tensors if len(each.shape) > 1 and not _BIAS.search(each.name)))
+    reads_text = "vocab_size" in settings or bool(_token_table(matrices))
     products, tables = {}, []
-    for tensor in _stacked(each for each in tensors if len(each.shape) > 1):
-        if reason := _why_left_out(tensor, settings):
+    for tensor in matrices:
+        if reads_text and _OTHER_MEDIA.search(tensor.name):
+            found.leave_out("the parts for images and sound", tensor.name)
+        elif reason := _why_left_out(tensor, settings):
             found.leave_out(reason, tensor.name)
         elif is_table(tensor):
             tables.append(tensor)
-        elif (
-            _NO_PRODUCT.search(tensor.name) or sum(size > 1 for size in tensor.shape) < len(tensor.shape) - 1
-        ):
+        elif _is_no_product(tensor):
             found.leave_out("a table, a norm or a convolution", tensor.name)
         else:
             products[tensor.name] = tensor
     found.table_weights += sum(math.prod(table.shape) for table in tables)
+    _tie_head(_token_table(tables), products, config, found, folder)
+    # GPT-2's Conv1D is a linear layer that stores [k, m]. Its q, k and v together are wider than its input.
     has_conv1d = any(
-        each.name.endswith(".c_attn") and each.shape[0] < each.shape[1] for each in products.values()
+        name.endswith(".c_attn") and each.shape[0] < each.shape[1] for name, each in products.items()
     )
-    heads = [each for each in products.values() if is_head(each, settings)]
-    tokens = max(
-        (each for each in tables if _TOKEN_TABLE.search(each.name)), key=lambda each: each.shape, default=None
-    )
-    is_tied = settings.flag("tie_word_embeddings") or "tie_word_embeddings" not in settings
-    if not heads and tokens and config and is_tied and _GENERATOR.search(config.architecture()):
-        found.add(
-            _layer(replace(tokens, name="lm_head"), settings, (folder, tokens.name) if folder else None)
-        )
-        found.table_weights -= math.prod(tokens.shape)
-    elif not heads:
-        found.remarks.append(
-            "it has no head" if config else "it has no head, and no config.json to say if one is tied"
-        )
-    elif tokens and settings.flag("tie_word_embeddings") and tokens.shape == heads[0].shape:
-        found.table_weights -= math.prod(tokens.shape)
     for tensor in products.values():
         data = (folder, tensor.name) if folder else None
         if _is_transposed(tensor, products, settings, has_conv1d):
@@ -128,6 +129,37 @@ def collect(tensors: Iterable[Tensor], config: Config, found: Collector, folder:
         found.add(_layer(tensor, settings, data))
     if settings.size("zero_expert_num", default=0):
         found.remarks.append("some of its experts compute nothing, so a token meets at most these weights")
+
+
+def _token_table(tensors: Iterable[Tensor]) -> Tensor | None:
+    tables = (each for each in tensors if is_table(each) and _TOKEN_TABLE.search(each.name))
+    return max(tables, key=lambda each: each.shape, default=None)
+
+
+def _tie_head(
+    table: Tensor | None, products: dict[str, Tensor], config: Config, found: Collector, folder: Path | None
+) -> None:
+    """Adds the head where the table of tokens serves as one, and counts such weights once."""
+    settings = config.language_model()
+    head = next((each for each in products.values() if is_head(each, settings)), None)
+    is_tied = settings.flag("tie_word_embeddings")
+    may_be_tied = is_tied or "tie_word_embeddings" not in settings
+    if head:
+        if table and is_tied and table.shape == head.shape:
+            found.table_weights -= math.prod(table.shape)
+    elif not config:
+        found.remarks.append("it has no head, and no config.json to say whether its embeddings serve as one")
+    elif table and may_be_tied and _GENERATOR.search(config.architecture()):
+        found.add(_layer(replace(table, name="lm_head"), settings, (folder, table.name) if folder else None))
+        found.table_weights -= math.prod(table.shape)
+    else:
+        found.remarks.append("it has no head")
+
+
+def _is_no_product(tensor: Tensor) -> bool:
+    is_thin = sum(size > 1 for size in tensor.shape) < len(tensor.shape) - 1
+    is_convolution = tensor.is_convolution or (len(tensor.shape) > 2 and "conv" in tensor.name)
+    return is_thin or is_convolution or bool(_NO_PRODUCT.search(tensor.name))
 
 
 def _stacked(tensors: Iterable[Tensor]) -> Iterator[Tensor]:
@@ -146,9 +178,7 @@ def _stacked(tensors: Iterable[Tensor]) -> Iterator[Tensor]:
 
 def _why_left_out(tensor: Tensor, settings: Config) -> str | None:
     for reason, pattern in _OTHER_PARTS.items():
-        if pattern.search(tensor.name) and (
-            settings.get("vocab_size") or "images" not in reason or settings.nest()
-        ):
+        if pattern.search(tensor.name):
             return reason
     if not (layer := _LAYER.search(tensor.name)) or not (layers := settings.layers()):
         return None
