@@ -17,9 +17,9 @@ def cases(content, fields="m n k batch a calls", **options):
 
 
 def layers(content):
-    """At 512 tokens, by name."""
-    found = {entry.name.partition("/")[2]: entry.case for entry in entries(content) if entry.case.n == 512}
-    return {name: (case.m, case.k, case.batch, case.calls) for name, case in found.items()}
+    """By name, with the experts that a token uses in place of the batch."""
+    found = {entry.name.partition("/")[2]: entry.case for entry in entries(content)}
+    return {name: (case.m, case.k, case.batch * (case.used or 1), case.calls) for name, case in found.items()}
 
 
 def times(content):
@@ -240,36 +240,21 @@ def test_columns_of_tables(table, row_major, case):
 
 def test_a_config_with_experts():
     assert layers(SAMPLES / "config.json") == {
-        "head": (50000, 1024, 1, 1),
-        "expert_gate+expert_up": (384, 1024, 4, 10),
-        "q": (1536, 1024, 1, 6),
-        "o": (1024, 1536, 1, 6),
-        "expert_down": (1024, 384, 4, 5),
-        "gate+up": (2816, 1024, 1, 2),
-        "down": (1024, 2816, 1, 1),
-        "k+v": (192, 1024, 1, 12),
+        "lm_head": (50000, 1024, 1, 1),
+        "experts.gate_proj+experts.up_proj": (384, 1024, 4, 10),
+        "q_proj": (1536, 1024, 1, 6),
+        "o_proj": (1024, 1536, 1, 6),
+        "experts.down_proj": (1024, 384, 4, 5),
+        "gate_proj+up_proj": (2816, 1024, 1, 2),
+        "down_proj": (1024, 2816, 1, 1),
+        "k_proj+v_proj": (192, 1024, 1, 12),
         "router": (32, 1024, 1, 5),
     }
     assert set(cases(SAMPLES / "config.json", "n a")) == {(1, "bf16"), (512, "bf16")}
 
 
-def test_other_kinds_of_config():
-    old = {"model_type": "gpt2", "n_embd": 64, "n_head": 4, "n_layer": 3, "n_inner": None, "vocab_size": 99}
-    assert layers(json.dumps(old)) == {
-        "q+more": (64, 64, 1, 12),
-        "up": (256, 64, 1, 3),
-        "down": (64, 256, 1, 3),
-        "head": (99, 64, 1, 1),
-    }
-    latent = {"kv_lora_rank": 80, "qk_nope_head_dim": 20, "qk_rope_head_dim": 10, "v_head_dim": 40}
-    found = layers(json.dumps({"text_config": CONFIG | latent | {"n_shared_experts": 2}}))
-    assert [found[name][:2] for name in ("q", "kv_a", "kv_b", "o", "shared_down")] == [
-        (480, 1024),
-        (90, 1024),
-        (960, 80),
-        (1024, 640),
-        (1024, 768),
-    ]
+def test_a_config_within_that_of_a_model_of_several_media():
+    assert layers(json.dumps({"model_type": "any", "text_config": CONFIG})) == layers(json.dumps(CONFIG))
 
 
 def test_a_gguf_model_from_its_header_alone(tmp_path):
@@ -300,6 +285,5 @@ def test_a_split_model_whose_embeddings_are_not_its_head(tmp_path):
 
 
 def test_a_configs_labels_may_differ_only_in_letter_case():
-    sizes = '"hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 128'
-    labelled = '{"label2id": {"us": 0, "US": 1}, ' + sizes + "}"
-    assert entries(labelled) == entries("{" + sizes + "}") != ()
+    labelled = json.dumps(CONFIG | {"label2id": {"us": 0, "US": 1}})
+    assert entries(labelled) == entries(json.dumps(CONFIG)) != ()

@@ -93,7 +93,7 @@ def test_tables_as_people_write_them(table):
         (",2,3\n4,5,6\n", "line 1: m is ``"),
         ('m,n,k,name\n1,2,3,"open\n4,5,6,x\n', "line 2 opens a quote"),
         ('{"hidden_size": 8, "hidden_size": 16}', "`hidden_size` is set twice"),
-        ('{"hidden_size": 8}', "it has no `num_hidden_layers`"),
+        ('{"hidden_size": 8}', "it has no `model_type`"),
         ("ggml_vulkan: Found 1 Vulkan devices:\n", "has no matrix product; its MUL_MAT lines"),
         (LINE + (SAMPLES / "mkl.log").read_text(), "choose with `--from vulkan-perf` or `--from mkl`"),
     ],
