@@ -1,5 +1,6 @@
 """Cases for tests that do not go through the language."""
 
+import pytest
 from wdsl.formats import QUANTIZED
 from wdsl.model import Backend, Matmul
 from wdsl.model.data import Normal, Uniform
@@ -27,3 +28,11 @@ def matmul(m, n, k, a="f32", *, backend="cpu", layout="tn", pad=0, **fields):
 def without_guards(storage):
     guard = GUARD_BYTES // storage.itemsize
     return storage[guard:-guard]
+
+
+def thinned(values, step):
+    """Parameters of which every `step`th runs by default. The others are heavy."""
+    return [
+        pytest.param(*(value if isinstance(value, tuple) else [value]), marks=[pytest.mark.heavy] * bool(place % step))
+        for place, value in enumerate(values)
+    ]

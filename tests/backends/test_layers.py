@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.cases import matmul
+from tests.cases import matmul, thinned
 from tests.harness import assert_correct, measured, on_some_path, target_of
 from tests.layers import dense_case, routed_case
 from wdsl.model.routing import Skewed
@@ -12,13 +12,13 @@ each_backend = pytest.mark.parametrize("backend", ["numpy", "cpu", "vulkan", "op
 
 
 @each_backend
-@pytest.mark.parametrize("seed", range(38))
+@pytest.mark.parametrize("seed", thinned(range(38), 2))
 def test_routed(backend, seed, tmp_path):
     assert_correct(on_some_path(routed_case(seed, backend, tmp_path), seed // 19))
 
 
 @each_backend
-@pytest.mark.parametrize("seed", range(19))
+@pytest.mark.parametrize("seed", thinned(range(19), 3))
 def test_dense(backend, seed):
     assert_correct(on_some_path(dense_case(seed, backend), seed))
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cases import matmul
+from tests.cases import matmul, thinned
 from tests.harness import checks, job_for
 from wdsl.formats import BLOCK_FORMATS
 
@@ -10,7 +10,7 @@ SEEDED = [name for name, block in BLOCK_FORMATS.items() if not block.encodable]
 
 
 @pytest.mark.parametrize("backend", ["vulkan", "opencl", "cuda"])
-@pytest.mark.parametrize(("place", "a"), list(enumerate(SEEDED)))
+@pytest.mark.parametrize(("place", "a"), thinned(enumerate(SEEDED), 2))
 def test_the_exact_pass_is_full(backend, place, a):
     n, k = (1, 6, 45)[place % 3], 3 * BLOCK_FORMATS[a].block_values
     case = matmul(

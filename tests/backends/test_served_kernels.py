@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cases import matmul
+from tests.cases import matmul, thinned
 from tests.harness import assert_correct, on_some_path
 from wdsl.formats import SERVED_FORMATS
 from wdsl.model.data import Uniform
@@ -18,8 +18,7 @@ def ragged(a, n, backend, byte_k=331, **fields):
     return matmul(139, n, 5 * group if group > 1 else byte_k, a, backend=backend, **fields)
 
 
-@pytest.mark.parametrize(("place", "a"), FORMATS)
-@pytest.mark.parametrize("n", [1, 7, 70])
+@pytest.mark.parametrize(("place", "a", "n"), thinned([(*each, n) for each in FORMATS for n in (1, 7, 70)], 2))
 def test_dense(backend, place, a, n):
     fields = {"b": ("f32", "f16", "bf16")[place % 3], "byte_k": {1: 331, 7: 352, 70: 296}[n]}
     fields |= {"batch": 2, "pad": 128} if n == 7 else {}
@@ -28,10 +27,10 @@ def test_dense(backend, place, a, n):
     assert_correct(on_some_path(ragged(a, n, backend, **fields), 2 * place + (n != 1)))
 
 
-@pytest.mark.parametrize(("place", "a"), FORMATS)
+@pytest.mark.parametrize(("place", "a"), thinned(FORMATS, 2))
 def test_routed(backend, place, a):
     routed = {"experts": 5, "used": 2, "routing": Skewed(1.0), "bias": True}
-    assert_correct(ragged(a, (1, 40)[place % 2], backend, byte_k=160, **routed))
+    assert_correct(ragged(a, (1, 40)[place // 2 % 2], backend, byte_k=160, **routed))
 
 
 @pytest.mark.parametrize("a", ["int4_g128z", "int8_row", "fp8_block"])

@@ -11,6 +11,7 @@ git           finds the commit that holds a workload
 output        reserves the record's path, and saves the record
 resuming      checks that an earlier run was of the same work
 reproducing   `reproduce`, which runs a record's workloads again
+modeling      makes the workload that compares a model's formats
 devices       `devices`, and the measuring of their ceilings
 tuning        `tune`, which shares a budget of time among cases
 search        searches for one case's fastest parameters

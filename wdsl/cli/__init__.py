@@ -11,6 +11,7 @@ records       `report` and `compare`
 devices       `devices`
 tuning        `tune`
 importing     `import`
+models        `model`
 formatting    `fmt`
 options       the arguments that several commands share
 console       standard output, standard error and the exit statuses
@@ -29,7 +30,7 @@ import typer
 
 from wdsl.base.errors import InputError
 from wdsl.base.version import __version__
-from wdsl.cli import console, devices, formatting, importing, inspecting, records, running, tuning
+from wdsl.cli import console, devices, formatting, importing, inspecting, models, records, running, tuning
 from wdsl.runner.interrupts import SIGNALS
 
 app = typer.Typer(
@@ -47,6 +48,7 @@ app.command()(records.report)
 app.command()(records.compare)
 app.command()(running.reproduce)
 app.command("import")(importing.import_)
+app.command()(models.model)
 app.command()(tuning.tune)
 app.command()(formatting.fmt)
 app.command()(inspecting.examples)

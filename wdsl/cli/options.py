@@ -35,6 +35,11 @@ Device = Annotated[
 ]
 AllowCode = Annotated[bool, Option("--allow-code", help="Let the workload load the code that it names.")]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="RECORD", help="Save the record here.")]
+Resume = Annotated[bool, Option("--resume", help="Run only what the record's journal lacks.")]
+Strict = Annotated[
+    bool, Option("--strict", help="Fail on a skip, an untested expect, or a block where none binds.")
+]
+Dump = Annotated[Path | None, Option(metavar="DIR", help="Write each case's a, b and c here.")]
 Launcher = Annotated[
     str | None, Option(metavar="COMMAND", help='How to start MPI ranks, such as "srun -n {ranks}".')
 ]
@@ -44,17 +49,20 @@ Tolerance = Annotated[str, Option(metavar="PERCENT", help="The largest change th
 StrictVerdicts = Annotated[bool, Option("--strict", help="Inconclusive and removed cases fail too.")]
 
 
+def overrides(settings: Sequence[str] | None, backend: str | None) -> tuple[str, ...]:
+    return (*(settings or ()), *([] if backend is None else [f"backend={backend}"]))
+
+
 def load_workloads(
     files: Sequence[str], only: Sequence[str] | None, settings: Sequence[str] | None, backend: str | None
 ) -> "list[Workload]":
     """Show every file's warnings, and raise every file's errors together."""
     from wdsl.language.load import compile_file, select
 
-    overrides = (*(settings or ()), *([] if backend is None else [f"backend={backend}"]))
     workloads, errors = [], []
     for file in files:
         try:
-            workloads.append(compile_file(file, overrides, only or ()))
+            workloads.append(compile_file(file, overrides(settings, backend), only or ()))
         except InputError as error:
             errors.append(str(error))
     for warning in (warning for workload in workloads for warning in workload.warnings):

@@ -27,11 +27,9 @@ def run(
     backend: options.BackendText = None,
     device: options.Device = None,
     allow_code: options.AllowCode = False,
-    resume: Annotated[bool, Option("--resume", help="Run only what the record's journal lacks.")] = False,
-    strict: Annotated[
-        bool, Option("--strict", help="Fail on a skip, an untested expect, or a block where none binds.")
-    ] = False,
-    dump: Annotated[Path | None, Option(metavar="DIR", help="Write each case's a, b and c here.")] = None,
+    resume: options.Resume = False,
+    strict: options.Strict = False,
+    dump: options.Dump = None,
     launcher: options.Launcher = None,
     hostnames: options.Hostnames = False,
     verbose: options.Verbose = False,
@@ -40,7 +38,7 @@ def run(
     from wdsl.api import running
 
     with among_ranks() as ranks:
-        _refuse_standard_output(output)
+        refuse_standard_output(output)
         workloads = options.load_workloads(files, only, with_ranks(settings or [], ranks), backend)
         start = partial(
             running.run,
@@ -54,9 +52,9 @@ def run(
             hostnames=hostnames,
             ranks=ranks,
         )
-        record = _watch(start, format, verbose)
+        record = watch(start, format, verbose)
     records.show_records([record], format)
-    raise Exit(_exit_status(record, workloads, strict))
+    raise Exit(exit_status(record, workloads, strict))
 
 
 def reproduce(
@@ -77,7 +75,7 @@ def reproduce(
 
     with among_ranks() as ranks:
         old, share = read_record(record), options.share(tolerance)
-        _refuse_standard_output(output)
+        refuse_standard_output(output)
         if output and _leads_to(output, record.stat()):
             raise InputError("-o names the record that is being reproduced; give the new one another name")
         start = partial(
@@ -90,11 +88,11 @@ def reproduce(
             launcher=launcher,
             ranks=ranks,
         )
-        new = _watch(start, format, verbose)
+        new = watch(start, format, verbose)
     raise Exit(records.show_comparison(old, new, share, format, strict, reproducing=True))
 
 
-def _refuse_standard_output(output: Path | None) -> None:
+def refuse_standard_output(output: Path | None) -> None:
     """Refuse an `-o` that is standard output, where the record and the table would run into one another."""
     with suppress(OSError):
         if output and str(output) != os.devnull and (str(output) == "-" or _leads_to(output, os.fstat(1))):
@@ -107,7 +105,7 @@ def _leads_to(path: Path, file: os.stat_result) -> bool:
     return False
 
 
-def _watch(start: "Callable[..., Record]", format: Format, verbose: bool) -> "Record":
+def watch(start: "Callable[..., Record]", format: Format, verbose: bool) -> "Record":
     """Run with progress. If the run is cut short or cannot be saved, still show what it measured."""
     from wdsl.api.running import Interrupted, NotSavedError
     from wdsl.cli.progress import describe, progress
@@ -132,7 +130,7 @@ def _watch(start: "Callable[..., Record]", format: Format, verbose: bool) -> "Re
         raise
 
 
-def _exit_status(record: "Record", workloads: "Sequence[Workload]", strict: bool) -> int:
+def exit_status(record: "Record", workloads: "Sequence[Workload]", strict: bool) -> int:
     from wdsl.report.text.expectations import claims_of, claims_status
 
     results = record.results

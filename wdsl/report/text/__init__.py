@@ -9,6 +9,7 @@ What a report says:
     summary        puts the parts for one record in order
     results        makes the table of results
     totals         adds up each block's time, weighted by `calls`
+    formats        makes the table of `wdsl model` from those totals
     groups         shows how rates are spread over MPI ranks
     remarks        lists faults, skips and warnings
     expectations   says how each `expect` fared
