@@ -1,6 +1,7 @@
 """Cases for tests that do not go through the language."""
 
 import pytest
+
 from wdsl.formats import QUANTIZED
 from wdsl.model import Backend, Matmul
 from wdsl.model.data import Normal, Uniform
@@ -33,6 +34,8 @@ def without_guards(storage):
 def thinned(values, step):
     """Parameters of which every `step`th runs by default. The others are heavy."""
     return [
-        pytest.param(*(value if isinstance(value, tuple) else [value]), marks=[pytest.mark.heavy] * bool(place % step))
+        pytest.param(
+            *(value if isinstance(value, tuple) else [value]), marks=[pytest.mark.heavy] * bool(place % step)
+        )
         for place, value in enumerate(values)
     ]

@@ -18,7 +18,9 @@ def ragged(a, n, backend, byte_k=331, **fields):
     return matmul(139, n, 5 * group if group > 1 else byte_k, a, backend=backend, **fields)
 
 
-@pytest.mark.parametrize(("place", "a", "n"), thinned([(*each, n) for each in FORMATS for n in (1, 7, 70)], 2))
+@pytest.mark.parametrize(
+    ("place", "a", "n"), thinned([(*each, n) for each in FORMATS for n in (1, 7, 70)], 2)
+)
 def test_dense(backend, place, a, n):
     fields = {"b": ("f32", "f16", "bf16")[place % 3], "byte_k": {1: 331, 7: 352, 70: 296}[n]}
     fields |= {"batch": 2, "pad": 128} if n == 7 else {}

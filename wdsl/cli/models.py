@@ -13,7 +13,8 @@ from wdsl.cli.options import Format
 
 def model(
     source: Annotated[
-        str, Argument(metavar="MODEL", help="A folder, a GGUF or safetensors file, a config.json, or a hub name.")
+        str,
+        Argument(metavar="MODEL", help="A folder, a GGUF or safetensors file, a config.json, or a hub name."),
     ],
     formats: Annotated[
         str, Option(metavar="LIST", help="The formats to compare. `stored` is the model as it is.")

@@ -17,6 +17,8 @@ The other modules serve those.
     quantization  says which format a config gives a matrix, where there are no headers
     tensors       tells from their names which tensors are products, and of what kind
     collector     merges like matrices into layers
+    variants      converts the layers to another format, for `wdsl model`
+    sweep         writes that command's workload
 """
 
 from wdsl.importers.models.layers import Layer, Model

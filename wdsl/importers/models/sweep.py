@@ -14,7 +14,15 @@ from wdsl.planning.lower import MOST_COPIES
 
 _SHARED = {"b": "f32", "reps": "until(time = 200ms)"}
 """Activations are f32 beside every format, as in llama.cpp."""
-_USUAL = {"batch": 1, "bias": False, "experts": None, "used": None, "b_per": "token", "scale_type": "auto", "calls": 1}
+_USUAL = {
+    "batch": 1,
+    "bias": False,
+    "experts": None,
+    "used": None,
+    "b_per": "token",
+    "scale_type": "auto",
+    "calls": 1,
+}
 _MOST_JOINED_NAMES = 3
 
 
@@ -32,7 +40,13 @@ def sweep_text(
     ]
     stated = _SHARED | dict(settings)
     counts = stated.pop("tokens", str(list(tokens)))
-    lines = [*(f"# {plain(comment, 400)}" for comment in comments), "wdsl 1", "", f"let tokens = {counts}", ""]
+    lines = [
+        *(f"# {plain(comment, 400)}" for comment in comments),
+        "wdsl 1",
+        "",
+        f"let tokens = {counts}",
+        "",
+    ]
     lines += [f"{name} = {value}" for name, value in stated.items()]
     taken = {field for name in stated for field in Matmul.shorthands.get(name, (name,))}
     for variant in variants:
@@ -61,12 +75,18 @@ def _block(variant: Variant, taken: set[str], cache_bytes: Sequence[int]) -> Ite
         fields: dict[str, object] = {"m": layer.m, "k": layer.k}
         fields |= ({"n": 1} if layer.is_head else {}) | ({"a": layer.a} if layer.a != a else {})
         fields |= {
-            name: str(value).lower() for name, usual in _USUAL.items() if (value := getattr(layer, name)) != usual
+            name: str(value).lower()
+            for name, usual in _USUAL.items()
+            if (value := getattr(layer, name)) != usual
         }
         touched_bytes = size_bytes(layer) // layer.calls // (layer.experts or 1)
         if cold and touched_bytes * MOST_COPIES < 2 * max(cache_bytes):  # It is too small to rotate.
             fields["cache"] = "warm"
-        if layer.data and _can_quote(path := layer.data[0].as_posix()) and _can_quote(tensor := layer.data[1]):
+        if (
+            layer.data
+            and _can_quote(path := layer.data[0].as_posix())
+            and _can_quote(tensor := layer.data[1])
+        ):
             fields["a_data"] = f'file("{path}", "{tensor}")'
         yield f"case {label} {{ {'; '.join(statements(fields))} }}"
     yield "}"

@@ -42,7 +42,9 @@ def variant(model: Model, format: str) -> Variant:
     layers, fallen = [], dict[str, list[Layer]]()
     for layer in model.layers:
         is_router = not layer.experts and layer.m in experts  # Quantizers leave these alone.
-        layers.append(layer if format == STORED or is_router else _converted(layer, _fitting(format, layer.k)))
+        layers.append(
+            layer if format == STORED or is_router else _converted(layer, _fitting(format, layer.k))
+        )
         if format not in (STORED, layers[-1].a) and not is_router:
             fallen.setdefault(layers[-1].a, []).append(layer)
     notes = tuple(

@@ -73,7 +73,7 @@ def _rates(results: Sequence[Result], described: Described) -> Iterator[Rate]:
 def _loss(results: Sequence[Result]) -> float | None:
     """Give the root mean square of the layers' losses, by their numbers of weights.
 
-    A layer that is kept as it was stored, or is in a plain type, adds none. Random blocks have no loss to tell.
+    A layer that is kept as stored, or is in a plain type, adds none. Random blocks have no loss to tell.
     """
     squares = weights = 0.0
     for result in results:
@@ -107,7 +107,9 @@ def _grid(rates: Sequence[Rate]) -> Grid:
     for tokens in sorted({rate.tokens for rate in rates}):
         found = [own[tokens].tokens_per_second if tokens in own else None for own in rows.values()]
         title = "generation" if tokens == 1 else f"prompt of {tokens}"
-        columns[title] = ["-" if not each else f"{each:,.0f}" if each >= 100 else units.digits(each) for each in found]
+        columns[title] = [
+            "-" if not each else f"{each:,.0f}" if each >= 100 else units.digits(each) for each in found
+        ]
     return Grid.of(columns, "Tokens a second")
 
 
