@@ -9,7 +9,10 @@ from typer import Argument, Option
 from wdsl.base.errors import InputError
 from wdsl.cli import console
 
-SOURCE_NAMES = "vulkan-perf, test-backend-ops, onednn, mkl, rocblas, huggingface, benchdnn, csv, gguf"
+SOURCE_NAMES = (
+    "vulkan-perf, test-backend-ops, onednn, mkl, tunableop, rocblas, cublaslt, cutlass, torch-trace, "
+    "huggingface, benchdnn, csv, gguf"
+)
 
 
 def import_(

@@ -6,11 +6,9 @@
 
 Each kind of input is a source, which has a module of its own and a row in `SOURCES`.
 
-    vulkan_perf, backend_ops       read ggml's logs
-    onednn, benchdnn, row_major    read oneDNN's logs and batch files, and turn their row-major products
-    mkl, rocblas                   read the logs of oneMKL, and of rocBLAS and hipBLASLt
+    logs                           reads what libraries, benchmarks and profilers write
     huggingface, gguf              read the layers of a model
-    table, cells                   read CSV and other tables
+    tables                         reads CSV and other tables
 
 The other modules serve them all, in this order.
 
@@ -32,25 +30,35 @@ from msgspec import Struct
 
 from wdsl.base.diagnostics import series
 from wdsl.base.errors import InputError
-from wdsl.importers import (
+from wdsl.importers import gguf, huggingface, text
+from wdsl.importers.logs import (
     backend_ops,
     benchdnn,
-    gguf,
-    huggingface,
+    cublaslt,
     mkl,
     onednn,
     rocblas,
-    table,
-    text,
+    torch_trace,
+    tunableop,
     vulkan_perf,
 )
 from wdsl.importers.source import Source, TextSource
+from wdsl.importers.tables import cutlass, table
 from wdsl.importers.tally import Found, Options, Tally
 from wdsl.importers.writer import workload_text
 
-_LOGS = (vulkan_perf.SOURCE, backend_ops.SOURCE, onednn.SOURCE, mkl.SOURCE, rocblas.SOURCE)
+_LOGS = (
+    vulkan_perf.SOURCE,
+    backend_ops.SOURCE,
+    onednn.SOURCE,
+    mkl.SOURCE,
+    tunableop.SOURCE,
+    rocblas.SOURCE,
+    cublaslt.SOURCE,
+    cutlass.SOURCE,
+)
 """The lines of these logs may stand anywhere among those of other programs."""
-_DOCUMENTS = (huggingface.SOURCE, benchdnn.SOURCE, table.SOURCE)
+_DOCUMENTS = (torch_trace.SOURCE, huggingface.SOURCE, benchdnn.SOURCE, table.SOURCE)
 """These are recognized by how they start, and are tried in this order."""
 SOURCES: dict[str, Source] = {source.name: source for source in (*_LOGS, *_DOCUMENTS, gguf.SOURCE)}
 _MOST_COUNTED_NOTES = 20
@@ -72,7 +80,7 @@ def import_file(
         raise InputError(f"there is no source `{text.plain(source)}`; there are {known}")
     path = file if isinstance(file, Path) else None
     try:
-        with file.open("rb") if isinstance(file, Path) else nullcontext(file) as stream:
+        with text.opened(file) if isinstance(file, Path) else nullcontext(file) as stream:
             chosen = _read(stream, chosen, tally, Options(path, row_major))
         return _written(chosen, tally, top, path)
     except (InputError, OSError) as error:

@@ -7,16 +7,20 @@ from typing import Any
 
 from msgspec import Struct
 
-from wdsl.formats import PLAIN_TYPES, QUANTIZED
+from wdsl.formats import PLAIN_TYPES, QUANTIZED, SERVED_FORMATS
 from wdsl.importers.text import plain
 from wdsl.model import KINDS
 from wdsl.model.data import INTEGER_TYPES
 from wdsl.model.fields import Derived
-from wdsl.model.routing import MOST_EXPERTS
+from wdsl.model.routing import MOST_EXPERTS, Routing, check_routing
+from wdsl.model.values import BadValueError
 
 LARGEST_COUNT = 2**48
 DAMAGED = "cut short or damaged"
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+
+SHARED_B = "broadcast of b"
+"""`a_batch` lets products share an A, and no field does so for B."""
 
 _FIELDS = KINDS["matmul"].fields
 _SPELLINGS = {name.lower(): name for name in QUANTIZED} | {
@@ -59,11 +63,18 @@ class Problem(Struct, frozen=True, cache_hash=True):
     experts: int | None
     used: int | None
     b_per: str
+    routing: Routing
+
+    @property
+    def operations(self) -> int:
+        return 2 * self.m * self.n * self.k * self.batch * (self.used or 1)
 
 
 class Product(Struct, frozen=True):
     problem: Problem
     dropped: tuple[str, ...]
+    is_stand_in: bool = False
+    """A stand-in has other types or other weights than the original, so no device owes it the logged time."""
 
 
 def default(field: str, values: dict[str, Any]) -> Any:
@@ -98,6 +109,9 @@ def product(m: int, n: int, k: int, batch: int = 1, dropped: Iterable[str] = (),
         raise LeftOutError("a size is negative or too large")
     notes = list(dropped)
     values["a"], values["b"] = _input_types(stated.get("a"), stated.get("b"), notes)
+    is_stand_in = any(stated.get(name) and type_named(stated[name]) != values[name] for name in "ab")
+    if stated.get("experts") and not 0 < (stated.get("used") or 0) <= stated["experts"]:
+        raise LeftOutError("it does not say how many of its experts a token uses, or uses more than it has")
     if (block := QUANTIZED.get(values["a"])) and k % block.block_values:
         raise LeftOutError(f"k is not a multiple of {block.block_values}, as {block.name} needs")
     for field in Problem.__struct_fields__[len(values) :]:
@@ -109,8 +123,9 @@ def product(m: int, n: int, k: int, batch: int = 1, dropped: Iterable[str] = (),
         if value == values[field] or _fits(field, value, values):
             values[field] = value
         else:
-            notes.append(f"{plain(str(value), 20)} output" if field == "c" else _unfit(field, value))
-    return Product(Problem(**values), tuple(dict.fromkeys(notes)))
+            notes.append(_unfit(field, value))
+    is_stand_in |= "expert routing" in notes
+    return Product(Problem(**values), tuple(dict.fromkeys(notes)), is_stand_in)
 
 
 def routed(m: int, tokens: int, k: int, used: int, dropped: Iterable[str] = (), **stated: Any) -> Product:
@@ -126,7 +141,9 @@ def _input_types(given_a: str | None, given_b: str | None, notes: list[str]) -> 
     if a in INTEGER_TYPES and b not in INTEGER_TYPES:
         notes.append(f"type {a} of a")
         a = b
-    elif b in INTEGER_TYPES and a not in INTEGER_TYPES:
+    elif (b in INTEGER_TYPES and a not in INTEGER_TYPES) or (
+        a in SERVED_FORMATS and b not in ("f32", "f16", "bf16")
+    ):
         notes.append(f"type {b} of b")
         b = default("b", {"a": a})
     return a, b
@@ -145,7 +162,8 @@ def _fits(field: str, value: Any, values: dict[str, Any]) -> bool:
     """Tells whether the language takes this value for the field. `values` has the field's default."""
     is_integer, is_block = values["a"] in INTEGER_TYPES, values["a"] in QUANTIZED
     if field in ("lda", "ldb", "ldc"):
-        return not is_block and bool(values[field] < value < LARGEST_COUNT)
+        step = QUANTIZED[values["a"]].block_values if is_block and field == "lda" else 1
+        return bool(values[field] < value < LARGEST_COUNT and value % step == 0)
     if field in ("alpha", "beta"):
         return math.isfinite(value) and (not is_integer or (value == int(value) and abs(value) < 2**31))
     if field == "a_batch":
@@ -156,12 +174,26 @@ def _fits(field: str, value: Any, values: dict[str, Any]) -> bool:
         return bool(0 < value <= MOST_EXPERTS and values["batch"] == 1 and values["layout"][1] == "n")
     if field == "used":
         return bool(0 < value <= (values["experts"] or 0))
-    if field in ("b_per", "scale_type"):
-        return bool(values["experts"] if field == "b_per" else is_block)
+    if field == "b_per":
+        return bool(values["experts"] and value == "slot")
+    if field == "routing":
+        try:
+            check_routing(value, values["experts"], values["used"], values["n"])
+        except BadValueError:
+            return False
+        return True
+    if field == "scale_type":
+        if values["a"].startswith("int4"):
+            return value in _FIELDS[field].domain.words
+        return values["a"] in (*SERVED_FORMATS, "nvfp4") and value == "f32"
     if value not in _FIELDS[field].domain.words:
         return False
     return not is_block if field == "layout" else is_integer == (value in ("i32", "i8"))
 
 
 def _unfit(field: str, value: object) -> str:
+    if field in ("experts", "used", "b_per", "routing"):
+        return "expert routing"
+    if field in ("c", "bias"):
+        return f"{plain(str(value), 20)} output" if field == "c" else field
     return f"impossible {field}" if field.startswith("ld") else f"{field} = {plain(str(value), 20)}"

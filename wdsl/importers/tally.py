@@ -1,6 +1,7 @@
 """Counts what a source has found so far. Memory grows with the distinct problems, never with the lines."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,9 @@ MOST_PROBLEMS = 200_000
 _MOST_KEPT = 12
 """This limits names, notes, reasons and devices, of which a damaged file could hold any number."""
 _BINS_PER_E_FOLD = 50
+_KIND_OF_DEVICE = re.compile(
+    r"(?:[cgxn]pu|cuda|hip|rocm|vulkan|sycl|opencl|metal|mtl|mps)?[ :]?[0-9]*", re.IGNORECASE
+)
 
 
 class Options(Struct, frozen=True):
@@ -58,8 +62,7 @@ class Found(Struct):
     def weight(self) -> tuple[float, int]:
         """Returns a key that sorts by the logged time, and then by the number of operations."""
         seconds = max((times.median() for times in self.times.values()), default=0)
-        problem = self.problem
-        return self.calls * seconds, self.calls * problem.m * problem.n * problem.k * problem.batch
+        return self.calls * seconds, self.calls * self.problem.operations
 
 
 class Tally:
@@ -75,28 +78,42 @@ class Tally:
         """Counts calls of a product, each of which took `seconds`."""
         if not 0 < calls < LARGEST_COUNT:
             raise LeftOutError(DAMAGED if calls else "a count is 0")
+        found = self.measure(product, seconds, name, calls)
+        found.calls += calls
+        if found.calls >= 2**63:
+            raise InputError("the calls of one problem add up to more than 2**63")
+
+    def add_once(self, product: Product, seconds: float | None = None) -> None:
+        """Takes a benchmark's result. However often a problem was measured, it is one call."""
+        self.measure(product, seconds).calls = 1
+
+    def measure(self, product: Product, seconds: float | None, name: str = "", weight: int = 1) -> Found:
+        """Keeps a product and its time, and leaves its calls to the caller."""
         found = self.found.get(product.problem)
         if found is None:
             if len(self.found) == MOST_PROBLEMS:
                 raise InputError(f"it has over {MOST_PROBLEMS:,} distinct problems; import a part of it")
             found = self.found[product.problem] = Found(product.problem)
-        found.calls += calls
-        if found.calls >= 2**63:
-            raise InputError("the calls of one problem add up to more than 2**63")
         for note in product.dropped:
             _keep(found.dropped, note)
         if name:
             _keep(found.names, plain(name, 40))
         if seconds and 1e-12 < seconds < 1e9:
-            if self.device not in found.times and len(found.times) < _MOST_KEPT:
-                found.times[self.device] = Times()
-            if times := found.times.get(self.device):
-                times.add(seconds, calls)
+            device = UNKNOWN_DEVICE if product.is_stand_in else self.device
+            if device not in found.times and len(found.times) < _MOST_KEPT:
+                found.times[device] = Times()
+            if times := found.times.get(device):
+                times.add(seconds, weight)
+            else:
+                self.remark(f"a case keeps the times of its first {_MOST_KEPT} devices")
+        return found
 
     def name_device(self, name: str) -> None:
-        """Later times are this device's. A name with no word in it would bind on every device."""
+        """Later times are this device's. A name such as `CPU`, or with no word, would bind on others too."""
         name = plain(name, 80)
-        self.device = name if any(map(str.isalnum, name)) else UNKNOWN_DEVICE
+        if not any(map(str.isalnum, name)):
+            name = UNKNOWN_DEVICE
+        self.device = f"{UNKNOWN_DEVICE} {name}" if _KIND_OF_DEVICE.fullmatch(name) else name
 
     def remark(self, text: str) -> None:
         _keep(self.remarks, text)

@@ -1,11 +1,15 @@
 """Turns a stream of bytes into clean lines, however it was saved, a block at a time."""
 
 import codecs
+import gzip
 import math
 import re
 import unicodedata
+import zlib
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO, NamedTuple
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, cast
 
 import charset_normalizer
 
@@ -25,6 +29,8 @@ _NOT_TEXT = {
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _MARGIN = re.compile(r"^(?: ?>)+ ?", re.MULTILINE)
 """This matches the margin of a quotation in Markdown or mail."""
+_ESCAPED_UNDERSCORE = re.compile(r"\\(?<!\\\\)_")
+"""Markdown writes this. After a second backslash it is part of a path in JSON."""
 _FULL_WIDTH_OFFSET = 0xFEE0
 _PLAINER = str.maketrans(
     dict.fromkeys(map(ord, "\xa0\u2009\u202f\u3000"), " ")
@@ -41,6 +47,16 @@ class Block(NamedTuple):
     first_line: int
     text: str
     """The text is whole lines, joined by `\\n`. Only a line longer than a block is cut."""
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """Opens a file, and unpacks it if its name ends in `.gz`."""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            yield cast(BinaryIO, stream)
+    except (EOFError, zlib.error):
+        raise InputError("it is cut short or damaged") from None
 
 
 def blocks(start: bytes, rest: BinaryIO) -> Iterator[Block]:
@@ -84,7 +100,7 @@ def _cleaned(text: str) -> str:
     text = _COLOUR.sub("", text)
     if ">" in text:
         text = _MARGIN.sub("", text)
-    return text.replace("\\_", "_").replace("`", " ").replace("\x1a", "")
+    return _ESCAPED_UNDERSCORE.sub("_", text).replace("`", " ").replace("\x1a", "")
 
 
 def plain(text: str, longest: int = 60) -> str:

@@ -14,11 +14,13 @@ from wdsl.importers.tally import Found
 from wdsl.language.syntax.format import format_text
 from wdsl.language.syntax.page import WIDTH
 from wdsl.language.syntax.text import MOST_BYTES
+from wdsl.model.routing import Counts
 
 _TOKENS = "[1, 512]"
 _STATED_FIELDS = (*Problem.__struct_fields__[3:], "calls")
 _FIELDS_OF_ONE_CASE = ("batch", "lda", "ldb", "ldc", "calls")
 """A reader would misjudge a case that inherited one of these from a mere majority."""
+_NEVER_SHARED = ("a_batch", "experts", "used", "b_per", "routing")
 _MOST_JOINED_NAMES = 3
 
 
@@ -55,6 +57,8 @@ def workload_text(cases: Sequence[Found], source: Source, comments: Sequence[str
 
 def _shared(field: str, rows: Sequence[dict[str, Any]]) -> Any:
     """Returns the value to state for the whole block, if that saves words."""
+    if field in _NEVER_SHARED:
+        return None
     value, count = Counter(row[field] for row in rows).most_common(1)[0]
     stated = sum(row[field] != default(field, row) for row in rows)
     if count == len(rows):
@@ -73,6 +77,10 @@ def _statements(row: dict[str, Any], shared: dict[str, Any]) -> Iterator[str]:
 def _assignment(field: str, value: object) -> str:
     if isinstance(value, float):
         value = int(value) if value.is_integer() and abs(value) < 2**53 else f"{value!r}".replace("+", "")
+    elif isinstance(value, bool):
+        value = str(value).lower()
+    elif isinstance(value, Counts):
+        value = f"counts({', '.join(map(str, value.slots))})"
     return f"{field} = {value}"
 
 
@@ -98,7 +106,7 @@ def _labels(cases: Sequence[Found]) -> Iterator[str]:
 
 
 def _expect(time: str, device: str) -> str:
-    return f'expect time == {time} within 10% on "{device}"'
+    return f'expect time <= {time} within 10% on "{device}"'
 
 
 def _duration(seconds: float) -> str:

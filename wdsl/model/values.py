@@ -31,7 +31,11 @@ UNITS = {
     "GB/s": Unit("bandwidth", 10**9),
     "TB/s": Unit("bandwidth", 10**12),
 }
-UNIT_SPELLINGS = {unit.lower(): unit for unit in UNITS} | {"\N{MICRO SIGN}s": "us", "\u03bcs": "us"}
+UNIT_SPELLINGS = (
+    {unit.lower(): unit for unit in UNITS}
+    | {f"{unit[:-1].lower()}/s": unit for unit, meaning in UNITS.items() if meaning.dimension == "rate"}
+    | {"\N{MICRO SIGN}s": "us", "\u03bcs": "us"}
+)
 
 
 class Quantity(Struct, frozen=True):

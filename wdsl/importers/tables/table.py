@@ -1,28 +1,28 @@
 """Reads a table of sizes: CSV, TSV, Markdown, or columns apart by spaces."""
 
-import csv
 import re
-from collections.abc import Iterator
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
 from wdsl.base.diagnostics import series
 from wdsl.base.errors import InputError
 from wdsl.formats import BLOCK_FORMATS
-from wdsl.importers import cells
-from wdsl.importers.problem import LeftOutError, product, type_named
+from wdsl.importers.problem import LeftOutError, Problem, Product, product, type_named
 from wdsl.importers.source import TextSource
+from wdsl.importers.tables import cells, figures, rows
 from wdsl.importers.tally import Options, Tally
 from wdsl.importers.text import NumberedLines, plain
 
-_DELIMITERS = ("\t", ";", ",", "|", " ")
 _SIZES = ("m", "n", "k")
-_COUNTS = (*_SIZES, "batch", "calls", "lda", "ldb", "ldc")
+_COUNTS = (*_SIZES, "batch", "calls", "lda", "ldb", "ldc", "a_batch", "experts", "used")
 _READERS = {
     **dict.fromkeys(("alpha", "beta"), cells.real_number),
     **dict.fromkeys(("transa", "transb"), cells.transpose),
     "layout": cells.layout,
+    "activation": cells.activation,
 }
+_PARTS_OF_DEVICE = ("device", "architecture", "compute_units")
 _BLANKS = ("", "-", "na", "n/a", "nan", "none", "null")
 _NOT_A_ROW = re.compile(r"[\s,;|:+=~\"'-]*$|\s*#(?![A-Z/0]{2,6}[!?]|N/A|#+[,;\t])|\s*sep=.\s*$")
 """This matches empty rows, rules and comments. A spreadsheet's `#REF!` is none of these."""
@@ -30,8 +30,7 @@ _COMMENT = re.compile(r"\s*#(?![,;\t])")
 _SUMMARY = re.compile(r"(?:grand |sub)?totals?:?|sum|average|mean", re.IGNORECASE)
 _NUMBER = re.compile(r"[0-9][0-9.,' _]*(?:e[-+]?[0-9]+)?", re.IGNORECASE)
 _SIZE_NAME = re.compile(r"(?<![a-z])(?:size|dim)?([mnk])(?:size|dim)?(?![a-z])")
-_OPEN_QUOTE = re.compile(r'(?:^|[,;\t])"[^"]*$')
-_LONGEST_LINE = 1 << 14
+_SHAPE_NAME = re.compile(r"(?:[mnk] ?[x*]? ?){3}|shape")
 _MOST_TITLES = 10
 
 
@@ -43,6 +42,17 @@ class _Header:
             # As in B, M, N, K.
             pairs = zip(names, self.roles, strict=True)
             self.roles = ["batch" if name.lower() == "b" else role for name, role in pairs]
+        self.shape: tuple[str, ...] = ()
+        """These sizes share one column, in this order."""
+        shapes = [(place, sizes) for place, name in enumerate(names) if (sizes := cells.shape_order(name))]
+        if shapes and not set(_SIZES) & set(self.roles):
+            place, self.shape = shapes[0]
+            self.roles[place] = "shape"
+        self.figure = figures.best_column(names)
+        if self.figure:
+            self.roles[self.figure.place] = "figure"
+        # A table that has no times may well call something else a device.
+        self.roles = [None if role in _PARTS_OF_DEVICE and not self.figure else role for role in self.roles]
 
     def check(self, number: int, tally: Tally) -> None:
         columns: dict[str | None, list[str]] = {}
@@ -50,15 +60,41 @@ class _Header:
             columns.setdefault(role, []).append(plain(name, 30))
         if unread := ", ".join(filter(None, columns.pop(None, []))):
             tally.remark(f"columns not read: {plain(unread, 200)}")
+        if self.shape:
+            tally.remark(f"the column `{columns['shape'][0]}` is read as {' x '.join(self.shape)}")
         for role, names in columns.items():
-            if len(names) > 1 and role != "name":
+            if len(names) > 1 and role not in ("name", *_PARTS_OF_DEVICE):
                 alike = series([f"`{name}`" for name in names[:4]], "and")
                 raise InputError(f"line {number}: the columns {alike} each give {role}; rename all but one")
 
 
+class _Measurements:
+    """Counts the calls in a table of times, where a row that comes again is the same call timed again."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self._by_device: dict[tuple[Problem, str], Counter[str]] = {}
+
+    def add(self, found: Product, row: dict[str, Any], seconds: float | None) -> None:
+        units = f"{row['compute_units']} CUs" if "compute_units" in row else ""
+        self._tally.name_device(f"{row.get('device') or row.get('architecture', '')} {units}")
+        name = row.get("name", "")
+        counts = self._by_device.setdefault((found.problem, name), Counter())
+        before = max(counts.values(), default=0)
+        device = self._tally.device
+        counts[device] = counts[device] + row["calls"] if "calls" in row else max(counts[device], 1)
+        further = max(counts.values()) - before
+        if further or not before:
+            self._tally.add(found, further, seconds, name)
+        else:
+            self._tally.measure(found, seconds)
+            self._tally.remark("rows that time a problem again are not counted as further calls")
+
+
 def read(lines: NumberedLines, tally: Tally, options: Options) -> None:
     header, is_named, above = None, False, (0, "")
-    for number, line in _records(lines):
+    measurements = _Measurements(tally)
+    for number, line in rows.records(lines):
         if not (tally.found and _COMMENT.match(line)) and (named := _named_header(line)):
             if header and not is_named:
                 raise InputError(f"line {number} is a header, but there are rows of numbers above it")
@@ -76,59 +112,43 @@ def read(lines: NumberedLines, tally: Tally, options: Options) -> None:
             above = number, line
             continue
         try:
-            _add(_row(line, number, header, tally), tally, options.row_major)
+            row = _row(line, number, header, tally)
+            found = _product(row, options.row_major)
+            if header.figure:
+                seconds = header.figure.seconds(row.get("figure"), header.delimiter, found.problem, tally)
+                measurements.add(found, row, seconds)
+            else:
+                tally.add(found, row.get("calls", 1), name=row.get("name", ""))
         except LeftOutError as error:
             tally.leave_out(str(error), f"line {number}")
 
 
-def _records(lines: NumberedLines) -> Iterator[tuple[int, str]]:
-    """Yields the lines, joined where a quoted cell holds a line break."""
-    first, pending = 0, ""
-    for number, line in lines:
-        first, pending = (first, f"{pending} {line}") if pending else (number, line)
-        is_open = pending.count('"') % 2 and _OPEN_QUOTE.search(pending.replace('""', ""))
-        if len(pending) > _LONGEST_LINE:
-            raise InputError(f"line {first} is too long for a row, or opens a quote that is never closed")
-        if not is_open:
-            yield first, pending
-            pending = ""
-    if pending:
-        raise InputError(f"line {first} opens a quote that is never closed")
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    if delimiter == " ":
-        line = " ".join(line.split())
-    elif delimiter == "|":
-        line = line.strip().removeprefix("|")
-    row = next(csv.reader([line[:_LONGEST_LINE]], delimiter=delimiter, skipinitialspace=True), [])
-    return [cell.strip().removeprefix("=").strip("*\"' ") for cell in row]
-
-
 def _named_header(line: str) -> _Header | None:
-    if len(set(_SIZE_NAME.findall(line.lower()))) < len(_SIZES):
+    if len(set(_SIZE_NAME.findall(line.lower()))) < len(_SIZES) and not _SHAPE_NAME.search(line.lower()):
         return None
-    for delimiter in _DELIMITERS:
-        header = _Header(_split(line.lstrip("# "), delimiter), delimiter)
+    for delimiter in rows.DELIMITERS:
+        header = _Header(rows.split(line.lstrip("# "), delimiter), delimiter)
         # A sentence or a comment may well mention m, n and k, but seldom starts with a column's name.
         may_be_prose = delimiter == " " or _COMMENT.match(line)
-        if set(_SIZES) <= set(header.roles) and (header.roles[0] or not may_be_prose):
+        # Where the delimiter is wrong, the whole line is one name, which may still mention a shape.
+        has_shape = header.shape and (len(header.names) > 1 or delimiter == " ")
+        if (has_shape or set(_SIZES) <= set(header.roles)) and (header.roles[0] or not may_be_prose):
             return header
     return None
 
 
 def _bare_header(line: str) -> _Header | None:
-    for delimiter in _DELIMITERS:
-        row = list(filter(None, _split(line, delimiter)))
+    for delimiter in rows.DELIMITERS:
+        row = list(filter(None, rows.split(line, delimiter)))
         if len(row) == 3 and all(map(_NUMBER.fullmatch, row)):
             names = iter(_SIZES)
-            return _Header([cell and next(names) for cell in _split(line, delimiter)], delimiter)
+            return _Header([cell and next(names) for cell in rows.split(line, delimiter)], delimiter)
     return None
 
 
 def _check_title(number: int, line: str, header: _Header, tally: Tally) -> None:
     """Refuses a line above bare columns that is a damaged row, or a header of other names."""
-    names = list(filter(None, _split(line, header.delimiter)))
+    names = list(filter(None, rows.split(line, header.delimiter)))
     if sum(map(bool, map(_NUMBER.fullmatch, names))) == 2 and header.delimiter != " ":
         with suppress(LeftOutError):
             _row(line, number, header, tally)
@@ -141,8 +161,15 @@ def _is_data(line: str) -> bool:
 
 
 def _row(line: str, number: int, header: _Header, tally: Tally) -> dict[str, Any]:
-    row = _split(line, header.delimiter)
+    row = rows.split(line, header.delimiter)
     texts = {role: cell for role, cell in zip(header.roles, row, strict=False) if role}
+    if "shape" in texts:
+        shape = texts.pop("shape")
+        sizes = cells.shape(shape)
+        if len(sizes) == len(header.shape):
+            texts.update(zip(header.shape, sizes, strict=True))
+        elif _NUMBER.match(sizes[0]) and (len(sizes) > 1 or len(row) == len(header.names)):
+            raise InputError(f"line {number}: `{plain(shape, 40)}` is not {' x '.join(header.shape)}")
     has_sizes = any(_NUMBER.fullmatch(texts.get(size, "")) for size in _SIZES)
     is_prose = header.delimiter == " " and len(row) != len(header.names)
     is_total = _SUMMARY.fullmatch(next(filter(None, row), ""))
@@ -155,7 +182,7 @@ def _row(line: str, number: int, header: _Header, tally: Tally) -> dict[str, Any
     values: dict[str, Any] = {}
     for role, cell in texts.items():
         if cell.lower() in _BLANKS and role not in _SIZES:
-            if role not in ("name", "bias"):
+            if role not in ("name", "bias", "activation", "experts", "used", "figure", *_PARTS_OF_DEVICE):
                 tally.remark(f"where `{role}` has no value, it takes its default")
             continue
         try:
@@ -168,7 +195,7 @@ def _row(line: str, number: int, header: _Header, tally: Tally) -> dict[str, Any
     return values
 
 
-def _add(row: dict[str, Any], tally: Tally, row_major: bool) -> None:
+def _product(row: dict[str, Any], row_major: bool) -> Product:
     m, n, lda, ldb = row["m"], row["n"], row.get("lda"), row.get("ldb")
     a, b = row.get("a", row.get("type")), row.get("b", row.get("type"))
     layout = row.get("layout")
@@ -181,11 +208,15 @@ def _add(row: dict[str, Any], tally: Tally, row_major: bool) -> None:
         b = None if b == a else b
     elif row_major:
         layout = layout or "nn"
-    dropped = ["bias"] if row.get("bias", "0").lower() not in ("0", "0.0", "false", "no", "n") else []
     stated = {"a": a, "b": b, "c": row.get("output", row.get("c")), "layout": layout, "lda": lda, "ldb": ldb}
-    stated |= {field: row.get(field) for field in ("ldc", "alpha", "beta", "acc")}
-    found = product(m, n, row["k"], row.get("batch", 1), dropped, **stated)
-    tally.add(found, row.get("calls", 1), name=row.get("name", ""))
+    stated |= {field: row.get(field) for field in ("ldc", "alpha", "beta", "acc", "activation", "a_batch")}
+    stated["bias"] = row.get("bias", "0").lower() not in ("0", "0.0", "false", "no", "n")
+    dropped = []
+    if row.get("experts") and row.get("used"):
+        stated |= {field: row.get(field) for field in ("experts", "used", "b_per")}
+    elif row.get("experts") or row.get("used"):
+        dropped.append("expert routing")
+    return product(m, n, row["k"], row.get("batch", 1), dropped, **stated)
 
 
 def _recognizes(text: str) -> bool:
@@ -201,5 +232,5 @@ SOURCE = TextSource(
     block="shapes",
     read=read,
     recognizes=_recognizes,
-    advice="rows need a header that names the columns m, n and k, unless there are just those three",
+    advice="rows need a header that names the columns m, n and k, or one column `m x n x k`, unless there are just those three",
 )

@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 
 from wdsl.base.errors import InputError
-from wdsl.importers import row_major, text
-from wdsl.importers.problem import DAMAGED, LeftOutError, integer
-from wdsl.importers.row_major import SIZES, Tensor
+from wdsl.importers import text
+from wdsl.importers.logs import row_major
+from wdsl.importers.logs.row_major import SIZES, Extras, Tensor
+from wdsl.importers.problem import DAMAGED, LeftOutError, Product, integer
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally
 
@@ -15,9 +16,9 @@ _WORD = re.compile(r'#.*|(?:"[^"]{0,200}"|\S)+')
 _PROBLEM = re.compile(rf"({SIZES}:{SIZES}(?::{SIZES})?)(?:_?n(.*))?", re.IGNORECASE)
 _SIGNATURE = re.compile(rf"(?<!\S)(?:{SIZES}:{SIZES}|--batch=\S)")
 _NEARLY_A_PROBLEM = re.compile(r"[0-9]x[0-9]", re.IGNORECASE)
-_DROPPED = {"bia-dt": "bias", "strides": "strides"}
 _CFG_TYPES = re.compile(r"bf16|[fsu][0-9]+")
-_OPTIONS = ("dt", "stag", "wtag", "dtag")
+_OPTIONS = ("dt", "stag", "wtag", "dtag", "bia-dt", "bia-mask", "attr-post-ops", "grouped")
+"""Each value that one of these lists gives a problem of its own."""
 _UNSET = ("", "undef", "strict", "::")
 _MOST_INCLUDES = 1000
 _DEEPEST_INCLUDE = 32
@@ -54,7 +55,7 @@ class _Reader:
         elif name == "--cfg":
             self._options["dt"] = [":".join(_CFG_TYPES.findall(each)) for each in value.lower().split(",")]
         elif name.startswith("--") and (
-            name[2:] in (*_OPTIONS, *_DROPPED) or row_major.attribute_notes([name[2:]])
+            name[2:] in (*_OPTIONS, "strides") or row_major.attribute_notes([name[2:]])
         ):
             self._options[name[2:]] = list(dict.fromkeys(value.lower().strip("\"'").split(",")))
         elif problem := _PROBLEM.fullmatch(word):
@@ -66,19 +67,15 @@ class _Reader:
         name, star, count = label.rpartition("*")
         name, calls = (name, integer(count)) if star else (label, 1)
         used = [key for key, values in self._options.items() if set(values).difference(_UNSET)]
-        dropped = [note for key, note in _DROPPED.items() if key in used]
+        dropped = ["strides"] if "strides" in used else []
         dropped += row_major.attribute_notes(used)
         axes = [self._options.get(key, [""]) for key in _OPTIONS]
         combinations = list(itertools.islice(itertools.product(*axes), _MOST_COMBINATIONS + 1))
         if len(combinations) > _MOST_COMBINATIONS:
-            raise InputError(f"its lists of types and tags make over {_MOST_COMBINATIONS:,} combinations")
+            raise InputError(f"its lists of options make over {_MOST_COMBINATIONS:,} combinations")
         products = {}
-        for spelled, *tags in combinations:
-            types = spelled.split(":") if ":" in spelled else [spelled or "f32"] * 3
-            if len(types) != 3:
-                raise LeftOutError(DAMAGED)
-            src, wei, dst = (Tensor(kind, tag or "abx") for kind, tag in zip(types, tags, strict=True))
-            found = row_major.matmul(sizes, src, wei, dst, dropped)
+        for combination in combinations:
+            found = _product(sizes, dict(zip(_OPTIONS, combination, strict=True)), dropped)
             products[found.problem] = found
         # Two settings that come to one problem are alternatives, not further calls.
         for found in products.values():
@@ -96,6 +93,29 @@ class _Reader:
             raise InputError(f"{option} includes itself")
         with path.open("rb") as stream:
             self.read(text.lines(text.blocks(stream.read(text.BLOCK_BYTES), stream)), (*files, path))
+
+
+def _product(sizes: str, options: dict[str, str], dropped: list[str]) -> Product:
+    types = options["dt"].split(":") if ":" in options["dt"] else [options["dt"] or "f32"] * 3
+    if len(types) != 3:
+        raise LeftOutError(DAMAGED)
+    tags = (options[key] or "abx" for key in ("stag", "wtag", "dtag"))
+    src, wei, dst = map(Tensor, types, tags)
+    bias_mask = None if options["bia-dt"] in _UNSET else integer(options["bia-mask"] or "2")
+    extras = Extras(bias_mask, options["attr-post-ops"], _groups(options["grouped"]))
+    return row_major.matmul(sizes, src, wei, dst, extras, dropped)
+
+
+def _groups(option: str) -> tuple[int, ...]:
+    """Reads `AXIS:COUNT:SIZE+SIZE+...[:LARGEST]`, in which axis 0 is M."""
+    if not option:
+        return ()
+    axis, *rest = option.split(":")
+    if axis != "0":
+        raise LeftOutError("a matmul that is grouped along another axis than M")
+    if len(rest) < 2 or not re.fullmatch(r"[0-9+]+", rest[1]):
+        raise LeftOutError("a grouped matmul, with no sizes for its groups")
+    return tuple(map(integer, rest[1].split("+")))
 
 
 SOURCE = TextSource(

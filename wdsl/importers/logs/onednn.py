@@ -4,9 +4,9 @@ import math
 import re
 from functools import lru_cache
 
-from wdsl.importers import row_major
+from wdsl.importers.logs import row_major
+from wdsl.importers.logs.row_major import Extras, Tensor
 from wdsl.importers.problem import DAMAGED, LeftOutError, Product, integer, real
-from wdsl.importers.row_major import Tensor
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally
 from wdsl.importers.text import NumberedLines, plain
@@ -24,6 +24,8 @@ _DESCRIPTOR = re.compile(r"(src|wei|bia|dst)[:_](\w{1,20}):\w*:\w*:(\w*):?([0-9x
 _NAMED_SIZE = re.compile(r"([a-z]{1,2})(-?[0-9]+)")
 _LEADING_DIMENSION = re.compile(r"\b(ld[ab]):([0-9]+)")
 _ATTRIBUTE = re.compile(r"(?:^|[ ;])([a-z_-]{1,30}):")
+_BIAS_MASK = re.compile(r"\bbia\S{0,200}_mask([0-9]{1,9})")
+_POST_OPS = re.compile(r"post[-_]ops:('[^']*'|\S*)")
 
 
 def read(lines: NumberedLines, tally: Tally, _: Options) -> None:
@@ -41,6 +43,9 @@ def read(lines: NumberedLines, tally: Tally, _: Options) -> None:
         if "exec" not in fields:
             return
         operation = fields.index("exec")
+        if operation + max(offsets) == len(fields) and "gemm_api" in fields:
+            # Some versions print no `auxiliary` field for these calls.
+            fields.insert(-2, "")
         if not all(0 <= operation + offset < len(fields) for offset in offsets):
             raise LeftOutError(DAMAGED)
         *description, milliseconds = (fields[operation + offset] for offset in offsets)
@@ -71,12 +76,16 @@ def _product(primitive: str, direction: str, descriptors: str, attributes: str, 
     if primitive == "inner_product":
         # Its weights are [N, K].
         wei = wei._replace(tag="ab" if wei.tag == "ba" else "ba")
-    dropped = ["bias"] if "bia" in tensors else []
-    dropped += ["strides"] if any(strides for *_, strides in described) else []
+    mask, post_ops = _BIAS_MASK.search(descriptors), _POST_OPS.search(attributes)
+    bias_mask = None if "bia" not in tensors else int(mask[1]) if mask else row_major.LAST_AXIS
+    extras = Extras(bias_mask, post_ops[1] if post_ops else "")
+    dropped = ["strides"] if any(strides for *_, strides in described) else []
     dropped += row_major.attribute_notes(_ATTRIBUTE.findall(attributes))
     leading = {name: integer(size) for name, size in _LEADING_DIMENSION.findall(attributes)}
     sizes = sizes if ":" in sizes else _from_names(sizes)
-    return row_major.matmul(sizes, src, wei, dst, dropped, lda=leading.get("ldb"), ldb=leading.get("lda"))
+    return row_major.matmul(
+        sizes, src, wei, dst, extras, dropped, lda=leading.get("ldb"), ldb=leading.get("lda")
+    )
 
 
 def _from_names(text: str) -> str:

@@ -14,6 +14,14 @@ _ROLES = {
     "transa": "transa transposea atrans atranspose ta at opa",
     "transb": "transb transposeb btrans btranspose tb bt opb",
     "name": "name label layer",
+    "activation": "activation act",
+    "a_batch": "abatch",
+    "experts": "experts numexperts nexperts nexpert nmats",
+    "used": "used nused expertsused topk",
+    "b_per": "bper",
+    "device": "device devicename gpu gpuname",
+    "architecture": "gfx arch",
+    "compute_units": "cunum numcu cus",
     **{name: name for name in ("a", "b", "c", "layout", "lda", "ldb", "ldc", "alpha", "beta", "bias", "acc")},
 }
 _TYPE_ROLES = {
@@ -31,6 +39,7 @@ _BY_NAME = {name: role for role, names in _ROLES.items() for name in names.split
 _BY_OPERAND = {name: role for role, names in _TYPE_ROLES.items() for name in names.split(" ")}
 _TYPE_WORD = re.compile(r"datatype|dtype|precision|type")
 _UNIT = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_SHAPE_NAME = re.compile(r"(?:shape|sizes?|dims|problem(?:size|shape)?)?(b?)x?([mnk])x?([mnk])x?([mnk])")
 
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([,. '_])(?:[0-9]{2,3}\1)*[0-9]{3}(?:(?!\1)[.,]0+)?")
 _DECIMAL = re.compile(r"\+?[0-9]+(?:[.,][0-9]*)?(?:e[-+]?[0-9]{1,2})?")
@@ -48,6 +57,28 @@ def role(name: str) -> str | None:
     operand = "d" if word == "dtype" and name.lower().startswith("d_") else _TYPE_WORD.sub("", word)
     is_general = "dtype" in word and not re.search("bias|scale", word)
     return _BY_OPERAND.get(operand, "type" if is_general else None)
+
+
+def shape_order(name: str) -> tuple[str, ...]:
+    """Returns the sizes that a column such as `M x K x N` holds. `shape` is wdsl's own, m x n x k."""
+    word = re.sub(r"[\W_]", "", name[:80].lower())
+    order = _SHAPE_NAME.fullmatch("mnk" if word == "shape" else word)
+    if not order or len(set(order.groups()[1:])) < 3:
+        return ()
+    return ("batch", *order.groups()[1:]) if order[1] else order.groups()[1:]
+
+
+def shape(cell: str) -> list[str]:
+    """Splits `8x4x2` or `(8, 4, 2)`."""
+    sizes = cell.lower().strip("()[]")
+    return [size.strip() for size in re.split(r"[x*]" if re.search(r"[x*]", sizes) else ",", sizes)]
+
+
+def activation(cell: str) -> str:
+    spellings = {"swish": "silu", "gelu_tanh": "gelu"} | dict.fromkeys(
+        ("0", "no", "false", "identity"), "none"
+    )
+    return spellings.get(cell.lower(), cell)
 
 
 def whole_number(cell: str, delimiter: str) -> int:

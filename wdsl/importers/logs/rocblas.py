@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-from wdsl.importers.problem import DAMAGED, LeftOutError, Problem, Product, integer, product, real
+from wdsl.importers.problem import DAMAGED, SHARED_B, LeftOutError, Problem, Product, integer, product, real
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally
 from wdsl.importers.text import NumberedLines, plain
@@ -15,6 +15,8 @@ _SIGNATURES = (
     re.compile(r"-bench(?:(?<=blas-bench)|(?<=blaslt-bench))[^\n]{0,400}?-(?:size)?m[\s=]"),
     re.compile(r"function['\"]?: {0,9}['\"]?(?:rocblas_.?gemm|matmul, )"),
 )
+_TUNABLEOP_ROW = re.compile(r"tunableop_.*")
+"""Such a row may end in a copy of hipBLASLt's YAML."""
 _OPTION = re.compile(r"(?<!\S)--?([a-z]\w{0,40})(?:[\s=]{1,20}((?!--?[a-z])\S+))?")
 _ENTRY = re.compile(r"(\w{1,40})['\"]?\s{0,9}:\s{0,20}['\"]?([^,'\"\s]*)")
 _GEMM = re.compile(r"(?:rocblas_)?([sdhcz]?)(?:gemm|matmul)(?:_strided)?(?:_batched)?(?:_ex3?)?(?:_64)?")
@@ -32,8 +34,6 @@ _REDUCED = {
 }
 """These compute types sum in f32, and multiply in the precision beside them."""
 _FEATURES = {
-    "bias_vector": "bias",
-    "activation_type": "activation",
     "scalea": "scales",
     "scaleb": "scales",
     "scalealpha_vector": "scales",
@@ -85,7 +85,8 @@ def _product(values: dict[str, str]) -> Product:
     a, b, c = (_type(values.get(f"{operand}_type") or precision) for operand in "abc")
     compute = _type(values.get("compute_type", "").removeprefix("c_")) or None
     dropped = [note for key, note in _FEATURES.items() if values.get(key) not in _OFF]
-    dropped += ["broadcast"] if batch > 1 and "0" in (values.get("stride_a"), values.get("stride_b")) else []
+    dropped += [SHARED_B] if batch > 1 and values.get("stride_b") == "0" else []
+    activation = values.get("activation_type")
     return product(
         m,
         n,
@@ -96,6 +97,9 @@ def _product(values: dict[str, str]) -> Product:
         b=b,
         c=_type(values.get("d_type", "")) or c,
         layout=(values.get("transa", "n") + values.get("transb", "n")).replace("c", "t"),
+        a_batch=1 if values.get("stride_a") == "0" else None,
+        bias=values.get("bias_vector") not in _OFF,
+        activation=None if activation in _OFF else "silu" if activation == "swish" else activation,
         mul=_REDUCED.get(compute or ""),
         acc="f32" if compute in _REDUCED else compute,
         **{key: integer(values[key]) or None for key in ("lda", "ldb", "ldc") if values.get(key)},
@@ -108,12 +112,17 @@ def _type(spelling: str) -> str:
     return {"f8": "f8_e4m3", "bf8": "f8_e5m2"}.get(name, name)
 
 
+def _recognizes(text: str) -> bool:
+    text = _TUNABLEOP_ROW.sub("", text)
+    return any(signature.search(text) for signature in _SIGNATURES)
+
+
 SOURCE = TextSource(
     name="rocblas",
     title="a rocBLAS or hipBLASLt log",
     block="rocblas",
     read=read,
-    recognizes=lambda text: any(signature.search(text) for signature in _SIGNATURES),
+    recognizes=_recognizes,
     mark="rocblas_",
     advice="log with ROCBLAS_LAYER=2 or 4, or HIPBLASLT_LOG_MASK=32 or 64, since trace lines do not count",
 )

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from wdsl.importers.problem import DAMAGED, LeftOutError, Product, integer, product, real, routed
+from wdsl.importers.problem import DAMAGED, LeftOutError, Product, integer, product, real
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally
 from wdsl.importers.text import NumberedLines
@@ -32,6 +32,8 @@ def read(lines: NumberedLines, tally: Tally, _: Options) -> None:
             is_alone = not lowered.endswith(", ", 0, start) and ", " not in lowered[start : timing.start()]
             for found in _products(lowered[start : timing.start()], is_alone):
                 tally.add(found, integer(timing[1]), real(timing[2]) * 1e-6 if is_alone else None)
+                if found.problem.experts:
+                    tally.remark("the log does not give `routing` and `b_per`, so they are random and token")
         elif "ggml_vulkan" in lowered and len(devices) < 2 and (device := _DEVICE.search(line)):
             devices.add(device[1])
             # A table does not say which of several devices it is for.
@@ -53,12 +55,21 @@ def _product(match: re.Match[str], is_alone: bool) -> Product:
     sizes = {"batch": "1", "n": "1" if match["vector"] else ""}
     sizes |= dict(pair.split("=", 1) for pair in match["sizes"].split())
     m, n, k, batch = (integer(sizes.get(key)) for key in ("m", "n", "k", "batch"))
-    dropped = [f"fused {match['fused'].upper()}"] if match["fused"] else []
+    fused = match["fused"] or ""
+    # ADD_ID adds a row for each expert. ADD adds a whole matrix, which is a bias if it has one column.
+    addition = "add_id" if match["routed"] else "add" if n == batch == 1 else None
+    bias = addition is not None and f"{fused}_".startswith(f"{addition}_")
+    fused = fused.removeprefix(addition or "").lstrip("_") if bias else fused
+    dropped = [f"fused {fused.upper()}"] if fused else []
     dropped += [] if match["type"] else ["the type of a, which is not in the log"]
     dropped += [] if is_alone else ["a time shared with other operations"]
-    if match["routed"]:
-        return routed(m, batch, k, n, dropped, a=match["type"], b="f32")
-    return product(m, n, k, batch, dropped, a=match["type"], b="f32")
+    stated = {"a": match["type"], "b": "f32", "bias": bias}
+    if not match["routed"]:
+        return product(m, n, k, batch, dropped, **stated)
+    tokens, used = batch, n
+    if "n_expert" not in sizes:
+        return product(m, tokens, k, used, ["expert routing", *dropped], **stated)
+    return product(m, tokens, k, 1, dropped, experts=integer(sizes["n_expert"]), used=used, **stated)
 
 
 SOURCE = TextSource(

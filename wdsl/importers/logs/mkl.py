@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from wdsl.importers.problem import DAMAGED, SECONDS, LeftOutError, Product, integer, product, real
+from wdsl.importers.problem import DAMAGED, SECONDS, SHARED_B, LeftOutError, Product, integer, product, real
 from wdsl.importers.source import TextSource
 from wdsl.importers.tally import Options, Tally
 from wdsl.importers.text import NumberedLines, plain
@@ -49,11 +49,12 @@ def _product(routine: str, arguments: str) -> Product:
     if sizes.get("groups", 1) != 1:
         raise LeftOutError("a batch of several groups, whose sizes are not all in the log")
     dropped = ["complex numbers"] if precision in ("c", "z") else []
-    dropped += ["broadcast"] if 0 in (sizes.get("stride_a"), sizes.get("stride_b")) else []
+    dropped += [SHARED_B] if sizes.get("stride_b") == 0 and sizes["batch"] > 1 else []
     dropped += ["offsets, if any"] if len(letters) > 2 else []
     a, b, c = types
     layout = "".join(letters[:2]).replace("c", "t")
-    return product(dropped=dropped, a=a, b=b, c=c, layout=layout, **sizes)
+    a_batch = 1 if sizes.get("stride_a") == 0 else None
+    return product(dropped=dropped, a=a, b=b, c=c, layout=layout, a_batch=a_batch, **sizes)
 
 
 SOURCE = TextSource(
