@@ -80,7 +80,9 @@ class Product(Struct, frozen=True):
 def default(field: str, values: dict[str, Any]) -> Any:
     """Returns what the language gives a field that is not stated, beside these others."""
     rule = _FIELDS[field].default
-    return rule.compute(*(values[name] for name in rule.needs)) if isinstance(rule, Derived) else rule
+    if isinstance(rule, Derived):
+        return rule.compute(*(values[name] for name in rule.needs))
+    return None if rule == _FIELDS[field].domain.unset else rule
 
 
 def integer(text: str | None) -> int:

@@ -102,7 +102,8 @@ def _matrix(settings: dict[str, str], operation: str, dropped: list[str]) -> _Ma
         "t" if is_transposed != (order == "row") else "n",
         leading,
         batch,
-        batch == 1 or settings.get("stridedbatchoffset") == "0",
+        # The log leaves out a setting that has its default, and the default stride is 0.
+        batch == 1 or (settings.get("stridedbatchoffset", "0") == "0" and "batchmode" not in settings),
     )
 
 

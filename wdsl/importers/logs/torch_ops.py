@@ -71,7 +71,7 @@ def _type(tensor: Input) -> str:
 
 
 def _order(matrix: Input, usual: str, dropped: list[str]) -> tuple[str, int | None]:
-    """Returns the BLAS transpose and leading dimension. The stride of an axis of one element means nothing."""
+    """Returns the BLAS transpose and leading dimension. An axis of one element may have any stride."""
     if len(matrix.strides) != len(matrix.sizes):
         dropped.append("the layout, which is not in the trace")
         return usual, None

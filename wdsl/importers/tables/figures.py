@@ -78,7 +78,7 @@ def best_column(names: list[str]) -> Column | None:
 
 
 def _number(text: str, delimiter: str) -> float | None:
-    """Reads a decimal. The delimiter tells the locale: commas go with a point, and semicolons with a comma."""
+    """Reads a decimal. The delimiter tells the locale: beside semicolons, the decimal mark is a comma."""
     text = re.sub("[' _]", "", text)
     if grouped := _THOUSANDS.fullmatch(text):
         mark = grouped[1]

@@ -232,5 +232,5 @@ SOURCE = TextSource(
     block="shapes",
     read=read,
     recognizes=_recognizes,
-    advice="rows need a header that names the columns m, n and k, or one column `m x n x k`, unless there are just those three",
+    advice="rows need a header that names the columns m, n and k or `m x n x k`, unless there are just those",
 )
