@@ -13,10 +13,14 @@ from wdsl.language.syntax.format import format_text
 SAMPLES = Path(__file__).parent / "imports"
 SAMPLES_BY_SOURCE = {
     "vulkan-perf": ("vulkan-perf.log", "real-llama-bench.log"),
-    "test-backend-ops": ("test-backend-ops.log",),
+    "test-backend-ops": ("test-backend-ops.log", "test-backend-ops.sql"),
     "onednn": ("onednn.log", "real-pytorch-onednn.log"),
     "mkl": ("mkl.log", "real-onemkl.log"),
+    "tunableop": ("tunableop.csv",),
     "rocblas": ("rocblas.log",),
+    "cublaslt": ("cublaslt.log",),
+    "cutlass": ("cutlass.csv",),
+    "torch-trace": ("torch-trace.json",),
     "huggingface": ("config.json",),
     "benchdnn": ("benchdnn.txt",),
     "csv": ("shapes.csv",),

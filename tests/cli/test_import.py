@@ -1,6 +1,6 @@
-from tests.importing import SAMPLES
+from tests.importing import SAMPLES, entries
 
-LOG = "MUL_MAT q8_0 m=64 n=16 k=32: 3 x 123.4 us\nMUL_MAT_ADD MUL_MAT_VEC f16 m=8 n=1 k=32: 1 x 5 us\n"
+LOG = "MUL_MAT q8_0 m=64 n=16 k=32: 3 x 123.4 us\nMUL_MAT_ADD_ADD MUL_MAT_VEC f16 m=8 n=1 k=32: 1 x 5 us\n"
 
 
 def test_from_a_log_to_both_times_side_by_side(wdsl):
@@ -9,7 +9,7 @@ def test_from_a_log_to_both_times_side_by_side(wdsl):
     name = wdsl.write("logged.wl", imported.stdout)
     wdsl("fmt", "--check", name)
     report = wdsl("run", name, "--set", "backend=numpy", "--set", "rounds=1", "--set", "reps=3").stdout
-    (row,) = (line for line in report.splitlines() if 'time == 123.4us within 10% on "logged"' in line)
+    (row,) = (line for line in report.splitlines() if 'time <= 123.4us within 10% on "logged"' in line)
     assert row.startswith("reported")
     assert row.partition('"logged"')[2].split()[1] in ("ns", "us", "µs", "ms")
 
@@ -26,3 +26,8 @@ def test_a_refusal_leaves_standard_output_empty(wdsl):
     refused = wdsl("import", SAMPLES / "mkl.log", "--from", "onednn", status=2)
     assert not refused.stdout
     assert "read as an ONEDNN_VERBOSE log, it has no matrix product" in refused.stderr
+
+
+def test_beating_an_imported_time_is_no_miss():
+    (entry,) = entries(LOG.partition("\n")[0])
+    assert [each.operator for each in entry.expects] == ["<="]

@@ -39,10 +39,10 @@ def test_a_log_of_llama_bench():
     log = SAMPLES / "real-llama-bench.log"
     found = cases(log)
     assert len(found) == 17
-    assert found[:2] == [(256, 16, 512, 2, "q8_0", 1), (512, 16, 256, 2, "q4_0", 2)]
-    assert {(256, 1, 512, 2, "q8_0", 3), (256, 1, 256, 1, "q8_0", 4)} <= set(found)
+    assert found[:2] == [(256, 16, 512, 1, "q8_0", 1), (512, 16, 256, 1, "q4_0", 2)]
+    assert {(256, 1, 512, 1, "q8_0", 3), (256, 1, 256, 1, "q8_0", 4)} <= set(found)
     assert times(log)[0] == [(20.16, "llvmpipe (LLVM 23.1.1, 256 bits)")]
-    assert "dropped from 4 cases: expert routing\n" in notes(log)
+    assert cases(log, "experts used")[:2] == [(4, 2), (4, 2)]
 
 
 def test_old_vulkan_logs_have_no_type_and_say_ms_for_microseconds():
@@ -75,13 +75,13 @@ def test_backend_ops():
         (4096, 2, 14336, 1, "bf16", "f32", 1),
     ]
     assert times(log)[2:] == [[(95.2e-6, "NVIDIA GeForce RTX 3060")], []]
-    assert "dropped from 1 case: broadcast" in notes(log)
+    assert cases(log, "batch a_batch")[2] == (32, 8)
 
 
 def test_backend_ops_keeps_each_device_s_time():
     line = "MUL_MAT_ID(type_a=q4_0,type_b=f32,n_mats=32,n_used=4,b=0,m=64,n=9,k=32): 5 runs - {} us/run\n"
     log = f"Device description: One\n{line.format(2)}Device description: Two\n{line.format(7)}"
-    assert cases(log, "m n k batch") == [(64, 9, 32, 4)]
+    assert cases(log, "m n k experts used") == [(64, 9, 32, 32, 4)]
     assert times(log) == [[(2e-6, "One"), (7e-6, "Two")]]
 
 
@@ -124,7 +124,8 @@ def test_a_log_of_pytorch():
         (96, 24, 64, "f32", "f32", "tn", 1),
         (48, 10, 64, "f32", "f32", "tn", 2),
     ]
-    assert "# dropped: bias, scales, zero points, post-ops, f32 output" in imported(log).text
+    assert cases(log, "bias activation") == [(False, "none"), (True, "relu"), (True, "none")]
+    assert "# dropped: scales, zero points, f32 output, bias, activation = relu" in imported(log).text
 
 
 TENSORS = "src_f32::blocked:{}:f0 wei_f32::blocked:{}:f0 dst_f32::blocked:ab:f0"
@@ -172,7 +173,7 @@ def test_benchdnn():
         (96, 128, 64, 24, "i8", "u8", "tn", 12),
         (8, 32, 16, 4, "f32", "f32", "nn", 1),
     ]
-    assert "# dropped: bias, post-ops, u8 output" in imported(SAMPLES / "benchdnn.txt").text
+    assert "u8 output, bias, activation = relu" in imported(SAMPLES / "benchdnn.txt").text
 
 
 def test_benchdnn_includes_files(tmp_path):
@@ -206,18 +207,17 @@ def test_a_rocblas_call_counts_once_however_many_layers_log_it():
 
 def test_a_hipblaslt_profile():
     log = "- { function: matmul, M: 8, N: 4, K: 2, transA: T, bias_vector: true, compute_type: c_xf32_r }"
-    assert cases(log, "layout mul acc") == [("tn", "tf32", "f32")]
-    assert "bias" in notes(log)
+    assert cases(log, "layout mul acc bias") == [("tn", "tf32", "f32", True)]
 
 
 def test_a_table():
     assert cases(SAMPLES / "shapes.csv", "m n k batch a layout lda calls") == [
-        (6144, 512, 4096, 1, "bf16", "tn", 4096, 32),
         (1024, 1024, 128, 32, "f16", "tn", 160, 32),
+        (6144, 512, 4096, 1, "bf16", "tn", 4096, 32),
         (12000, 2000, 384, 1, "f64", "nt", 12288, 3),
         (4096, 16, 4096, 1, "i8", "tn", 4096, 64),
     ]
-    assert "columns not read: TFLOPS" in notes(SAMPLES / "shapes.csv")
+    assert times(SAMPLES / "shapes.csv")[1] == [(62.78e-6, "logged")]
 
 
 @pytest.mark.parametrize(
