@@ -78,6 +78,19 @@ def test_a_model_that_the_hub_does_not_give(wdsl, hub, model, message):
     assert message in " ".join(wdsl("import", f"someone/{model}", status=2).stderr.split())
 
 
+def test_offline_mode_asks_nothing_of_the_hub(wdsl, hub):
+    wdsl.environment["HF_HUB_OFFLINE"] = "1"
+    assert "cannot be reached" in " ".join(wdsl("import", "someone/small", status=2).stderr.split())
+    assert not hub.requests
+
+
+def test_local_files_ask_nothing_of_the_hub(wdsl, hub):
+    assert "case down_proj" in wdsl("import", hub.folder).stdout
+    assert "No such file" in wdsl("import", "someone/small.gguf", status=2).stderr
+    assert not hub.requests
+
+
+@pytest.mark.heavy  # The hub's client tries again for 23 seconds.
 def test_a_hub_that_is_down(wdsl, hub):
     hub.shutdown()
     hub.server_close()

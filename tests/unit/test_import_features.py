@@ -265,4 +265,6 @@ def test_any_mixture_of_fields_is_written_as_a_valid_file():
                 continue
         workload = wdsl.loads(workload_text(list(tally.found.values()), SOURCE, []))
         for entry, problem in zip(workload.entries, tally.found, strict=True):
-            assert all(getattr(entry.case, name) == getattr(problem, name) for name in choices)
+            assert [getattr(entry.case, name) for name in choices] == [
+                getattr(problem, name) for name in choices
+            ]

@@ -38,9 +38,10 @@ def test_a_vulkan_log_reads_as_a_person_would_write_it():
 def test_a_log_of_llama_bench():
     log = SAMPLES / "real-llama-bench.log"
     found = cases(log)
-    assert len(found) == 17
+    assert len(found) == 18
     assert found[:2] == [(256, 16, 512, 1, "q8_0", 1), (512, 16, 256, 1, "q4_0", 2)]
-    assert {(256, 1, 512, 1, "q8_0", 3), (256, 1, 256, 1, "q8_0", 4)} <= set(found)
+    assert (256, 1, 512, 1, "q8_0", 3) in found
+    assert {(256, 1, 256, False, 3), (256, 1, 256, True, 1)} <= set(cases(log, "m n k bias calls"))
     assert times(log)[0] == [(20.16, "llvmpipe (LLVM 23.1.1, 256 bits)")]
     assert cases(log, "experts used")[:2] == [(4, 2), (4, 2)]
 
@@ -259,7 +260,8 @@ def test_a_config_within_that_of_a_model_of_several_media():
 
 def test_a_gguf_model_from_its_header_alone(tmp_path):
     path = write_model(tmp_path / "model.gguf", MODEL, experts_used=2)
-    expected = {"attn_q": (16, 256, 1, 3), "ffn_up_exps": (24, 64, 2, 1), "attn_v": (8, 256, 1, 1)}
+    expected = {"attn_q": (16, 256, 1, 2), "ffn_up_exps": (24, 64, 2, 1), "attn_v": (8, 256, 1, 1)}
+    expected["attn_q-2"] = (16, 256, 1, 1)  # Only this one has a bias.
     assert layers(path) == layers(path.read_bytes()[:800]) == expected | {"output": (40, 256, 1, 1)}
     assert set(cases(path, "a b")) == {(a, "f32") for a in ("q4_K", "q6_K", "q8_0", "f16")}
     assert "ssm_conv1d" in notes(path)
@@ -278,7 +280,7 @@ def test_a_split_model_whose_embeddings_are_not_its_head(tmp_path):
     write_model(tmp_path / "model.gguf", MODEL | {"output.weight": ((48, 256), "F16")}, split_max_tensors=5)
     first, last = sorted(tmp_path.iterdir())
     found = layers(first)
-    assert (len(found), found["output"]) == (4, (48, 256, 1, 1))
+    assert (len(found), found["output"]) == (5, (48, 256, 1, 1))
     last.unlink()
     with pytest.raises(InputError, match=f"{last.name} is missing"):
         imported(first)

@@ -48,7 +48,7 @@ def test_files_as_people_save_them(name):
 def test_logs_among_other_lines_and_across_blocks(name, monkeypatch):
     clean = (SAMPLES / name).read_text()
     expected = meaning(clean)
-    monkeypatch.setattr(text, "BLOCK_BYTES", 1001)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 1501)  # It is odd, and holds any one line in UTF-16.
     stamped = "".join(
         f"12:00:01.5 \x1b[32m[rank 0]\x1b[0m {line}\r\nloss 0.5\r\n" for line in clean.splitlines()
     )

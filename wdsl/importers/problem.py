@@ -12,7 +12,7 @@ from wdsl.importers.text import plain
 from wdsl.model import KINDS
 from wdsl.model.data import INTEGER_TYPES
 from wdsl.model.fields import Derived
-from wdsl.model.routing import MOST_EXPERTS, Routing, check_routing
+from wdsl.model.routing import MOST_EXPERTS, Random, Routing, check_routing
 from wdsl.model.values import BadValueError
 
 LARGEST_COUNT = 2**48
@@ -79,7 +79,7 @@ class Product(Struct, frozen=True):
 
 def default(field: str, values: dict[str, Any]) -> Any:
     """Returns what the language gives a field that is not stated, beside these others."""
-    rule = _FIELDS[field].default
+    rule = Random() if field == "routing" else _FIELDS[field].default
     if isinstance(rule, Derived):
         return rule.compute(*(values[name] for name in rule.needs))
     return None if rule == _FIELDS[field].domain.unset else rule
@@ -128,11 +128,6 @@ def product(m: int, n: int, k: int, batch: int = 1, dropped: Iterable[str] = (),
             notes.append(_unfit(field, value))
     is_stand_in |= "expert routing" in notes
     return Product(Problem(**values), tuple(dict.fromkeys(notes)), is_stand_in)
-
-
-def routed(m: int, tokens: int, k: int, used: int, dropped: Iterable[str] = (), **stated: Any) -> Product:
-    """Treats a mixture of experts as if all tokens chose the same ones, which takes as many operations."""
-    return product(m, tokens, k, used, ["expert routing", *dropped], **stated)
 
 
 def _input_types(given_a: str | None, given_b: str | None, notes: list[str]) -> tuple[str, str]:

@@ -129,7 +129,8 @@ def _named_header(line: str) -> _Header | None:
     for delimiter in rows.DELIMITERS:
         header = _Header(rows.split(line.lstrip("# "), delimiter), delimiter)
         # A sentence or a comment may well mention m, n and k, but seldom starts with a column's name.
-        may_be_prose = delimiter == " " or _COMMENT.match(line)
+        is_aligned = header.shape and "  " in line.strip()
+        may_be_prose = (delimiter == " " and not is_aligned) or _COMMENT.match(line)
         # Where the delimiter is wrong, the whole line is one name, which may still mention a shape.
         has_shape = header.shape and (len(header.names) > 1 or delimiter == " ")
         if (has_shape or set(_SIZES) <= set(header.roles)) and (header.roles[0] or not may_be_prose):
@@ -172,7 +173,8 @@ def _row(line: str, number: int, header: _Header, tally: Tally) -> dict[str, Any
             raise InputError(f"line {number}: `{plain(shape, 40)}` is not {' x '.join(header.shape)}")
     has_sizes = any(_NUMBER.fullmatch(texts.get(size, "")) for size in _SIZES)
     is_prose = header.delimiter == " " and len(row) != len(header.names)
-    is_total = _SUMMARY.fullmatch(next(filter(None, row), ""))
+    # A total has sums under m, n and k, but nobody adds up shapes.
+    is_total = not (header.shape and has_sizes) and _SUMMARY.fullmatch(next(filter(None, row), ""))
     if is_total or ((is_prose or not has_sizes) and not _is_data(line)):
         raise LeftOutError("a note or a total")
     if any(row[len(header.names) :]) or is_prose or not texts.keys() >= set(_SIZES):
