@@ -1,4 +1,4 @@
-"""Rebuilds kernels/vulkan/spirv/ from the GLSL beside it. Needs glslang 16 on PATH.
+"""Rebuilds kernels/vulkan/spirv/ from the GLSL beside it. Needs glslang 16 and spirv-opt on PATH.
 
 `--check` only compares each source's digest with the one recorded at its last build, and needs no compiler.
 """
@@ -65,6 +65,10 @@ VARIANTS: dict[str, dict[str, tuple[str, ...]]] = {
     },
 }
 
+# With its five copies of the main loop, this shader runs at half its speed on an H100 unless its functions
+# are inlined before the driver sees it.
+INLINED = {"coop_register"}
+
 
 def builds() -> dict[str, tuple[Path, tuple[str, ...]]]:
     """For each binary's name, its source and macros."""
@@ -76,11 +80,13 @@ def builds() -> dict[str, tuple[Path, tuple[str, ...]]]:
 
 
 def compile_shader(source: Path, macros: tuple[str, ...]) -> bytes:
-    """Unoptimized, since drivers optimize after specializing; with names, since constants are set by name."""
+    """Names are kept, since constants are set by name. Optimizing is mostly left to the driver."""
     with tempfile.TemporaryDirectory() as directory:
         binary = Path(directory) / "shader.spv"
         options = ["--quiet", "--target-env", "vulkan1.2", *(f"-D{macro}" for macro in macros)]
         subprocess.run(["glslang", *options, "-o", binary, source], check=True)
+        if source.stem in INLINED:
+            subprocess.run(["spirv-opt", "-O", binary, "-o", binary], check=True)
         return binary.read_bytes()
 
 
