@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 from msgspec.structs import replace
 
-from tests.cases import matmul
+from tests.cases import matmul, thinned
 from tests.harness import assert_correct, job_for, target_of
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
@@ -27,17 +27,16 @@ def ragged_k(a):
 
 
 def rows():
-    """Of the served and the seeded formats, each row takes a different few, and the rest are heavy."""
+    """Each row takes a different few of the formats, and the rest are heavy."""
     for backend in OURS:
-        for row, kernel in enumerate(catalog.manifest(backend).kernels):
-            for types in kernel.types if kernel.kind == "matmul" else ():
-                for place, a in enumerate(types.names("a")):
-                    mul = a if types.mul == "a" else types.mul
-                    name = f"{backend}-{kernel.name}-{a}-{mul}-{types.acc}"
-                    marks = [pytest.mark.heavy] * (
-                        a in QUANTIZED and a not in CODED and (row + place) % 7 > 0
-                    )
-                    yield pytest.param(backend, kernel, types, a, mul, id=name, marks=marks)
+        matmuls = [kernel for kernel in catalog.manifest(backend).kernels if kernel.kind == "matmul"]
+        for row, (kernel, types) in enumerate((each, types) for each in matmuls for types in each.types):
+            for place, a in enumerate(types.names("a")):
+                mul = a if types.mul == "a" else types.mul
+                name = f"{backend}-{kernel.name}-{a}-{mul}-{types.acc}"
+                step = 1 if a not in QUANTIZED else 7 if a not in CODED else 1 if backend == "cpu" else 3
+                marks = [pytest.mark.heavy] * ((row + place) % step > 0)
+                yield pytest.param(backend, kernel, types, a, mul, id=name, marks=marks)
 
 
 def kernel_for(case, kernel=None):
@@ -148,7 +147,7 @@ def random_case(rng, backend):
     return matmul(m, n, rng.randint(1, 400), a, layout=layout, pad=pad, **fields)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", thinned(range(24), 2))
 @pytest.mark.parametrize("backend", OURS)
 def test_random_shapes_layouts_and_types(backend, seed):
     rng = random.Random(f"{backend} {seed}")

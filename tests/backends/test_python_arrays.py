@@ -8,7 +8,7 @@ import pytest
 import wdsl
 from tests.cases import matmul
 from tests.harness import checks, job_for, measured, missing
-from wdsl.base.errors import UnavailableError
+from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.resources import bundled
 from wdsl.model import Backend
 
@@ -175,5 +175,5 @@ def test_cupy_needs_no_device():
 
 def test_a_parameter_that_the_function_lacks_is_named(tmp_path):
     (tmp_path / "mine.py").write_text("def prepare(a, b): return lambda: a @ b")
-    measurement = measured(matmul(3, 4, 8, backend=backend(params={"tile": 7})), tmp_path)
-    assert measurement.status == "failed" and "has no parameter `tile`" in measurement.reason
+    with pytest.raises(InputError, match="has no parameter `tile`"):
+        measured(matmul(3, 4, 8, backend=backend(params={"tile": 7})), tmp_path)

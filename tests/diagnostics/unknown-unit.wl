@@ -1,4 +1,4 @@
 matmul bench {
   shape = 256x8x256
-  expect rate >= 20 TFLOP/s
+  expect rate >= 20 TFLOP
 }

@@ -158,7 +158,8 @@ def test_a_fused_addition_is_a_bias_if_it_adds_a_vector(name, bias, dropped):
             (1, False, 0, "none"),
         ),
         (
-            "hipblaslt-bench -m 8 -n 2 -k 4 --batch_count 3 --stride_a 0 --bias_vector --activation_type relu",
+            "hipblaslt-bench -m 8 -n 2 -k 4 --batch_count 3 --stride_a 0"
+            " --bias_vector --activation_type relu",
             (1, True, 0, "relu"),
         ),
         ("m,n,k,batch,a_batch,bias,activation\n8,2,4,6,3,yes,Swish", (3, True, 0, "silu")),

@@ -60,7 +60,7 @@ class Found(Struct):
     """The keys are the names of devices."""
 
     def weight(self) -> tuple[float, int]:
-        """Returns a key that sorts by the logged time on the fastest device, and then by the number of operations."""
+        """Returns a key that sorts by the logged time on the fastest device, and then by operations."""
         seconds = min((times.median() for times in self.times.values()), default=0)
         return self.calls * seconds, self.calls * self.problem.operations
 
