@@ -30,7 +30,6 @@ INLINE void multiply_slices(float sums[FRAGMENTS][TILE_N / 2], const weights *st
 KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b,
                    global output *restrict c, TABLE_PARAMETERS) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES + 128);
-    LET_NEXT_LAUNCH_START();
     TAKE_WORK(STEPS);
     const int row = WARP * 16 * FRAGMENTS;
     float sums[FRAGMENTS][TILE_N / 2] = {{0}};

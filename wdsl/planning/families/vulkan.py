@@ -101,7 +101,7 @@ def _coop_register(choice: Choice, case: Matmul) -> None:
     slices = prefer("slices", 1 if tile_m > 64 else min(ceil_div(case.k, 128), 4 if tile_m == 64 else 8))
     if case.experts:
         # Gathered columns are read in short runs, so B is shared even beside copies of the table.
-        prefer("table_copies", 16 if case.a_table and tile_m > 64 else 1)
+        prefer("table_copies", 16 if case.a_table and tile_m > 64 and tile_n <= 32 else 1)
         has_room_for_b = True
     else:
         # Where looking up levels dominates, shared memory holds a table for each lane instead of B.
