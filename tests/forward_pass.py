@@ -40,6 +40,10 @@ class Watch(TorchDispatchMode):
 
 
 def build(config):
+    if config.model_type == "gemma3n":
+        config = config.text_config  # Its part for images needs timm.
+    if config.model_type == "rwkv":
+        config.rescale_every = 0  # This would write to the weights.
     for key in ("chunk_size", "mamba_chunk_size"):
         if hasattr(config, key):
             setattr(config, key, 2)  # A recurrent layer pads its one token to a chunk.

@@ -36,7 +36,13 @@ OTHERS = [
     ("gpt_oss", {"num_local_experts": 6, "num_experts_per_tok": 2, "head_dim": 16, "intermediate_size": 64}),
     ("lfm2", {"layer_types": ["conv", "full_attention", "conv", "conv"]}),
     ("arcee", {}),
+    ("mamba2", {"num_heads": 4, "head_dim": 32, "n_groups": 2, "state_size": 8}),  # It holds an infinity.
 ]
+NEVER_REFUSED = """
+    apertus arcee deepseek_v32 deepseek_v4 ernie4_5 ernie4_5_moe gemma3 gemma4 gemma4_text glm_moe_dsa gpt_oss
+    jais2 jamba kimi_linear lfm2 longcat_flash mimo_v2_flash minimax_m3_vl_text nanochat nemotron_h qwen3_5
+    qwen3_5_moe qwen3_next
+"""
 
 
 def outline(model):
@@ -78,6 +84,7 @@ def test_every_causal_model_agrees_or_is_refused(kind, tmp_path):
     try:
         model = read_model(path)
     except InputError as refusal:
+        assert kind not in NEVER_REFUSED.split()
         assert any(remedy in str(refusal) for remedy in ("give the model's folder", "in a table", "add it"))
         pytest.skip(f"refused: {str(refusal).partition('config.json: ')[2]}")
     assert model.active_weights == pytest.approx(sum(weights_met(build(config)).values()), rel=0.01)

@@ -3,7 +3,6 @@
 Only classes that come with transformers are built, and the hub is switched off meanwhile.
 """
 
-import copy
 import inspect
 import re
 import warnings
@@ -111,8 +110,10 @@ def _settings(config: Config, transformers: Any) -> Any:
 
 
 def _passed_on(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_passed_on(each) for each in value]
     if not isinstance(value, dict):
-        return copy.deepcopy(value)
+        return value
     if value.keys() == {"__float__"}:  # This is how transformers writes an infinity.
         return float(value["__float__"])
     return {key: _passed_on(each) for key, each in value.items() if not _WITHHELD.search(key)}
