@@ -289,3 +289,15 @@ def test_a_split_model_whose_embeddings_are_not_its_head(tmp_path):
 def test_a_configs_labels_may_differ_only_in_letter_case():
     labelled = json.dumps(CONFIG | {"label2id": {"us": 0, "US": 1}})
     assert entries(labelled) == entries(json.dumps(CONFIG)) != ()
+
+
+def test_a_profilers_columns_in_another_order():
+    sample = SAMPLES / "cutlass.csv"
+    turned = [",".join(line.split(",")[::-1]) for line in sample.read_text().splitlines()]
+    assert cases("\n".join(turned).encode(), "m n k a c layout") == cases(sample, "m n k a c layout")
+
+
+def test_dense_layers_that_are_listed_as_text():
+    config = json.loads((SAMPLES / "config.json").read_text())
+    as_text = config | {"mlp_only_layers": [str(number) for number in config["mlp_only_layers"]]}
+    assert layers(json.dumps(as_text).encode()) == layers(SAMPLES / "config.json")

@@ -98,8 +98,10 @@ def _mlp(config: Config, hidden: int, number: int) -> _Parts:
 def _has_experts(config: Config, number: int) -> bool:
     if config.model_type() == "qwen3_moe":
         dense = config.get("mlp_only_layers")
-        is_dense = isinstance(dense, list) and number in dense
+        is_dense = isinstance(dense, list) and str(number) in map(str, dense)
         return not is_dense and (number + 1) % (config.size("decoder_sparse_step", default=1) or 1) == 0
     if config.model_type() == "deepseek_v3":
-        return config.get("first_k_dense_replace") == 0 or number >= config.size("first_k_dense_replace")
+        return str(config.get("first_k_dense_replace")) == "0" or number >= config.size(
+            "first_k_dense_replace"
+        )
     return config.model_type() == "mixtral"

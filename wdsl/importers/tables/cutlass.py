@@ -10,7 +10,7 @@ from wdsl.importers.tables import cells, rows
 from wdsl.importers.tally import Options, Tally
 from wdsl.importers.text import NumberedLines, plain
 
-_SIGNATURE = re.compile(r"provider\W{1,20}operationkind\W")
+_SIGNATURE = re.compile(r"\boperation ?kind\b(?!:)")
 _PROVIDERS = re.compile(r"\b(?:cutlass|cublas|cudnn|reference_\w+)\b")
 _TYPES = {"e4m3": "f8_e4m3", "e5m2": "f8_e5m2", "tf32": "f32", "s32": "i32", "void": ""}
 _TRANSPOSES = {"column": "n", "row": "t"}
@@ -26,7 +26,7 @@ def read(lines: NumberedLines, tally: Tally, _: Options) -> None:
         line = line.lower()
         if _SIGNATURE.search(line):
             delimiter = next((each for each in rows.DELIMITERS if each in line), ",")
-            names = rows.split(line, delimiter)
+            names = [name.replace(" ", "") for name in rows.split(line, delimiter)]
         elif names and _PROVIDERS.search(line) and len(values := rows.split(line, delimiter)) > 2:
             try:
                 if len(values) < len(names) or any(values[len(names) :]):
