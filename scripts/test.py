@@ -39,7 +39,7 @@ def succeeds(*command: object) -> bool:
 
 
 def pip(*packages: str) -> bool:
-    return succeeds(BIN / "python", "-m", "pip", "install", "--quiet", *packages)
+    return succeeds(BIN / "python", "-m", "pip", "install", "--quiet", "--no-compile", *packages)
 
 
 def apt(*packages: str) -> bool:
@@ -135,6 +135,8 @@ def install() -> dict[str, str | None]:
 def main() -> int:
     if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked the version)
         sys.exit("wdsl needs Python 3.11 or later")
+    # The tests start Python hundreds of times, and each start would compile its modules again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     lacking = install()
     in_ci = os.environ.get("CI") == "true"
     os.environ["WDSL_TEST_REQUIRE"] = ",".join(what for what in lacking if in_ci or not lacking[what])

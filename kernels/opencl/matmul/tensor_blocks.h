@@ -18,7 +18,7 @@ INLINE size_t stage_offset(int batch, int column, int step) {
 INLINE uint slice_offset(int slice) { return slice / 4 * HALF_STAGE_BYTES + slice % 4 * 32; }
 
 kernel void convert(global const b_element *restrict b, global uchar *restrict converted, TABLE_PARAMETERS) {
-    // The product is not let start early. That made it up to a fifth slower, and it reads the route at once.
+    // The product must not start early: it reads the route at once, and an early start slows it by a fifth.
     WAIT_FOR_EARLIER_LAUNCHES();
     const size_t index = get_global_id(0), line = index / (8 * STEPS);
     const int slice = index % 8, step = index / 8 % STEPS;

@@ -101,7 +101,6 @@ def _has_experts(config: Config, number: int) -> bool:
         is_dense = isinstance(dense, list) and str(number) in map(str, dense)
         return not is_dense and (number + 1) % (config.size("decoder_sparse_step", default=1) or 1) == 0
     if config.model_type() == "deepseek_v3":
-        return str(config.get("first_k_dense_replace")) == "0" or number >= config.size(
-            "first_k_dense_replace"
-        )
+        key = "first_k_dense_replace"
+        return str(config.get(key)) == "0" or number >= config.size(key)
     return config.model_type() == "mixtral"
