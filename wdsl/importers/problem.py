@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from wdsl.formats import PLAIN_TYPES, QUANTIZED, SERVED_FORMATS
 from wdsl.importers.text import plain
-from wdsl.model import KINDS
+from wdsl.model import KINDS, Matmul
 from wdsl.model.data import INTEGER_TYPES
 from wdsl.model.fields import Derived
-from wdsl.model.routing import MOST_EXPERTS, Random, Routing, check_routing
+from wdsl.model.routing import MOST_EXPERTS, Routing, check_routing
 from wdsl.model.values import BadValueError
 
 LARGEST_COUNT = 2**48
@@ -23,6 +23,7 @@ SHARED_B = "broadcast of b"
 """`a_batch` lets products share an A, and no field does so for B."""
 
 _FIELDS = KINDS["matmul"].fields
+_DEFAULTS = {each.name: each.default for each in structs.fields(Matmul)}
 _SPELLINGS = {name.lower(): name for name in QUANTIZED} | {
     spelling: name for name, kind in PLAIN_TYPES.items() for spelling in (name, *kind.aliases)
 }
@@ -79,10 +80,10 @@ class Product(Struct, frozen=True):
 
 def default(field: str, values: dict[str, Any]) -> Any:
     """Returns what the language gives a field that is not stated, beside these others."""
-    rule = Random() if field == "routing" else _FIELDS[field].default
+    rule = _FIELDS[field].default
     if isinstance(rule, Derived):
         return rule.compute(*(values[name] for name in rule.needs))
-    return None if rule == _FIELDS[field].domain.unset else rule
+    return _DEFAULTS[field]
 
 
 def integer(text: str | None) -> int:
