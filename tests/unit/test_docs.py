@@ -67,9 +67,9 @@ def test_the_schema_is_that_of_the_record():
 
 
 @pytest.mark.parametrize("text", snippets("wl"))
-def test_wl_snippets_compile_and_their_first_case_runs_in_miniature(text, named_files):
+def test_wl_snippets_compile_and_their_first_cases_run_in_miniature(text, named_files):
     workload = wdsl.loads(text, directory=named_files)
-    entries = tuple(replace(entry, case=miniature(entry.case)) for entry in workload.entries[:1])
+    entries = tuple(replace(entry, case=miniature(entry.case)) for entry in workload.entries[:2])
     record = wdsl.run(replace(workload, entries=entries), allow_code=True)
     assert [result.reason for result in record.results if result.status in ("wrong", "failed")] == []
     assert len(record.results) >= len(entries)
