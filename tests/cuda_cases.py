@@ -22,6 +22,7 @@ FAMILIES = {
     "matvec_blocks_dot": [("q3_K", {}), ("q8_0", {"batch": 2})],
     "mma": [("f16", {"pad": 5}), ("f64", {"layout": "nt"}), ("i8", {"layout": "tt", "batch": 2})],
     "mma_blocks": [("iq4_xs", {}), ("q5_0", {"b": "f16", "c": "f16", "batch": 2})],
+    "mma_matvec": [("q4_K", {}), ("q8_0", {"b": "f16", "c": "f16", "batch": 2, "beta": 1.0})],
     "wgmma": [
         ("bf16", {"layout": "nn"}),
         ("u8", {"pad": 5, "batch": 2}),
@@ -29,6 +30,12 @@ FAMILIES = {
     ],
     "wgmma_blocks": [("q2_K", {}), ("q8_0", {"b": "f16", "c": "f16", "batch": 2})],
 }
+F8_CASES = [
+    matmul(259, 141, 203, "f8_e4m3", b="f8_e5m2", layout="nt", backend="cuda"),
+    matmul(67, 19, 2080, "fp8_row", b="bf16", c="bf16", batch=2, backend="cuda"),
+    matmul(259, 23, 352, "fp8_block", backend="cuda", experts=7, used=3, bias=True),
+]
+"""`mma` and `wgmma` multiply these in 8-bit floats."""
 
 
 def gpu(architecture):
@@ -55,7 +62,7 @@ def ragged(kernel):
     """The second case of a family is long enough along k to be split. The last two are routed."""
     for place, (a, fields) in enumerate(FAMILIES[kernel]):
         m, n = [(131, 37), (67, 19), (259, 141)][place]
-        n = place + 2 if kernel.startswith("matvec") else n
+        n = place + 2 if "matvec" in kernel else n
         k = round_up([203, 2059, 75][place], BLOCK_FORMATS[a].block_values if a in BLOCK_FORMATS else 1)
         yield matmul(m, n, k, a, backend="cuda", **fields)
     a = FAMILIES[kernel][0][0]

@@ -58,3 +58,35 @@ def only_whole_tiles_of_k(a, b, scales):
 
 def first_rows_scale(a, b, scales):
     return fp8_row(a, b, scales[:1])
+
+
+def _through_e4m3(b, largest, block, rounded=lambda levels: levels.astype(ml_dtypes.float8_e4m3fn)):
+    blocks = b.astype(np.float32).reshape(-1, block or len(b), b.shape[1])
+    scales = np.maximum(np.abs(blocks).max(axis=1, keepdims=True), 1e-30) / np.float32(largest)
+    return (rounded(blocks / scales).astype(np.float32) * scales).reshape(b.shape)
+
+
+def b_in_e4m3(a, b, scales, largest=448, block=0):
+    return lambda: (_fp8(a) * scales) @ _through_e4m3(b, largest, block)
+
+
+def b_in_e5m2(a, b, scales):
+    return lambda: (_fp8(a) * scales) @ _through_e4m3(b, 448, 0, lambda x: x.astype(ml_dtypes.float8_e5m2))
+
+
+def b_cut_to_e4m3(a, b, scales):
+    return lambda: (
+        (_fp8(a) * scales) @ _through_e4m3(b, 448, 0, lambda x: (x.view("i4") & -1 << 20).view("f4"))
+    )
+
+
+def b_in_e4m3_by_blocks(a, b, scales):
+    return b_in_e4m3(a, b, scales, block=128)
+
+
+def b_in_e4m3_up_to_240(a, b, scales):
+    return b_in_e4m3(a, b, scales, largest=240)
+
+
+def b_in_e4m3_without_its_last_k(a, b, scales):
+    return b_in_e4m3(a[:, :-1], b[:-1], scales, largest=240)

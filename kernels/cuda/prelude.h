@@ -27,6 +27,7 @@ typedef unsigned long long ulong;
 #define NO_UNROLL _Pragma("unroll 1")
 #define barrier(memory) __syncthreads()
 #define atomic_inc(counter) atomicAdd(counter, 1)
+#define atomic_max atomicMax
 #define UNCHANGING(value) __ldg(&(value))  // No launch writes it, so one load can serve across stores.
 
 // With dependent launch a kernel starts while the one before it ends. It may fetch weights at once, and must

@@ -104,3 +104,14 @@ def test_the_device_clock_lies_within_the_hosts():
         runnable.load(verify.verifier(job).operands)
         timing = runnable.run(20)
     assert 0 < timing.device_seconds <= timing.host_seconds
+
+
+@pytest.mark.parametrize(
+    ("a", "fields"),
+    [("fp8_row", {"c": "bf16"}), ("fp8_block", {"b": "bf16"}), ("fp8_block", {"c": "f16", "beta": 1.0})],
+)
+def test_the_fp8_formats(a, fields, target):
+    if "wgmma" not in target.features:
+        pytest.skip("cuBLASLt has these scales only on Hopper")
+    plan = assert_correct(case(272, 20, 672, a, **fields))
+    assert (plan.mul, plan.details["untimed"]) == ("f8_e4m3", "quantizing b")

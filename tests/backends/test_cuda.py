@@ -5,12 +5,13 @@ from contextlib import closing
 import pytest
 
 from tests.cases import matmul
-from tests.cuda_cases import FAMILIES, ragged
-from tests.harness import checks, job_for, measured, target_of
+from tests.cuda_cases import F8_CASES, FAMILIES, ragged
+from tests.harness import assert_correct, checks, job_for, measured, target_of
 from wdsl import backends, verify
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.base.resources import bundled
 from wdsl.model import Backend
+from wdsl.model.data import Constant, Uniform
 
 ONE_THREAD = """extern "C" __global__ void matmul(const float *a, const float *b, float *c) {
     extern __shared__ float sums[];
@@ -29,7 +30,7 @@ def target():
 
 
 def fitting(case, kernel, target):
-    if kernel.removesuffix("_blocks") in {"mma", "wgmma"}.difference(target.features):
+    if kernel.partition("_")[0] in {"mma", "wgmma"}.difference(target.features):
         pytest.skip(f"{target.name} has no {kernel}")
     return job_for(case, kernel)
 
@@ -42,9 +43,24 @@ def test_each_family_at_ragged_shapes(kernel, target):
         assert (exact.fault, bounded.fault) == (None, None)
 
 
+@pytest.mark.parametrize("kernel", ["mma", "wgmma"])
+@pytest.mark.parametrize("case", F8_CASES, ids=lambda case: case.a)
+def test_eight_bit_floats_at_ragged_shapes(kernel, case, target):
+    plan, exact, bounded = checks(fitting(case, kernel, target))
+    assert (exact.fault, exact.strength, bounded.fault) == (None, "full", None)
+    assert plan.mul == "f8_e4m3" or "mma_f8" not in target.features
+
+
+@pytest.mark.parametrize("data", [Uniform(0, 1), Constant(1.875)])
+def test_sums_of_eight_bit_floats_that_only_grow_keep_their_precision(data):
+    assert_correct(matmul(256, 256, 4096, "f8_e4m3", backend="cuda", a_data=data, b_data=data))
+
+
 @pytest.mark.parametrize(
     ("kernel", "n", "a"),
     [
+        ("mma_matvec", 2, "q8_0"),
+        ("wgmma", 40, "fp8_block"),
         ("matvec_blocks", 1, "q8_0"),
         ("mma_blocks", 8, "q8_0"),
         ("wgmma_blocks", 40, "q8_0"),

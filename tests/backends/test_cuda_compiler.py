@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.cases import matmul
-from tests.cuda_cases import FAMILIES, SHARED_KIB, gpu, ragged
+from tests.cuda_cases import F8_CASES, FAMILIES, SHARED_KIB, gpu, ragged
 from tests.harness import job_for, missing
 from wdsl import catalog
 from wdsl.backends.cuda.matmul import build_own
@@ -57,6 +57,22 @@ def test_each_family_compiles_where_it_is_planned(kernel, architecture):
     job = job_for(case, kernel, gpu(architecture))
     built = binary(job, architecture)
     assert all(f".text.{launch.kernel}".encode() in built for launch in job.plan.launches)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "place", "kernel", "mul"),
+    [
+        ("sm_80", 0, "mma", "f16"),
+        ("sm_89", 0, "mma", "f8_e4m3"),
+        ("sm_120", 2, "mma", "f8_e4m3"),
+        ("sm_90a", 0, "wgmma", "f8_e4m3"),
+        ("sm_90a", 1, "wgmma", "f8_e4m3"),
+    ],
+)
+def test_eight_bit_floats_are_multiplied_as_they_are_where_the_gpu_can(architecture, place, kernel, mul):
+    job = job_for(F8_CASES[place], kernel, gpu(architecture))
+    assert job.plan.mul == mul
+    assert b".text.matmul" in binary(job, architecture)
 
 
 @pytest.mark.parametrize("kernel", ["mma", "wgmma", "mma_blocks", "wgmma_blocks"])

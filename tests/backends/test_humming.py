@@ -28,3 +28,9 @@ def test_experts(a, b, b_per):
 def test_int4(a, b):
     measurement = measured(matmul(328, 19, 1152, a, b=b, c=b, scale_type=b, backend="humming", reps=3))
     assert measurement.status == "ok", measurement.reason
+
+
+@pytest.mark.parametrize("a", ["int8_row", "fp8_row", "fp8_block"])
+def test_bytes_with_their_scales_apart(a):
+    measurement = measured(matmul(384, 19, 1152, a, b="bf16", c="bf16", backend="humming", reps=3))
+    assert measurement.status == "ok", measurement.reason

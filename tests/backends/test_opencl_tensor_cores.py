@@ -38,8 +38,8 @@ def emulated(monkeypatch):
 
     monkeypatch.setattr(c_source, "read_source", with_stand_ins)
     monkeypatch.setattr(hopper, "retarget", None)
-    limits = target.limits | {"ptx_shared_bytes": 99 << 10}
-    return replace(target, features=("mma", "wgmma", *target.features), limits=limits)
+    limits = target.limits | {"ptx_shared_bytes": 128 << 10}
+    return replace(target, features=("mma", "wgmma", "mma_f8", *target.features), limits=limits)
 
 
 def tiles(tile_m, tile_n, **params):
@@ -61,6 +61,14 @@ each_kernel = pytest.mark.parametrize(
         ("wgmma_blocks", matmul(40, 9, 192, "int4_g64z", scale_type="bf16", backend=tiles(64, 16))),
         ("mma_blocks", matmul(40, 7, 168, "int8_row", backend=tiles(32, 8, fragments=1, prefetch=1))),
         ("mma_blocks", matmul(40, 7, 256, "iq2_xs", backend=tiles(32, 8, fragments=1, prefetch=1))),
+        ("mma", matmul(70, 19, 203, "f8_e5m2", b="f8_e4m3", layout="nt", backend=tiles(64, 16))),
+        ("mma", matmul(131, 9, 288, "fp8_block", backend=tiles(64, 16), **ROUTED)),
+        ("wgmma", matmul(70, 19, 700, "f8_e4m3", b="f8_e5m2", pad=3, backend=tiles(64, 16, stages=3))),
+        ("wgmma", matmul(259, 19, 544, "fp8_block", batch=2, backend=tiles(256, 16, stages=3, split_k=2))),
+        ("wgmma", matmul(70, 19, 160, "fp8_row", b="bf16", backend=tiles(128, 16), **ROUTED)),
+        ("mma_matvec", matmul(37, 1, 1280, "q4_K", backend=tiles(16, 1, warps=2, prefetch=2))),
+        ("mma_matvec", matmul(37, 11, 1120, "q8_0", b="f16", batch=2, backend=tiles(32, 12, split_k=2))),
+        ("mma_matvec", matmul(37, 9, 299, "int8_row", backend=tiles(32, 4, warps=4), **ROUTED)),
         ("mma", matmul(70, 9, 99, "bf16", backend=tiles(64, 16), b_per="slot", **ROUTED)),
         ("wgmma", matmul(70, 30, 99, "f16", backend=tiles(64, 16, stages=3, split_k=2), **ROUTED)),
         ("wgmma", matmul(70, 1, 64, "f16", backend=tiles(64, 16, stages=3), **ROUTED)),
@@ -78,7 +86,7 @@ def test_indexing(emulated, kernel, case):
 
 @each_kernel
 def test_the_same_on_real_tensor_cores(kernel, case):
-    path = kernel.removesuffix("_blocks")
+    path = "mma_f8" if kernel == "mma" and case.a.startswith(("f8", "fp8")) else kernel.partition("_")[0]
     if path not in target_of("opencl").features:
         pytest.skip(f"no device here has {path}")
     assert assert_correct(case, kernel).matrix_unit
@@ -93,7 +101,7 @@ def test_unused_slots(emulated, kernel, a, tmp_path):
 
 def test_a_feature_needs_its_trial_to_come_out_exact(emulated, monkeypatch):
     claimed = replace(
-        emulated, features=emulated.features[2:], limits=emulated.limits | {"compute_capability": 90}
+        emulated, features=emulated.features[3:], limits=emulated.limits | {"compute_capability": 90}
     )
     assert proof.with_proved_features(claimed).features[:2] == ("mma", "wgmma")
 

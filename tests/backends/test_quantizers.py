@@ -59,3 +59,30 @@ def test_the_error_of_the_timed_output_is_measured():
         passes(function, SHAPES[0])[1].error for function in ("blocks_of_16", "one_scale_a_token")
     )
     assert (fine, coarse) == pytest.approx((0.0046, 0.0076), rel=0.05)
+
+
+def in_e4m3(function, shape):
+    return passes_of(function, shape, "fp8_row", file="served_kernels.py", mul="f8_e4m3")
+
+
+@pytest.mark.parametrize(
+    ("function", "strength"),
+    [("b_in_e4m3", "full"), ("b_in_e4m3_by_blocks", "full"), ("b_in_e4m3_up_to_240", "partial")],
+)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_b_may_be_rounded_to_e4m3_with_any_scales(function, strength, shape):
+    exact, bounded = in_e4m3(function, shape)
+    assert (exact.fault, exact.strength, bounded.fault, bounded.strength) == (None, strength, None, "full")
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        ("b_in_e5m2", "too coarsely"),
+        ("b_cut_to_e4m3", "too coarsely"),
+        ("b_in_e4m3_without_its_last_k", "dense set"),
+    ],
+)
+@pytest.mark.parametrize("shape", SHAPES[:2])
+def test_e4m3_excuses_no_other_fault(function, words, shape):
+    assert words in (in_e4m3(function, shape)[0].fault or "held")

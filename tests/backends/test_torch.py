@@ -112,3 +112,23 @@ def test_products_that_share_an_a_are_one(backend):
         assert_correct(matmul(17, 3, 65, backend=backend, batch=4, a_batch=1)).details["function"]
         == "torch.mm"
     )
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "function"),
+    [
+        ("int8_row", "bf16", "_weight_int8pack_mm"),
+        ("int8_row", "f32", "_weight_int8pack_mm"),
+        ("int4_g32", "bf16", "_weight_int4pack_mm"),
+        ("int4_g128z", "bf16", "_weight_int4pack_mm"),
+        ("fp8_row", "bf16", "_scaled_mm"),
+        ("fp8_block", "bf16", "_scaled_mm"),
+    ],
+)
+def test_formats_with_their_scales_apart(backend, a, b, function):
+    if a == "fp8_block" and "wgmma" not in target_of(backend).features:
+        pytest.skip("PyTorch has scales for blocks only on Hopper")
+    measurement = measured(matmul(384, 20, 1024, a, b=b, c=b, backend=backend, reps=3))
+    assert measurement.status == "ok", measurement.reason
+    assert function in measurement.plan.details["function"]
+    assert ("untimed" in measurement.plan.details) == a.startswith("fp8")

@@ -13,6 +13,7 @@ Timed = tuple[str, Timer, float]
 """This is a ceiling's name, the timer of its calls, and the operations or bytes of one call."""
 
 _LEAST_READ_BYTES = {"cpu": 256 << 20, "software": 256 << 20, "gpu": 2 << 30}
+_IN_ORDER = ("bandwidth", "f64", "f32", "tf32", "bf16", "f16", "f8_e4m3", "i8")
 _CACHE_MULTIPLE = 8
 _SAMPLE_SECONDS = 0.01
 _MEASURING_SECONDS = 0.05
@@ -32,9 +33,7 @@ def by_type(rates: Iterable[tuple[str, float]]) -> dict[str, float]:
         best[name] = max(rate, best.get(name, 0))
     for name in {"f16", "bf16", "i8"} | ({"tf32"} & best.keys()):
         best[name] = max(best.get(name, 0), best["f32"])
-    return {
-        name: best[name] for name in ("bandwidth", "f64", "f32", "tf32", "bf16", "f16", "i8") if name in best
-    }
+    return {name: best[name] for name in _IN_ORDER if name in best}
 
 
 def read_bytes(target: Target) -> int:

@@ -19,6 +19,7 @@ _TYPE_GROUPS = {
     "blocks": tuple(BLOCK_FORMATS),
     "coded": tuple(name for name, block in BLOCK_FORMATS.items() if block.encodable),
     "served": tuple(SERVED_FORMATS),
+    "fp8": tuple(name for name, block in SERVED_FORMATS.items() if block.code_type == "f8_e4m3"),
     "int4": tuple(name for name, block in SERVED_FORMATS.items() if not block.code_type),
 }
 

@@ -137,8 +137,10 @@ def _plan(
         raise UnavailableError(f"{target.backend}'s kernel {kernel.name} needs {broken}")
 
     mul = _mul(types, case)
-    if mul == "i8" and isinstance(case, Matmul) and case.format and case.k % _QUANTIZED_TOGETHER:
-        raise UnavailableError(f"mul = i8 quantizes b, and needs k to be a multiple of {_QUANTIZED_TOGETHER}")
+    if isinstance(case, Matmul) and case.quantizes_b(mul) and case.k % _QUANTIZED_TOGETHER:
+        raise UnavailableError(
+            f"mul = {mul} quantizes b, and needs k to be a multiple of {_QUANTIZED_TOGETHER}"
+        )
     names = names | {"mul": mul, "acc": types.acc}
     coop, params = _shape_and_params(case, target, manifest, kernel, types, names)
     names |= _coop_names(coop) | params

@@ -1,4 +1,5 @@
-// Plain types on mma.sync. Each warp has WARP_M by WARP_N sums; copies run STAGES - 1 steps ahead.
+// Plain types and the fp8 formats on mma.sync. Each warp has WARP_M by WARP_N sums, and copies run
+// STAGES - 1 steps ahead.
 
 #include "tensor_dense.h"
 
@@ -55,6 +56,16 @@ typedef uint4 a_fragment, b_fragments;
     load_matrices(tile + chunk_offset(LANE / 16 * 8 + LANE % 8, 2 * slice + LANE / 8 % 2) + (row) * 128)
 #endif
 
+#if MUL_F8
+INLINE void add_product(float *sums, uint4 a, uint b0, uint b1, const float *scales) {
+    float part[4] = {0};
+    mma(part, a, b0, b1);
+    UNROLL for (int place = 0; place < 4; place++) sums[place] += part[place] * scales[place / 2];
+}
+#else
+#define add_product(sums, a, b0, b1, scales) mma(sums, a, b0, b1)
+#endif
+
 KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b,
                    global output *restrict c, TABLE_PARAMETERS) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES);
@@ -69,6 +80,9 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
         copy_step(stages + ahead * STAGE_BYTES, a, b, mine, mine.first_step + ahead);
     uint reading = 0, filling = STAGES - 1;
     for (int step = mine.first_step; step < mine.end_step; step++) {
+        float scales[FRAGMENTS][2];
+        UNROLL for (int i = 0; i < 2 * FRAGMENTS; i++)
+            scales[i / 2][i % 2] = row_scale(a, mine, row + i / 2 * 16 + LANE / 4 * 2 + i % 2, step);
         WAIT_FOR_COPIES(STAGES - 2);
         barrier(CLK_LOCAL_MEM_FENCE);
         const shared_address a_tile = stages + reading * STAGE_BYTES, b_tile = a_tile + A_STAGE_BYTES;
@@ -80,12 +94,13 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
             if (slice == 0) copy_step(stages + filling * STAGE_BYTES, a, b, mine, step + STAGES - 1);
             UNROLL for (int j = 0; j < WARP_N / 16; j++)
                 UNROLL for (int i = 0; i < FRAGMENTS; i++) {
-                    mma(&sums[i][8 * j], rows[i], columns[j].x, columns[j].y);
-                    mma(&sums[i][8 * j + 4], rows[i], columns[j].z, columns[j].w);
+                    add_product(&sums[i][8 * j], rows[i], columns[j].x, columns[j].y, scales[i]);
+                    add_product(&sums[i][8 * j + 4], rows[i], columns[j].z, columns[j].w, scales[i]);
                 }
         }
         filling = reading;
         reading = next_stage(reading);
     }
+    UNROLL for (int i = 0; i < FRAGMENTS; i++) scale_columns(sums[i], b, mine, column, WARP_N);
     UNROLL for (int i = 0; i < FRAGMENTS; i++) store_paired(c, mine, row + 16 * i, column, sums[i], WARP_N);
 }

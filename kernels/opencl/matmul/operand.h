@@ -1,5 +1,5 @@
 // Reads a plain operand where the case put it. Included once with SIDE as A and once as B, this defines
-// batch_A, fetch_A, widen_A, along_k_A and pack_A, and their twins.
+// batch_A, fetch_A, widen_A, along_k_A and the like, and their twins.
 //
 // An operand is lines of contiguous values: rows of A or columns of B if it is K_MAJOR, else one line for
 // each k.
@@ -35,15 +35,26 @@ INLINE accumulator4 NAMED(widen_)(STORED4(TYPE) raw) {
 }
 
 // Four values along k of one row of A or column of B, in either layout.
-INLINE accumulator4 NAMED(along_k_)(global const STORED(TYPE) *operand, int index, int k, bool checked) {
-    if (OF_SIDE(_K_MAJOR)) return NAMED(widen_)(NAMED(fetch_)(operand, index, k, checked));
+INLINE STORED4(TYPE) NAMED(stored_along_k_)(global const STORED(TYPE) *operand, int index, int k,
+                                            bool checked) {
+    if (OF_SIDE(_K_MAJOR)) return NAMED(fetch_)(operand, index, k, checked);
     STORED(TYPE) raw[4];
     UNROLL for (int i = 0; i < 4; i++)
         raw[i] = index < EXTENT && k + i < K ? operand[(size_t)(k + i) * STRIDE + index] : 0;
-    return NAMED(widen_)(VECTOR(STORED4(TYPE))(raw[0], raw[1], raw[2], raw[3]));
+    return VECTOR(STORED4(TYPE))(raw[0], raw[1], raw[2], raw[3]);
+}
+
+INLINE accumulator4 NAMED(along_k_)(global const STORED(TYPE) *operand, int index, int k, bool checked) {
+    return NAMED(widen_)(NAMED(stored_along_k_)(operand, index, k, checked));
 }
 
 #if OF_SIDE(_PACKED)
+#if MUL_F8
+#define CONVERTED(value) (value)
+#else
+#define CONVERTED(value) ROUND(MUL_TYPE, WIDEN(TYPE, value))
+#endif
+
 // Copies a square of PACK_TILE values a side into the type of the multiplies, with k contiguous and zeros
 // from K to the stride.
 #if SOFTWARE  // This turns off Intel's CPU vectorizer, which loses most of these short vectors' stores.
@@ -77,16 +88,16 @@ void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MU
     UNROLL for (int line = 0; line < PACK_TILE; line += PASS_ITEMS * 4 / PACK_TILE) {
         const int index = first_line + line, source = PACKED_SOURCE(first + index);
 #if OF_SIDE(_K_MAJOR)
-        const accumulator4 values = NAMED(along_k_)(operand, source, first_k + place, true);
+        const STORED4(TYPE) values = NAMED(stored_along_k_)(operand, source, first_k + place, true);
 #else
-        const accumulator4 values = NAMED(widen_)(vload4(0, &square[index][place]));
+        const STORED4(TYPE) values = vload4(0, &square[index][place]);
 #endif
         if (first + index < PACKED_EXTENT && source < EXTENT)
             packed[(size_t)index * (packed_stride / 4)] = VECTOR(STORED4(MUL_TYPE))(
-                ROUND(MUL_TYPE, values.x), ROUND(MUL_TYPE, values.y),
-                ROUND(MUL_TYPE, values.z), ROUND(MUL_TYPE, values.w));
+                CONVERTED(values.x), CONVERTED(values.y), CONVERTED(values.z), CONVERTED(values.w));
     }
 }
+#undef CONVERTED
 #endif
 
 #undef OF_SIDE

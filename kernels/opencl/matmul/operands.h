@@ -14,16 +14,18 @@ typedef uchar a_element;
 typedef STORED(A_TYPE) a_element;
 #endif
 
-// With GATHERS_B, pack_B copies B's columns into the order of a routed product's tiles.
+// With GATHERS_B, the pass that packs B puts its columns in the order of a routed product's tiles.
+#if GATHERS_B
+#define PACKED_COLUMNS N
+#define SOURCE_OF_PACKED(column) source_of(with, min(column, N - 1))
+#else
+#define PACKED_COLUMNS B_COLUMNS
+#define SOURCE_OF_PACKED(column) (column)
+#endif
 #define SIDE B
 #define EXTENT B_COLUMNS
-#if GATHERS_B
-#define PACKED_EXTENT N
-#define PACKED_SOURCE(line) source_of(with, min(line, N - 1))
-#else
-#define PACKED_EXTENT B_COLUMNS
-#define PACKED_SOURCE(line) (line)
-#endif
+#define PACKED_EXTENT PACKED_COLUMNS
+#define PACKED_SOURCE SOURCE_OF_PACKED
 #include "operand.h"
 typedef STORED(B_TYPE) b_element;
 

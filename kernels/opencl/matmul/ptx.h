@@ -15,6 +15,9 @@ INLINE uint swap_lanes(uint value, int bits) {
     return value;
 }
 
+// Orders what the warp's lanes write to shared memory and read from it.
+INLINE void warp_barrier(void) { asm volatile("bar.warp.sync -1;" ::: "memory"); }
+
 // The driver caps `local` arguments at 48 KB but not `local` arrays, and a local pointer is a shared address.
 typedef uint shared_address;
 #if !CUDA
@@ -60,27 +63,45 @@ INLINE uint scale_halves(uint pair, uint bias, uint scale, uint offset) {
     return pair;
 }
 
-#if A_U8
+#if MUL_F8_E4M3
+// Two e4m3 values in 16 bits.
+INLINE uint e4m3_pair(float low, float high) {
+    ushort pair;
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+#endif
+
+#if A_F8_E5M2
+#define A_BYTE ".e5m2"
+#elif MUL_F8
+#define A_BYTE ".e4m3"
+#elif A_U8
 #define A_BYTE ".u8"
 #else
 #define A_BYTE ".s8"
 #endif
-#if B_U8
+#if B_F8_E5M2
+#define B_BYTE ".e5m2"
+#elif MUL_F8
+#define B_BYTE ".e4m3"
+#elif B_U8
 #define B_BYTE ".u8"
 #else
 #define B_BYTE ".s8"
 #endif
 
 #if MUL_I8
-#define MMA_K "k32"
 #define MMA_SUM ".s32"
-#define MMA_OPERANDS A_BYTE B_BYTE
 #define SUM(value) "+r"(value)
 #else
 #define MMA_SUM ".f32"
 #define SUM(value) "+f"(value)
 #endif
-#if MUL_F16
+#if MUL_I8 || MUL_F8
+#define MMA_K "k32"
+#define MMA_OPERANDS A_BYTE B_BYTE
+#elif MUL_F16
 #define MMA_K "k16"
 #define MMA_OPERANDS ".f16.f16"
 #elif MUL_BF16

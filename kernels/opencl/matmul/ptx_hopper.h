@@ -9,17 +9,17 @@
 #endif
 
 #if MUL_I8
-#define WGMMA_FLAGS ", 1;"
-#elif MUL_TF32
-#define WGMMA_FLAGS ", 1, 1, 1;"
-#elif A_BLOCKS
-#define WGMMA_FLAGS ", 1, 1, 1, 0;"
+#define WGMMA_FLAGS ";"
+#elif MUL_TF32 || MUL_F8
+#define WGMMA_FLAGS ", 1, 1;"
+#elif A_IN_REGISTERS
+#define WGMMA_FLAGS ", 1, 1, 0;"
 #else
-#define WGMMA_FLAGS ", 1, 1, 1, 0, 0;"
+#define WGMMA_FLAGS ", 1, 1, 0, 0;"
 #endif
-#define WGMMA(a, b)                                                                      \
+#define WGMMA(a, b, keeps_sums)                                                          \
     HOPPER("wgmma.mma_async.sync.aligned.m64n" STRING(TILE_N) MMA_K MMA_SUM MMA_OPERANDS \
-           " {" WGMMA_SUMS "}, " a ", " b WGMMA_FLAGS)
+           " {" WGMMA_SUMS "}, " a ", " b ", " #keeps_sums WGMMA_FLAGS)
 
 // Rows of 128 swizzled bytes, 1024 bytes to each group of eight.
 INLINE ulong describe(shared_address first_row) {
@@ -27,15 +27,20 @@ INLINE ulong describe(shared_address first_row) {
 }
 
 // Four warps multiply 64 rows by TILE_N columns by 32 bytes of k, each warp's 16 rows laid out as for `mma`.
-#if A_BLOCKS
+#if A_IN_REGISTERS
 INLINE void wgmma(accumulator *sums, uint4 a, shared_address b) {
     asm volatile(WGMMA("{" WGMMA_INPUT_0 ", " WGMMA_INPUT_1 ", " WGMMA_INPUT_2 ", " WGMMA_INPUT_3 "}",
-                       WGMMA_INPUT_4)
+                       WGMMA_INPUT_4, 1)
                  : WGMMA_OPERANDS(sums) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(describe(b)));
 }
 #else
 INLINE void wgmma(accumulator *sums, shared_address a, shared_address b) {
-    asm volatile(WGMMA(WGMMA_INPUT_0, WGMMA_INPUT_1)
+    asm volatile(WGMMA(WGMMA_INPUT_0, WGMMA_INPUT_1, 1)
+                 : WGMMA_OPERANDS(sums) : "l"(describe(a)), "l"(describe(b)));
+}
+
+INLINE void wgmma_from_zero(accumulator *sums, shared_address a, shared_address b) {
+    asm volatile(WGMMA(WGMMA_INPUT_0, WGMMA_INPUT_1, 0)
                  : WGMMA_OPERANDS(sums) : "l"(describe(a)), "l"(describe(b)));
 }
 #endif
@@ -78,6 +83,16 @@ INLINE void wait_for_signal(shared_address signal, uint parity) {
                  " @!landed bra AGAIN; }" ::"r"(signal), "r"(parity) : "memory");
 }
 
+// A count is 4 bytes of shared memory. Of each round of the group's warps, lane 0 of the last gets true.
+INLINE void create_count(shared_address count) { asm volatile("st.shared.b32 [%0], 0;" ::"r"(count) : "memory"); }
+
+INLINE bool comes_last(shared_address count) {
+    uint before = 0;
+    asm volatile("{ .reg .pred first; setp.eq.u32 first, %3, 0; @first atom.shared.inc.u32 %0, [%1], %2; }"
+                 : "+r"(before) : "r"(count), "n"(ITEMS / 32 - 1), "r"((uint)LANE) : "memory");
+    return before == ITEMS / 32 - 1;
+}
+
 // A tensor map is 128 opaque bytes that tell the copy engine of a batch of matrices of bytes, to be copied in
 // boxes of `box_rows` swizzled rows with zeros past the edges. OpenCL's host cannot make one, so a whole warp
 // drafts it in shared memory.
@@ -102,9 +117,13 @@ INLINE void create_map(global uchar *map, shared_address draft, global const voi
     asm volatile(HOPPER("bar.warp.sync -1;")
                  " tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned"
                  " [%0], [%1], 128;"
-                 " fence.proxy.tensormap::generic.acquire.gpu [%0], 128;"
                  " cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;"
                  ::"l"((ulong)map), "r"(draft) : "memory");
+}
+
+// Each item that will use a map calls this once it is made.
+INLINE void acquire_map(global const uchar *map) {
+    asm volatile(HOPPER("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;") ::"l"((ulong)map) : "memory");
 }
 
 INLINE void copy_box(shared_address to, global const uchar *map, int byte, int row, int batch,

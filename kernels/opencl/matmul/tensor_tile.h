@@ -18,7 +18,7 @@ INLINE void store_paired(global output *c, work mine, int row, int column, const
             store2(c, mine, row, column + j + odd, sums[j / 2 + odd], sums[j / 2 + 2 + odd]);
 }
 
-// On Hopper each stage has a signal, after the last stage.
-#define SIGNAL(stages, stage) ((stages) + STAGES * STAGE_BYTES + 8 * (stage))
-
-INLINE uint next_stage(uint stage) { return stage == STAGES - 1 ? 0 : stage + 1; }
+// On Hopper each stage has a signal and a count, in the 128 bytes after the last stage.
+#define SIGNAL(stages, stage) ((stages) + STAGES * STAGE_BYTES + 16 * (stage))
+#define COUNT(stages, stage) (SIGNAL(stages, stage) + 8)
+#define next_stage(stage) ((stage) == STAGES - 1 ? 0 : (stage) + 1)

@@ -35,6 +35,8 @@
 #define STORED(type) JOIN(STORED_, type)
 #define STORED4(type) JOIN(STORED(type), 4)
 
+#define MUL_F8 (MUL_F8_E4M3 || MUL_F8_E5M2)
+
 #if ACC_F64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif

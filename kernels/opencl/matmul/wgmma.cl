@@ -1,6 +1,7 @@
-// Plain types on wgmma, both operands from shared memory. Each four warps have FRAGMENTS times 64 rows and
-// every column. A group takes one tile after another, and one item keeps the copy engine STAGES - 1 steps
-// ahead, so that the next tile's operands arrive while the last one's sums are stored.
+// Plain types and the fp8 formats on wgmma, both operands from shared memory. Each four warps have FRAGMENTS
+// times 64 rows and every column. A group takes one tile after another. No warp waits for the others: the
+// last to leave a stage has the copy engine fill it again, so that the next tile's operands arrive while this
+// one's sums are stored.
 //
 // The engine is a third slower where every other row starts halfway through a sector of 32 bytes. With a
 // COLUMN_STEP of 2 a tile's columns all start alike, and it reads from 16 bytes before k if that aligns them.
@@ -17,19 +18,34 @@ typedef struct {
     work of;
 } cursor;
 
-INLINE void copy_next(cursor *next, shared_address stages, global const uchar *maps) {
+// Every item moves its cursor on, and one of them `starts` the copy.
+INLINE void copy_next(cursor *next, shared_address stages, global const uchar *maps, bool starts) {
     if (next->number >= WORKS || next->of.expert == NO_TILE) return;
-    const shared_address stage = stages + next->stage * STAGE_BYTES, signal = SIGNAL(stages, next->stage);
-    const uint column = next->of.column;
-    const int early = COLUMN_STEP == 1 ? 0 : column * B_ROW_BYTES % 32;
-    const int byte = next->of.first_step * 128 - early;
-    expect_bytes(signal, STAGE_BYTES);
-    copy_box(stage, maps, byte, next->of.row, next->of.matrix, signal);
-    copy_box(stage + A_STAGE_BYTES, maps + (1 + column % COLUMN_STEP) * MAP_BYTES, byte, column / COLUMN_STEP,
-             next->of.batch, signal);
+    if (starts) {
+        const shared_address stage = stages + next->stage * STAGE_BYTES, signal = SIGNAL(stages, next->stage);
+        const uint column = next->of.column;
+        const int early = COLUMN_STEP == 1 ? 0 : column * B_ROW_BYTES % 32;
+        const int byte = next->of.first_step * 128 - early;
+        expect_bytes(signal, STAGE_BYTES);
+        copy_box(stage, maps, byte, next->of.row, next->of.matrix, signal);
+        copy_box(stage + A_STAGE_BYTES, maps + (1 + column % COLUMN_STEP) * MAP_BYTES, byte,
+                 column / COLUMN_STEP, next->of.batch, signal);
+    }
     next->stage = next_stage(next->stage);
     if (++next->of.first_step == next->of.end_step)
         next->of = find_work(next->of.with, next->number += get_num_groups(0), STEPS);
+}
+
+#define LEAVE_STAGE() copy_next(&next, stages, maps, comes_last(COUNT(stages, next.stage)))
+
+INLINE void multiply_part(accumulator *part, shared_address a_tile, shared_address b_tile) {
+    pin_sums(part);
+    begin_products();
+    wgmma_from_zero(part, a_tile, b_tile);
+    UNROLL for (int slice = 32; slice < 128; slice += 32) wgmma(part, a_tile + slice, b_tile + slice);
+    commit_products();
+    WAIT_FOR_PRODUCTS(0);
+    pin_sums(part);
 }
 
 // Lanes g and g + 1 trade sums, so that one holds neighbours in C from the upper half and the other from the
@@ -65,36 +81,56 @@ KERNEL void matmul(global const uchar *a, global const uchar *b, global output *
                        (ulong)N * B_ROW_BYTES, TILE_N);
     }
     if (get_local_id(0) == 0) {
-        UNROLL for (int stage = 0; stage < STAGES; stage++) create_signal(SIGNAL(stages, stage));
+        UNROLL for (int stage = 0; stage < STAGES; stage++) {
+            create_signal(SIGNAL(stages, stage));
+            create_count(COUNT(stages, stage));
+        }
         publish_shared();
-        for (int ahead = 0; ahead < STAGES - 1; ahead++) copy_next(&next, stages, maps);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL for (int map = 0; map < MAPS; map++) acquire_map(maps + map * MAP_BYTES);
+    NO_UNROLL for (int stage = 0; stage < STAGES; stage++) copy_next(&next, stages, maps, get_local_id(0) == 0);
 
     uint reading = 0, parity = 0;
     NO_UNROLL for (uint number = get_group_id(0); is_work(with, number); number += get_num_groups(0)) {
         const work mine = find_work(with, number, STEPS);
         accumulator sums[FRAGMENTS][TILE_N / 2] = {{0}};
+#if MUL_F8
+        float part[TILE_N / 2] = {0};
+#else
         UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
+#endif
         NO_UNROLL for (int step = mine.first_step; step < mine.end_step; step++) {
             const shared_address a_tile = stages + reading * STAGE_BYTES, b_tile = a_tile + A_STAGE_BYTES;
             wait_for_signal(SIGNAL(stages, reading), parity);
+#if MUL_F8
+            // While four warps add a part to their sums, the others keep the tensor cores busy.
+            UNROLL for (int i = 0; i < FRAGMENTS; i++) {
+                const int upper = row + 64 * i + warp % 4 * 16 + LANE / 4;
+                const float scales[2] = {row_scale(a, mine, upper, step), row_scale(a, mine, upper + 8, step)};
+                multiply_part(part, a_tile + (row + 64 * i) * 128, b_tile);
+                const bool refills = i == FRAGMENTS - 1 && comes_last(COUNT(stages, next.stage));
+                UNROLL for (int j = 0; j < TILE_N / 2; j++) sums[i][j] += part[j] * scales[j / 2 % 2];
+                if (i == FRAGMENTS - 1) copy_next(&next, stages, maps, refills);
+            }
+#else
             begin_products();
             UNROLL for (int slice = 0; slice < 128; slice += 32)
                 UNROLL for (int i = 0; i < FRAGMENTS; i++)
                     wgmma(sums[i], a_tile + (row + 64 * i) * 128 + slice, b_tile + slice);
             commit_products();
             WAIT_FOR_PRODUCTS(1);
-            // Past this barrier every warp is done with the step before, whose stage can be filled again.
-            barrier(CLK_LOCAL_MEM_FENCE);
-            if (get_local_id(0) == 0) copy_next(&next, stages, maps);
+            if (step > mine.first_step) LEAVE_STAGE();
+#endif
             reading = next_stage(reading);
             parity ^= reading == 0;
         }
+#if !MUL_F8
         WAIT_FOR_PRODUCTS(0);
-        UNROLL for (int i = 0; i < FRAGMENTS; i++) {
-            pin_sums(sums[i]);
-            store_fragment(c, mine, row + 64 * i + warp % 4 * 16, sums[i]);
-        }
+        UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
+        LEAVE_STAGE();
+#endif
+        UNROLL for (int i = 0; i < FRAGMENTS; i++) scale_columns(sums[i], b, mine, 0, TILE_N);
+        UNROLL for (int i = 0; i < FRAGMENTS; i++) store_fragment(c, mine, row + 64 * i + warp % 4 * 16, sums[i]);
     }
 }

@@ -8,23 +8,24 @@
 #define LANE (get_local_id(0) % 32)
 #define WARP (get_local_id(0) / 32)
 #define swap_lanes(value, bits) sub_group_shuffle_xor(value, (uint)(bits))
+#define warp_barrier() sub_group_barrier(CLK_LOCAL_MEM_FENCE)
 #define CALLED __attribute__((noinline))
 
 typedef ulong shared_address;
-#define SHARED(type, address) (*(local type *)(address))
+#define AT(type, address) (*(local type *)(address))
 #define DECLARE_SHARED(name, bytes)                \
     local uint4 name##_storage[(bytes) / 16 + 64]; \
     const shared_address name = ((ulong)name##_storage + 1023) & ~1023ul
 
 CALLED void copy_async(shared_address to, global const void *from, int bytes) {
-    for (int i = 0; i < 16; i++) SHARED(uchar, to + i) = i < bytes ? ((global const uchar *)from)[i] : 0;
+    for (int i = 0; i < 16; i++) AT(uchar, to + i) = i < bytes ? ((global const uchar *)from)[i] : 0;
 }
 
 #define commit_copies()
 #define WAIT_FOR_COPIES(groups_left)
 
 CALLED uint load_matrix(shared_address row, int matrix) {
-    return SHARED(uint, sub_group_shuffle(row, 8 * matrix + LANE / 4) + LANE % 4 * 4);
+    return AT(uint, sub_group_shuffle(row, 8 * matrix + LANE / 4) + LANE % 4 * 4);
 }
 
 INLINE uint4 load_matrices(shared_address row) {
@@ -40,11 +41,25 @@ CALLED uint scale_halves(uint pair, uint bias, uint scale, uint offset) {
     return as_uint(fma(as_half2(pair) - as_half2(bias), as_half2(scale), as_half2(offset)));
 }
 
+// Nothing here is out of range. A subnormal e4m3 is a multiple of 2^-9.
+CALLED uint e4m3_of(float value) {
+    const int exponent = max(ilogb(value), -6);
+    return (as_uint(value) >> 31 << 7) + (exponent + 6) * 8 + (int)rint(ldexp(fabs(value), 3 - exponent));
+}
+
+#define e4m3_pair(low, high) (e4m3_of(low) | e4m3_of(high) << 8)
+
 #if MUL_F64
 #define PIECE double
-#define load_doubles(from) SHARED(double2, from)
+#define load_doubles(from) AT(double2, from)
 #else
 #define PIECE uint
+#endif
+
+#if A_BLOCKS
+#define B_BYTE F8_E4M3
+#else
+#define B_BYTE B_TYPE
 #endif
 
 // Of one piece of k.
@@ -53,6 +68,10 @@ INLINE accumulator product(PIECE a, PIECE b) {
     return a * b;
 #elif MUL_TF32
     return as_float(a & 0xffffe000) * as_float(b & 0xffffe000);
+#elif MUL_F8
+    float sum = 0;
+    for (int bit = 0; bit < 32; bit += 8) sum += WIDEN(MUL_TYPE, a >> bit) * WIDEN(B_BYTE, b >> bit);
+    return sum;
 #elif MUL_I8
     const int4 terms =
         convert_int4(JOIN(as_, STORED4(A_TYPE))(a)) * convert_int4(JOIN(as_, STORED4(B_TYPE))(b));

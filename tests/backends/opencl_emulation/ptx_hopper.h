@@ -4,7 +4,7 @@
 INLINE shared_address swizzled(shared_address address) { return address ^ (address >> 3 & 0x70); }
 
 CALLED uint piece_at(shared_address first_row, int row, int piece) {
-    return SHARED(uint, swizzled(first_row + row * 128 + piece * 4));
+    return AT(uint, swizzled(first_row + row * 128 + piece * 4));
 }
 
 INLINE void multiply_columns(accumulator *sums, uint4 a, shared_address b) {
@@ -12,7 +12,7 @@ INLINE void multiply_columns(accumulator *sums, uint4 a, shared_address b) {
         mma(sums + j / 2, a, piece_at(b, j + LANE / 4, LANE % 4), piece_at(b, j + LANE / 4, LANE % 4 + 4));
 }
 
-#if A_BLOCKS
+#if A_IN_REGISTERS
 #define wgmma multiply_columns
 #else
 INLINE void wgmma(accumulator *sums, shared_address a, shared_address b) {
@@ -20,10 +20,15 @@ INLINE void wgmma(accumulator *sums, shared_address a, shared_address b) {
     multiply_columns(sums, (uint4)(piece_at(a, row, t), piece_at(a, row + 8, t), piece_at(a, row, t + 4),
                                    piece_at(a, row + 8, t + 4)), b);
 }
+
+INLINE void wgmma_from_zero(accumulator *sums, shared_address a, shared_address b) {
+    for (int j = 0; j < TILE_N / 2; j++) sums[j] = 0;
+    wgmma(sums, a, b);
+}
 #endif
 
 INLINE void copy_bulk(shared_address to, global const void *from, int bytes, shared_address signal) {
-    for (int i = 0; i < bytes / 16; i++) SHARED(uint4, to + 16 * i) = ((global const uint4 *)from)[i];
+    for (int i = 0; i < bytes / 16; i++) AT(uint4, to + 16 * i) = ((global const uint4 *)from)[i];
 }
 
 typedef struct {
@@ -42,11 +47,19 @@ CALLED void copy_box(shared_address to, global const uchar *map, int byte, int r
     global const uchar *first =
         (global const uchar *)of.matrices + batch * of.matrix_bytes + row * of.row_bytes + byte;
     for (int i = 0; i < of.box_rows * 128; i++)
-        SHARED(uchar, swizzled(to + i)) =
+        AT(uchar, swizzled(to + i)) =
             row + i / 128 < of.rows && byte + i % 128 >= 0 && byte + i % 128 < of.length
                 ? first[i / 128 * of.row_bytes + i % 128] : 0;
 }
 
+#define create_count(count) AT(uint, count) = 0
+
+INLINE bool comes_last(shared_address count) {
+    warp_barrier();
+    return LANE == 0 && atomic_inc(&AT(uint, count)) % (ITEMS / 32) == ITEMS / 32 - 1;
+}
+
+#define acquire_map(map)
 #define expect_bytes(signal, bytes)
 #define wait_for_signal(signal, parity) barrier(CLK_LOCAL_MEM_FENCE)
 #define pinned(fragment) (fragment)

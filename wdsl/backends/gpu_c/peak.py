@@ -25,7 +25,7 @@ _SHARED_BYTES = 128 * _WGMMA_COLUMNS
 _WGMMA_DEFINES = {"TILE_N": _WGMMA_COLUMNS, "wgmma_columns": _WGMMA_COLUMNS, "SHARED_BYTES": _SHARED_BYTES}
 _SCALARS = {"f64": "double", "f32": "float", "f16": "half", "i32": "int"}
 _CPU_WIDTHS = {"f64": (1, 4, 8), "f32": (1, 8, 16), "f16": (16,)}
-_TENSOR_K = {"f16": 16, "bf16": 16, "tf32": 8, "i8": 32, "f64": 8}
+_TENSOR_K = {"f16": 16, "bf16": 16, "tf32": 8, "i8": 32, "f8_e4m3": 32, "f64": 8}
 
 
 class Unit(NamedTuple):
@@ -62,7 +62,7 @@ def units(target: Target) -> Iterator[Unit]:
         # Where there is wgmma, mma reaches only a part of its rate. It has no f64, though.
         if "wgmma" in target.features and mul != "f64":
             yield Unit("WGMMA", mul, 64 * _WGMMA_COLUMNS * k // _ITEMS, 1)
-        elif "mma" in target.features:
+        elif ("mma_f8" if mul == "f8_e4m3" else "mma") in target.features:
             yield Unit("MMA", mul, 16 * 8 * k // 32, 8)
 
 

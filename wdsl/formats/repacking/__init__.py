@@ -13,6 +13,7 @@ the same way, but orders them to suit its own loads.
 
     packing.py       splits codes into bit planes and packs them, the scales and the factors, for all backends
     codebooks.py     packs the indexes, signs and scales of a codebook format, for the GPU backends
+    codes.py         keeps the rows of an fp8 format whole, for tensor cores that multiply 8-bit floats
     cpu.py           puts the rows of a strip side by side, so that one load fills a vector
     cpu_codebook.py  does so for the formats whose codes are indexes into a grid
     opencl.py        stores each plane in panels of 128 values along k

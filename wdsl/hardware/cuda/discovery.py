@@ -5,7 +5,7 @@ from wdsl.hardware.cuda.visible import visible_uuids
 from wdsl.model import Target
 
 _NAME_BYTES = 256
-_FIRST_WITH = {"int_dot": 61, "mma": 80}
+_FIRST_WITH = {"int_dot": 61, "mma": 80, "mma_f8": 89}
 """A GPU has each of these features from this compute capability on."""
 _HOPPER = 90
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _LARGEST_SMALL_BATCH = 64
 _PARTS_OF_A = ("a", "scales", "zeros")
 _INPUT_TYPES = tuple(name for name in PLAIN_TYPES if name != "i32")
-_PRECISIONS = words("auto", "f64", "f32", "tf32", "f16", "bf16", "i8")
+_PRECISIONS = words("auto", "f64", "f32", "tf32", "f16", "bf16", "i8", "f8_e4m3")
 _USUAL_B = Derived(("a",), lambda a: "f32" if a in QUANTIZED else a)
 _USUAL_C = Derived(("a",), lambda a: "f64" if a == "f64" else "i32" if a in INTEGER_TYPES else "f32")
 _TIGHT_A = Derived(("layout", "m", "k"), lambda layout, m, k: m if layout in ("nn", "nt") else k)
@@ -72,6 +72,8 @@ def _output_type(c: str, a: str) -> None:
 def _precision(mul: str, a: str) -> None:
     if mul == "i8" and a not in INTEGER_TYPES and a not in QUANTIZED:
         raise BadValueError(f"mul = i8 is for integers and block formats, not for a = {a}")
+    if mul == "f8_e4m3" and a != mul and a not in QUANTIZED:
+        raise BadValueError(f"mul = f8_e4m3 is for a = f8_e4m3 and block formats, not for a = {a}")
 
 
 def _accumulator(acc: str, a: str) -> None:
@@ -199,6 +201,10 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
         assert self.format
         lines = {name: tensor.lines(operands[name]) for name, tensor in self.parts_of_a.items()}
         return Matrices(self.format, self.m, self.k, lines)
+
+    def quantizes_b(self, mul: str) -> bool:
+        """Say whether multiplies of this precision need b as bytes with scales."""
+        return self.a in QUANTIZED and mul in ("i8", "f8_e4m3")
 
     @property
     def a_matrices(self) -> int:

@@ -1,7 +1,7 @@
 """The OpenCL and CUDA kernels for NVIDIA's tensor cores. A wave is one tile for each compute unit."""
 
 from wdsl.base.sizes import ceil_div, round_up
-from wdsl.formats import PLAIN_TYPES
+from wdsl.formats import PLAIN_TYPES, storage_bytes
 from wdsl.model import Matmul, Plan, Target
 from wdsl.planning.families.family import Choice, Family, doubling
 from wdsl.planning.families.opencl_passes import Passes
@@ -21,28 +21,31 @@ def _mma(choice: Choice, case: Matmul) -> None:
     prefer("warp_m", tile_m // (2 if tile_n >= 64 else 4))
     prefer("warp_n", tile_n // (2 if tile_n >= 64 else 1))
     prefer("stages", 6 if tile_n <= 32 else 3)
-    prefer("split_k", min(case.k * PLAIN_TYPES[case.a].bytes // 1024, 2 * choice.units // choice.tiles()))
+    prefer("split_k", min(storage_bytes(case.a, case.k) // 1024, 2 * choice.units // choice.tiles()))
 
 
 def _wgmma(choice: Choice, case: Matmul) -> None:
     m, n, prefer = case.m, case.n, choice.prefer
     # Where B's columns are not aligned to 32 bytes, every second one is, so a tile takes every second one.
     is_half_aligned = case.ldb * PLAIN_TYPES[case.b].bytes % 32 == 16 and case.layout[1] == "n"
-    can_step = n > 256 and not case.experts and (case.batch == 1 or n % 2 == 0)
+    can_step = n > 256 and not (case.experts or case.format) and (case.batch == 1 or n % 2 == 0)
     step = prefer("column_step", 2 if can_step and is_half_aligned else 1)
 
     def waves(tile_m: int, tile_n: int) -> int:
         return ceil_div(case.batch * ceil_div(m, tile_m) * step * ceil_div(n, step * tile_n), choice.units)
 
-    # The largest tile is square, and is taken where it saves a third of the waves.
-    is_square = not case.experts and 3 * waves(192, 192) <= 2 * waves(128, 256)
-    tile_m = prefer("tile_m", 64 if m <= 64 else 192 if is_square else 128)
-    widest = 192 if tile_m == 192 else 256
+    if choice.mul.startswith("f8"):  # Each step is summed apart, which leaves room for half the columns.
+        is_tall = not case.experts and 2 * waves(256, 128) <= waves(128, 128)
+        tile_m, widest = prefer("tile_m", 64 if m <= 64 else 256 if is_tall else 128), 128
+    else:  # The largest tile is square, and is taken where it saves a third of the waves.
+        is_square = not case.experts and 3 * waves(192, 192) <= 2 * waves(128, 256)
+        tile_m = prefer("tile_m", 64 if m <= 64 else 192 if is_square else 128)
+        widest = 192 if tile_m == 192 else 256
     even = round_up(_even_width(choice, widest, step), 16)
     tile_n = choice.prefer_width(even, range(16, widest + 1, 16), _READ_COLUMNS)
     prefer("fragments", 2 if tile_m == 256 else 1)
     prefer("stages", (choice.target.limits["ptx_shared_bytes"] - 2048) // ((tile_m + tile_n) * 128))
-    prefer("split_k", min(case.k * PLAIN_TYPES[case.a].bytes // 1024, choice.units // choice.tiles()))
+    prefer("split_k", min(storage_bytes(case.a, case.k) // 1024, choice.units // choice.tiles()))
 
 
 def _mma_blocks(choice: Choice, case: Matmul) -> None:
@@ -55,6 +58,15 @@ def _mma_blocks(choice: Choice, case: Matmul) -> None:
     prefer("fragments", 1 if tile_n <= 16 else 2)
     prefer("prefetch", 2 if tile_n <= 32 else 1)
     prefer("split_k", min(case.k // 512, (4 if tile_n <= 16 else 2) * choice.units // choice.tiles()))
+
+
+def _mma_matvec(choice: Choice, case: Matmul) -> None:
+    prefer, steps = choice.prefer, ceil_div(case.k, 128)
+    tile_n = choice.prefer_width(ceil_div(case.n, ceil_div(case.n, 16)), (1, 2, 4, 8), _DECODE_COLUMNS // 2)
+    prefer("tile_m", 16 if tile_n <= 2 else 32)
+    warps = prefer("warps", min(8, steps // 2))
+    prefer("prefetch", 2)
+    prefer("split_k", min(steps // (4 * warps), choice.units // choice.tiles()))
 
 
 def _wgmma_blocks(choice: Choice, case: Matmul) -> None:
@@ -77,12 +89,16 @@ def _even_width(choice: Choice, widest: int, step: int) -> int:
 def _mma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     passes, params = Passes(case, plan, target), plan.params
     passes.lay_out_for_tensor_cores()
-    passes.share(_stages_bytes(case, params))
-    if case.format:
+    passes.share(_stages_bytes(params))
+    if "fragments" in params:
         return passes.around_product(2 * params["tile_m"] // params["fragments"])
     return passes.around_product(
         32 * (params["tile_m"] // params["warp_m"]) * (params["tile_n"] // params["warp_n"])
     )
+
+
+def _mma_matvec_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
+    return Passes(case, plan, target).around_product(32 * plan.params["warps"])
 
 
 def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
@@ -91,7 +107,7 @@ def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     passes.constants["wgmma_columns"] = params["tile_n"]
     step = params.get("column_step", 0)
     drafts_bytes = (1 + step) * _TENSOR_MAP_BYTES if step else 0
-    passes.share(_stages_bytes(case, params) + _SIGNALS_BYTES + drafts_bytes)
+    passes.share(_stages_bytes(params) + _SIGNALS_BYTES + drafts_bytes)
     if step:
         # The plain kernel's work-groups stay and take one tile after another. Each keeps its tensor maps.
         tiles = (
@@ -105,9 +121,9 @@ def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     return passes.around_product(2 * params["tile_m"] // params["fragments"], groups)
 
 
-def _stages_bytes(case: Matmul, params: dict[str, int]) -> int:
-    """A stage holds 128 bytes of k for both plain operands, or 128 values of b beside a block format."""
-    lines = 2 * params["tile_n"] if case.format else params["tile_m"] + params["tile_n"]
+def _stages_bytes(params: dict[str, int]) -> int:
+    """A stage holds 128 bytes of k for both operands, or 128 values of b if weights go to registers."""
+    lines = 2 * params["tile_n"] if "prefetch" in params else params["tile_m"] + params["tile_n"]
     return params["stages"] * lines * 128
 
 
@@ -115,5 +131,6 @@ FAMILIES = {
     "mma": Family(_mma, _mma_launches),
     "wgmma": Family(_wgmma, _wgmma_launches),
     "mma_blocks": Family(_mma_blocks, _mma_launches),
+    "mma_matvec": Family(_mma_matvec, _mma_matvec_launches),
     "wgmma_blocks": Family(_wgmma_blocks, _wgmma_launches),
 }

@@ -5,15 +5,18 @@ from msgspec.structs import replace
 from wdsl.base.errors import UnavailableError
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats import PLAIN_TYPES
+from wdsl.formats.repacking.codes import code_line_bytes
 from wdsl.formats.repacking.opencl import UNIT_VALUES
 from wdsl.model import Constants, Launch, Matmul, Plan, Target
 from wdsl.planning.families import routed
+from wdsl.planning.families.family import doubling
 
 _PASS_ITEMS = 128
 _PACK_TILE = 64
 _QUANTIZED_UNIT_BYTES = 48
 _TENSOR_STEP_VALUES = 128
 _CONVERTED_ITEM_VALUES = 16
+_MOST_COLUMN_ITEMS = 512
 _SORT_ITEMS = {"gpu": 512, "software": 32}
 _SORT_BYTES_AN_EXPERT = 9
 
@@ -40,12 +43,15 @@ class Passes:
     def lay_out_for_tensor_cores(self, copies_boxes: bool = False) -> None:
         """Hopper's copy engine takes whole boxes of a plain B, so it cannot look columns up."""
         case = self._case
+        gathers_b = copies_boxes and bool(case.experts)
         if not case.format:
-            self.pack(gathers_b=copies_boxes and bool(case.experts))
-            return
-        columns = case.batch * round_up(self.columns, self._plan.params["tile_n"])
-        values = columns * round_up(case.k, _TENSOR_STEP_VALUES)
-        self._add("convert", "b", values // _CONVERTED_ITEM_VALUES, 2 * values)
+            self.pack(gathers_b)
+        elif self._plan.activation_block:
+            self._quantize_columns(gathers_b)
+        else:
+            columns = case.batch * round_up(self.columns, self._plan.params["tile_n"])
+            values = columns * round_up(case.k, _TENSOR_STEP_VALUES)
+            self._add("convert", "b", values // _CONVERTED_ITEM_VALUES, 2 * values)
 
     def pack(self, gathers_b: bool = False) -> None:
         """Copy each plain input that is not already in aligned lines along k, of the multiplier's type."""
@@ -57,7 +63,8 @@ class Passes:
             ("b", self.columns if gathers_b else case.b_columns, case.layout[1] == "n"),
         ):
             tensor = case.tensors[name]
-            wanted = {"tf32": "f32", "i8": tensor.type}.get(plan.mul, plan.mul)
+            wanted = "f32" if plan.mul == "tf32" else plan.mul
+            wanted = tensor.type if PLAIN_TYPES[wanted].bytes == 1 else wanted
             row_bytes = tensor.leading * tensor.element_bytes
             packed = not (tensor.type == wanted and k_major and whole_words and row_bytes % 16 == 0)
             packed |= gathers_b and name == "b"
@@ -95,15 +102,30 @@ class Passes:
         launches = (*self._launches, product, *reduction)
         return replace(plan, groups=grid, group_size=(items,), launches=launches, scratch=self._scratch)
 
-    def _add(self, kernel: str, tensor: str, items: int, size_bytes: int) -> None:
+    def _quantize_columns(self, gathers_b: bool) -> None:
+        """An fp8 format's codes are multiplied as they are, by a b in e4m3 with a scale for each column."""
+        case = self._case
+        assert case.format and case.format.scales
+        columns = case.batch * (self.columns if gathers_b else case.b_columns)
+        items = doubling(ceil_div(case.k, _CONVERTED_ITEM_VALUES), _PASS_ITEMS, _MOST_COLUMN_ITEMS)
+        line_bytes = code_line_bytes(case.k)
+        self._add("quantize", "b", columns * items, columns * (line_bytes + 4), items)
+        self.constants |= {
+            "A_ROW_BYTES": line_bytes,
+            "B_ROW_BYTES": line_bytes,
+            "GATHERS_B": gathers_b,
+            "QUANTIZE_ITEMS": items,
+            "SCALE_ROWS": case.format.scales.rows or case.m,
+            "SCALE_STEPS": case.tensors["scales"].columns,
+        }
+
+    def _add(self, kernel: str, tensor: str, items: int, size_bytes: int, group: int = _PASS_ITEMS) -> None:
         self._arguments[tensor] = buffer = f"packed {tensor}"
         self._scratch[buffer] = size_bytes
-        self._launches.append(self._pass(kernel, tensor, buffer, items))
+        self._launches.append(self._pass(kernel, tensor, buffer, items, group))
 
-    def _pass(self, kernel: str, source: str, output: str, items: int) -> Launch:
-        return Launch(
-            kernel, (source, output, *self._tables()), (ceil_div(items, _PASS_ITEMS),), (_PASS_ITEMS,)
-        )
+    def _pass(self, kernel: str, source: str, output: str, items: int, group: int = _PASS_ITEMS) -> Launch:
+        return Launch(kernel, (source, output, *self._tables()), (ceil_div(items, group),), (group,))
 
     def _tables(self) -> tuple[str, ...]:
         """Every kernel ends with these arguments, and gets c for one that it will not read."""

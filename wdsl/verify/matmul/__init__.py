@@ -9,6 +9,7 @@ All the passes:
     served_a      fills the tensors of an A whose scales lie apart
     stored_a      reads the values of A, whatever its type
     arithmetic    reads from a plan how the product is rounded
+    byte_levels   describes what b may be quantized to
     pairing       says which A and which column of B each column of C comes from
     activation    applies an activation, and bounds its error
     storage       fills a tensor's storage, and finds stray writes

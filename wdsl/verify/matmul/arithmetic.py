@@ -16,7 +16,7 @@ class Arithmetic(Struct, frozen=True):
     mul: str
     acc: str
     activation_block: int | None
-    """If b is quantized to i8 beside a block format, so many of its values share a scale."""
+    """If b is quantized beside a block format, so many of its values share a scale."""
     truncates: bool
 
     def scaling_roundoff(self, case: Matmul) -> float:
@@ -29,7 +29,7 @@ class Arithmetic(Struct, frozen=True):
 def arithmetic_of(case: Matmul, plan: Plan) -> Arithmetic:
     if case.a not in QUANTIZED:
         return Arithmetic(plan.mul, plan.acc, None, plan.matrix_unit)
-    block = (plan.activation_block or _LARGEST_ACTIVATION_BLOCK) if plan.mul == "i8" else None
+    block = (plan.activation_block or _LARGEST_ACTIVATION_BLOCK) if case.quantizes_b(plan.mul) else None
     # Integer sums end with their block: the scaled ones are floats.
     return Arithmetic(plan.mul, "f32" if is_integer(plan.acc) else plan.acc, block, plan.matrix_unit)
 

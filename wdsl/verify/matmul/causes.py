@@ -65,7 +65,11 @@ def of_error(case: Matmul, arithmetic: Arithmetic, found: Mismatches, b: Array) 
     if np.isfinite(found.got).all():
         return _scaled(found)
     largest_f16 = value_range("f16")[1]
-    if arithmetic.activation_block and _SUMMED_VALUES * float(np.abs(b).max()) > largest_f16:
+    if (
+        arithmetic.activation_block
+        and arithmetic.mul == "i8"
+        and _SUMMED_VALUES * float(np.abs(b).max()) > largest_f16
+    ):
         return "b is so large that the sum of a block of b can overflow f16, in which some kernels keep it"
     if not np.isinf(found.got).any():
         return _read_padding(case, found)

@@ -50,8 +50,10 @@ def failure(
     linear = sums + case.beta * start + bias
     terms = abs(case.alpha) * (np.abs(columns) @ pattern.reach.T) + np.abs(case.beta * start) + np.abs(bias)
     slack = 4 * arithmetic.scaling_roundoff(case) * terms
-    if arithmetic.activation_block and not (quantizes_exactly and precision(case.b) >= precision("i8")):
-        slack += abs(case.alpha) * quantizer.largest_error(pattern, 1.0, columns)
+    if arithmetic.activation_block and not (
+        quantizes_exactly and precision(case.b) >= precision(arithmetic.mul)
+    ):
+        slack += abs(case.alpha) * quantizer.largest_error(pattern, 1.0, columns, arithmetic.mul)
     elif pattern.foreign:  # These weights may round as they are decoded.
         slack += 4 * roundoff(arithmetic.mul) * terms
     slack = activation.STEEPEST[case.activation] * slack + activation.own_error(case, arithmetic, linear)

@@ -57,6 +57,7 @@ from wdsl.formats import QUANTIZED
 from wdsl.model import Matmul, Operands
 from wdsl.verify.matmul import activation
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, precision, roundoff, underflow
+from wdsl.verify.matmul.byte_levels import block_maxima, rounding_error
 from wdsl.verify.matmul.pairing import Index, Pairing, Part
 from wdsl.verify.matmul.patterns import magnitudes
 from wdsl.verify.matmul.stored_a import StoredA
@@ -68,6 +69,8 @@ _F16_SCALE_ERROR = 2.0**-10
 """This allows two roundings to f16: of the scale of a block of b, and of its sum or the weights' scale."""
 _F8_SUM_ERROR = 2.0**-9
 """Products of f8 are exact, but the units that make them add in only about 13 bits."""
+_LEAST_F8_MAXIMUM = 128
+"""A scale that is a power of two may bring a block's largest value only this far."""
 _MOST_DUMPED_OPERATIONS = 1 << 38
 _DUMPED_VALUES = 1 << 22
 
@@ -176,7 +179,7 @@ class ErrorModel:
             offsets = offsets.astype(np.float64)
             sums.offset_magnitude += np.abs(offsets) @ size
             if block := self.arithmetic.activation_block:
-                sums.offset_drift += offsets @ rounding_error(b.swapaxes(1, 2), block).swapaxes(1, 2)
+                sums.offset_drift += offsets @ rounding_error(b.swapaxes(1, 2), block, mul).swapaxes(1, 2)
         weight *= weight
         squares = weight @ np.square(size, out=size)
         sums.magnitude_squares += squares
@@ -187,11 +190,15 @@ class ErrorModel:
         mul = self.arithmetic.mul
         error: Array
         if block := self.arithmetic.activation_block:
-            # Quantizing is off by half a step of max / 127, and by up to 127 times what an f16 scale loses
-            # to underflow. At worst it turns b into 0.
-            maxima = _block_maxima(size.swapaxes(1, 2), block).swapaxes(1, 2)
-            error = np.minimum(size, maxima / 254 + 127 * underflow("f16") / 2)
-            error += _F16_SCALE_ERROR * size
+            maxima = block_maxima(size.swapaxes(1, 2), block).swapaxes(1, 2)
+            if mul == "i8":
+                # Quantizing is off by half a step of max / 127, and by up to 127 times what an f16 scale
+                # loses to underflow. At worst it turns b into 0.
+                error = np.minimum(size, maxima / 254 + 127 * underflow("f16") / 2)
+                error += _F16_SCALE_ERROR * size
+            else:  # A value is rounded once, or underflows.
+                error = np.minimum(size, maxima / _LEAST_F8_MAXIMUM * underflow(mul) / 2)
+                error += (roundoff(mul) + _F8_SUM_ERROR) * size
             return error
         if self.case.a in QUANTIZED or self._narrows(self.case.a) or self._narrows(self.case.b):
             # Decoding a may round twice, converting b once, and the product once. A tiny b underflows.
@@ -214,7 +221,8 @@ class ErrorModel:
         unit = roundoff(arithmetic.acc)
         if arithmetic.acc == "f64":
             unit *= 2  # The reference is summed in f64 too, and errs as much as the kernel.
-        sum_floor, product_floor = underflow(arithmetic.acc), underflow(arithmetic.mul) / 2
+        sum_floor = underflow(arithmetic.acc)
+        product_floor = 0.0 if arithmetic.activation_block else underflow(arithmetic.mul) / 2
         roundings, growth = k + 2, math.sqrt(k)
         if arithmetic.truncates:
             roundings *= 3
@@ -261,17 +269,3 @@ class ErrorModel:
         if is_integer(case.c):
             error += 1  # The scaled value may be rounded to an integer in either direction.
         return error
-
-
-def rounding_error(values: Array, block: int) -> Array:
-    """Return what rounding to 255 levels adds to each value. Blocks lie along the last axis."""
-    steps = _block_maxima(np.abs(values), block) / 127
-    error: Array = np.rint(np.divide(values, steps, out=np.zeros_like(values), where=steps > 0)) * steps
-    error -= values
-    return error
-
-
-def _block_maxima(sizes: Array, block: int) -> Array:
-    """Replace each value by the largest in its block. Blocks lie along the last axis."""
-    k = sizes.shape[-1]
-    return np.repeat(np.maximum.reduceat(sizes, np.arange(0, k, block), axis=-1), block, axis=-1)[..., :k]

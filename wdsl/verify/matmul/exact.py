@@ -10,6 +10,7 @@ from wdsl.model import Check, Matmul, Operands, Runnable
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes, epilogue, quantizer, routings
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, is_power_of_two, precision
+from wdsl.verify.matmul.byte_levels import LEVELS
 from wdsl.verify.matmul.cycles import Cycles
 from wdsl.verify.matmul.exact_a import whole_a
 from wdsl.verify.matmul.exact_call import Caller
@@ -70,7 +71,8 @@ class ExactPass:
             cycles, self.arithmetic, self.maker, self._start(cycles, varies=False)[1]
         )
         if self.near_miss:
-            self.notes.append("b is not scaled by max / 127, so outputs were compared within their rounding")
+            usual = f"max / {LEVELS[self.arithmetic.mul].largest}"
+            self.notes.append(f"b is not scaled by {usual}, so outputs were compared within their rounding")
             if failure := sets.two_level_failure(caller):
                 return self._most_telling(failure)
         return sets.coarseness_failure(caller)
@@ -87,7 +89,7 @@ class ExactPass:
     def _thinning(self, pattern: Pattern) -> Thinning | None:
         """Decide how to thin the set, or give None if these types cannot multiply it exactly."""
         case, quantized = self.case, self.arithmetic.activation_block is not None
-        if quantized and (case.b == "u8" or precision(case.b) < precision("i8")):
+        if quantized and (case.b == "u8" or precision(case.b) < precision(self.arithmetic.mul)):
             return None
         plan = thinning(pattern, self.limit, GROUP if quantized else 1, signed=case.b != "u8")
         if plan is None or not (pattern.a.foreign or is_integer(case.a)):
@@ -125,9 +127,10 @@ class ExactPass:
             found = call.mismatches(expected, slack)
             if not found.count:
                 continue
-            rounding = abs(case.alpha) * quantizer.largest_error(pattern.a, scale, columns)
-            quantized = self.arithmetic.activation_block is not None
-            is_near = quantized and not call.mismatches(expected, slack + rounding).count
+            is_near = False
+            if self.arithmetic.activation_block:
+                rounding = quantizer.largest_error(pattern.a, scale, columns, self.arithmetic.mul)
+                is_near = not call.mismatches(expected, slack + abs(case.alpha) * rounding).count
             if is_near and self.near_miss:
                 continue
             terms = causes.Terms(cycles, weights, columns, slack)

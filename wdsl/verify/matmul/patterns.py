@@ -15,11 +15,12 @@ from wdsl.formats.quantize import levels
 from wdsl.formats.served import Parts
 from wdsl.model import Matmul
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, precision
+from wdsl.verify.matmul.byte_levels import LEVELS
 from wdsl.verify.matmul.cycles import COLUMN_PERIOD, ROW_PERIOD
 from wdsl.verify.streams import Stream
 
 GROUP = 32
-"""Every i8 quantizer keeps at least so many values of b together."""
+"""Every quantizer keeps at least so many values of b together."""
 _LARGEST_I8 = 127
 _LARGEST_GROUP_SUM = 2048
 """Some quantizers keep a group's sum in f16."""
@@ -176,7 +177,7 @@ class PatternMaker:
             room = self.sum_bits - (int(narrow.reach.max()) - 1).bit_length()
             bits = max(1, min(self.bits, precision(self.case.b), room))
             return Pattern("wide b", narrow, self._integers("wide b", self.b_shape, bits, self.case.b), False)
-        values = self._integers("wide b", self.b_shape, precision("i8"), self.case.b)
+        values = self._integers("wide b", self.b_shape, precision(self.arithmetic.mul), self.case.b)
         groups = values.reshape(-1, GROUP)
         too_large = np.abs(groups.sum(axis=1)) > _LARGEST_GROUP_SUM - 2 * _LARGEST_I8
         groups[too_large] = np.sign(groups[too_large])
@@ -184,10 +185,10 @@ class PatternMaker:
         return Pattern("wide b", self.wide_a(scales=(1, 3)), values, covers_k=False)
 
     def _plant_scale(self, name: str, values: Array) -> None:
-        """With 127 as the largest of every group, any quantizer's scale is 1 and nothing is lost."""
+        """With this as the largest of every group, the usual scale is a power of two and nothing is lost."""
         groups = values.reshape(-1, min(GROUP, self.arithmetic.activation_block or GROUP))
         places = np.arange(len(groups)), self._words(f"{name} places", (len(groups),), 1) % groups.shape[1]
-        groups[places] = np.copysign(_LARGEST_I8, groups[places])
+        groups[places] = np.copysign(LEVELS[self.arithmetic.mul].planted, groups[places])
 
     def _served(self, name: str, is_wide: bool, even: bool = False) -> Weights:
         """Scales are 1 or 2, and zero points take every value that leaves room for the levels.

@@ -1,7 +1,7 @@
 """Adds sets to the exact pass for a kernel that quantizes b, which it may do by any rule.
 
-The plain sets are exact only for a scale of max / 127. Where they come out near but not equal, the
-`two_level_failure` sets take their place. Then `coarseness_failure` measures the quantizer's error.
+The plain sets are exact only for the usual scale, such as max / 127. Where they come out near but not equal,
+the `two_level_failure` sets take their place. Then `coarseness_failure` measures the quantizer's error.
 """
 
 import math
@@ -14,8 +14,8 @@ from wdsl.model.data import Normal
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, roundoff
+from wdsl.verify.matmul.byte_levels import LEVELS, rounding_error
 from wdsl.verify.matmul.cycles import Cycles
-from wdsl.verify.matmul.error_model import rounding_error
 from wdsl.verify.matmul.exact_a import whole_a
 from wdsl.verify.matmul.exact_call import Caller, ExactCall
 from wdsl.verify.matmul.failure import Failure
@@ -23,7 +23,6 @@ from wdsl.verify.matmul.patterns import PatternMaker, Weights
 from wdsl.verify.matmul.thinning import MOST_LAUNCHES
 from wdsl.verify.streams import Stream
 
-_STEPS = 127
 _DEVIATIONS = 6
 _FEWEST_FOR_A_FIT = 32
 _LARGEST_F16_RESULT = 2.0**13
@@ -37,9 +36,9 @@ One scale for a whole column of normal values gives up to 1.4.
 _ENOUGH_FREEDOM = 4096
 
 
-def largest_error(weights: Weights, scale: float, columns: Array) -> Array:
+def largest_error(weights: Weights, scale: float, columns: Array, mul: str) -> Array:
     """For each row, bound what a quantizer that is never a whole step off can change a sum by."""
-    step = float(np.abs(columns).max()) / _STEPS
+    step = float(np.abs(columns).max()) / LEVELS[mul].steps
     error: Array = scale * step * weights.reach.sum(axis=1, dtype=np.float64)
     return error
 
@@ -70,7 +69,7 @@ class QuantizerSets:
             got, places = self._cycles.first_cycle(call.result)
             with quiet_blas():
                 expected = case.alpha * columns @ weights.T
-                nearest = case.alpha * rounding_error(columns, block) @ weights.T
+                nearest = case.alpha * rounding_error(columns, block, self._arithmetic.mul) @ weights.T
             if not np.isfinite(got).all():
                 found = call.mismatches(expected, np.inf)
                 return call.failure("quantizer", found.describe() or "a sum overflowed", expected)
@@ -89,7 +88,8 @@ class QuantizerSets:
             return None
         fault = (
             f"b is quantized too coarsely: the error is {ratio:.2g} times that of rounding to the nearest of "
-            f"255 levels in blocks of {block}, and {_COARSEST} times is the most allowed"
+            f"{LEVELS[self._arithmetic.mul].name} in blocks of {block}, "
+            f"and {_COARSEST} times is the most allowed"
         )
         return call.failure("quantizer", fault, expected)
 
@@ -130,7 +130,8 @@ class QuantizerSets:
             slack = _DEVIATIONS * math.sqrt(case.k) * unit * abs(case.alpha) * sizes
             # The fit itself is off by some of the outputs' rounding.
             slack += 2 * roundoff(case.c) * np.sqrt(np.mean(np.square(products)))
-            shifts = _fitted_shifts(calls, products, effects, levels[-1] / _STEPS, slack.mean() / _DEVIATIONS)
+            step = levels[-1] / LEVELS[self._arithmetic.mul].steps
+            shifts = _fitted_shifts(calls, products, effects, step, slack.mean() / _DEVIATIONS)
         for call, columns, product, effect in zip(calls, all_columns, products, effects, strict=True):
             expected = product + effect @ shifts
             found = call.mismatches(expected, slack)

@@ -5,6 +5,7 @@
 library   finds cuBLASLt, and binds its C API
 matmul    sets up and times one product
 epilogue  the bias and the activation
+scaling   the scales of an fp8 format, and of b beside it
 choice    picks the fastest algorithm by timing each
 """
 
@@ -12,7 +13,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from wdsl.backends.peers.cublas import epilogue, library
+from wdsl.backends.peers.cublas import epilogue, library, scaling
 from wdsl.backends.peers.cublas.matmul import CublasGemm
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.errors import UnavailableError
@@ -39,7 +40,8 @@ def probe(backend: Backend) -> list[Target]:
 
 def prepare(job: Job) -> Runnable:
     _require_support(job.target)
-    return CublasGemm(job, CudaMemory(job.target), epilogue.layouts(cast(Matmul, job.case)))
+    case = cast(Matmul, job.case.as_run())
+    return CublasGemm(job, CudaMemory(job.target), epilogue.layouts(case) | scaling.layouts(case, job.plan))
 
 
 def _require_support(target: Target) -> None:

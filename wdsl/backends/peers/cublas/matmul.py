@@ -5,7 +5,8 @@ from ctypes import addressof, byref, c_int, c_int64, c_uint32, c_uint64, c_void_
 import numpy as np
 from msgspec.structs import replace
 
-from wdsl.backends.peers.cublas import epilogue, library
+from wdsl.backends.peers import scaled_b
+from wdsl.backends.peers.cublas import epilogue, library, scaling
 from wdsl.backends.peers.cublas.choice import fastest
 from wdsl.backends.peers.cublas.library import HeuristicResult
 from wdsl.backends.peers.gemm import Gemm, scalars
@@ -34,15 +35,15 @@ class CublasGemm(Gemm[int]):
         case, plan = self.case, self.plan
         [self._workspace] = self.memory.allocate("the workspace", _WORKSPACE_BYTES)
         self._handle = library.create("", self.cleanup)
-        # A descriptor holds the address of the bias, so each copy of that has its own.
-        biases = [copy.get("bias") for copy in self.copies]
-        descriptors = {bias: self._descriptor(bias) for bias in dict.fromkeys(biases)}
-        self._operations = [descriptors[bias] for bias in biases]
+        # A descriptor holds the addresses of any bias and scales, so then each copy has its own.
+        has_own = case.bias or case.format
+        self._operations = list(map(self._descriptor, self.copies if has_own else self.copies[:1]))
         a_shape = (case.k, case.m) if self.transposed[0] else (case.m, case.k)
         b_shape = (case.n, case.k) if self.transposed[1] else (case.k, case.n)
+        a, b, ldb = (plan.mul, plan.mul, case.k) if case.format else (case.a, case.b, case.ldb)
         self._matrices = (
-            self._layout(case.a, a_shape, case.lda, self.strides[0] if case.a_batch > 1 else 0),
-            self._layout(case.b, b_shape, case.ldb, self.strides[1]),
+            self._layout(a, a_shape, case.lda, self.strides[0] if case.a_batch > 1 else 0),
+            self._layout(b, b_shape, ldb, self.strides[1]),
             self._layout(case.c, (case.m, case.n), case.ldc, self.strides[2]),
         )
         self._scalars = scalars(case, plan.acc)
@@ -57,15 +58,16 @@ class CublasGemm(Gemm[int]):
             )
         self._replay = self._replay_of(self._candidates[0])
 
-    def _descriptor(self, bias: int | None) -> c_void_p:
+    def _descriptor(self, buffers: dict[str, int]) -> c_void_p:
         plan, transposes = self.plan, map(c_int, self.transposed)
         attributes = dict(zip((library.DESC_TRANSA, library.DESC_TRANSB), transposes, strict=True))
+        further = epilogue.attributes(self.case, buffers.get("bias")) | scaling.attributes(self.case, buffers)
         return library.create(
             "MatmulDesc",
             self.cleanup,
             library.COMPUTE_TYPES["tf32" if plan.mul == "tf32" else plan.acc],
             library.DATA_TYPES[plan.acc],
-            attributes=attributes | epilogue.attributes(self.case, bias),
+            attributes=attributes | further,
         )
 
     def _layout(self, type_name: str, shape: tuple[int, int], leading: int, stride: int) -> c_void_p:
@@ -137,7 +139,8 @@ class CublasGemm(Gemm[int]):
                 "algorithm": f"id {identifier}, tile {tile}, split-k {splits}",
                 "heuristic_rank": f"{place + 1} of {len(self._candidates)}",
             }
-            | ({"epilogue": ", ".join(steps)} if (steps := epilogue.steps(self.case)) else {}),
+            | ({"epilogue": ", ".join(steps)} if (steps := epilogue.steps(self.case)) else {})
+            | ({"untimed": scaled_b.UNTIMED} if self.case.format else {}),
         )
 
     def run(self, calls: int) -> Timing:
@@ -152,7 +155,7 @@ class CublasGemm(Gemm[int]):
 
         def enqueue(copy: int) -> None:
             a, b = self.inputs[copy]
-            head = (self._handle, self._operations[copy], alpha)
+            head = (self._handle, self._operations[copy % len(self._operations)], alpha)
             library.check(matmul(*head, a, a_layout, b, b_layout, *tail), "cublasLtMatmul")
 
         replay = Replay(self.memory.stream, enqueue, len(self.inputs))

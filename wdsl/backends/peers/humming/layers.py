@@ -1,4 +1,4 @@
-"""Turns a block format into Humming's layers. No code or scale changes its value."""
+"""Turns a block format into Humming's layers. No code changes its value, nor any scale but a row's."""
 
 from functools import partial
 from typing import Any
@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from wdsl.formats.matrices import Matrices
+from wdsl.formats.served import scales_of
 from wdsl.hardware import frameworks
 from wdsl.hardware.frameworks.torch import dtype
 from wdsl.model import Matmul
 
 _PADDING = {"pad_n_to_multiple": 256, "pad_k_to_multiple": 128}
 _E8M0_BIAS = 127
+_BYTES = {"i8": "uint8", "f8_e4m3": "float8e4m3"}
 
 
 def layers(case: Matmul, a: Matrices, device: Any, copies: int) -> list[Any]:
@@ -42,9 +44,16 @@ def _weights(case: Matmul, a: Matrices, device: Any) -> tuple[dict[str, Any], di
     if coding.d_type == "e8m0":  # Our levels are twice those of e2m1, and frexp's exponent is one too high.
         config |= {"dtype": "float4e2m1", "scale_dtype": "float8e8m0"}
         scales = on_gpu((np.frexp(planes.d)[1] + _E8M0_BIAS).astype(np.uint8)).view(torch.float8_e8m0fnu)
+    experts = [case.experts] if case.experts else []
+    shape = scales_shape = (*experts, case.m, -1)
+    if a.format.code_type:  # It takes a row's scale in b's type, and a block's in f32.
+        apart = scales_of(a.format)
+        config = {"dtype": _BYTES[a.format.code_type], "group_size": apart.columns or 0}
+        scales = on_gpu(a.stored["scales"]).to(torch.float32 if apart.columns else dtype(case.b))
+        if apart.columns:
+            config["group_size_n"], scales_shape = apart.rows, (*experts, case.tensors["scales"].rows, -1)
     codes = pack(on_gpu(planes.codes).int(), coding.bits)
-    shape = (case.experts, case.m, -1) if case.experts else (case.m, -1)
-    tensors = {"weight": codes.view(shape), "weight_scale": scales.view(shape)}
+    tensors = {"weight": codes.view(shape), "weight_scale": scales.view(scales_shape)}
     if planes.zeros is not None:  # These are packed along m.
         zeros = on_gpu(planes.zeros).int().view(shape).mT.contiguous()
         config["has_zero_point"], tensors["zero_point"] = True, pack(zeros, coding.bits).mT.contiguous()

@@ -27,8 +27,8 @@ class Products(OnDevice[Any], ABC):
             ]
             """Each copy's tensors are here by name, as [batch, rows, columns]."""
             self._configure()
-            products = list(map(self.product, self.matrices))
             try:
+                products = list(map(self.product, self.matrices))
                 self.calls = warmed_up(self.arrays, lambda copy: products[copy](), len(products))
             except (RuntimeError, ValueError) as error:  # It checks types, shapes and strides only in a call.
                 raise UnavailableError(f"PyTorch refuses it: {str(error).splitlines()[0]}") from None

@@ -1,0 +1,92 @@
+// Block formats by a few columns, in one launch. Each warp has the whole tile and every WARPS-th step of k,
+// and the warps' sums meet in shared memory. A warp fetches its weights PREFETCH steps ahead. It also converts
+// its own share of B, which passes through shared memory into the order of the fragments.
+
+#define FRAGMENTS (TILE_M / 16)
+#include "fragments.h"
+
+#define COLUMN_GROUPS CEIL_DIV(TILE_N, 8)
+// A step of B is [pair of slices][column][unit], in chunks of 16 bytes. Two spare ones spread it over the banks.
+#define PAIR_CHUNKS (4 * TILE_N + 2)
+
+typedef STORED4(B_TYPE) b_quad;
+
+// Lane l has quad l of the step, in each column.
+INLINE void fetch_quads(b_quad *quads, global const b_element *b, const int *sources, int step) {
+    UNROLL for (int j = 0; j < TILE_N; j++)
+        quads[j] = stored_along_k_B(b, sources[j], step * 128 + LANE * 4, EXPERTS || N % TILE_N || K % 128);
+}
+
+INLINE void stage_quads(local uint4 *stage, const b_quad *quads) {
+    warp_barrier();
+    UNROLL for (int j = 0; j < TILE_N; j++) {
+        const float4 quad = widen_B(quads[j]);
+        ((local uint2 *)(stage + LANE % 8 / 2 * PAIR_CHUNKS + 4 * j + LANE / 8))[LANE % 2] =
+            VECTOR(uint2)(halves(quad.x, quad.y), halves(quad.z, quad.w));
+    }
+    warp_barrier();
+}
+
+INLINE void multiply_step(float sums[FRAGMENTS][4 * COLUMN_GROUPS], const weights *step,
+                          local const uint4 *stage) {
+    UNROLL for (int pair = 0; pair < 4; pair++) {
+        uint4 columns[COLUMN_GROUPS];
+        UNROLL for (int j = 0; j < COLUMN_GROUPS; j++)
+            columns[j] = stage[pair * PAIR_CHUNKS + 4 * min(8 * j + (int)LANE / 4, TILE_N - 1) + LANE % 4];
+        UNROLL for (int odd = 0; odd < 2; odd++)
+            UNROLL for (int i = 0; i < FRAGMENTS; i++) {
+                const uint4 rows = decoded_fragment(step, i, 2 * pair + odd);
+                UNROLL for (int j = 0; j < COLUMN_GROUPS; j++)
+                    mma(&sums[i][4 * j], rows, odd ? columns[j].z : columns[j].x,
+                        odd ? columns[j].w : columns[j].y);
+            }
+    }
+}
+
+// A warp leaves its sums where it staged B, as [column][row].
+INLINE void leave_sums(local float *place, float sums[FRAGMENTS][4 * COLUMN_GROUPS]) {
+    warp_barrier();
+    UNROLL for (int i = 0; i < FRAGMENTS; i++)
+        UNROLL for (int j = 0; j < 4 * COLUMN_GROUPS; j++) {
+            const int column = j / 4 * 8 + LANE % 4 * 2 + j % 2, row = 16 * i + LANE / 4 * 2 + j / 2 % 2;
+            if (column < TILE_N) place[column * TILE_M + row] = sums[i][j];
+        }
+}
+
+KERNEL void matmul(global const uchar *restrict a, global const b_element *restrict b,
+                   global output *restrict c, TABLE_PARAMETERS) {
+    SHARED uint4 stages[WARPS][4 * PAIR_CHUNKS];
+    LET_NEXT_LAUNCH_START();
+    if (EXPERTS) WAIT_FOR_EARLIER_LAUNCHES();
+    TAKE_WORK(STEPS);
+    const int warp = WARP, first_step = mine.first_step + warp;
+    weights waiting[PREFETCH];
+    UNROLL for (int ahead = 0; ahead < PREFETCH; ahead++)
+        if (first_step + ahead * WARPS < mine.end_step)
+            waiting[ahead] = fetch_weights(a, mine, 0, first_step + ahead * WARPS);
+    WAIT_FOR_EARLIER_LAUNCHES();
+
+    int sources[TILE_N];
+    UNROLL for (int j = 0; j < TILE_N; j++) sources[j] = source_of(with, mine.column + j);
+    b = batch_B(b, mine.batch);
+    b_quad quads[TILE_N];
+    if (first_step < mine.end_step) fetch_quads(quads, b, sources, first_step);
+    float sums[FRAGMENTS][4 * COLUMN_GROUPS] = {{0}};
+    NO_UNROLL for (int first = first_step; first < mine.end_step; first += PREFETCH * WARPS)
+        UNROLL for (int turn = 0, step = first; turn < PREFETCH; turn++, step += WARPS) {
+            if (step >= mine.end_step) break;
+            stage_quads(stages[warp], quads);
+            if (step + WARPS < mine.end_step) fetch_quads(quads, b, sources, step + WARPS);
+            multiply_step(sums, &waiting[turn], stages[warp]);
+            if (step + PREFETCH * WARPS < mine.end_step)
+                waiting[turn] = fetch_weights(a, mine, 0, step + PREFETCH * WARPS);
+        }
+
+    leave_sums((local float *)stages[warp], sums);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int element = get_local_id(0); element < TILE_N * TILE_M; element += ITEMS) {
+        float sum = 0;
+        UNROLL for (int other = 0; other < WARPS; other++) sum += ((local float *)stages[other])[element];
+        store(c, mine, mine.row + element % TILE_M, mine.column + element / TILE_M, sum);
+    }
+}
