@@ -75,6 +75,17 @@ def test_eight_bit_floats_are_multiplied_as_they_are_where_the_gpu_can(architect
     assert b".text.matmul" in binary(job, architecture)
 
 
+@pytest.mark.parametrize("a", ["f16", "f8_e4m3", "fp8_block", "q4_0", "q6_K", "mxfp4", "int4_g128z"])
+def test_the_assembler_leaves_hoppers_products_in_flight(a, monkeypatch):
+    """Where it cannot prove that safe, it waits after each one and only notes so in its log."""
+    logs, compiled = [], compiler.compiled
+    monkeypatch.setattr(compiler, "compiled", lambda *given: logs.append(built := compiled(*given)) or built)
+    job = job_for(matmul(256, 96, 1024, a, backend="cuda"), target=gpu("sm_90a"))
+    binary(job, "sm_90a")
+    assert job.plan.path == "wgmma"
+    assert "serialized" not in logs[0].log
+
+
 @pytest.mark.parametrize("kernel", ["mma", "wgmma", "mma_blocks", "wgmma_blocks"])
 def test_a_kernel_that_declares_more_shared_memory_than_its_launch_gives_does_not_compile(kernel):
     job = job_for(next(ragged(kernel)), kernel, gpu("sm_90a"))

@@ -32,20 +32,35 @@ INLINE weights fetch_weights(global const uchar *restrict a, work mine, int warp
 #define SCALE_SHIFT LEVEL_SHIFT
 #endif
 
-// A byte in the mantissa of 1024, or of a smaller power of two, makes an f16 without a conversion.
+#if BITS == 4 && !ENTRY_VALUES && !defined TABLE_0
+#define PLAIN_NIBBLES 1
+#else
+#define PLAIN_NIBBLES 0
+#endif
+
+// A code in the mantissa of 1024, or of a smaller power of two, makes an f16 without a conversion. This gives
+// a quad's values 0 and 2, and then 1 and 3.
 INLINE uint2 decoded_halves(const unit *codes, int quad) {
     const float scale = scale_of(codes, quad * 4 / SUB_BLOCK) * (1 << SCALE_SHIFT);
     const uint biased = biased_levels(codes, quad), scales = halves(scale, scale);
     if (E4M3_CODES)
-        return VECTOR(uint2)(multiply_halves(e4m3_levels(permute(biased, 0, 0x1404)), scales),
-                             multiply_halves(e4m3_levels(permute(biased, 0, 0x3424)), scales));
+        return VECTOR(uint2)(multiply_halves(e4m3_levels(biased << 8), scales),
+                             multiply_halves(e4m3_levels(biased), scales));
+    // The high half of a byte is taken where it lies, under a power of two that is 16 times smaller.
+    const uint place = PLAIN_NIBBLES ? quad % 2 * 4 : 0, powers = (0x64 - 4 * (SCALE_SHIFT + place)) * 0x1000100u;
     const float offset = -min_of(codes, quad * 4 / SUB_BLOCK);
-    const float zero = (1024 + factor_of(codes, true)) * (1.0f / (1 << SCALE_SHIFT));
-    const uint power = 0x64 - 4 * SCALE_SHIFT, offsets = HAS_MIN && !ZERO_POINTS ? halves(offset, offset) : 0;
-    const uint bias = ZERO_POINTS ? halves(zero, zero) : (power * 256 + ZERO) * 0x10001u;
-    return VECTOR(uint2)(scale_halves(permute(biased, power, 0x4140), bias, scales, offsets),
-                         scale_halves(permute(biased, power, 0x4342), bias, scales, offsets));
+    const float zero = ((1024 >> place) + factor_of(codes, true)) * (1.0f / (1 << SCALE_SHIFT));
+    const uint offsets = HAS_MIN && !ZERO_POINTS ? halves(offset, offset) : 0;
+    const uint bias = ZERO_POINTS ? halves(zero, zero) : powers + (ZERO << place) * 0x10001u;
+    const uint word = PLAIN_NIBBLES ? codes->first[quad / 2 % FIRST_BITS] : biased;
+    const uint mask = PLAIN_NIBBLES ? 0x000f000fu << place : 0x00ff00ffu;
+    const uint odd = PLAIN_NIBBLES ? masked_over(word >> 8, mask, powers) : permute(word, powers, 0x5351);
+    return VECTOR(uint2)(scale_halves(masked_over(word, mask, powers), bias, scales, offsets),
+                         scale_halves(odd, bias, scales, offsets));
 }
+
+// The same four values of B, in that order.
+INLINE uint2 paired_halves(float4 quad) { return VECTOR(uint2)(halves(quad.x, quad.z), halves(quad.y, quad.w)); }
 
 INLINE uint4 decoded_fragment(const weights *step, int i, int slice) {
     const uint2 even = decoded_halves(&step->rows[i][0], slice);

@@ -1,6 +1,9 @@
 // Block formats by a few columns, in one launch. Each warp has the whole tile and every WARPS-th step of k,
-// and the warps' sums meet in shared memory. A warp fetches its weights PREFETCH steps ahead. It also converts
-// its own share of B, which passes through shared memory into the order of the fragments.
+// and the warps' sums meet in shared memory. A warp converts its own share of B, which passes through shared
+// memory into the order of the fragments.
+//
+// A warp fetches only one step ahead, because the assembler makes a loop wait for all of its loads at once.
+// So memory is kept busy by the number of warps.
 
 #define FRAGMENTS (TILE_M / 16)
 #include "fragments.h"
@@ -19,11 +22,9 @@ INLINE void fetch_quads(b_quad *quads, global const b_element *b, const int *sou
 
 INLINE void stage_quads(local uint4 *stage, const b_quad *quads) {
     warp_barrier();
-    UNROLL for (int j = 0; j < TILE_N; j++) {
-        const float4 quad = widen_B(quads[j]);
+    UNROLL for (int j = 0; j < TILE_N; j++)
         ((local uint2 *)(stage + LANE % 8 / 2 * PAIR_CHUNKS + 4 * j + LANE / 8))[LANE % 2] =
-            VECTOR(uint2)(halves(quad.x, quad.y), halves(quad.z, quad.w));
-    }
+            paired_halves(widen_B(quads[j]));
     warp_barrier();
 }
 
@@ -60,10 +61,7 @@ KERNEL void matmul(global const uchar *restrict a, global const b_element *restr
     if (EXPERTS) WAIT_FOR_EARLIER_LAUNCHES();
     TAKE_WORK(STEPS);
     const int warp = WARP, first_step = mine.first_step + warp;
-    weights waiting[PREFETCH];
-    UNROLL for (int ahead = 0; ahead < PREFETCH; ahead++)
-        if (first_step + ahead * WARPS < mine.end_step)
-            waiting[ahead] = fetch_weights(a, mine, 0, first_step + ahead * WARPS);
+    weights coming = fetch_weights(a, mine, 0, first_step);
     WAIT_FOR_EARLIER_LAUNCHES();
 
     int sources[TILE_N];
@@ -72,15 +70,15 @@ KERNEL void matmul(global const uchar *restrict a, global const b_element *restr
     b_quad quads[TILE_N];
     if (first_step < mine.end_step) fetch_quads(quads, b, sources, first_step);
     float sums[FRAGMENTS][4 * COLUMN_GROUPS] = {{0}};
-    NO_UNROLL for (int first = first_step; first < mine.end_step; first += PREFETCH * WARPS)
-        UNROLL for (int turn = 0, step = first; turn < PREFETCH; turn++, step += WARPS) {
-            if (step >= mine.end_step) break;
-            stage_quads(stages[warp], quads);
-            if (step + WARPS < mine.end_step) fetch_quads(quads, b, sources, step + WARPS);
-            multiply_step(sums, &waiting[turn], stages[warp]);
-            if (step + PREFETCH * WARPS < mine.end_step)
-                waiting[turn] = fetch_weights(a, mine, 0, step + PREFETCH * WARPS);
+    NO_UNROLL for (int step = first_step; step < mine.end_step; step += WARPS) {
+        const weights present = coming;
+        stage_quads(stages[warp], quads);
+        if (step + WARPS < mine.end_step) {
+            fetch_quads(quads, b, sources, step + WARPS);
+            coming = fetch_weights(a, mine, 0, step + WARPS);
         }
+        multiply_step(sums, &present, stages[warp]);
+    }
 
     leave_sums((local float *)stages[warp], sums);
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -44,23 +44,33 @@ INLINE uint4 load_matrices(shared_address row) {
     return VECTOR(uint4)(x, y, z, w);
 }
 
-// Two f16 values in a word.
+// Two f16 values in a word. These functions write no register twice: where one that wgmma reads is written so,
+// the assembler waits after every product.
 INLINE uint halves(float low, float high) {
     uint pair;
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
     return pair;
 }
 
+// word & mask | rest, which the compiler would make two instructions of.
+INLINE uint masked_over(uint word, uint mask, uint rest) {
+    uint joined;
+    asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(joined) : "r"(word), "r"(mask), "r"(rest));
+    return joined;
+}
+
 INLINE uint multiply_halves(uint pair, uint scale) {
-    asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(scale));
-    return pair;
+    uint product;
+    asm("mul.rn.f16x2 %0, %1, %2;" : "=r"(product) : "r"(pair), "r"(scale));
+    return product;
 }
 
 // (pair - bias) * scale + offset
 INLINE uint scale_halves(uint pair, uint bias, uint scale, uint offset) {
-    asm("sub.rn.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(bias));
-    asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(pair) : "r"(scale), "r"(offset));
-    return pair;
+    uint levels, values;
+    asm("sub.rn.f16x2 %0, %1, %2;" : "=r"(levels) : "r"(pair), "r"(bias));
+    asm("fma.rn.f16x2 %0, %1, %2, %3;" : "=r"(values) : "r"(levels), "r"(scale), "r"(offset));
+    return values;
 }
 
 #if MUL_F8_E4M3

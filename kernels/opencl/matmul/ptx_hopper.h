@@ -93,6 +93,15 @@ INLINE bool comes_last(shared_address count) {
     return before == ITEMS / 32 - 1;
 }
 
+// Four warps wait for their turn until the four before them pass it on.
+INLINE void wait_for_turn(uint team) {
+    if (ITEMS > 128) asm volatile("bar.sync %0, 256;" ::"r"(1 + team) : "memory");
+}
+
+INLINE void pass_turn(uint team) {
+    if (ITEMS > 128) asm volatile("bar.arrive %0, 256;" ::"r"(1 + team) : "memory");
+}
+
 // A tensor map is 128 opaque bytes that tell the copy engine of a batch of matrices of bytes, to be copied in
 // boxes of `box_rows` swizzled rows with zeros past the edges. OpenCL's host cannot make one, so a whole warp
 // drafts it in shared memory.

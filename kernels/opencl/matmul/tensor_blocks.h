@@ -24,8 +24,9 @@ kernel void convert(global const b_element *restrict b, global uchar *restrict c
     if (EXPERTS && source == B_COLUMNS) return;  // Padding's sums are never stored.
     uint low[4], high[4];
     UNROLL for (int t = 0; t < 4; t++) {
-        const float4 quad = along_k_B(batch_B(b, batch), source, step * 128 + t * 32 + slice * 4, true);
-        low[t] = halves(quad.x, quad.y), high[t] = halves(quad.z, quad.w);
+        const int k = step * 128 + t * 32 + slice * 4;
+        const uint2 pairs = paired_halves(along_k_B(batch_B(b, batch), source, k, true));
+        low[t] = pairs.x, high[t] = pairs.y;
     }
     converted += stage_offset(batch, column, step) + slice / 4 * HALF_STAGE_BYTES;
     *(global uint4 *)(converted + chunk_offset(column % TILE_N, slice % 4 * 2)) = vload4(0, low);

@@ -35,7 +35,11 @@
 #define STORED(type) JOIN(STORED_, type)
 #define STORED4(type) JOIN(STORED(type), 4)
 
-#define MUL_F8 (MUL_F8_E4M3 || MUL_F8_E5M2)
+#if MUL_F8_E4M3 || MUL_F8_E5M2
+#define MUL_F8 1
+#else
+#define MUL_F8 0
+#endif
 
 #if ACC_F64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

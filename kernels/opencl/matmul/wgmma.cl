@@ -1,5 +1,5 @@
-// Plain types and the fp8 formats on wgmma, both operands from shared memory. Each four warps have FRAGMENTS
-// times 64 rows and every column. A group takes one tile after another. No warp waits for the others: the
+// Plain types and the fp8 formats on wgmma, both operands from shared memory. A team of four warps has
+// FRAGMENTS times 64 rows and every column. A group takes one tile after another. No warp waits for the others: the
 // last to leave a stage has the copy engine fill it again, so that the next tile's operands arrive while this
 // one's sums are stored.
 //
@@ -9,6 +9,7 @@
 #include "tensor_dense.h"
 #include "ptx_hopper.h"
 
+#define TEAMS (ITEMS / 128)
 #define MAP_BYTES 128
 #define MAPS (1 + COLUMN_STEP)  // A, then B or its even and its odd columns.
 
@@ -36,16 +37,20 @@ INLINE void copy_next(cursor *next, shared_address stages, global const uchar *m
         next->of = find_work(next->of.with, next->number += get_num_groups(0), STEPS);
 }
 
-#define LEAVE_STAGE() copy_next(&next, stages, maps, comes_last(COUNT(stages, next.stage)))
+// A warp calls this when the products of the step before have ended.
+INLINE void leave_stage(cursor *next, shared_address stages, global const uchar *maps) {
+    copy_next(next, stages, maps, comes_last(COUNT(stages, next->stage)));
+}
 
-INLINE void multiply_part(accumulator *part, shared_address a_tile, shared_address b_tile) {
+// The teams take turns, so that one keeps the tensor cores busy while another adds a part to its sums.
+INLINE void start_part(accumulator *part, shared_address a_tile, shared_address b_tile, uint team) {
     pin_sums(part);
+    wait_for_turn(team);
     begin_products();
     wgmma_from_zero(part, a_tile, b_tile);
     UNROLL for (int slice = 32; slice < 128; slice += 32) wgmma(part, a_tile + slice, b_tile + slice);
     commit_products();
-    WAIT_FOR_PRODUCTS(0);
-    pin_sums(part);
+    pass_turn((team + 1) % TEAMS);
 }
 
 // Lanes g and g + 1 trade sums, so that one holds neighbours in C from the upper half and the other from the
@@ -67,7 +72,8 @@ KERNEL void matmul(global const uchar *a, global const uchar *b, global output *
                    global uchar *maps, TABLE_PARAMETERS) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES + 128 + MAPS * MAP_BYTES);
     LET_NEXT_LAUNCH_START();
-    WAIT_FOR_EARLIER_LAUNCHES();
+    // `quantize` lets this start only once all before it has ended, so the maps are made while it runs.
+    if (!A_BLOCKS) WAIT_FOR_EARLIER_LAUNCHES();
     const uint warp = WARP, row = warp / 4 * 64 * FRAGMENTS;
     const shared_address drafts = stages + STAGES * STAGE_BYTES + 128;
     const tables with = TABLES;
@@ -88,8 +94,11 @@ KERNEL void matmul(global const uchar *a, global const uchar *b, global output *
         publish_shared();
     }
     barrier(CLK_LOCAL_MEM_FENCE);
+    WAIT_FOR_EARLIER_LAUNCHES();
     UNROLL for (int map = 0; map < MAPS; map++) acquire_map(maps + map * MAP_BYTES);
-    NO_UNROLL for (int stage = 0; stage < STAGES; stage++) copy_next(&next, stages, maps, get_local_id(0) == 0);
+    NO_UNROLL for (int stage = 0; stage < STAGES - 1; stage++)
+        copy_next(&next, stages, maps, get_local_id(0) == 0);
+    if (MUL_F8 && warp / 4 == TEAMS - 1) pass_turn(0);
 
     uint reading = 0, parity = 0;
     NO_UNROLL for (uint number = get_group_id(0); is_work(with, number); number += get_num_groups(0)) {
@@ -104,14 +113,14 @@ KERNEL void matmul(global const uchar *a, global const uchar *b, global output *
             const shared_address a_tile = stages + reading * STAGE_BYTES, b_tile = a_tile + A_STAGE_BYTES;
             wait_for_signal(SIGNAL(stages, reading), parity);
 #if MUL_F8
-            // While four warps add a part to their sums, the others keep the tensor cores busy.
             UNROLL for (int i = 0; i < FRAGMENTS; i++) {
                 const int upper = row + 64 * i + warp % 4 * 16 + LANE / 4;
                 const float scales[2] = {row_scale(a, mine, upper, step), row_scale(a, mine, upper + 8, step)};
-                multiply_part(part, a_tile + (row + 64 * i) * 128, b_tile);
-                const bool refills = i == FRAGMENTS - 1 && comes_last(COUNT(stages, next.stage));
+                start_part(part, a_tile + (row + 64 * i) * 128, b_tile, warp / 4);
+                if (i == 0) leave_stage(&next, stages, maps);
+                WAIT_FOR_PRODUCTS(0);
+                pin_sums(part);
                 UNROLL for (int j = 0; j < TILE_N / 2; j++) sums[i][j] += part[j] * scales[j / 2 % 2];
-                if (i == FRAGMENTS - 1) copy_next(&next, stages, maps, refills);
             }
 #else
             begin_products();
@@ -120,7 +129,7 @@ KERNEL void matmul(global const uchar *a, global const uchar *b, global output *
                     wgmma(sums[i], a_tile + (row + 64 * i) * 128 + slice, b_tile + slice);
             commit_products();
             WAIT_FOR_PRODUCTS(1);
-            if (step > mine.first_step) LEAVE_STAGE();
+            leave_stage(&next, stages, maps);
 #endif
             reading = next_stage(reading);
             parity ^= reading == 0;
@@ -128,7 +137,6 @@ KERNEL void matmul(global const uchar *a, global const uchar *b, global output *
 #if !MUL_F8
         WAIT_FOR_PRODUCTS(0);
         UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
-        LEAVE_STAGE();
 #endif
         UNROLL for (int i = 0; i < FRAGMENTS; i++) scale_columns(sums[i], b, mine, 0, TILE_N);
         UNROLL for (int i = 0; i < FRAGMENTS; i++) store_fragment(c, mine, row + 64 * i + warp % 4 * 16, sums[i]);

@@ -21,6 +21,7 @@ CALLED void copy_async(shared_address to, global const void *from, int bytes) {
     for (int i = 0; i < 16; i++) AT(uchar, to + i) = i < bytes ? ((global const uchar *)from)[i] : 0;
 }
 
+#define masked_over(word, mask, rest) ((word) & (mask) | (rest))
 #define commit_copies()
 #define WAIT_FOR_COPIES(groups_left)
 

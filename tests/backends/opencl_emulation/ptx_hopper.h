@@ -59,6 +59,8 @@ INLINE bool comes_last(shared_address count) {
     return LANE == 0 && atomic_inc(&AT(uint, count)) % (ITEMS / 32) == ITEMS / 32 - 1;
 }
 
+#define wait_for_turn(team)
+#define pass_turn(team)
 #define acquire_map(map)
 #define expect_bytes(signal, bytes)
 #define wait_for_signal(signal, parity) barrier(CLK_LOCAL_MEM_FENCE)

@@ -22,7 +22,12 @@ _RUN_BYTES = 1 << 20
 _OPERAND_BYTES = 4096
 _WGMMA_COLUMNS = 256
 _SHARED_BYTES = 128 * _WGMMA_COLUMNS
-_WGMMA_DEFINES = {"TILE_N": _WGMMA_COLUMNS, "wgmma_columns": _WGMMA_COLUMNS, "SHARED_BYTES": _SHARED_BYTES}
+_WGMMA_DEFINES = {
+    "TILE_N": _WGMMA_COLUMNS,
+    "wgmma_columns": _WGMMA_COLUMNS,
+    "SHARED_BYTES": _SHARED_BYTES,
+    "ITEMS": _ITEMS,
+}
 _SCALARS = {"f64": "double", "f32": "float", "f16": "half", "i32": "int"}
 _CPU_WIDTHS = {"f64": (1, 4, 8), "f32": (1, 8, 16), "f16": (16,)}
 _TENSOR_K = {"f16": 16, "bf16": 16, "tf32": 8, "i8": 32, "f8_e4m3": 32, "f64": 8}

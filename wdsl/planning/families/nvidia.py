@@ -1,5 +1,7 @@
 """The OpenCL and CUDA kernels for NVIDIA's tensor cores. A wave is one tile for each compute unit."""
 
+import math
+
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats import PLAIN_TYPES, storage_bytes
 from wdsl.model import Matmul, Plan, Target
@@ -63,10 +65,11 @@ def _mma_blocks(choice: Choice, case: Matmul) -> None:
 def _mma_matvec(choice: Choice, case: Matmul) -> None:
     prefer, steps = choice.prefer, ceil_div(case.k, 128)
     tile_n = choice.prefer_width(ceil_div(case.n, ceil_div(case.n, 16)), (1, 2, 4, 8), _DECODE_COLUMNS // 2)
-    prefer("tile_m", 16 if tile_n <= 2 else 32)
-    warps = prefer("warps", min(8, steps // 2))
-    prefer("prefetch", 2)
-    prefer("split_k", min(steps // (4 * warps), choice.units // choice.tiles()))
+    # A multiprocessor has registers for 32 warps with the smallest tile, and for 16 with any other.
+    tile_m = prefer("tile_m", 16 if tile_n == 1 else 64 if tile_n > 8 and steps >= 64 else 32)
+    filling = (32 if tile_m == 16 else 16) * choice.units / choice.tiles()
+    warps = prefer("warps", min(2 ** max(1, round(math.log2(filling))), steps // 2, 8 if tile_n > 8 else 16))
+    prefer("split_k", min(steps // (2 * warps), choice.units // choice.tiles()))
 
 
 def _wgmma_blocks(choice: Choice, case: Matmul) -> None:

@@ -34,11 +34,11 @@ def _dot_vector(choice: Choice, case: Matmul) -> None:
     prefer, software, is_coded = choice.prefer, choice.software, case.format is not None
     tile_n = _width(choice, 1, 2 if software else 4, _VECTOR_COLUMNS)
     if case.experts and is_coded and tile_n <= 2 and not software:
-        # An expert's k is short: each lane takes one unit, and as many rows as leave the device full.
-        row_lanes = prefer("row_lanes", 2)
-        threads = prefer("threads", row_lanes * doubling(case.k // UNIT_VALUES, 32, 128))
-        rows = case.m * routed.used_tiles(choice.loads, tile_n)
-        prefer("tile_m", 32 if tile_n == 1 and rows // 32 * threads >= 240 * choice.units else 16)
+        # An expert's k is short. With few rows each lane takes one unit, and with many it takes several.
+        is_tall = case.m * routed.used_tiles(choice.loads, tile_n) >= 64 * choice.units
+        row_lanes = prefer("row_lanes", 8 if is_tall else 2)
+        prefer("threads", row_lanes * (32 if is_tall else doubling(case.k // UNIT_VALUES, 32, 128)))
+        prefer("tile_m", 32 if is_tall else 16)
     else:
         prefer("threads", 32 if software else 256 if is_coded else 128)
         prefer("row_lanes", 4 if is_coded and not software else 1)

@@ -54,7 +54,8 @@ def _weights(case: Matmul, a: Matrices, device: Any) -> tuple[dict[str, Any], di
             config["group_size_n"], scales_shape = apart.rows, (*experts, case.tensors["scales"].rows, -1)
     codes = pack(on_gpu(planes.codes).int(), coding.bits)
     tensors = {"weight": codes.view(shape), "weight_scale": scales.view(scales_shape)}
-    if planes.zeros is not None:  # These are packed along m.
-        zeros = on_gpu(planes.zeros).int().view(shape).mT.contiguous()
-        config["has_zero_point"], tensors["zero_point"] = True, pack(zeros, coding.bits).mT.contiguous()
+    if planes.zeros is not None:  # These are packed along m, eight to a word.
+        zeros = on_gpu(planes.zeros).int().view(*experts, case.m // 8, 8, -1)
+        shifted = zeros << on_gpu(range(0, 32, 4)).int()[:, None]
+        config["has_zero_point"], tensors["zero_point"] = True, shifted.sum(dim=-2, dtype=torch.int32)
     return config, tensors
