@@ -10,7 +10,9 @@ from wdsl.base.errors import InputError
 from wdsl.base.version import __version__
 
 if TYPE_CHECKING:
+    from wdsl.api.ab import ab as ab
     from wdsl.api.devices import devices as devices
+    from wdsl.api.history import history as history
     from wdsl.api.reproducing import reproduce as reproduce
     from wdsl.api.running import plan_rows as plan_rows
     from wdsl.api.running import run as run
@@ -22,8 +24,10 @@ if TYPE_CHECKING:
     from wdsl.report.compare.records import compare as compare
 
 _HOMES = {
+    "ab": "api.ab",
     "compare": "report.compare.records",
     "devices": "api.devices",
+    "history": "api.history",
     "load": "language.load",
     "loads": "language.load",
     "plan_rows": "api.running",

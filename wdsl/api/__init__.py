@@ -7,10 +7,12 @@ Nothing here prints or exits.
 
 running       `run` and `plan_rows`
 provenance    describes for the record what was run
-git           finds the commit that holds a workload
+git           asks git about commits
 output        reserves the record's path, and saves the record
 resuming      checks that an earlier run was of the same work
 reproducing   `reproduce`, which runs a record's workloads again
+ab            `ab`, which sets an old backend against a new one
+history       `history`, which follows cases through records or commits
 modeling      makes the workload that compares a model's formats
 devices       `devices`, and the measuring of their ceilings
 tuning        `tune`, which shares a budget of time among cases

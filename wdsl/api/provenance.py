@@ -23,7 +23,8 @@ def describe(workloads: Sequence[Workload]) -> Provenance:
         _merge(code, _code_of(workload), workload)
         _merge(data, {written: sha256(path) for written, path in data_paths(workload).items()}, workload)
     sources = tuple(workload.source for workload in workloads)
-    return Provenance(sources, code, data, *git.state(workloads[0].directory))
+    commit, is_dirty = git.state(directory := workloads[0].directory)
+    return Provenance(sources, code, data, commit, is_dirty, commit and git.commit_date(directory))
 
 
 def reread(workloads: Sequence[Workload], paths: Iterable[str]) -> dict[str, str]:

@@ -12,37 +12,45 @@ from typing import Any
 from msgspec.structs import replace
 
 from wdsl.api import provenance
-from wdsl.api.running import PathLike, run
+from wdsl.api.running import run
 from wdsl.base.errors import InputError
-from wdsl.language.load import from_source
-from wdsl.model import Record
+from wdsl.language.load import from_sources
+from wdsl.model import Record, Workload
 from wdsl.model.record import Provenance
-from wdsl.model.workload import folder_key, locate
+from wdsl.model.record_file import PathLike
+from wdsl.model.workload import Source, folder_key, locate
 from wdsl.runner import privacy
 
 _MOST_FILES_SEARCHED = 100_000
 _DEEPEST_PARENTS = 16
 
 
-def reproduce(record: Record, *, data: Sequence[PathLike] = (), **options: Any) -> Record:
+def reproduce(
+    record: Record,
+    *,
+    data: Sequence[PathLike] = (),
+    only: Sequence[str] = (),
+    overrides: Sequence[str] = (),
+    **options: Any,
+) -> Record:
     """Run a record's workloads again and return a new record to `compare`. `options` are those of `run`.
 
     Data files are found by their hash: where the workload names them, or under the directories in `data`.
+    `only` takes the place of the record's globs, and each of `overrides` that of one with its name.
     """
     if not record.source.workloads:
         raise InputError("the record holds no workload to run")
-    places = [Path(each) for each in data]
-    found = {written: _find(written, digest, places) for written, digest in record.source.data.items()}
+    found, missing = _data_files(record.source, [Path(each) for each in data])
+    if missing and not (only or overrides):
+        raise next(iter(missing.values()))
     with tempfile.TemporaryDirectory(prefix="wdsl-reproduce-") as scratch:
         directory = Path(scratch, *["up"] * _DEEPEST_PARENTS)
         directory.mkdir(parents=True)
         moved = _gather_data(found, Path(scratch, "data"))
         if options.get("allow_code"):
             moved |= _unpack_code(record.source, directory, Path(scratch))
-        workloads = [
-            replace(from_source(source, str(directory), moved), source=source, moved=moved)
-            for source in record.source.workloads
-        ]
+        sources = [_overridden(source, overrides) for source in record.source.workloads]
+        workloads = _compiled(sources, only, str(directory), moved, missing)
         # A build of ggml is a directory on this machine, which no record holds.
         for backend in (each for workload in workloads for each in provenance.backends_of(workload)):
             if backend.lib:
@@ -52,6 +60,48 @@ def reproduce(record: Record, *, data: Sequence[PathLike] = (), **options: Any) 
         software = asked or any(target.type == "software" for target in record.environment.devices)
         options.setdefault("software", software)
         return run(workloads, **options)
+
+
+def _overridden(source: Source, overrides: Sequence[str]) -> Source:
+    """Paths in new overrides start at the current directory, unless the record's own hold paths too."""
+
+    def name(override: str) -> str:
+        return override.partition("=")[0].strip().lower()
+
+    kept = [each for each in source.overrides if name(each) not in map(name, overrides)]
+    changed = replace(source, overrides=(*kept, *overrides))
+    if any('"' in each for each in overrides) and not any('"' in each for each in kept):
+        return replace(changed, overrides_directory=Path.cwd().as_posix())
+    return changed
+
+
+def _compiled(
+    sources: Sequence[Source],
+    only: Sequence[str],
+    directory: str,
+    moved: dict[str, str],
+    missing: dict[str, InputError],
+) -> list[Workload]:
+    """A data file that was not found is an error only if one of the chosen cases needs it."""
+    try:
+        workloads = from_sources(sources, directory, moved, only)
+        needed = {written for each in workloads for written in provenance.data_paths(each)}
+    except InputError as error:
+        named = (each for written, each in missing.items() if PureWindowsPath(written).name in str(error))
+        raise next(named, error) from None
+    for written in needed & missing.keys():
+        raise missing[written]
+    return workloads
+
+
+def _data_files(source: Provenance, places: Sequence[Path]) -> tuple[dict[str, Path], dict[str, InputError]]:
+    found, missing = {}, {}
+    for written, digest in source.data.items():
+        try:
+            found[written] = _find(written, digest, places)
+        except InputError as error:
+            missing[written] = error
+    return found, missing
 
 
 def _gather_data(found: dict[str, Path], scratch: Path) -> dict[str, str]:

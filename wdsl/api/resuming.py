@@ -32,7 +32,7 @@ def is_unchanged(workloads: Sequence[Workload], code: dict[str, str]) -> bool:
 
 
 def _content(source: Provenance) -> Provenance:
-    return replace(source, git_commit=None, git_dirty=None, stand_ins={})
+    return replace(source, git_commit=None, git_dirty=None, git_date=None, stand_ins={})
 
 
 def fingerprint(source: Provenance, rows: Sequence[Row]) -> str:

@@ -1,6 +1,5 @@
 """Runs workloads and makes their record."""
 
-import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
@@ -14,6 +13,7 @@ from wdsl.api import provenance, resuming
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.language.evaluate import paths
 from wdsl.model import Backend, Record, Row, Target, Workload
+from wdsl.model.record_file import PathLike
 from wdsl.planning.rows import Probe, plan_workloads
 from wdsl.report.text.escape import for_terminal
 from wdsl.runner import environment
@@ -21,12 +21,10 @@ from wdsl.runner.interrupts import Interrupts
 from wdsl.runner.journal import Journal, unfinished
 from wdsl.runner.machine import Machine
 from wdsl.runner.recording import record_of
-from wdsl.runner.rounds import Step, run_rounds
+from wdsl.runner.rounds import Rounds, Step
 
 if TYPE_CHECKING:
     from wdsl.runner.mpi.ranks import Ranks
-
-PathLike = str | os.PathLike[str]
 
 
 class Interrupted(KeyboardInterrupt):
@@ -68,12 +66,14 @@ def run(
     ranks: "Ranks | None" = None,
     software: bool = True,
     on_notice: Callable[[str], None] | None = None,
+    schedule: Callable[[Rounds], None] | None = None,
 ) -> Record:
     """Plan, time and verify every case. The arguments are the options of `wdsl run`.
 
     `on_step` hears of each round of each case before it runs, and `on_output` gets what workers print.
     `on_notice` is told which files the record embeds, and what became of an earlier record or journal.
     `ranks` is for a process that is itself MPI's rank 0. `software=False` skips software devices.
+    `schedule` is for `ab`: it decides which rounds run, and each case then has its baseline to itself.
     """
     workloads = admit(workload, device, allow_code)
     path, dump_directory = (None if each is None else Path(each) for each in (output, dump))
@@ -95,13 +95,14 @@ def run(
             interrupted = False
             try:
                 probe = machine.probe if software else _without_software(machine.probe)
-                rows = plan_workloads(workloads, probe)
+                rows = plan_workloads(workloads, probe, own_baselines=schedule is not None)
                 is_unchanged = partial(resuming.is_unchanged, workloads)
                 journal = Journal(journal_path, resuming.fingerprint(source, rows), resume, is_unchanged)
                 journal.code |= source.code
                 if journal.notice:
                     notify(journal.notice)
-                run_rounds(rows, machine, journal, dump_directory, on_step or (lambda step: None))
+                rounds = Rounds(rows, machine, journal, dump_directory, on_step or (lambda step: None))
+                (schedule or Rounds.run_as_planned)(rounds)
                 interrupts.hold()
             except KeyboardInterrupt:
                 interrupted = True

@@ -5,9 +5,10 @@ Each command imports what it needs when it runs, to start quickly. A command's d
     wdsl run example:quickstart -o record.json    # calls running.run
     wdsl report record.json                       # calls records.report
 
-running       `run` and `reproduce`
+running       `run`
+rerunning     `ab` and `reproduce`
 inspecting    `check`, `plan` and `examples`
-records       `report` and `compare`
+records       `report`, `compare` and `history`
 devices       `devices`
 tuning        `tune`
 importing     `import`
@@ -30,7 +31,18 @@ import typer
 
 from wdsl.base.errors import InputError
 from wdsl.base.version import __version__
-from wdsl.cli import console, devices, formatting, importing, inspecting, models, records, running, tuning
+from wdsl.cli import (
+    console,
+    devices,
+    formatting,
+    importing,
+    inspecting,
+    models,
+    records,
+    rerunning,
+    running,
+    tuning,
+)
 from wdsl.runner.interrupts import SIGNALS
 
 app = typer.Typer(
@@ -46,7 +58,9 @@ app.command()(inspecting.plan)
 app.command()(devices.devices)
 app.command()(records.report)
 app.command()(records.compare)
-app.command()(running.reproduce)
+app.command()(rerunning.ab)
+app.command()(records.history)
+app.command()(rerunning.reproduce)
 app.command("import")(importing.import_)
 app.command()(models.model)
 app.command()(tuning.tune)

@@ -1,6 +1,7 @@
 """Declares and reads the arguments that several commands share."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,8 +22,19 @@ class Format(StrEnum):
     md = "md"
 
 
+class PageFormat(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    md = "md"
+    html = "html"
+
+
 Files = Annotated[list[str], Argument(metavar="FILE...", help="A .wl file, or example:NAME.")]
 Formatted = Annotated[Format, Option("--format", case_sensitive=False, help="What goes to standard output.")]
+FormattedOrPage = Annotated[
+    PageFormat, Option("--format", case_sensitive=False, help="What goes to standard output.")
+]
 Only = Annotated[list[str] | None, Option(metavar="GLOB", help="Keep the cases whose names match.")]
 Set = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a let or a field in every case.")
@@ -93,3 +105,11 @@ def share(text: str) -> float:
     if not 0 < value < 1:
         raise InputError(f"--tolerance takes a share above 0 and below 100%, such as 5%; not {text!r}")
     return value
+
+
+def budget_seconds(text: str) -> float:
+    number, scale = (text[:-3], 60) if text.endswith("min") else (text.removesuffix("s"), 1)
+    with suppress(ValueError):
+        if 0 < (seconds := float(number) * scale) < 1e9:
+            return seconds
+    raise InputError(f"--budget takes a time such as 90s or 5min, not {text!r}")

@@ -1,50 +1,63 @@
-"""Implements `wdsl report` and `wdsl compare`."""
+"""Implements `wdsl report`, `wdsl compare` and `wdsl history`."""
 
 from collections.abc import Sequence
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from wdsl.cli import console, options
-from wdsl.cli.options import Format
+from wdsl.cli.options import PageFormat
 
 if TYPE_CHECKING:
     from wdsl.model import Record
 
 
-class ReportFormat(StrEnum):
-    table = "table"
-    json = "json"
-    csv = "csv"
-    md = "md"
-    html = "html"
-
-
 def report(
     records: Annotated[list[Path], Argument(metavar="RECORD...")],
-    format: Annotated[
-        ReportFormat, Option("--format", case_sensitive=False, help="What goes to standard output.")
-    ] = ReportFormat.table,
+    format: options.FormattedOrPage = PageFormat.table,
 ) -> None:
     """Show saved results."""
     from wdsl.model.record_file import read_record
 
-    show_records([read_record(path) for path in records], format, [path.name for path in records])
+    show_records([read_record(path) for path in records], format, titles_of(records))
 
 
 def compare(
     old: Annotated[Path, Argument(metavar="OLD")],
     new: Annotated[Path, Argument(metavar="NEW")],
-    format: options.Formatted = Format.table,
+    format: options.FormattedOrPage = PageFormat.table,
     tolerance: options.Tolerance = "5%",
     strict: options.StrictVerdicts = False,
 ) -> None:
     """Give a verdict on each case of two records, and show how their environments differ."""
     from wdsl.model.record_file import read_record
 
-    raise Exit(show_comparison(read_record(old), read_record(new), options.share(tolerance), format, strict))
+    records, share = (read_record(old), read_record(new)), options.share(tolerance)
+    raise Exit(show_comparison(*records, share, format, strict, titles_of([old, new])))
+
+
+def history(
+    records: Annotated[list[Path] | None, Argument(metavar="RECORD...", show_default=False)] = None,
+    git: Annotated[
+        Path | None, Option(metavar="PATH", help="Read this record from each commit of it.")
+    ] = None,
+    only: options.Only = None,
+    tolerance: options.Tolerance = "5%",
+    format: options.FormattedOrPage = PageFormat.table,
+) -> None:
+    """Show each case over many records or commits, and where it changed."""
+    from wdsl.api.history import history
+    from wdsl.report.history.text import render_history
+
+    found = history(records or (), git=git, only=only or (), tolerance=options.share(tolerance))
+    console.show(render_history(found, format))
+
+
+def titles_of(paths: Sequence[Path]) -> list[str]:
+    """Name the files by their last parts, unless two of those are the same."""
+    names = [path.name for path in paths]
+    return names if len(set(names)) == len(names) else list(map(str, paths))
 
 
 def show_records(records: "Sequence[Record]", format: str, titles: Sequence[str] = ()) -> None:
@@ -54,12 +67,18 @@ def show_records(records: "Sequence[Record]", format: str, titles: Sequence[str]
 
 
 def show_comparison(
-    old: "Record", new: "Record", tolerance: float, format: str, strict: bool, reproducing: bool = False
+    old: "Record",
+    new: "Record",
+    tolerance: float,
+    format: str,
+    strict: bool,
+    titles: Sequence[str],
+    reproducing: bool = False,
 ) -> int:
     """Print the comparison and return the exit status."""
     from wdsl.report.compare.records import compare
     from wdsl.report.compare.text import render_comparison
 
-    comparison = compare(old, new, tolerance)
-    console.show(render_comparison(comparison, format))
+    comparison = compare(old, new, tolerance, reproducing)
+    console.show(render_comparison(comparison, format, titles))
     return comparison.exit_status(strict, reproducing)

@@ -1,13 +1,13 @@
-"""Implements `wdsl run` and `wdsl reproduce`."""
+"""Implements `wdsl run`, and what the other commands that run cases share."""
 
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Argument, Exit, Option
+from typer import Exit
 
 from wdsl.base.errors import InputError
 from wdsl.cli import console, options, records
@@ -57,55 +57,20 @@ def run(
     raise Exit(exit_status(record, workloads, strict))
 
 
-def reproduce(
-    record: Annotated[Path, Argument(metavar="RECORD")],
-    output: options.Output = None,
-    format: options.Formatted = Format.table,
-    device: options.Device = None,
-    data: Annotated[list[Path] | None, Option(metavar="DIR", help="Look for data files here too.")] = None,
-    allow_code: options.AllowCode = False,
-    tolerance: options.Tolerance = "5%",
-    strict: options.StrictVerdicts = False,
-    launcher: options.Launcher = None,
-    verbose: options.Verbose = False,
-) -> None:
-    """Rerun a record's cases from the record alone, then compare."""
-    from wdsl.api import reproducing
-    from wdsl.model.record_file import read_record
-
-    with among_ranks() as ranks:
-        old, share = read_record(record), options.share(tolerance)
-        refuse_standard_output(output)
-        if output and _leads_to(output, record.stat()):
-            raise InputError("-o names the record that is being reproduced; give the new one another name")
-        start = partial(
-            reproducing.reproduce,
-            old,
-            data=[record.parent, *(data or ())],
-            output=output,
-            device=device,
-            allow_code=allow_code,
-            launcher=launcher,
-            ranks=ranks,
-        )
-        new = watch(start, format, verbose)
-    raise Exit(records.show_comparison(old, new, share, format, strict, reproducing=True))
-
-
 def refuse_standard_output(output: Path | None) -> None:
     """Refuse an `-o` that is standard output, where the record and the table would run into one another."""
     with suppress(OSError):
-        if output and str(output) != os.devnull and (str(output) == "-" or _leads_to(output, os.fstat(1))):
+        if output and str(output) != os.devnull and (str(output) == "-" or leads_to(output, os.fstat(1))):
             raise InputError(f"-o {output} is standard output; to print the record, use --format json")
 
 
-def _leads_to(path: Path, file: os.stat_result) -> bool:
+def leads_to(path: Path, file: os.stat_result) -> bool:
     with suppress(OSError):
         return os.path.samestat(path.stat(), file)
     return False
 
 
-def watch(start: "Callable[..., Record]", format: Format, verbose: bool) -> "Record":
+def watch(start: "Callable[..., Record]", format: str, verbose: bool) -> "Record":
     """Run with progress. If the run is cut short or cannot be saved, still show what it measured."""
     from wdsl.api.running import Interrupted, NotSavedError
     from wdsl.cli.progress import describe, progress
@@ -116,7 +81,8 @@ def watch(start: "Callable[..., Record]", format: Format, verbose: bool) -> "Rec
 
             def on_step(step: Step) -> None:
                 entry = step.row.entry
-                where = f"round {step.round + 1} of {entry.case.rounds}"
+                of = f" of {entry.case.rounds}" if step.round < entry.case.rounds else ""
+                where = f"round {step.round + 1}{of}"
                 update(f"{where}: {describe(entry.name, entry.case)}", step.done, step.total)
 
             return start(on_step=on_step, on_output=console.say if verbose else None, on_notice=console.say)

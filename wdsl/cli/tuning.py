@@ -1,13 +1,11 @@
 """Implements `wdsl tune`."""
 
 import time
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 from typer import Argument, Exit, Option
 
-from wdsl.base.errors import InputError
 from wdsl.cli import console, options
 from wdsl.cli.options import Format
 
@@ -31,7 +29,7 @@ def tune(
     from wdsl.api import tuning
     from wdsl.cli.progress import describe, progress
 
-    budget_seconds, started = _seconds(budget), time.monotonic()
+    budget_seconds, started = options.budget_seconds(budget), time.monotonic()
     (workload,) = options.load_workloads([file], only, settings, backend)
     try:
         with progress() as update:
@@ -70,14 +68,6 @@ def _show(tunings: "list[Tuning]", format: Format, toml: bool) -> None:
             for trial in each.trials
         ]
         console.show_grid(("case", "params", "seconds", "reason"), rows, format)
-
-
-def _seconds(text: str) -> float:
-    number, scale = (text[:-3], 60) if text.endswith("min") else (text.removesuffix("s"), 1)
-    with suppress(ValueError):
-        if 0 < (seconds := float(number) * scale) < 1e9:
-            return seconds
-    raise InputError(f"--budget takes a time such as 90s or 5min, not {text!r}")
 
 
 def _as_data(tuning: "Tuning") -> dict[str, object]:

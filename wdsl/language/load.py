@@ -56,17 +56,20 @@ def loads(
     return select([compile_sources(sources, tuple(overrides), globs)], globs)[0]
 
 
-def from_source(
-    source: Source, directory: str | os.PathLike[str], data_paths: dict[str, str] | None = None
-) -> Workload:
-    """Rebuilds a workload from the texts in a record, and reads no `.wl` file.
+def from_sources(
+    sources: Sequence[Source], directory: str, data_paths: dict[str, str], only: Sequence[str] = ()
+) -> list[Workload]:
+    """Rebuilds workloads from the texts in a record, and reads no `.wl` file.
 
-    `data_paths` says where data files now are, by their paths as written.
+    `data_paths` says where data files now are, by their paths as written. `only` replaces the sources' own.
     """
-    sources = Sources(source.main, source.main, source.files, Path(directory), may_read=False)
-    moved = data_paths or {}
-    workload = compile_sources(sources, source.overrides, source.only, source.overrides_directory, moved)
-    return replace(select([workload], source.only)[0], source=source, moved=moved)
+    workloads = []
+    for source in sources:
+        texts = Sources(source.main, source.main, source.files, Path(directory), may_read=False)
+        start = source.overrides_directory
+        workload = compile_sources(texts, source.overrides, only or source.only, start, data_paths)
+        workloads += select([replace(workload, source=source, moved=data_paths)], () if only else source.only)
+    return select(workloads, only)
 
 
 def compile_sources(
@@ -82,7 +85,9 @@ def compile_sources(
         overrides_directory = paths.current_directory(directory)
     context = Context(Outline(sources, overrides, problems), problems, overrides_directory)
     leaves = [scope for scope in context.outline.scopes if scope.is_leaf]
-    chosen = {leaf: None for leaf in leaves if not only or any(_matches(leaf.name, glob) for glob in only)}
+    chosen = {
+        leaf: None for leaf in leaves if not only or any(name_matches(leaf.name, glob) for glob in only)
+    }
     tally = Tally()
     entries = _with_total_calls(_expand(context, chosen, Tensors(directory, data_paths or {}), tally), tally)
     _warn_of_empty_blocks(context.outline, chosen, entries, problems)
@@ -185,7 +190,7 @@ def select(workloads: Sequence[Workload], globs: Sequence[str]) -> list[Workload
     selected = []
     for workload in workloads:
         names = {entry.name for entry in workload.entries}
-        found = {glob: {name for name in names if _matches(name, glob)} for glob in globs}
+        found = {glob: {name for name in names if name_matches(name, glob)} for glob in globs}
         if chosen := set().union(*found.values()):
             entries = tuple(entry for entry in workload.entries if entry.name in chosen)
             source = replace(workload.source, only=tuple(filter(found.get, globs)))
@@ -205,6 +210,6 @@ def _no_match(glob: str, workloads: Sequence[Workload]) -> str:
     return f"--only {glob} matches no case of {files}; {whose} names are: {listed}{more}"
 
 
-def _matches(name: str, glob: str) -> bool:
+def name_matches(name: str, glob: str) -> bool:
     name, glob = name.lower(), glob.lower().rstrip("/")
     return f"{name}/".startswith(f"{glob}/") or fnmatchcase(name, glob) or fnmatchcase(name, f"{glob}/*")

@@ -144,5 +144,6 @@ SUBJECTS = {
     "speedup": NUMBER,
     "error": PERCENTAGE,
     "loss": PERCENTAGE,
+    "balance": PERCENTAGE,
 }
 """What an `expect` can be about, and what it is compared with."""

@@ -52,6 +52,8 @@ class Measurement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     inner: int = 0
     stopped: str | None = None
     """This says why sampling stopped."""
+    speedups: tuple[float, ...] = ()
+    """Where the case took turns with its baseline, this has the speedup in each pair of turns."""
     exact: Check | None = None
     bounded: Check | None = None
     fresh: Check | None = None

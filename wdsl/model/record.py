@@ -28,6 +28,8 @@ class Group(Struct, frozen=True, omit_defaults=True):
     host: str | None = None
     round_seconds: tuple[float, ...] = ()
     """Where there were several rounds, this has the time of a call in each."""
+    node: int | None = None
+    """This numbers the hosts in the order of their ranks, and is recorded where their names are not."""
 
 
 class Outcome(Struct, frozen=True):
@@ -60,6 +62,11 @@ class Result(Struct, frozen=True, kw_only=True):
     spread: float | None = None
     """The spread is the samples' interquartile range over their median."""
     speedup: float | None = None
+    speedup_interval: tuple[float, float] | None = None
+    """The true speedup lies between these two, with 95% confidence."""
+    round_speedups: tuple[float, ...] = ()
+    paired: bool = False
+    """The case and its baseline took turns."""
     is_baseline: bool = False
     baseline_index: int | None = None
     """`speedup` is against the row at this place in `results`."""
@@ -84,6 +91,8 @@ class Result(Struct, frozen=True, kw_only=True):
     """`total` and `total_calls` are copied from the case's `Entry`."""
     groups: tuple[Group, ...] | None = None
     inputs_sha256: str | None = None
+    build_sha256: str | None = None
+    """This covers the kernel's source, and the versions and hashes of the libraries that ran it."""
     dump: str | None = None
 
     @property
@@ -105,6 +114,8 @@ class Provenance(Struct, frozen=True):
     """This gives the SHA-256 of each data file, by its path from the workload."""
     git_commit: str | None = None
     git_dirty: bool | None = None
+    git_date: str | None = None
+    """The commit was made at this time."""
     stand_ins: dict[str, tuple[tuple[int, str], ...]] = {}
     """For each file of `code`, this lists the stand-ins for private names, each after its offset in bytes."""
 

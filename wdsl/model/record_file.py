@@ -15,6 +15,8 @@ from wdsl.model.fields import COUNT
 from wdsl.model.kinds import KINDS, Case
 from wdsl.model.record import VERSION, Record
 
+PathLike = str | os.PathLike[str]
+
 _UPGRADE = "if a newer wdsl wrote it, upgrade wdsl"
 _LIST_OF_NUMBERS = re.compile(rb"\[\n[-+.,\de\s]+\]")
 
@@ -30,20 +32,27 @@ def record_json(record: Record) -> str:
     return text.decode() + "\n"
 
 
-def write_record(record: Record, path: str | os.PathLike[str]) -> None:
+def write_record(record: Record, path: PathLike) -> None:
     write_atomically(Path(path), record_json(record).encode())
 
 
-def read_record(path: str | os.PathLike[str]) -> Record:
+def read_record(path: PathLike) -> Record:
     """Open a record of this or any earlier version."""
-    text = _read_text(Path(path))
+    return parse_record(_read_bytes(Path(path)), path)
+
+
+def parse_record(content: bytes, path: PathLike) -> Record:
+    """`path` is for messages. PowerShell's `>` writes UTF-16, and some editors add a byte-order mark."""
     try:
+        text = decode(content)
         version = msgspec.json.decode(text, type=_Versioned).version
         if version > VERSION:
             raise InputError(
                 f"{path} is a version {version} record, and this wdsl reads up to {VERSION}: upgrade wdsl"
             )
         record = _decode(path, text)
+    except UnicodeError:
+        raise InputError(f"{path} is not a wdsl record: it is not text") from None
     except msgspec.ValidationError as error:
         raise InputError(f"{path} is not a wdsl record: {error}") from None
     except (msgspec.DecodeError, RecursionError) as error:
@@ -53,7 +62,7 @@ def read_record(path: str | os.PathLike[str]) -> Record:
     return record
 
 
-def _decode(path: str | os.PathLike[str], text: str) -> Record:
+def _decode(path: PathLike, text: str) -> Record:
     """A later wdsl may add types, kinds of block and other words without changing the record's version."""
     try:
         record = msgspec.json.decode(text, type=Record)
@@ -67,16 +76,13 @@ def _decode(path: str | os.PathLike[str], text: str) -> Record:
     return record
 
 
-def _read_text(path: Path) -> str:
-    """PowerShell's `>` writes UTF-16, and some editors add a byte-order mark."""
+def _read_bytes(path: Path) -> bytes:
     try:
         if path.is_char_device():
             raise InputError(f"{path} is a device, not a record")
-        return decode(path.read_bytes())
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise InputError(f"{path} is not a wdsl record: it is not text") from None
 
 
 def _damage(record: Record) -> str | None:
@@ -84,8 +90,9 @@ def _damage(record: Record) -> str | None:
     if record.version < 1:
         return f"there is no version {record.version}"
     for index, result in enumerate(record.results):
-        times: list[float | None] = [sample for samples in result.samples for sample in samples]
+        times: list[float | None] = [end(each) for each in result.samples if each for end in (min, max)]
         times += [*result.calibration_seconds, result.seconds, result.rate, result.speedup]
+        times += [*result.round_speedups, *(result.speedup_interval or ())]
         times += [figure for group in result.groups or () for figure in (group.seconds, group.rate)]
         if any(time is not None and not 1e-100 < time < 1e100 for time in times):
             return f"result {index} has a time or a rate that is not a positive number"

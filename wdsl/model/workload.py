@@ -13,7 +13,7 @@ from wdsl.model.kinds import Case
 class Expectation(Struct, frozen=True):
     """An `expect` whose `where` holds for its case."""
 
-    subject: Literal["rate", "time", "bandwidth", "speedup", "error", "loss"]
+    subject: Literal["rate", "time", "bandwidth", "speedup", "error", "loss", "balance"]
     operator: Literal["<", "<=", "==", ">=", ">"]
     limit: float
     """The limit is in operations a second, seconds or bytes a second, or is a plain ratio: 1% is 0.01."""

@@ -19,13 +19,14 @@ Probe = Callable[[Backend, int], Sequence[Target]]
 """Gives a backend's devices, as the first of so many ranks sees them. Raises `UnavailableError`."""
 
 
-def plan_workloads(workloads: Sequence[Workload], probe: Probe) -> list[Row]:
+def plan_workloads(workloads: Sequence[Workload], probe: Probe, own_baselines: bool = False) -> list[Row]:
+    """With `own_baselines`, each case has a row for its baseline to itself, even if the two are equal."""
     rows: list[Row] = []
     for workload in _with_distinct_blocks(workloads):
         planner = Planner(workload, probe)
         baselines: dict[tuple[str, Case, str | None], int] = {}
         for entry in planner.entries():
-            _append(rows, baselines, planner, entry)
+            _append(rows, None if own_baselines else baselines, planner, entry)
     return rows
 
 
@@ -185,7 +186,7 @@ def _with_distinct_blocks(workloads: Sequence[Workload]) -> Iterator[Workload]:
 
 
 def _append(
-    rows: list[Row], baselines: dict[tuple[str, Case, str | None], int], planner: Planner, entry: Entry
+    rows: list[Row], baselines: dict[tuple[str, Case, str | None], int] | None, planner: Planner, entry: Entry
 ) -> None:
     """Add an entry's row, after its baseline's unless an earlier row has brought that one."""
     row, case = planner.row(entry), entry.case
@@ -196,6 +197,9 @@ def _append(
     peer_case = peer.entry.case
     if row.job and peer.job and row.job.plan.clock != peer.job.plan.clock:
         row, peer = _on_host_clock(row), _on_host_clock(peer)
+    if baselines is None:
+        rows += [peer, replace(row, baseline_index=len(rows))]
+        return
     key = (entry.name, peer_case, peer.job.plan.clock if peer.job else None)
     if key not in baselines:
         baselines[key] = len(rows)

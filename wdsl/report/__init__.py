@@ -6,6 +6,7 @@
 text/      writes tables for a terminal, Markdown and CSV
 html/      writes a page with charts
 compare/   sets two records side by side, and judges what has changed
+history/   follows each case through many records
 """
 
 from collections.abc import Sequence

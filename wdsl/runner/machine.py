@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from wdsl.base.errors import InputError
 from wdsl.model import Backend, Measurement, Target
 from wdsl.runner import variables
+from wdsl.runner.pairs import Side
 from wdsl.runner.workers.messages import Measure, Message, Refused, Request
 from wdsl.runner.workers.pool import Prober, Workers, as_measurement, timeout_seconds
 from wdsl.runner.workers.process import Process, python_command
@@ -32,8 +33,8 @@ class Machine:
     ) -> None:
         self._launcher = _parse_launcher(launcher)
         self._ranks = ranks
-        self._workers = Workers()
-        self._workers.on_output = on_output
+        self._workers, self._baseline_workers = Workers(), Workers()
+        self._workers.on_output = self._baseline_workers.on_output = on_output
         self._launched: dict[int, Process] = {}
         self._probers: dict[int, Prober] = {}
 
@@ -44,6 +45,12 @@ class Machine:
 
     def measure(self, request: Measure) -> Measurement:
         return as_measurement(self.ask(request, request.job.case.ranks))
+
+    def side(self, request: Measure, is_baseline: bool) -> Side:
+        """Start a round that takes turns. A baseline has other workers than the cases that it faces."""
+        if is_baseline:
+            self._workers.settle()
+        return Side(self._baseline_workers if is_baseline else self._workers, request)
 
     def ask(self, request: Request, ranks: int = 1) -> Message:
         if ranks == 1:
@@ -72,6 +79,7 @@ class Machine:
 
     def close(self) -> None:
         self._workers.close()
+        self._baseline_workers.close()
         self._close_launched()
 
     def _close_launched(self) -> None:

@@ -1,20 +1,19 @@
 """Turns a row's rounds into its result, with the headline time, the speedup and the expectations."""
 
-import operator
+import hashlib
 import statistics
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from wdsl.model import Check, Measurement, Plan, Result, Row
+from wdsl.model import Check, Measurement, Plan, Result, Row, Target
 from wdsl.model.measurement import headline
-from wdsl.model.record import Group, Outcome
-from wdsl.model.target import holds_words
-from wdsl.model.workload import Expectation
+from wdsl.model.record import Group
+from wdsl.runner.expectations import outcome
 from wdsl.runner.sampling import spread
+from wdsl.runner.speedups import with_speedup
 
 NOISY_SPREAD = 0.10
-_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def results(
@@ -22,21 +21,12 @@ def results(
 ) -> list[Result]:
     plain = [_result(row, rounds.get(index, ()), hostnames) for index, row in enumerate(rows)]
     judged = []
-    for row, result in zip(rows, plain, strict=True):
-        baseline_seconds = None if row.baseline_index is None else plain[row.baseline_index].seconds
-        if baseline_seconds and result.seconds:
-            result = replace(result, speedup=baseline_seconds / result.seconds)
-        outcomes = tuple(_outcome(expect, result, baseline_seconds) for expect in row.entry.expects)
+    for index, (row, result) in enumerate(zip(rows, plain, strict=True)):
+        if row.baseline_index is not None:
+            result = with_speedup(result, plain[row.baseline_index], rounds.get(index, ()))
+        outcomes = tuple(outcome(expect, result) for expect in row.entry.expects)
         judged.append(replace(result, expects=outcomes, plan=result.plan and _as_recorded(result.plan)))
     return judged
-
-
-def meets(expect: Expectation, measured: float) -> bool:
-    margin = expect.within * abs(expect.limit)
-    if expect.operator == "==":
-        return abs(measured - expect.limit) <= margin
-    eased = expect.limit + margin if expect.operator.startswith("<") else expect.limit - margin
-    return bool(_COMPARISONS[expect.operator](measured, eased))
 
 
 def _result(row: Row, rounds: Sequence[Measurement], hostnames: bool) -> Result:
@@ -69,6 +59,7 @@ def _result(row: Row, rounds: Sequence[Measurement], hostnames: bool) -> Result:
         quantization_loss=first.quantization_loss,
         groups=_groups(result, rounds if last.status == "ok" else [last], hostnames),
         inputs_sha256=first.inputs_sha256,
+        build_sha256=_build_sha256(row.job.target, first.plan) if row.job and first.plan else None,
         dump=last.dump or first.dump,
     )
     return _with_speed(result, rounds) if last.status == "ok" else result
@@ -88,8 +79,8 @@ def _with_speed(result: Result, rounds: Sequence[Measurement]) -> Result:
     return replace(
         result,
         seconds=seconds,
-        rate=_figure("rate", result, seconds),
-        bandwidth=_figure("bandwidth", result, seconds),
+        rate=_rate(result, seconds),
+        bandwidth=case.group * (result.work.input_bytes + case.output_bytes) / seconds,
         spread=scatter,
         samples=tuple(each.samples for each in rounds),
         inner=tuple(each.inner for each in rounds),
@@ -97,6 +88,10 @@ def _with_speed(result: Result, rounds: Sequence[Measurement]) -> Result:
         calibration_seconds=tuple(each.calibration_seconds for each in rounds if each.calibration_seconds),
         warnings=tuple(warnings),
     )
+
+
+def _build_sha256(target: Target, plan: Plan) -> str:
+    return hashlib.sha256(repr((plan.kernel_sha256, sorted(target.versions.items()))).encode()).hexdigest()
 
 
 def _as_recorded(plan: Plan) -> Plan:
@@ -112,44 +107,17 @@ def _groups(result: Result, rounds: Sequence[Measurement], hostnames: bool) -> t
     if not rounds[0].groups:
         return None
     groups = []
+    nodes = {host: place for place, host in enumerate(dict.fromkeys(each.host for each in rounds[0].groups))}
     for measured in zip(*(each.groups or () for each in rounds), strict=False):
         times = [each.seconds for each in measured if each.seconds]
         seconds, last = headline(result.case.stat, times) if times else None, measured[-1]
-        rate = _figure("rate", result, seconds) if seconds else None
+        rate = _rate(result, seconds) if seconds else None
         host, round_seconds = last.host if hostnames else None, tuple(times) if len(times) > 1 else ()
-        groups.append(Group(last.ranks, last.device, seconds, rate, last.status, host, round_seconds))
+        node = nodes.get(last.host)
+        groups.append(Group(last.ranks, last.device, seconds, rate, last.status, host, round_seconds, node))
     return tuple(groups)
 
 
-def _figure(subject: str, result: Result, seconds: float, baseline_seconds: float = 0.0) -> float:
-    """A group's rate and bandwidth count all its ranks."""
-    case, work = result.case, result.work
-    if subject == "rate":
-        return case.group * work.operations / seconds
-    if subject == "bandwidth":
-        return case.group * (work.input_bytes + case.output_bytes) / seconds
-    return baseline_seconds / seconds if subject == "speedup" else seconds
-
-
-def _outcome(expect: Expectation, result: Result, baseline_seconds: float | None) -> Outcome:
-    # dot4 has no norm of an error: its output is right to the bit, or wrong.
-    error = 0.0 if not result.case.is_product and result.bounded else result.error
-    accuracy = {"error": error, "loss": result.quantization_loss}
-    needs = {**accuracy, "speedup": baseline_seconds}
-    if not (result.seconds and result.plan) or needs.get(expect.subject, result.seconds) is None:
-        return Outcome(expect, binds=False, met=None, measured=None)
-
-    def figure(seconds: float) -> float:
-        if (share := accuracy.get(expect.subject)) is not None:
-            return share
-        return _figure(expect.subject, result, seconds, baseline_seconds or 0.0)
-
-    timed = [(group.device, group.seconds) for group in result.groups or () if group.seconds]
-    timed = timed or [(result.plan.device, result.seconds)]
-    bound = {device for device in dict(timed) if holds_words(device, expect.on or "")}
-    if not bound:
-        return Outcome(expect, binds=False, met=None, measured=figure(result.seconds))
-    figures = [figure(seconds) for device, seconds in timed if device in bound]
-    missed = [each for each in figures if not meets(expect, each)]
-    worst = max(missed, key=lambda each: abs(each - expect.limit), default=figure(result.seconds))
-    return Outcome(expect, binds=True, met=not missed, measured=worst)
+def _rate(result: Result, seconds: float) -> float:
+    """A group's rate counts all its ranks."""
+    return result.case.group * result.work.operations / seconds

@@ -12,6 +12,7 @@ from wdsl.model import Job, Measurement, Row
 from wdsl.runner.journal import Journal
 from wdsl.runner.machine import Machine
 from wdsl.runner.operand_store import operand_store
+from wdsl.runner.pairs import IsPrecise, can_pair, measure_beside
 from wdsl.runner.workers.messages import Measure
 
 
@@ -24,31 +25,73 @@ class Step(NamedTuple):
     total: int
 
 
-def run_rounds(
-    rows: Sequence[Row],
-    machine: Machine,
-    journal: Journal,
-    dump: Path | None,
-    on_step: Callable[[Step], None],
-) -> None:
-    """Measure all that the journal lacks. A case that is not ok gets no further rounds."""
-    total = sum(row.entry.case.rounds for row in rows if row.job)
-    done = 0
-    for _, block in groupby(enumerate(rows), key=lambda numbered: numbered[1].entry.block):
-        runnable = [(index, row, row.job) for index, row in block if row.job]
-        with operand_store() as store:
-            for round_index in range(max((job.case.rounds for _, _, job in runnable), default=0)):
-                for index, row, job in runnable:
-                    measured = journal.rounds.get(index, [])
-                    if len(measured) == round_index and not is_finished(row, measured):
-                        on_step(Step(row, round_index, done, total))
-                        path = str(_dump_path(dump, index, row)) if dump else None
-                        request = Measure(_after(job, measured), round_index == 0, store, path)
-                        measurement = machine.measure(request)
-                        journal.add(index, _of_same_code(measurement, journal.code))
-                    if round_index < job.case.rounds:
-                        done += 1
-                machine.end_round()
+class Rounds:
+    """Measures all that the journal lacks. A case that is not ok gets no further rounds."""
+
+    def __init__(
+        self,
+        rows: Sequence[Row],
+        machine: Machine,
+        journal: Journal,
+        dump: Path | None,
+        on_step: Callable[[Step], None],
+    ) -> None:
+        self.rows, self.journal = rows, journal
+        self._machine, self._dump, self._on_step = machine, dump, on_step
+        self.jobs = {index: row.job for index, row in enumerate(rows) if row.job}
+        self._done, self._total = 0, sum(job.case.rounds for job in self.jobs.values())
+
+    def run_as_planned(self) -> None:
+        for _, indexes in groupby(self.jobs, key=lambda index: self.rows[index].entry.block):
+            block = {index: self.jobs[index].case.rounds for index in indexes}
+            with operand_store() as store:
+                for number in range(max(block.values())):
+                    planned = [index for index, rounds in block.items() if number < rounds]
+                    due = [index for index in planned if self.is_due(index, number)]
+                    self._done += len(planned) - len(due)
+                    self.run_one(due, store)
+
+    def measured(self, index: int) -> Sequence[Measurement]:
+        return self.journal.rounds.get(index, ())
+
+    def is_due(self, index: int, number: int) -> bool:
+        """Say whether the row's next round is the one with this number."""
+        measured = self.measured(index)
+        return len(measured) == number and all(each.status == "ok" for each in measured)
+
+    def run_one(self, due: Sequence[int], store: str, is_precise: IsPrecise | None = None) -> None:
+        """Give each of these rows a round, in fresh processes."""
+        partners: dict[int, list[int]] = {index: [] for index in due}
+        for index in due:
+            baseline = self.rows[index].baseline_index
+            if (
+                baseline is not None
+                and baseline in partners
+                and can_pair(self.jobs[index], self.jobs[baseline])
+            ):
+                partners[baseline].append(index)
+                del partners[index]
+        for index, paired in partners.items():
+            if not paired:
+                self._keep(index, self._machine.measure(self._begin(index, store)))
+                continue
+            side = self._machine.side(self._begin(index, store), is_baseline=True)
+            for partner in paired:
+                case = self._machine.side(self._begin(partner, store), is_baseline=False)
+                self._keep(partner, measure_beside(side, case, is_precise))
+            self._keep(index, side.finish())
+        self._machine.end_round()
+
+    def _begin(self, index: int, store: str) -> Measure:
+        row, measured = self.rows[index], self.measured(index)
+        self._total = max(self._total, self._done + 1)
+        self._on_step(Step(row, len(measured), self._done, self._total))
+        self._done += 1
+        path = str(_dump_path(self._dump, index, row)) if self._dump else None
+        return Measure(_after(self.jobs[index], measured), not measured, store, path)
+
+    def _keep(self, index: int, measurement: Measurement) -> None:
+        self.journal.add(index, _of_same_code(measurement, self.journal.code))
 
 
 def is_finished(row: Row, measured: Sequence[Measurement]) -> bool:

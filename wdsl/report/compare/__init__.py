@@ -7,6 +7,8 @@ This is what `wdsl compare` runs. A change counts only if neither noise nor the 
     comparison.exit_status()  # 1 if a case got slower or failed
 
     records.py      compares two whole records, using the modules below
+    sides.py        compares each case of one record with its baseline, for `ab`
+    sequential.py   judges such a case after every round
     pairing.py      matches each old result with its new one
     verdict.py      judges one pair of results
     inference.py    estimates a ratio of times and its confidence interval

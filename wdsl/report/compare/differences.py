@@ -50,13 +50,21 @@ class Difference(Struct, frozen=True):
 
 
 def differences(old: Record, new: Record, pairs: Sequence[tuple[Result, Result]]) -> list[Difference]:
+    found = case_differences(pairs)
+    found += [Difference(*change) for change in _changes(_run_facts(old), _run_facts(new))]
+    found += [Difference(*change) for change in dict.fromkeys(_devices(old.environment, new.environment))]
+    return sorted(found, key=_place_of_cause)
+
+
+def case_differences(pairs: Sequence[tuple[Result, Result]]) -> list[Difference]:
     counts: Counter[tuple[str, str, str]] = Counter()
     for before, after in pairs:
         counts.update(_changes(_result_facts(before), _result_facts(after)))
-    found = [Difference(*change, cases) for change, cases in counts.items()]
-    found += [Difference(*change) for change in _changes(_run_facts(old), _run_facts(new))]
-    found += [Difference(*change) for change in dict.fromkeys(_devices(old.environment, new.environment))]
-    return sorted(found, key=lambda each: [*map(each.what.startswith, _CAUSES)].index(True))
+    return sorted((Difference(*change, cases) for change, cases in counts.items()), key=_place_of_cause)
+
+
+def _place_of_cause(difference: Difference) -> int:
+    return [*map(difference.what.startswith, _CAUSES)].index(True)
 
 
 def host_differs(old: Environment, new: Environment) -> bool:

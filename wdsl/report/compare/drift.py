@@ -19,7 +19,7 @@ def host_drifts(old: Record, new: Record) -> dict[str, float]:
 
     One reading is as noisy as a case is, and a block's cases take turns, so its readings are pooled.
     """
-    before, after = map(_calibrations, (old, new))
+    before, after = map(calibrations, (old, new))
     return {block: before[block] - after[block] for block in before.keys() & after.keys()}
 
 
@@ -45,7 +45,7 @@ def _fastest_sample(result: Result) -> float:
     return min(chain(*result.samples), default=result.seconds or math.inf)
 
 
-def _calibrations(record: Record) -> dict[str, float]:
+def calibrations(record: Record) -> dict[str, float]:
     readings: dict[str, list[float]] = {}
     for result in record.results:
         readings.setdefault(result.block, []).extend(result.calibration_seconds)

@@ -32,13 +32,23 @@ class Estimate(Struct, frozen=True):
     rounds: float
     """This is the harmonic mean of the two numbers of rounds."""
 
-    def margin(self, cases: int) -> float:
+    def interval(self, ratio: float, margin: float) -> tuple[float, float] | None:
+        """Give the ratios within the margin, widened to hold `ratio`, which may pool the rounds' samples."""
+        if not self.freedom:
+            return None
+        return min(as_ratio(self.gain - margin), ratio), max(as_ratio(self.gain + margin), ratio)
+
+    def margin(self, cases: float) -> float:
         """Return half an interval's width, such that `cases` intervals all hold at once (Bonferroni)."""
         return self.error * student_quantile(ERROR_RATE / cases, self.freedom) if self.freedom else math.inf
 
 
 def logarithms(seconds: Sequence[float]) -> list[float]:
     return [math.log(min(max(each, 1e-15), 1e15)) for each in seconds]
+
+
+def as_ratio(logarithm: float) -> float:
+    return math.exp(min(max(logarithm, -100), 100))
 
 
 def centered(rounds: Sequence[float], seconds: float) -> list[float]:
@@ -65,19 +75,28 @@ def estimate(old: Sequence[float], new: Sequence[float]) -> Estimate:
     return Estimate(trimmed_mean(old) - trimmed_mean(new), math.sqrt(variance), freedom, rounds)
 
 
-def judge(found: Estimate, tolerance: float, cases: int) -> Finding:
+def estimate_of_pairs(speedups: Sequence[float]) -> Estimate:
+    """Estimate the gain from each round's speedup, where the old and the new ran in the same rounds."""
+    gains = logarithms(speedups)
+    kept, squares = _spread(gains)
+    error = math.sqrt(squares / (kept * (kept - 1))) if kept > 1 else 0.0
+    return Estimate(trimmed_mean(gains), error, kept - 1, len(gains))
+
+
+def judge(found: Estimate, tolerance: float, cases: int, looks: float = 1) -> Finding:
     """Decide whether one time is more than `tolerance` above the other, among `cases` comparisons.
 
     A change must be real, allowing for the number of cases, and beyond the tolerance with 95% confidence.
-    `same` must be within the tolerance with that confidence on each side.
+    `same` must be within the tolerance with that confidence on each side. The chance of an error is divided
+    by `looks` in each.
     """
     size, limit = abs(found.gain), math.log1p(tolerance)
     if not found.freedom:
         return "same" if size <= limit else "inconclusive"
-    one_sided = found.error * student_quantile(2 * ERROR_RATE, found.freedom)
+    one_sided = found.error * student_quantile(2 * ERROR_RATE / looks, found.freedom)
     if size + one_sided <= limit:
         return "same"
-    if size - one_sided > limit and size > found.margin(cases):
+    if size - one_sided > limit and size > found.margin(cases * looks):
         return "faster" if found.gain > 0 else "slower"
     return "inconclusive"
 

@@ -16,6 +16,8 @@ from wdsl.report.text.remarks import same_kernel
 from wdsl.report.text.results import labels
 from wdsl.report.text.totals import totals
 
+UNTESTABLE = 125
+
 
 class TotalChange(Struct, frozen=True):
     """Holds a block's total time, weighted by `calls`, over the cases that have a time in both records."""
@@ -32,6 +34,14 @@ class TotalChange(Struct, frozen=True):
     """A partial total holds fewer calls than the file gives the block."""
 
 
+class Build(Struct, frozen=True):
+    """Names one side of an `ab` run, with the start of its results' `build_sha256`."""
+
+    side: str
+    backend: str
+    sha256: str | None
+
+
 class Comparison(Struct, frozen=True, kw_only=True):
     results: tuple[Change, ...]
     environment: tuple[Difference, ...]
@@ -43,6 +53,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
     incomplete: tuple[str, ...] = ()
     """This names the records, `old` or `new`, that come from a run that stopped early."""
+    builds: tuple[Build, ...] = ()
 
     def exit_status(self, strict: bool = False, reproducing: bool = False) -> int:
         """Return 1 for a slowdown or a fault, 3 if there was too little to judge, and otherwise 0.
@@ -54,6 +65,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
             change.verdict
             for change in self.results
             if not (change.is_baseline and change.verdict == "inconclusive")
+            and (change.verdict != "skipped" or change.old_seconds)
         }
         if reproducing and self.hardware_differs:
             verdicts &= {"failed"}
@@ -63,34 +75,47 @@ class Comparison(Struct, frozen=True, kw_only=True):
         too_little = self.geometric_mean is None or "new" in self.incomplete or (strict and self.incomplete)
         if claims or too_little:
             return 3
-        return 1 if strict and verdicts & {"inconclusive", "removed"} else 0
+        return 1 if strict and verdicts & {"inconclusive", "removed", "skipped"} else 0
+
+    def bisect_status(self, strict: bool = False) -> int:
+        """Return what `git bisect run` takes for a good commit, a bad one, or one that cannot be tested."""
+        verdicts = {change.verdict for change in self.results}
+        if "slower" in verdicts or any(change.is_wrong for change in self.results):
+            return 1
+        lost = [change for change in self.results if change.verdict == "skipped" and change.old_seconds]
+        if lost or self.incomplete or self.geometric_mean is None or verdicts & {"inconclusive", "failed"}:
+            return 1 if strict else UNTESTABLE
+        return 0
 
 
-def compare(old: Record, new: Record, tolerance: float = 0.05) -> Comparison:
-    """Judge every case. Two times are the same if neither exceeds the other by the share `tolerance`."""
-    if not 0 <= tolerance < math.inf:
-        raise InputError(f"the tolerance must be 0% or more, not {tolerance:.0%}")
+def compare(old: Record, new: Record, tolerance: float = 0.05, reproducing: bool = False) -> Comparison:
+    """Judge every case. Two times are the same if neither exceeds the other by the share `tolerance`.
+
+    When `reproducing`, a skip is called one, and cases that the new run was told to leave out are dropped.
+    """
+    require_tolerance(tolerance)
+    is_narrowed = reproducing and _choices(old) != _choices(new)
     pairs = [
         (None if before is None else old.results[before], None if after is None else new.results[after])
         for before, after in pair(old.results, new.results)
+        if after is not None or not is_narrowed
     ]
-    timed = [(before, after) for before, after in pairs if before and after and _timed(before, after)]
+    timed = [(before, after) for before, after in pairs if before and after and is_timed(before, after)]
     judge = Judge(old, new, tolerance, len(timed))
     changes = tuple(
         judge.change(before, after)
-        if before and after and _timed(before, after)
-        else unmeasured(before, after)
+        if before and after and is_timed(before, after)
+        else unmeasured(before, after, skips_apart=reproducing)
         for before, after in pairs
     )
-    ratios = [change.speedup for change in changes if change.speedup and not change.is_baseline]
     planned = [(before, after) for before, after in pairs if before and after and before.plan and after.plan]
     found = differences(old, new, planned)
     return Comparison(
         results=changes,
         environment=tuple(found),
         tolerance=tolerance,
-        geometric_mean=statistics.geometric_mean(ratios) if ratios else None,
-        totals=tuple(_totals(new, timed)),
+        geometric_mean=geometric_mean(changes),
+        totals=tuple(total_changes(new, timed)),
         hardware_differs=host_differs(old.environment, new.environment)
         or any(difference.what == "device" for difference in found),
         warnings=(*_warnings("old", old), *_warnings("new", new)),
@@ -98,11 +123,25 @@ def compare(old: Record, new: Record, tolerance: float = 0.05) -> Comparison:
     )
 
 
-def _timed(*results: Result) -> bool:
+def require_tolerance(tolerance: float) -> None:
+    if not 0 <= tolerance < math.inf:
+        raise InputError(f"the tolerance must be 0% or more, not {tolerance:.0%}")
+
+
+def geometric_mean(changes: Sequence[Change]) -> float | None:
+    ratios = [change.speedup for change in changes if change.speedup and not change.is_baseline]
+    return statistics.geometric_mean(ratios) if ratios else None
+
+
+def _choices(record: Record) -> list[tuple[tuple[str, ...], ...]]:
+    return [(source.only, source.overrides) for source in record.source.workloads]
+
+
+def is_timed(*results: Result) -> bool:
     return all(result.status == "ok" and (result.seconds or 0) > 0 for result in results)
 
 
-def _totals(new: Record, timed: Sequence[tuple[Result, Result]]) -> list[TotalChange]:
+def total_changes(new: Record, timed: Sequence[tuple[Result, Result]]) -> list[TotalChange]:
     """Both sides are weighted by the new record's `calls`, so that only speed moves a total."""
     seconds = {id(after): (before.seconds or 0, after.seconds or 0) for before, after in timed}
     changes = []

@@ -1,16 +1,18 @@
 """Writes a comparison as text."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from wdsl.base.errors import InputError
+from wdsl.model import Case
 from wdsl.report.compare.records import Comparison
 from wdsl.report.compare.verdict import Change
 from wdsl.report.text import columns, units
 from wdsl.report.text.document import Bullets, Grid, Lines, Part, as_json, grouped, write
 from wdsl.report.text.expectations import expectations_table
-from wdsl.report.text.fitting import fit
+from wdsl.report.text.fitting import Table, fit
 from wdsl.report.text.grid import render_grid
 
 _LOUD = ("slower", "failed")
@@ -18,23 +20,28 @@ _RATIOS = {
     "ratio": "ratio: the old time over the new",
     "vs base": "vs base: the new speedup over the old; the row's interval and verdict are on this",
 }
+_RATIO_OF_TURNS = "ratio: before over after, taken from neighbouring turns"
 _CSV_FIGURES = ("verdict", "speedup", "basis", "old_seconds", "new_seconds", "drift", "rounds_needed", "note")
 
 
-def render_comparison(comparison: Comparison, format: str = "table") -> str:
-    """Write the comparison as `table`, `md`, `csv` or `json`, with no final newline."""
+def render_comparison(comparison: Comparison, format: str = "table", titles: Sequence[str] = ()) -> str:
+    """Write the comparison as `table`, `md`, `csv`, `json` or `html`, with no final newline."""
     if format == "json":
         return as_json(comparison)
     if format == "csv":
         return _csv(comparison.results)
     if format == "table":
-        return write([*_details(comparison), _outcome(comparison)], format)
+        return write([*details(comparison), outcome(comparison)], format)
     if format == "md":  # A pull request's reader wants the outcome first.
-        return write([_outcome(comparison), *_details(comparison)], format)
-    raise InputError(f"there is no {format} format here; use table, md, csv or json")
+        return write([outcome(comparison), *details(comparison)], format)
+    if format == "html":
+        from wdsl.report.html.comparison import comparison_page
+
+        return comparison_page(comparison, titles)
+    raise InputError(f"there is no {format} format here; use table, md, csv, json or html")
 
 
-def _outcome(comparison: Comparison) -> Lines:
+def outcome(comparison: Comparison) -> Lines:
     changes = comparison.results
     verdicts = Counter(change.verdict for change in changes)
     counts = ", ".join(f"{number:,} {verdict}" for verdict, number in verdicts.most_common())
@@ -47,7 +54,8 @@ def _outcome(comparison: Comparison) -> Lines:
         lines.append(f"Geometric mean: {units.ratio(comparison.geometric_mean)} (above 1 is faster){of}")
     else:
         aside = ", baselines aside" if any(change.speedup for change in changes) else ""
-        lines.append(f"No case has a time in both records{aside}, so nothing was judged")
+        where = "on both sides" if comparison.builds else "in both records"
+        lines.append(f"No case has a time {where}{aside}, so nothing was judged")
     if "new" in comparison.incomplete:
         lines.append("INCOMPLETE: the new run stopped early, so cases or rounds are missing")
     if missed := sum(claim.outcome == "missed" for change in changes for claim in change.expects):
@@ -56,23 +64,44 @@ def _outcome(comparison: Comparison) -> Lines:
         lines.append("A ratio without an interval rests on one round a side, or on the very same samples")
     if comparison.hardware_differs:
         lines.append("The hardware differs, so the ratios compare machines as well as code")
+    lines += [f"{each.side}: {each.backend}, build {each.sha256 or 'unknown'}" for each in comparison.builds]
     return Lines(lines)
 
 
-def _details(comparison: Comparison) -> list[Part]:
-    changes = comparison.results
-    if not changes:
+def details(comparison: Comparison) -> list[Part]:
+    if not comparison.results:
         return []
-    names, cases = [change.name for change in changes], [replace(c.case, baseline=None) for c in changes]
-    rows = [_row(change, comparison.tolerance) for change in changes]
-    figures = {column: [row[column] for row in rows] for column in rows[0]}
+    names, cases, figures = table_of(comparison)
     legend, grid = fit(names, cases, figures)
-    labelled = list(zip(columns.labels(names, cases), changes, strict=True))
+    return [Lines([*heading(comparison), *legend]), grid, *findings(comparison)]
+
+
+def table_of(comparison: Comparison) -> tuple[list[str], list[Case], Table]:
+    """Give each row's name and case, and the columns of figures."""
+    changes = comparison.results
+    rows = [_row(change, comparison) for change in changes]
+    figures = {column: [row[column] for row in rows] for column in rows[0]}
+    return [change.name for change in changes], [replace(c.case, baseline=None) for c in changes], figures
+
+
+def heading(comparison: Comparison) -> list[str]:
+    _, cases, figures = table_of(comparison)
+    shared = columns.constant(cases)
+    if comparison.builds:
+        shared.pop("backend", None)
+    meanings = {"ratio": _RATIO_OF_TURNS} if comparison.builds else _RATIOS
+    return [
+        f"In common: {columns.stated(shared) or 'nothing'}",
+        *(meaning for column, meaning in meanings.items() if any(figures[column])),
+    ]
+
+
+def findings(comparison: Comparison) -> list[Part]:
+    """Give the parts that go below the table."""
+    names, cases, _ = table_of(comparison)
+    labelled = list(zip(columns.labels(names, cases), comparison.results, strict=True))
     inputs = ((label, "the operands are not the same") for label, change in labelled if change.inputs_differ)
-    legend += [meaning for column, meaning in _RATIOS.items() if any(figures[column])]
     parts = [
-        Lines([f"In common: {columns.stated(columns.constant(cases)) or 'nothing'}", *legend]),
-        grid,
         *_totals(comparison),
         *grouped("Notes", ((label, change.note) for label, change in labelled if change.note)),
         *grouped("The inputs differ", inputs),
@@ -83,16 +112,19 @@ def _details(comparison: Comparison) -> list[Part]:
     return parts + _environment(comparison)
 
 
-def _row(change: Change, tolerance: float) -> dict[str, str]:
-    old, new = change.old_seconds, change.new_seconds
+def _row(change: Change, comparison: Comparison) -> dict[str, str]:
+    old, new, tolerance = change.old_seconds, change.new_seconds, comparison.tolerance
+    before, after = ("before", "after") if comparison.builds else ("old", "new")
+    ratio = change.speedup if change.basis == "rounds" else old and new and change.speedup and old / new
     drifted = change.drift and max(change.drift, 1 / change.drift) > 1 + tolerance
     return {
-        "old": units.duration(old) if old else "",
-        "new": units.duration(new) if new else "",
-        "ratio": units.ratio(old / new) if old and new and change.speedup else "",
+        before: units.duration(old) if old else "",
+        after: units.duration(new) if new else "",
+        "ratio": units.ratio(ratio) if ratio else "",
         "vs base": units.ratio(change.speedup) if change.speedup and change.basis == "baseline" else "",
-        "95% interval": " to ".join(units.ratio(end)[:-1] for end in change.interval or ()),
+        "95% interval": units.interval(change.interval),
         "drift": units.ratio(change.drift) if change.drift and drifted else "",
+        "rounds": str(change.rounds or ""),
         "verdict": (change.verdict.upper() if change.verdict in _LOUD else change.verdict)
         + (" (base)" if change.is_baseline else ""),
     }
@@ -122,13 +154,13 @@ def _environment(comparison: Comparison) -> list[Part]:
         "cases": [f"{difference.cases:,}" if difference.cases else "" for difference in found],
     }
     if not found:
-        return [Lines(["The environments do not differ"])]
+        return [] if comparison.builds else [Lines(["The environments do not differ"])]
     return [Grid.of(table, "What differs, likely causes first")]
 
 
 def _csv(changes: tuple[Change, ...]) -> str:
     header = ("name", *columns.FIELDS, *_CSV_FIGURES, "interval_low", "interval_high", "inputs_differ")
-    header += ("expects_missed",)
+    header += ("expects_missed", "rounds")
     rows = (
         (
             change.name,
@@ -137,6 +169,7 @@ def _csv(changes: tuple[Change, ...]) -> str:
             *(change.interval or (None, None)),
             columns.data_text(change.inputs_differ),
             sum(claim.outcome == "missed" for claim in change.expects),
+            change.rounds,
         )
         for change in changes
     )

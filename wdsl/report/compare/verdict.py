@@ -21,7 +21,7 @@ from wdsl.report.text.document import some
 from wdsl.report.text.expectations import Claim, claims_of
 from wdsl.report.text.groups import group_name
 
-Verdict = Literal["same", "faster", "slower", "inconclusive", "failed", "added", "removed"]
+Verdict = Literal["same", "faster", "slower", "inconclusive", "failed", "added", "removed", "skipped"]
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -34,14 +34,18 @@ class Change(Struct, frozen=True, kw_only=True):
     """By `basis`, this is the old time over the new or the new speedup over the old. Above 1 is faster."""
     interval: tuple[float, float] | None = None
     """The interval is around `speedup`. All those of a comparison hold together with 95% confidence."""
-    basis: Literal["time", "baseline"] | None = None
+    basis: Literal["time", "baseline", "rounds"] | None = None
     old_seconds: float | None = None
     new_seconds: float | None = None
     drift: float | None = None
     """This is the calibration loop's old time over its new one, where that bears on the verdict."""
     rounds_needed: int | None = None
     """So many rounds in each record would likely settle an inconclusive case."""
+    rounds: int | None = None
+    """`ab` ran the case so many times."""
     is_baseline: bool = False
+    is_wrong: bool = False
+    """The new result was wrong, which tells a `failed` case from one that crashed or did not build."""
     inputs_differ: bool = False
     note: str | None = None
     """The note says why there is no ratio, or what would settle the verdict."""
@@ -49,8 +53,11 @@ class Change(Struct, frozen=True, kw_only=True):
     """These say how the case's `expect`s fared in the new record."""
 
 
-def unmeasured(old: Result | None, new: Result | None) -> Change:
-    """Give the verdict on a case that lacks a time in one record or both."""
+def unmeasured(old: Result | None, new: Result | None, skips_apart: bool = False) -> Change:
+    """Give the verdict on a case that lacks a time in one record or both.
+
+    With `skips_apart`, a case that was skipped this time is `skipped`, and not `removed` or `same`.
+    """
     known = new or old
     assert known is not None
     verdict: Verdict
@@ -59,6 +66,8 @@ def unmeasured(old: Result | None, new: Result | None) -> Change:
         verdict = "removed"
     elif new.status in ("wrong", "failed"):
         verdict, note = "failed", f"{new.status}: {new.reason}"
+    elif skips_apart and new.status == "skipped":
+        verdict, note = "skipped", new.reason
     elif old is None:
         verdict = "added"
     elif new.status == "ok":
@@ -93,7 +102,7 @@ class Judge:
             is_baseline=id(new) in self._in_use,
             inputs_differ=len({old.inputs_sha256, new.inputs_sha256} - {None}) > 1,
         )
-        rounds, ratio = [_round_logs(old, stat), _round_logs(new, stat)], _time_ratio(old, new)
+        rounds, ratio = [round_logs(old, stat), round_logs(new, stat)], _time_ratio(old, new)
         drift, baselines = self._drift(old, new), self._baselines(old, new)
         if baselines and self._too_far_apart(old, new):
             baselines = None
@@ -104,16 +113,20 @@ class Judge:
             change, baselines = replace(change, note=note), None
         if baselines:
             rounds = [
-                _minus(own, _round_logs(peer, stat)) for own, peer in zip(rounds, baselines, strict=True)
+                _against(result, own, round_logs(peer, stat))
+                for result, own, peer in zip((old, new), rounds, baselines, strict=True)
             ]
-            ratio, drift = ratio / _time_ratio(*baselines), None
+            ratio = (
+                new.speedup / old.speedup if old.speedup and new.speedup else ratio / _time_ratio(*baselines)
+            )
+            drift = None
         found = inference.estimate(*rounds)
         change = replace(
             change,
             speedup=ratio,
-            interval=self._interval(found, ratio),
+            interval=found.interval(ratio, found.margin(cases)),
             basis="baseline" if baselines else "time",
-            drift=None if drift is None else _ratio(drift),
+            drift=None if drift is None else inference.as_ratio(drift),
         )
         if old.samples == new.samples and found.gain == 0:  # One measurement, read twice.
             return replace(change, verdict="same", interval=None)
@@ -140,7 +153,7 @@ class Judge:
             change,
             verdict="slower" if straggler.is_slower else "inconclusive",
             speedup=ratio,
-            interval=self._interval(straggler.estimate, ratio),
+            interval=straggler.estimate.interval(ratio, straggler.estimate.margin(self._cases)),
             basis="time",
             old_seconds=straggler.old.seconds,
             new_seconds=straggler.new.seconds,
@@ -148,16 +161,9 @@ class Judge:
             note=note if straggler.is_slower else f"{note}, and more rounds would tell whether that is noise",
         )
 
-    def _interval(self, found: Estimate, ratio: float) -> tuple[float, float] | None:
-        """Return the interval, widened to hold `ratio`, which pools samples where `found` goes by rounds."""
-        if not found.freedom:
-            return None
-        margin = found.margin(self._cases)
-        return min(_ratio(found.gain - margin), ratio), max(_ratio(found.gain + margin), ratio)
-
     def _drift(self, old: Result, new: Result) -> float | None:
         """Return the calibration loop's gain, or None where it says nothing of the case, as on a GPU."""
-        return None if any(map(_on_gpu, self._records, (old, new))) else self._drifts.get(new.block)
+        return None if any(map(on_gpu, self._records, (old, new))) else self._drifts.get(new.block)
 
     def _baselines(self, old: Result, new: Result) -> tuple[Result, Result] | None:
         """Return the two results' baselines, if both have a time and ran on the same backend."""
@@ -179,7 +185,7 @@ def _baseline(record: Record, result: Result) -> Result | None:
     return None if index is None or result.is_baseline else record.results[index]
 
 
-def _round_logs(result: Result, stat: str) -> list[float]:
+def round_logs(result: Result, stat: str) -> list[float]:
     """Return the logarithm of each round's time. Under MPI that is the time of the median group."""
     rounds = [headline(stat, samples) for samples in result.samples if samples] or [result.seconds or 0]
     if not result.groups:
@@ -190,17 +196,16 @@ def _round_logs(result: Result, stat: str) -> list[float]:
     return inference.centered(medians or rounds, result.seconds or 0)
 
 
-def _minus(own: Sequence[float], baseline: Sequence[float]) -> list[float]:
+def _against(result: Result, own: Sequence[float], baseline: Sequence[float]) -> list[float]:
+    """Return the logarithm of each round's time over the baseline's."""
+    if result.paired and result.round_speedups:
+        return [-gain for gain in inference.logarithms(result.round_speedups)]
     return [mine - theirs for mine, theirs in zip(own, baseline, strict=False)]
 
 
 def _time_ratio(old: Result | Group, new: Result | Group) -> float:
     before, after = inference.logarithms([old.seconds or 0, new.seconds or 0])
-    return _ratio(before - after)
-
-
-def _ratio(logarithm: float) -> float:
-    return math.exp(min(max(logarithm, -100), 100))
+    return inference.as_ratio(before - after)
 
 
 def _start(known: Result, old: Result | None, new: Result | None) -> Change:
@@ -211,11 +216,12 @@ def _start(known: Result, old: Result | None, new: Result | None) -> Change:
         old_seconds=old.seconds if old else None,
         new_seconds=new.seconds if new else None,
         is_baseline=known.is_baseline,
-        expects=claims_of(new) if new else (),
+        is_wrong=new is not None and new.status == "wrong",
+        expects=claims_of(new, published=old) if new else (),
     )
 
 
-def _on_gpu(record: Record, result: Result) -> bool:
+def on_gpu(record: Record, result: Result) -> bool:
     gpus = (target.name for target in record.environment.devices if target.type == "gpu")
     return result.plan is not None and result.plan.device in gpus
 

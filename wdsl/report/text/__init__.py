@@ -11,6 +11,8 @@ What a report says:
     totals         adds up each block's time, weighted by `calls`
     formats        makes the table of `wdsl model` from those totals
     groups         shows how rates are spread over MPI ranks
+    hosts          sums those up by host
+    source         gives a record's files, and the commands that run them again
     remarks        lists faults, skips and warnings
     expectations   says how each `expect` fared
     csv            writes every result as a row for programs to read

@@ -24,6 +24,7 @@ _HEADER = (
     *("expects_met", "expects_missed", "reason", "warnings", "inputs_sha256"),
     *(f"group_{name}" for name in _GROUP),
     *("error", *_LAST_FIELDS, "experts_touched", "busiest_expert_slots"),
+    *("speedup_low", "speedup_high", "commit", "date"),
 )
 
 
@@ -33,7 +34,8 @@ def tidy_csv(records: Sequence[Record], titles: Sequence[str]) -> str:
     for title, record in zip(titles, records, strict=True):
         for result in record.results:
             start = ",".join(map(_cell, (title, record.complete, *_values(result))))
-            end = ",".join(map(_cell, _last_values(result)))
+            origin = record.source.git_commit, record.environment.started
+            end = ",".join(map(_cell, (*_last_values(result), *origin)))
             lines += (f"{start},{group},{end}" for group in _group_cells(result))
     return "\n".join(lines)
 
@@ -55,6 +57,7 @@ def _last_values(result: Result) -> Iterator[object]:
     yield from (getattr(result.case, field, None) for field in _LAST_FIELDS)
     loads = result.plan.loads if result.plan else ()
     yield from (len(loads) - loads.count(0), max(loads)) if loads else (None, None)
+    yield from result.speedup_interval or (None, None)
 
 
 def _group_cells(result: Result) -> Iterator[str]:

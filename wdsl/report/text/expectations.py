@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wdsl.formats import QUANTIZED
 from wdsl.model import Case, Matmul, Result
@@ -27,10 +28,13 @@ class Claim(Struct, frozen=True):
     measured: float | None = None
     reason: str | None = None
     """This says why there is no figure."""
+    published: float | None = None
+    """In a comparison, the old record measured this for the same `expect`."""
 
 
-def claims_of(result: Result) -> tuple[Claim, ...]:
-    return tuple(_claim(result, outcome) for outcome in result.expects)
+def claims_of(result: Result, published: Result | None = None) -> tuple[Claim, ...]:
+    earlier = {outcome.expect: outcome.measured for outcome in published.expects} if published else {}
+    return tuple(replace(_claim(result, each), published=earlier.get(each.expect)) for each in result.expects)
 
 
 def claims_status(claims: Iterable[Claim]) -> int:
@@ -61,13 +65,29 @@ def expectations_table(cases: Iterable[tuple[str, Case, Sequence[Claim]]]) -> li
         )
         ends = " to ".join(dict.fromkeys(figure for _, figure in figures[:1] + figures[-1:]))
         shown = outcome.upper() if outcome == "missed" else outcome
-        rows.append([shown, text, ends or reason or "", some([label for label, _, _ in alike])])
+        claims = [claim for _, _, claim in alike]
+        rows.append(
+            {
+                "outcome": shown,
+                "expect": text,
+                "measured": ends or reason or "",
+                "of limit": _shares((each.measured, each.expect.limit) for each in claims),
+                "of published": _shares((each.measured, each.published) for each in claims),
+                "case": some([label for label, _, _ in alike]),
+            }
+        )
     title = f"Expectations ({counts['met']:,} met, {counts['missed']:,} missed"
     if counts["untested"]:
         title += f", {counts['untested']:,} untested"
     if counts["reported"]:
         title += f", {counts['reported']:,} only reported"
-    return [Grid(("outcome", "expect", "measured", "case"), rows, title + ")")] if rows else []
+    return [Grid.of({name: [row[name] for row in rows] for name in rows[0]}, title + ")")] if rows else []
+
+
+def _shares(pairs: Iterable[tuple[float | None, float | None]]) -> str:
+    """Give the range of the measured figures, each over the figure beside it."""
+    shares = sorted(measured / whole for measured, whole in pairs if measured is not None and whole)
+    return " to ".join(dict.fromkeys(f"{share:.0%}" for share in shares[:1] + shares[-1:]))
 
 
 def _claim(result: Result, outcome: Outcome) -> Claim:
@@ -82,6 +102,8 @@ def _claim(result: Result, outcome: Outcome) -> Claim:
         return Claim(expect, "untested", False, reason="no baseline")
     if expect.subject == "loss" and not (isinstance(case, Matmul) and case.a in QUANTIZED):
         return Claim(expect, "untested", False, reason="no block format")
+    if expect.subject == "balance" and case.ranks == case.group:
+        return Claim(expect, "reported", False, reason="only one group")
     lacking = "baseline has no time" if expect.subject == "speedup" else "not measured"
     is_for_this_device = holds_words(result.plan.device if result.plan else "", expect.on or "")
     reason = lacking if result.status == "ok" else result.status
@@ -91,7 +113,7 @@ def _claim(result: Result, outcome: Outcome) -> Claim:
 def _figure(expect: Expectation, measured: float, case: Case) -> str:
     if expect.subject == "rate":
         return units.rate(measured, case)
-    if expect.subject in ("error", "loss"):
+    if expect.subject in ("error", "loss", "balance"):
         return f"{measured * 100:.3g}%"
     as_text = {"time": units.duration, "bandwidth": units.bandwidth, "speedup": units.ratio}
     return as_text[expect.subject](measured)

@@ -1,4 +1,4 @@
-"""Shows how a case's rate is spread over its groups of MPI ranks, and which groups stand out."""
+"""Shows how a case's rate is spread over its groups of MPI ranks, and says which rates are outliers."""
 
 import statistics
 from collections.abc import Sequence
@@ -9,10 +9,8 @@ from msgspec.structs import astuple
 from wdsl.model import Result
 from wdsl.model.record import Group
 from wdsl.report.text import units
-from wdsl.report.text.document import Bullets, Grid, Part
+from wdsl.report.text.document import Grid, Part
 
-_SLOWEST_NAMED = 3
-_MOST_NAMED = 100
 _FENCE_RANGES = 3.0
 """Tukey's outer fence lies so many interquartile ranges out.
 
@@ -65,45 +63,10 @@ def group_name(group: Group) -> str:
 
 def group_parts(results: Sequence[Result], labels: Sequence[str]) -> list[Part]:
     rows = []
-    lists: list[Part] = []
     for result, label in zip(results, labels, strict=True):
-        if not result.groups:
-            continue
-        wrong_first = sorted(result.groups, key=lambda group: group.status != "wrong")
-        items = _cut([f"{each.status}: {group_name(each)}" for each in wrong_first if each.status != "ok"])
         if rates := group_rates(result):
-            spread = quartiles(rates)
-            rows.append([label, f"{len(rates):,}", *(units.rate(at, result.case) for at in astuple(spread))])
-            items += _standing_out(result, rates, spread.median)
-        operands = units.memory(result.case.input_bytes + result.case.output_bytes)
-        ranks = f"{units.count(result.case.ranks, 'rank')} in groups of {result.case.group}"
-        lists.append(Bullets(f"{label}, {ranks}", [*items, f"operands: {operands} a rank"]))
-    header = ("case", "groups", "min", "Q1", "median", "Q3", "max")
-    return [Grid(header, rows, "Rates of the groups of ranks"), *lists] if rows else lists
-
-
-def _standing_out(result: Result, rates: list[float], median: float) -> list[str]:
-    """List every outlier, and the slowest groups whether or not they are outliers."""
-    low, high = usual_rates(rates)
-    timed = [(group.rate, group) for group in result.groups or () if group.rate]
-    ranked = sorted(timed, key=lambda pair: pair[0])
-    slowest = min(_SLOWEST_NAMED, len(ranked) - 1)
-    items = []
-    for place, (rate, group) in enumerate(ranked):
-        if rate < low:
-            title = "slow outlier"
-        elif rate > high:
-            title = "fast outlier"
-        elif place < slowest:
-            title = "next slowest" if place else "slowest"
-        else:
-            continue
-        speed = f"{units.rate(rate, result.case)}, {rate / median:.0%} of the median"
-        items.append(f"{title}: {group_name(group)}: {speed}")
-    return _cut(items)
-
-
-def _cut(items: list[str]) -> list[str]:
-    if len(items) <= _MOST_NAMED:
-        return items
-    return [*items[:_MOST_NAMED], f"and {len(items) - _MOST_NAMED:,} more; --format csv lists every group"]
+            spread = [units.rate(at, result.case) for at in astuple(quartiles(rates))]
+            operands = units.memory(result.case.input_bytes + result.case.output_bytes)
+            rows.append([label, f"{len(rates):,}", *spread, operands])
+    header = ("case", "groups", "min", "Q1", "median", "Q3", "max", "a rank holds")
+    return [Grid(header, rows, "Rates of the groups of ranks")] if rows else []

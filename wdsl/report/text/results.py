@@ -94,6 +94,7 @@ def _row(result: Result) -> dict[str, str]:
         "ns/step": units.digits(seconds * 1e9 / case.steps) if seconds and isinstance(case, Dot4) else "",
         "spread": "" if result.spread is None else units.percent(result.spread),
         "speedup": "base" if result.is_baseline else speedup,
+        "95% interval": units.interval(result.speedup_interval),
         "peak": "" if result.ceiling_share is None else f"{result.ceiling_share:.0%}",
         "loss": f"{loss * 100:.2g}%" if loss else "",
         "error": _error(result),

@@ -7,20 +7,30 @@ from wdsl.report.text import units
 from wdsl.report.text.document import Lines, Part
 from wdsl.report.text.expectations import claims_of, expectations_table
 from wdsl.report.text.groups import group_parts
+from wdsl.report.text.hosts import host_parts
 from wdsl.report.text.remarks import remarks
 from wdsl.report.text.results import labels, tables
 from wdsl.report.text.totals import totals_table
 
 
 def summary(record: Record) -> list[Part]:
-    return [*tables(record.results), *findings(record), tally(record)]
+    return [*tables(record.results), *findings(record), Lines([*origin(record), *tally(record).lines])]
+
+
+def origin(record: Record) -> list[str]:
+    """Say when the run began, and at which commit."""
+    source, started = record.source, record.environment.started
+    facts = [f"run on {units.date(started)}"] if started else []
+    if source.git_commit:
+        facts.append(f"commit {source.git_commit[:12]}" + (" with changes" if source.git_dirty else ""))
+    return [", ".join(facts)] if facts else []
 
 
 def findings(record: Record) -> list[Part]:
     """Give the parts that go below the tables."""
     results, named = record.results, labels(record.results)
     claims = [(label, each.case, claims_of(each)) for label, each in zip(named, results, strict=True)]
-    remarked = [*group_parts(results, named), *remarks(results, named)]
+    remarked = [*group_parts(results, named), *host_parts(results, named), *remarks(results, named)]
     return [*totals_table(results), *remarked, *expectations_table(claims)]
 
 

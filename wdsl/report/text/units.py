@@ -44,6 +44,15 @@ def ratio(value: float) -> str:
     return f"{value:.2f}x" if value < 10 else f"{digits(value)}x"
 
 
+def interval(ends: tuple[float, float] | None) -> str:
+    return " to ".join(ratio(end).removesuffix("x") for end in ends or ())
+
+
+def date(iso_text: str) -> str:
+    """Give the day and the minute, in the text's own time zone."""
+    return iso_text[:16].replace("T", " ") + (" UTC" if iso_text.endswith(("+00:00", "Z")) else iso_text[19:])
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

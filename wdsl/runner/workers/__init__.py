@@ -11,9 +11,10 @@ messages     the requests, their answers, and the pipe that carries them
 main         the worker's program
 child        sets up the child's pipe, and ends the child with its parent
 measure      one round of one case
+sampler      the samples of a round, alone or in turns
 passes       the order of the verification passes
 placement    gives a library's threads a core each
-conditions   the load and the speed of the CPU during a round
+conditions   the speed of the CPU during a round
 gpu_watch    a GPU's clocks and throttle reasons
 warnings     the warnings that follow from how a round was timed
 own_code     reports each of the user's files as it is read

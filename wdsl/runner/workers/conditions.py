@@ -1,4 +1,4 @@
-"""Measures what else the CPU is doing while a case is timed, and how fast it is just then."""
+"""Lets a worker's threads go quiet before a case is timed, and measures how fast the CPU is just then."""
 
 import statistics
 import time
@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 import numpy as np
-import psutil
 
 from wdsl.base.cores import confined_to
 from wdsl.base.host import THREADS, allowed_cores, read_text, thread_ids
@@ -47,21 +46,3 @@ def _other_threads_run() -> bool:
     busy_before = time.process_time()
     time.sleep(_SETTLE_SECONDS)
     return time.process_time() - busy_before > _SETTLE_SECONDS / 4
-
-
-class OtherLoad:
-    """Counts the cores' worth of work that other processes have done since this object was made."""
-
-    def __init__(self) -> None:
-        self._started, self._others_seconds = time.monotonic(), self._others()
-
-    def cores(self) -> float:
-        elapsed = time.monotonic() - self._started
-        # The system counts in hundredths of a second, so a short look says nothing.
-        return (self._others() - self._others_seconds) / elapsed if elapsed > 0.2 else 0.0
-
-    @staticmethod
-    def _others() -> float:
-        times = psutil.cpu_times()
-        busy = times.user + times.system + getattr(times, "nice", 0.0) + getattr(times, "steal", 0.0)
-        return float(busy - time.process_time())

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,17 +11,15 @@ from msgspec.structs import replace
 from wdsl import backends, verify
 from wdsl.model import Job, Measurement, Timing
 from wdsl.model.operands import SHORTEST_SECONDS
-from wdsl.runner import sampling
+from wdsl.runner.other_load import OtherLoad
 from wdsl.runner.sampling import IDLE_GPU_WARMUP_SECONDS, Lap
-from wdsl.runner.workers import conditions, warnings
-from wdsl.runner.workers.gpu_watch import GpuWatch
+from wdsl.runner.workers import conditions
 from wdsl.runner.workers.messages import Measure, Message, Sync, Synced, Turn, Waiting
 from wdsl.runner.workers.passes import Counted, Passes
 from wdsl.runner.workers.placement import Placement
+from wdsl.runner.workers.sampler import WRONG, Sampler
 
 _GPU_STAYS_WARM_SECONDS = 0.1
-_MOST_CALIBRATED_CORES = 4
-_WRONG = Measurement(status="wrong")
 
 
 class Bench:
@@ -50,58 +49,38 @@ class Bench:
     ) -> Measurement:
         passes = Passes(request, verifier, runnable)
         if not passes.at_first():
-            return passes.judged(_WRONG)
+            return passes.judged(WRONG)
         if request.takes_turns:
             self._wait_for_turn()
         with closing(Placement(runnable.run, _library_threads(request.job))) as placement:
-            sampled = self._sample(replace(request.job, plan=runnable.plan), passes, placement.run)
+            sampled = self._sample(
+                replace(request.job, plan=runnable.plan), passes, placement.run, request.paired
+            )
         if sampled.status == "ok":
             passes.after_samples(sampled.samples)
         return passes.judged(sampled)
 
-    def _sample(self, job: Job, passes: Passes, run: Callable[[int], Timing]) -> Measurement:
-        case = job.case
-        timings: list[Timing] = []
-
-        def timer(calls: int) -> Lap:
-            if case.ranks > 1:
-                return self._lap_with_ranks(run, calls)
-            timings.append(timing := run(calls))
-            seconds = timing.seconds(job.plan.clock)
-            return Lap(seconds, seconds, max(timing.host_seconds, SHORTEST_SECONDS))
-
+    def _sample(self, job: Job, passes: Passes, run: Callable[[int], Timing], paired: bool) -> Measurement:
         if job.target.type != "gpu":
             conditions.settle()
-        gpu, load = GpuWatch(job.target), conditions.OtherLoad()
-        cores = min(job.plan.threads or 1, _MOST_CALIBRATED_CORES)
-        calibration_seconds = conditions.calibration_seconds(cores)
-        if not passes.before_warm_up():
-            return _WRONG
-        idle = case.ranks > 1 or time.monotonic() - self._last_sampled > _GPU_STAYS_WARM_SECONDS
-        least_seconds = IDLE_GPU_WARMUP_SECONDS if job.target.type == "gpu" and idle else 0.0
-        inner = sampling.warm_up(timer, case, least_seconds)
-        timings.clear()
-        laps: list[Lap] = []
-        stopped = None
-        while not stopped:
-            laps.append(timer(inner))
-            if not passes.after_a_sample(len(laps)):
-                return _WRONG
-            stopped = sampling.stop_reason(case.reps, laps)
-        self._last_sampled = time.monotonic()
-
-        samples = tuple(float(f"{lap.seconds / inner:.6g}") for lap in laps)
-        return Measurement(
-            status="ok",
-            samples=samples,
-            inner=inner,
-            stopped=stopped,
-            gpu_state=gpu.state(),
-            warnings=tuple(warnings.of_round(job, samples, timings, load.cores())),
-            calibration_seconds=float(
-                f"{(calibration_seconds + conditions.calibration_seconds(cores)) / 2:.4g}"
-            ),
+        load = OtherLoad()
+        sampler = Sampler(
+            job, passes, run, partial(self._lap_with_ranks, run) if job.case.ranks > 1 else None
         )
+        if not passes.before_warm_up():
+            return WRONG
+        sampler.warm_up(self._least_warm_up_seconds(job))
+        measurement = sampler.in_turns(self._exchange) if paired else None
+        if paired and not measurement:
+            load = OtherLoad()
+            sampler.warm_up(self._least_warm_up_seconds(job))
+        measurement = measurement or sampler.alone(load)
+        self._last_sampled = time.monotonic()
+        return measurement
+
+    def _least_warm_up_seconds(self, job: Job) -> float:
+        idle = job.case.ranks > 1 or time.monotonic() - self._last_sampled > _GPU_STAYS_WARM_SECONDS
+        return IDLE_GPU_WARMUP_SECONDS if job.target.type == "gpu" and idle else 0.0
 
     def _wait_for_turn(self) -> None:
         conditions.settle()

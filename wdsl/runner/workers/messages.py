@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from wdsl.model import Backend, Job, Measurement, Target
+from wdsl.runner.sampling import Lap
 
 
 class Probe(Struct, frozen=True, tag=True):
@@ -23,6 +24,34 @@ class Measure(Struct, frozen=True, tag=True):
     dump: str | None = None
     takes_turns: bool = False
     """If set, the worker verifies first, answers `Waiting`, and samples only once it has its `Turn`."""
+    paired: bool = False
+    """If set, the worker warms up, answers `Sampled`, and then obeys `Sample`, `Enough` and `Finish`."""
+
+
+class Sample(Struct, frozen=True, tag=True):
+    """A paired worker is to warm its caches again, and then take so many samples."""
+
+    count: int
+
+
+class Enough(Struct, frozen=True, tag=True):
+    """The last `count` samples are the round's, unless it has some already."""
+
+    count: int
+    stopped: str
+    other_cores: float
+
+
+class Finish(Struct, frozen=True, tag=True):
+    """A paired worker is to end its round. If it has not had `Enough`, it first samples alone."""
+
+
+class Sampled(Struct, frozen=True, tag=True):
+    """A paired worker waits for its next order."""
+
+    laps: tuple[Lap, ...]
+    inner: int
+    """Each lap is of so many calls."""
 
 
 class Waiting(Struct, frozen=True, tag=True):
@@ -88,7 +117,8 @@ class Synced(Struct, frozen=True, tag=True):
 
 Request = Probe | Measure | Peak
 Answer = Probed | Measured | Peaked | Refused
-Message = Request | Answer | Settle | Ready | CodeRead | Sync | Synced | Waiting | Turn
+Order = Sample | Enough | Finish
+Message = Request | Answer | Order | Sampled | Settle | Ready | CodeRead | Sync | Synced | Waiting | Turn
 
 _MARK = b"\x1ewdsl "
 """This starts each line, since a launcher shares the pipe and may put its own lines or prefixes there."""

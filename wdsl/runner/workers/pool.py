@@ -15,6 +15,7 @@ from wdsl.runner.workers.messages import (
     Probed,
     Refused,
     Request,
+    Sampled,
     Settle,
     Sync,
     Waiting,
@@ -61,7 +62,20 @@ class Workers:
             self.on_output(printed)
         if _spent(answer):
             self._processes.pop(key).close()
+        elif isinstance(answer, Sampled):
+            process.pause()
         return answer
+
+    def renew_timeout(self, request: Request) -> None:
+        self._seconds_left = timeout_seconds(request)
+
+    def settle(self) -> None:
+        """Wait for the threads of the worker that was last asked to sleep."""
+        if latest := next(reversed(self._processes.values()), None):
+            latest.ask(Settle(), PROBE_TIMEOUT_SECONDS)
+
+    def cpu_seconds(self) -> float:
+        return sum(process.cpu_seconds() for process in self._processes.values())
 
     def close(self) -> None:
         for key in list(self._processes):
@@ -70,9 +84,8 @@ class Workers:
 
     def _worker_for(self, request: Request) -> Process:
         key, environment = _identity(request)
-        latest = next(reversed(self._processes), key)
-        if latest != key:
-            self._processes[latest].ask(Settle(), PROBE_TIMEOUT_SECONDS)
+        if next(reversed(self._processes), key) != key:
+            self.settle()
         process = self._processes.pop(key, None)
         if process and not process.alive:
             process.close()
@@ -103,7 +116,7 @@ def _spent(answer: Message) -> bool:
     """After a fault a worker cannot be trusted: its device may be lost, its heap overwritten."""
     if isinstance(answer, Measured):
         return answer.measurement.status != "ok"
-    return not (isinstance(answer, Sync | Waiting) or (isinstance(answer, Refused) and answer.skip))
+    return not (isinstance(answer, Sync | Waiting | Sampled) or (isinstance(answer, Refused) and answer.skip))
 
 
 def _identity(request: Request) -> tuple[Hashable, dict[str, str]]:

@@ -59,7 +59,7 @@ class Process:
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         assert self._child.stdin and self._child.stdout
-        self._pipe = self._child.stdin
+        self._pipe, self._handle, self._is_paused = self._child.stdin, psutil.Process(self._child.pid), False
         self._channel = Channel(self._child.stdout, self._pipe)
 
     @property
@@ -72,6 +72,7 @@ class Process:
 
     def send(self, message: Message) -> None:
         """Send a message, waiting only for the child to start."""
+        self._go_on()
         self._greeting = self._greeting or self._receive(START_TIMEOUT_SECONDS)
         if not isinstance(self._greeting, Refused):
             with suppress(OSError):
@@ -92,6 +93,17 @@ class Process:
             return Measured(replace(answer.measurement, code=code))
         return answer
 
+    def pause(self) -> None:
+        """Stop all the child's threads, since a library's idle ones may spin. `send` lets them go on."""
+        with suppress(psutil.Error):
+            self._handle.suspend()
+            self._is_paused = True
+
+    def cpu_seconds(self) -> float:
+        with suppress(psutil.Error):
+            return sum(self._handle.cpu_times()[:2])
+        return 0.0
+
     def output(self) -> str:
         """Return what the child has printed since the last call."""
         size = self._log.seek(0, os.SEEK_END)
@@ -100,6 +112,7 @@ class Process:
         return self._log.read().decode(errors="replace")
 
     def close(self) -> None:
+        self._go_on()
         with suppress(OSError):
             self._pipe.close()
         try:
@@ -108,6 +121,12 @@ class Process:
         finally:
             self._kill()
             self._log.close()
+
+    def _go_on(self) -> None:
+        if self._is_paused:
+            self._is_paused = False
+            with suppress(psutil.Error):
+                self._handle.resume()
 
     def _receive(self, timeout_seconds: float) -> Message:
         try:
@@ -126,7 +145,7 @@ class Process:
         descendants = []
         if self.alive:
             with suppress(psutil.Error):
-                descendants = psutil.Process(self._child.pid).children(recursive=True)
+                descendants = self._handle.children(recursive=True)
         if sys.platform != "win32":
             with suppress(OSError):
                 os.killpg(self._child.pid, signal.SIGKILL)

@@ -1,0 +1,43 @@
+"""Sets each case against its baseline until it has a verdict."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from wdsl.api.running import run
+from wdsl.base.errors import InputError
+from wdsl.model import Record, Workload
+from wdsl.report.compare.records import Comparison, require_tolerance
+from wdsl.report.compare.sides import compare_sides
+from wdsl.runner.settling import run_until_settled
+
+
+class Outcome(NamedTuple):
+    record: Record
+    comparison: Comparison
+
+
+def ab(
+    workload: Workload | Sequence[Workload],
+    *,
+    tolerance: float = 0.05,
+    budget_seconds: float | None = None,
+    **options: Any,
+) -> Outcome:
+    """A case's `baseline` is the old side, and its `backend` the new. `options` are those of `run`.
+
+    The workloads' `expect`s are left out, since they are about other backends.
+    """
+    require_tolerance(tolerance)
+    workloads = [workload] if isinstance(workload, Workload) else workload
+    for entry in (entry for each in workloads for entry in each.entries if entry.case.baseline is None):
+        raise InputError(f"the case {entry.name} has no baseline to be the old side")
+    plain = [
+        replace(each, entries=tuple(replace(entry, expects=()) for entry in each.entries))
+        for each in workloads
+    ]
+    schedule = partial(run_until_settled, tolerance=tolerance, budget_seconds=budget_seconds)
+    record = run(plain, schedule=schedule, **options)
+    return Outcome(record, compare_sides(record, tolerance))

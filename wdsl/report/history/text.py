@@ -1,0 +1,125 @@
+"""Writes a history as text."""
+
+import math
+import statistics
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from wdsl.base.errors import InputError
+from wdsl.report.history.series import History, Point, Series
+from wdsl.report.text import columns, units
+from wdsl.report.text.document import Bullets, Grid, Lines, Part, as_json, write
+from wdsl.report.text.grid import render_grid
+
+_BARS = "▁▂▃▄▅▆▇█"
+_MOST_BARS = 24
+_LEAST_RANGE = 1.25
+"""The bars span at least this factor, so that noise looks flat."""
+
+
+def render_history(history: History, format: str = "table") -> str:
+    """Write the history as `table`, `md`, `csv`, `json` or `html`, with no final newline."""
+    if format == "json":
+        return as_json(history)
+    if format == "csv":
+        return _csv(history)
+    if format in ("table", "md"):
+        return write([outcome(history), *changes(history), *overview(history)], format)
+    if format == "html":
+        from wdsl.report.html.history import history_page
+
+        return history_page(history)
+    raise InputError(f"there is no {format} format here; use table, md, csv, json or html")
+
+
+def labels(history: History) -> list[str]:
+    """Label each series so that it can be told from the others, with its hardware if there are several."""
+    cases = [replace(each.case, baseline=None) for each in history.cases]
+    named = columns.labels([each.name for each in history.cases], cases)
+    if len({each.hardware for each in history.cases}) == 1:
+        return [label.strip() for label in named]
+    return [f"{label.strip()} on {each.hardware}" for label, each in zip(named, history.cases, strict=True)]
+
+
+def place_of(point: Point) -> str:
+    return point.commit[:10] if point.commit else point.record
+
+
+def outcome(history: History) -> Lines:
+    found = [change.verdict for each in history.cases for change in each.changes]
+    counts = ", ".join(f"{found.count(verdict):,} {verdict}" for verdict in dict.fromkeys(found))
+    series = f"{len(history.cases):,} series in {units.count(history.records, 'record')}"
+    lines = [f"{series}, {history.tolerance * 100:g}% tolerance: {counts or 'no change found'}"]
+    if len(machines := {each.hardware for each in history.cases}) == 1:
+        lines.append(f"All ran on {machines.pop()}")
+    return Lines(lines)
+
+
+def changes(history: History) -> list[Part]:
+    rows = [
+        {
+            "case": label,
+            "verdict": change.verdict if change.verdict == "faster" else change.verdict.upper(),
+            "ratio": units.ratio(change.speedup) if change.speedup else "",
+            "commit": place_of(each.points[change.point]),
+            "date": units.date(each.points[change.point].date),
+            "after": place_of(each.points[change.point - 1]) if change.point else "",
+            "judged by": "speedup" if each.basis == "baseline" and change.speedup else "",
+        }
+        for label, each in zip(labels(history), history.cases, strict=True)
+        for change in each.changes
+    ]
+    title = "Changes (ratio: the time before over the time since)"
+    parts: list[Part] = (
+        [Grid.of({name: [row[name] for row in rows] for name in rows[0]}, title)] if rows else []
+    )
+    return [*parts, Bullets("Warnings", history.warnings)] if history.warnings else parts
+
+
+def overview(history: History) -> list[Part]:
+    ends = [(each.points[0], each.points[-1]) for each in history.cases]
+    table = {
+        "case": labels(history),
+        "records": [f"{len(each.points):,}" for each in history.cases],
+        "first": [_time(first) for first, _ in ends],
+        "last": [_time(last) for _, last in ends],
+        "last commit": [place_of(last) for _, last in ends],
+        "date": [last.date[:10] for _, last in ends],
+        "time, oldest first": [_bars(each) for each in history.cases],
+    }
+    return [Grid.of(table, "Cases")] if ends else []
+
+
+def _time(point: Point) -> str:
+    return units.duration(point.seconds) if point.seconds else point.status.upper()
+
+
+def _bars(series: Series) -> str:
+    """Draw a bar for each record, or for the median of each few."""
+    times = [point.seconds for point in series.points if point.seconds]
+    count = min(len(times), _MOST_BARS)
+    edges = [len(times) * bar // max(count, 1) for bar in range(count + 1)]
+    heights = [math.log(statistics.median(times[start:end])) for start, end in pairwise(edges)]
+    least = min(heights, default=0)
+    span = max(max(heights, default=0) - least, math.log(_LEAST_RANGE))
+    return "".join(_BARS[round((height - least) / span * (len(_BARS) - 1))] for height in heights)
+
+
+def _csv(history: History) -> str:
+    facts = ("commit", "date", "record", "status", "seconds", "speedup")
+    rows = []
+    for each in history.cases:
+        fields = [columns.data_text(getattr(each.case, field, None)) for field in columns.FIELDS]
+        at = {change.point: (change.verdict, change.speedup) for change in each.changes}
+        rows += [
+            (
+                each.name,
+                *fields,
+                each.hardware,
+                *(getattr(point, fact) for fact in facts),
+                *at.get(place, (None, None)),
+            )
+            for place, point in enumerate(each.points)
+        ]
+    return render_grid(("name", *columns.FIELDS, "hardware", *facts, "change", "change_ratio"), rows, "csv")
