@@ -109,6 +109,7 @@ def install() -> dict[str, str | None]:
     qemu = shutil.which("qemu-aarch64") or apt("qemu-user")
     clblast = find_library("clblast") or apt("libclblast1")
     clang = any(shutil.which(f"clang{suffix}") for suffix in ("", "-15", "-16")) or apt("clang")
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or apt("chromium")
     nvrtc = sys.platform != "darwin" and pip("--editable", ".[cuda]")
     torch = pip(TORCH)
     needs_conda = "put micromamba, mamba or conda on PATH (Linux on x86-64)"
@@ -128,6 +129,7 @@ def install() -> dict[str, str | None]:
         "mpi": (mpi, "install an MPI"),
         "qemu": (qemu, "install qemu-user"),
         "clblast": (clblast and opencl, "install CLBlast"),
+        "chromium": (chromium, "install Chromium"),
     }
     return {what: None if there else remedy for what, (there, remedy) in found.items()}
 

@@ -36,7 +36,7 @@ def hangs(a, b):
 WORKLOAD = """
 matmul x {
   shape = 8x8x8; ranks = 4; group = 2
-  case slow  { backend = python(call = "k.py:slow"); expect time <= 100ms }
+  case slow  { backend = python(call = "k.py:slow"); expect time <= 100ms; expect balance >= 90% }
   case wrong { backend = python(call = "k.py:wrong") }
   case dies  { backend = python(call = "k.py:dies") }
   case hangs { backend = python(call = "k.py:hangs"); timeout = 5s }
@@ -68,9 +68,11 @@ def test_the_slow_the_wrong_the_dead_and_the_hung_rank_are_found(wdsl, prefix):
     assert late["seconds"] >= 0.15 > quick["seconds"]
     assert late["rate"] == pytest.approx(2 * 2 * 8**3 / late["seconds"])
     assert slow["rate"] == pytest.approx((quick["rate"] + late["rate"]) / 2)
-    assert slow["expects"][0]["met"] is False
+    assert [outcome["met"] for outcome in slow["expects"]] == [False, False]
+    assert slow["expects"][1]["measured"] == pytest.approx(late["rate"] / slow["rate"])
     assert "host" not in late
-    assert "ranks 2, 3" in done.stdout.partition("x/slow, ")[2].partition("x/wrong")[0]
+    assert late["node"] == 0
+    assert "ranks 2, 3" in done.stdout.partition("Hosts (1 of 1 stand out)")[2]
 
     assert (wrong["status"], [group["status"] for group in wrong["groups"]]) == ("wrong", ["wrong", "ok"])
     assert wrong["reason"].startswith("rank 1 ")

@@ -143,3 +143,43 @@ def test_a_damaged_or_newer_record_is_refused_by_name(tmp_path, change, words):
 def test_a_record_saved_on_windows_opens(tmp_path, encoding):
     (tmp_path / "r.json").write_text(VERSION_1.read_text(), encoding=encoding, newline="\r\n")
     assert library.read_record(tmp_path / "r.json") == library.read_record(VERSION_1)
+
+
+def test_a_rerun_can_be_narrowed_and_changed(wdsl):
+    np.save(wdsl.directory / "gone.npy", np.ones((2, 2), np.float32))
+    text = """
+        matmul x { shape = 2x2x2; backend = numpy; expect time <= 100s }
+        matmul y { n = 2; backend = numpy; a_data = file("gone.npy") }
+    """
+    wdsl("run", wdsl.workload(text), "--set", "seed=7", "-o", "old.json")
+    (wdsl.directory / "gone.npy").unlink()
+    wdsl.write("mine.py", "def product(a, b):\n    return lambda: a @ b\n")
+    mine = ("--backend", 'python(call = "mine.py:product")', "--allow-code")
+    arguments = ("reproduce", "old.json", "--only", "x", "--set", "seed=8", *mine, "-o", "new.json")
+    [change] = wdsl.json(*arguments, status=None)["results"]
+    assert (change["case"]["seed"], change["case"]["backend"]["name"]) == (8, "python")
+    assert change["expects"][0]["published"] == change["old_seconds"]
+    assert "of published" in wdsl("reproduce", "new.json", "--allow-code", status=None).stdout
+    assert (
+        "cannot find the data file gone.npy" in wdsl("reproduce", "old.json", "--only", "y", status=2).stderr
+    )
+    assert "matches no case" in wdsl("reproduce", "old.json", "--only", "z", status=2).stderr
+
+    skipped = wdsl.json(
+        "reproduce",
+        "old.json",
+        "--only",
+        "x",
+        "--backend",
+        "numpy(threads = 1)",
+        "--set",
+        "mul=tf32",
+        status=3,
+    )
+    assert [change["verdict"] for change in skipped["results"]] == ["skipped"]
+
+
+def test_the_source_is_printed_ready_to_be_saved(wdsl):
+    file = wdsl.workload("matmul x { shape = 2x2x2; backend = numpy }\n")
+    wdsl("run", file, "-o", "r.json")
+    assert wdsl("reproduce", "r.json", "--source").stdout == (wdsl.directory / file).read_text()

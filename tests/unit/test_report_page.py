@@ -70,7 +70,6 @@ def test_every_chart_draws(page):
         "Gsteps/s",
         "% from the median",
         "operations a byte",
-        "f32: ",
         "outlier",
         "numpy",
     ):
@@ -111,3 +110,8 @@ def test_the_readme_chart_is_a_small_svg(tmp_path):
     assert svg.startswith(b"<svg")
     assert b"numpy" in svg
     assert len(svg) < 30_000
+
+
+def test_unrelated_shapes_make_no_line():
+    shapes = [(4096, 1, 4096), (512, 8, 14336), (1024, 64, 256)]
+    assert sweeps([result(case=matmul(*shape)) for shape in shapes]) == []

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import random
+import re
 import subprocess
 import sys
 
@@ -249,11 +250,18 @@ def test_quartiles_interpolate_linearly(count):
     assert astuple(quartiles(values)) == pytest.approx(np.percentile(values, [0, 25, 50, 75, 100]))
 
 
-def test_one_slow_group_of_two_is_an_outlier():
+def test_one_slow_group_of_two_makes_its_host_stand_out():
     text = table(over_groups([1e12, 5e11]))
-    assert "slow outlier: ranks 2, 3 (GPU 1 on node0): 500 GFLOPS" in text
-    assert "operands: 12.0 MiB a rank" in text
-    assert "outlier" not in table(over_groups([1e12, 0.97e12]))
+    assert re.search(r"node0 +67%  ranks 2, 3 \(GPU 1\) in gemm  slow in gemm", text)
+    assert "12.0 MiB" in text
+    assert "0 of 1 stand out" in table(over_groups([1e12, 0.97e12]))
+
+
+def test_a_host_that_is_slow_in_every_case_is_one_row():
+    rates = [1e12] * 6 + [5e11] * 6 + [1e12] * 24
+    text = table(*(replace(over_groups(rates), name=name) for name in ("dgemm", "sgemm")))
+    assert text.count("node1") == 1
+    assert "slow in dgemm; sgemm" in text
 
 
 def test_one_slow_and_one_wrong_group_are_found_among_50_000():
@@ -261,10 +269,10 @@ def test_one_slow_and_one_wrong_group_are_found_among_50_000():
     rates = [draw.gauss(1e12, 1e10) for _ in range(50_000)]
     rates[31_337], rates[40_000] = 0.9e12, None
     big = record(over_groups(rates))
-    text = render([big], "table")
-    assert text.count("outlier") == 1
-    assert "slow outlier: ranks 62674, 62675 (GPU 5 on node5222)" in text
-    assert "wrong: ranks 80000, 80001 (GPU 4 on node6666)" in text
+    text = render([big], "md")
+    assert "2 of 8,334 stand out" in text
+    assert "| node5222 | 90% | ranks 62674, 62675 (GPU 5) in gemm | slow in gemm |" in text
+    assert re.search(r"node6666 .* wrong in gemm, ranks 80000, 80001 \(GPU 4\)", text)
     assert len(text) < 2000
     assert render([big], "csv").count("\n") == 50_000
 

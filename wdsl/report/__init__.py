@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 def render(records: "Sequence[Record]", format: str = "table", titles: Sequence[str] = ()) -> str:
     """Write records as `table`, `md`, `csv`, `json` or `html`, with no final newline.
 
-    `titles`, such as the files' names, tell records apart; by default each takes its workloads' names.
+    `titles` are the files' paths, which tell records apart; by default each takes its workloads' names.
     """
+    are_paths = bool(titles)
     titles = titles or [_title(record, number, len(records)) for number, record in enumerate(records, 1)]
     if format in ("table", "md"):
         from wdsl.report.text import document, summary
@@ -45,7 +46,7 @@ def render(records: "Sequence[Record]", format: str = "table", titles: Sequence[
     if format == "html":
         from wdsl.report.html.page import page
 
-        return page(records, titles)
+        return page(records, titles, are_paths)
     raise InputError(f"there is no {format} format; use table, md, csv, json or html")
 
 

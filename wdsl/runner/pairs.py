@@ -8,6 +8,7 @@ import random
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import psutil
 from msgspec.structs import replace
@@ -23,7 +24,15 @@ from wdsl.runner.workers.pool import Workers, as_measurement
 IsPrecise = Callable[[Sequence[float]], bool]
 """This says whether the speedups of the pairs so far are enough, though `until` would go on."""
 
-_TURN_SECONDS = 3e-3
+
+class _Turn(NamedTuple):
+    warm_seconds: float
+    sampling_seconds: float
+
+
+_CPU_TURN = _Turn(0, 0.003)
+_GPU_TURN = _Turn(0.1, 0.02)
+"""A GPU's clocks follow the load of the last tenth of a second, and must be those of the case alone."""
 _FEWEST_PAIRS = 5
 _MEMORY_SHARE = 0.25
 """The two together may take this share of memory. Verifying them takes several times as much."""
@@ -48,6 +57,7 @@ class Side:
     def __init__(self, workers: Workers, request: Measure) -> None:
         self.workers, self._request = workers, replace(request, paired=True)
         self.rule = request.job.case.reps
+        self.turn = _GPU_TURN if request.job.target.type == "gpu" else _CPU_TURN
         self._answer = workers.ask(self._request)
         self.laps: list[Lap] = []
         self.stopped: str | None = None
@@ -63,7 +73,7 @@ class Side:
 
     def take_turn(self, count: int) -> float | None:
         """Give the median time of a call, or None if the case is out."""
-        answer = self._tell(Sample(count))
+        answer = self._tell(Sample(count, self.turn.warm_seconds))
         if not isinstance(answer, Sampled):
             return None
         self.laps += answer.laps
@@ -97,14 +107,15 @@ def _take_turns(baseline: Side, case: Side, is_precise: IsPrecise | None) -> tup
     speedups: list[float] = []
     for side in sides:
         side.begin()
-    while not (baseline.stopped and case.stopped) or (isinstance(rule, Until) and len(speedups) < rule.min):
+    fewest = min(rule.min, _FEWEST_PAIRS) if isinstance(rule, Until) else 0
+    while not (baseline.stopped and case.stopped) or len(speedups) < fewest:
         counts, seconds = {side: _turn_samples(side, sides) for side in sides}, {}
         for side in random.sample(sides, len(sides)):
             if not (taken := side.take_turn(counts[side])):
                 return ()
             seconds[side] = taken
         speedups.append(float(f"{seconds[baseline] / seconds[case]:.6g}"))
-        if is_precise and isinstance(rule, Until) and len(speedups) >= rule.min and is_precise(speedups):
+        if is_precise and isinstance(rule, Until) and len(case.laps) >= rule.min and is_precise(speedups):
             break
     other_cores = load.cores()
     for side in sides:
@@ -118,9 +129,11 @@ def _turn_samples(side: Side, both: Sequence[Side]) -> int:
         return 1
     rule, longest = side.rule, max(each.laps[-1].wall_seconds for each in both)
     if isinstance(rule, Until):
-        turn_seconds = max(_TURN_SECONDS, min(longest, rule.time / rule.min))
+        turn_seconds = max(side.turn.sampling_seconds, min(longest, rule.time / rule.min))
         return max(
             1, min(round(turn_seconds / side.laps[-1].wall_seconds), sampling.MOST_SAMPLES // rule.min)
         )
     most = rule if isinstance(rule, int) else rule.max
-    return max(1, min(round(_TURN_SECONDS / longest), most // _FEWEST_PAIRS, most - len(side.laps)))
+    return max(
+        1, min(round(side.turn.sampling_seconds / longest), most // _FEWEST_PAIRS, most - len(side.laps))
+    )

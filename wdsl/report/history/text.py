@@ -25,7 +25,8 @@ def render_history(history: History, format: str = "table") -> str:
     if format == "csv":
         return _csv(history)
     if format in ("table", "md"):
-        return write([outcome(history), *changes(history), *overview(history)], format)
+        cases = [Grid.of(overview(history), "Cases")] if history.cases else []
+        return write([outcome(history), *changes(history), *cases], format)
     if format == "html":
         from wdsl.report.html.history import history_page
 
@@ -77,9 +78,9 @@ def changes(history: History) -> list[Part]:
     return [*parts, Bullets("Warnings", history.warnings)] if history.warnings else parts
 
 
-def overview(history: History) -> list[Part]:
+def overview(history: History) -> dict[str, list[str]]:
     ends = [(each.points[0], each.points[-1]) for each in history.cases]
-    table = {
+    return {
         "case": labels(history),
         "records": [f"{len(each.points):,}" for each in history.cases],
         "first": [_time(first) for first, _ in ends],
@@ -88,7 +89,6 @@ def overview(history: History) -> list[Part]:
         "date": [last.date[:10] for _, last in ends],
         "time, oldest first": [_bars(each) for each in history.cases],
     }
-    return [Grid.of(table, "Cases")] if ends else []
 
 
 def _time(point: Point) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from wdsl.model import Result
-from wdsl.report.html.sweeps import Sweep, families, series, software_mark
+from wdsl.report.html.sweeps import Sweep, families, series, shared_text, software_mark
 from wdsl.report.html.vega import (
     ALARM,
     INK,
@@ -14,6 +14,7 @@ from wdsl.report.html.vega import (
     Colours,
     Spec,
     labelled_rows,
+    legend_of,
     quantity,
     specification,
     tooltip,
@@ -31,12 +32,17 @@ _BINS = 40
 def rate_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
     """Draw the rates as lines where a number is swept, and as bars elsewhere."""
     charts = []
-    for title, sweeps, others in families([result for result in results if result.rate]):
-        charts += [_lines(sweep, colours) for sweep in sweeps]
-        rows = list(zip(_within(title, labels(others)), others, strict=True))
+    for title, sweeps, others in families([result for result in results if result.status != "skipped"]):
+        charts += [_lines(sweep, colours) for sweep in sweeps if any(point[2].rate for point in sweep.points)]
+        rows = [row for row in zip(_within(title, labels(others)), others, strict=True) if row[1].rate]
         for start in range(0, len(rows), _BARS_IN_A_CHART):
             continued = ", continued" if start else ""
-            charts.append(Chart(title + continued, _bars(rows[start : start + _BARS_IN_A_CHART], colours)))
+            charts.append(
+                Chart(
+                    title + shared_text(others) + continued,
+                    _bars(rows[start : start + _BARS_IN_A_CHART], colours),
+                )
+            )
     return charts
 
 
@@ -57,14 +63,17 @@ def rooflines(
     charts = []
     for rows in split(products, lambda result: result.plan and result.plan.device):
         device = rows[0].plan.device if rows[0].plan else ""
-        charts.append(Chart(device, _roofline(rows, ceilings.get(device, {}), colours)))
+        charts.append(_roofline(device, rows, ceilings.get(device, {}), colours))
     return charts
 
 
 def group_charts(results: Sequence[Result]) -> list[Chart]:
     """Draw a histogram of the rates of the MPI groups, for each result that has several."""
     rows = zip(labels(results), results, strict=True)
-    return [Chart(label, _histogram(result)) for label, result in rows if len(group_rates(result)) > 1]
+    legend = [("usual", PALETTE[0]), ("outlier", ALARM)]
+    return [
+        Chart(label, _histogram(result), legend) for label, result in rows if len(group_rates(result)) > 1
+    ]
 
 
 def _within(block: str, names: Sequence[str]) -> list[str]:
@@ -81,6 +90,8 @@ def _scale(results: Sequence[Result]) -> tuple[float, str]:
 def _point(result: Result, size: float, backend: str) -> Spec:
     """Return a result's row of chart data. `low` and `high` are the rates at its samples' quartiles."""
     rate, seconds = result.rate or 0, result.seconds or 0
+    if not rate:  # Without a value, a line breaks off.
+        return {"backend": backend, "rate": result.status, "time": "none", "fault": True}
     spread = quartiles([sample for samples in result.samples for sample in samples] or [seconds])
     return {
         "backend": backend,
@@ -108,20 +119,33 @@ def _lines(sweep: Sweep, colours: Colours) -> Chart:
         scale={"nice": False, "padding": 8} | ({"type": "log"} if geometric else {"zero": False}),
         axis={"format": "d", "labelOverlap": "greedy"} | ({"values": places} if len(places) <= 16 else {}),
     )
-    shared = {"x": x, "color": colours.encoding(backend for _, backend, _ in sweep.points)}
+    colour = colours.encoding(backend for _, backend, _ in sweep.points)
+    shared = {"x": x, "color": colour}
     band = {"y": quantity("low", unit), "y2": {"field": "high"}}
     y = {"y": quantity("value", unit)}
     hover = {"tooltip": [{"field": "at", "title": "at"}, *tooltip("backend", "rate", "time")]}
     marked = len(places) <= _MOST_MARKED_POINTS
-    layers = [
+    layers: list[Spec] = [
         {"mark": {"type": "area", "opacity": 0.2}, "encoding": shared | band},
         {"mark": {"type": "line", "strokeWidth": 2 if marked else 1.2}, "encoding": shared | y},
         {
             "mark": {"type": "circle", "size": 45, "opacity": 1 if marked else 0},
             "encoding": shared | y | hover,
         },
+        {
+            "transform": [{"filter": "datum.fault"}],
+            "mark": {
+                "type": "point",
+                "shape": "cross",
+                "angle": 45,
+                "filled": True,
+                "size": 140,
+                "opacity": 1,
+            },
+            "encoding": shared | {"y": {"datum": 0, "type": "quantitative"}} | hover,
+        },
     ]
-    return Chart(sweep.title, specification(values, layers))
+    return Chart(sweep.title, specification(values, layers), legend_of(colour))
 
 
 def _bars(rows: Sequence[tuple[str, Result]], colours: Colours) -> Spec:
@@ -197,7 +221,9 @@ def _boxes(rows: Sequence[tuple[str, Result]], colours: Colours) -> Spec:
     )
 
 
-def _roofline(results: Sequence[Result], ceilings: Mapping[str, float], colours: Colours) -> Spec:
+def _roofline(
+    device: str, results: Sequence[Result], ceilings: Mapping[str, float], colours: Colours
+) -> Chart:
     size, unit = _scale(results)
     values: list[Spec] = [
         {
@@ -213,8 +239,9 @@ def _roofline(results: Sequence[Result], ceilings: Mapping[str, float], colours:
     ]
     log = {"scale": {"type": "log"}, "axis": {"tickCount": 4, "format": "~r"}}
     axes = {"x": quantity("intensity", "operations a byte", **log), "y": quantity("value", unit, **log)}
+    colour, note = colours.encoding(value["backend"] for value in values), ""
     points = axes | {
-        "color": colours.encoding(value["backend"] for value in values),
+        "color": colour,
         "tooltip": tooltip("case", "backend", "rate", "intensity"),
     }
     mark = {"type": "circle", "size": 60 if len(values) < 100 else 16, "opacity": 0.8}
@@ -226,7 +253,7 @@ def _roofline(results: Sequence[Result], ceilings: Mapping[str, float], colours:
         left, right = min(reach) / 2, max(reach) * 2
         roofs = [
             {
-                "roof": f"{name}: {units.digits(peak / size)}",
+                "roof": name,
                 "intensity": x,
                 "value": min(peak, x * bandwidth) / size,
             }
@@ -234,12 +261,16 @@ def _roofline(results: Sequence[Result], ceilings: Mapping[str, float], colours:
             for x in (left, peak / bandwidth, right)
         ]
         line = {"type": "line", "color": INK, "strokeWidth": 1, "opacity": 0.7}
-        name = {"type": "text", "align": "right", "dy": -8, "fontSize": 11}
-        layers += [
-            {"data": {"values": roofs}, "mark": line, "encoding": axes | {"detail": {"field": "roof"}}},
-            {"data": {"values": roofs[2::3]}, "mark": name, "encoding": axes | {"text": {"field": "roof"}}},
-        ]
-    return specification(values, layers, 260)
+        layers.append(
+            {"data": {"values": roofs}, "mark": line, "encoding": axes | {"detail": {"field": "roof"}}}
+        )
+        flat = (
+            f"{name} at {units.digits(peaks[name] / size)}"
+            for name in sorted(peaks, key=lambda name: -peaks[name])
+        )
+        note = f"The slope is {units.bandwidth(bandwidth)}. "
+        note += f"The flat lines, from the top: {', '.join(flat)} {unit}."
+    return Chart(device, specification(values, layers, 260), legend_of(colour), note)
 
 
 def _histogram(result: Result) -> Spec:

@@ -1,100 +1,109 @@
-"""Assembles one HTML page that loads nothing: its styles, Vega-Lite and the data are all inside it."""
+"""Assembles the page of one record, or of several with a comparison of them first."""
 
-import base64
-import hashlib
 from collections.abc import Iterator, Sequence
-from html import escape
-from importlib import resources
 
-import vl_convert
-from msgspec import json
+from msgspec.structs import replace
 
-from wdsl.model import Record
-from wdsl.model.record import Environment, Provenance
+from wdsl.model import Record, Result
+from wdsl.model.record import Environment
 from wdsl.report.compare.differences import environment_facts, fact_text
-from wdsl.report.html import charts
-from wdsl.report.html.vega import CONFIG, Chart, Colours
-from wdsl.report.text import units
-from wdsl.report.text.document import Bullets, Grid, Heading, Lines, Part
-from wdsl.report.text.escape import for_terminal
-from wdsl.report.text.grid import holds_quantities
-from wdsl.report.text.results import tables
-from wdsl.report.text.summary import findings, tally
+from wdsl.report.compare.records import compare
+from wdsl.report.html import charts, comparison, markup
+from wdsl.report.html.answer import answer
+from wdsl.report.html.frame import framed
+from wdsl.report.html.vega import Colours
+from wdsl.report.text import source, units
+from wdsl.report.text.document import Grid, Lines
+from wdsl.report.text.results import check_text, figures_of, heading_of, labels, split
+from wdsl.report.text.summary import findings, origin
 
-_CHARTS_SHOWN = 6
-_ALARMS = ("WRONG", "FAILED", "MISSED", "off")
+_FIRST_COLUMNS = ("case", "speedup", "time", "rate", "95% interval", "check")
+_MEANINGS = {
+    "speedup": "The baseline's time over this one, so above 1 is faster. The baseline's own row says base.",
+    "95% interval": "The true speedup lies in this range, with 95% confidence.",
+    "ok full": "Every check of the output held, at full strength.",
+    "ok partial": "The checks held, but one could not run or could not cover all of k.",
+    "ok weak": "The checks held, but the error allowed is near the size of the result, so they prove little.",
+    "off": "The output was not checked.",
+    "spread": "How far apart the middle half of the samples lie, as a share of their median.",
+    "GB/s": "The bytes of A, B and C over the time.",
+    "peak": "The share that this reached of the device's measured ceiling, in arithmetic or in bandwidth.",
+    "loss": "How far quantizing moved the weights. It is the format's error, not the kernel's.",
+    "error": "How far the kernel's output is from the true product of the quantized weights.",
+    "touched": "So many experts got a token.",
+    "busiest": "The busiest expert got so many tokens.",
+}
 
 
-def page(records: Sequence[Record], titles: Sequence[str]) -> str:
-    own = resources.files(__package__)
-    # Given no snippet, vl-convert starts V8, which reserves 32 GiB of addresses and dies under `ulimit -v`.
-    libraries = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
-    script = libraries + "\n" + (own / "page.js").read_text("utf-8")
-    # Only this script may run, and nothing may be fetched, whatever a record holds.
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+def page(records: Sequence[Record], titles: Sequence[str], are_paths: bool = False) -> str:
+    """If the titles `are_paths` of the records, the page gives the command that reproduces each."""
     colours = Colours()
-    body = (line for pair in zip(titles, records, strict=True) for line in _record(*pair, colours))
-    return "\n".join(
-        (
-            '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
-            f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>{_text(', '.join(titles))} - wdsl</title>",
-            f"<style>\n{(own / 'page.css').read_text('utf-8')}</style>\n</head>\n<body>",
-            *body,
-            "<footer>Made by wdsl, with charts by Vega and Vega-Lite (BSD 3-Clause).</footer>",
-            _data(CONFIG, ' id="config"'),
-            f"<script>{script}</script>\n</body>\n</html>",
-        )
-    )
+    own = [
+        list(_record(record, title if are_paths else None, colours))
+        for record, title in zip(records, titles, strict=True)
+    ]
+    if len(records) == 1:
+        return framed(titles[0], own[0])
+    body = []
+    for record, title in zip(records[1:], titles[1:], strict=True):
+        body += [f"<h2>{markup.text(f'From {titles[0]} to {title}')}</h2>"] if len(records) > 2 else []
+        body += comparison.body(compare(records[0], record))
+    body.append("<h2>Each record</h2>")
+    for title, lines in zip(titles, own, strict=True):
+        body += [f"<details><summary>{markup.text(title)}</summary>", *lines, "</details>"]
+    return framed(f"From {titles[0]} to {', '.join(titles[1:])}", body)
 
 
-def _record(title: str, record: Record, colours: Colours) -> Iterator[str]:
+def _record(record: Record, path: str | None, colours: Colours) -> Iterator[str]:
     results, environment = record.results, record.environment
-    yield f"<article>\n<h1>{_text(title)}</h1>"
-    devices = ", ".join(dict.fromkeys(target.name for target in environment.devices))
-    yield _part(Lines([*tally(record).lines, *filter(None, (devices, environment.started))]))
-    yield from _charts(
+    devices = list(dict.fromkeys(target.name for target in environment.devices))
+    yield f'<p class="caption">{markup.text("; ".join([*devices, *origin(record)]))}</p>'
+    yield markup.answer(answer(record))
+    yield "<h2>Results</h2>"
+    yield from _results(results)
+    yield from map(markup.part, findings(record))
+    yield from markup.charts(
         "Rates",
-        "Higher is faster. Bands and whiskers span the middle half of the samples.",
+        "Higher is faster. Bands and whiskers span the middle half of the samples, and a cross has no time.",
         charts.rate_charts(results, colours),
     )
-    yield "<h2>Results</h2>"
-    yield from map(_part, [*tables(results, width=150), *findings(record)])
     many = sum(result.status == "ok" for result in results) > charts.MOST_SPREADS
-    yield from _charts(
+    yield from markup.charts(
         "Spread of samples",
         (f"The {charts.MOST_SPREADS} noisiest cases. " if many else "")
         + "A box spans the middle half of the samples and a line all of them; a dot is a round's median.",
         charts.spread_charts(results, colours),
     )
-    yield from _charts(
+    yield from markup.charts(
         "Roofline",
         "Lines are the measured ceilings of memory and arithmetic; operands in cache can beat the first."
         if environment.ceilings
         else "This record has no ceilings to draw: run `wdsl devices --peak` once before `wdsl run`.",
         charts.rooflines(results, environment.ceilings, colours),
     )
-    yield from _charts("Groups of ranks", "How many groups ran at each rate.", charts.group_charts(results))
+    yield from markup.charts(
+        "Groups of ranks", "How many groups ran at each rate.", charts.group_charts(results)
+    )
     yield "<h2>Environment</h2>"
-    yield _part(_environment(environment))
-    yield from _source(record.source)
-    yield "</article>"
+    yield markup.part(_environment(environment))
+    yield from _source(record, path)
 
 
-def _charts(heading: str, caption: str, drawn: Sequence[Chart]) -> Iterator[str]:
-    figures = [
-        f'<figure><figcaption>{_text(chart.title)}</figcaption><div class="chart"></div>{_data(chart.spec)}'
-        "</figure>"
-        for chart in drawn
-    ]
-    if figures:
-        yield f'<h2>{heading}</h2>\n<p class="caption">{_text(caption)}</p>'
-        yield '<div class="charts">' + "\n".join(figures[:_CHARTS_SHOWN]) + "</div>"
-    if rest := figures[_CHARTS_SHOWN:]:
-        yield f"<details><summary>{units.count(len(rest), 'more chart')}</summary>"
-        yield '<div class="charts">' + "\n".join(rest) + "</div></details>"
+def _results(results: Sequence[Result]) -> Iterator[str]:
+    words: set[str] = set()
+    for rows in split(results, lambda result: result.kind):
+        names, cases = [each.name for each in rows], [replace(each.case, baseline=None) for each in rows]
+        table = {"case": labels(rows)} | figures_of(rows) | comparison.unlabelled_fields(names, cases)
+        words |= {name for name, cells in table.items() if any(cells)} | set(table["check"])
+        yield markup.part(Lines(heading_of(rows)))
+        yield markup.cases(table, _FIRST_COLUMNS, list(map(_mark, rows)))
+    yield markup.glossary({word: meaning for word, meaning in _MEANINGS.items() if word in words})
+
+
+def _mark(result: Result) -> str:
+    if check_text(result) in ("WRONG", "FAILED") or any(outcome.is_missed for outcome in result.expects):
+        return "faults"
+    return "losses" if result.speedup and result.speedup < 1 else ""
 
 
 def _environment(environment: Environment) -> Grid:
@@ -112,66 +121,20 @@ def _environment(environment: Environment) -> Grid:
     return Grid(("what", "value"), [(what, fact_text(value)) for what, value in facts])
 
 
-def _source(source: Provenance) -> Iterator[str]:
+def _source(record: Record, path: str | None) -> Iterator[str]:
+    workloads = record.source.workloads
     yield "<h2>Source</h2>"
-    lines = [f"{path}: SHA-256 {digest}" for path, digest in source.data.items()]
-    if source.git_commit:
-        lines.append(f"git commit {source.git_commit}" + (", with changes" if source.git_dirty else ""))
-    files = []
-    for workload in source.workloads:
-        options = [f"--set {each}" for each in workload.overrides] + [
-            f"--only {each}" for each in workload.only
-        ]
-        options += [f"--device {workload.device}"] if workload.device else []
-        lines.append(" ".join(("wdsl run", workload.main, *options)))
-        files += [(path, text, path == workload.main) for path, text in workload.files.items()]
-    yield _part(Lines(lines))
-    for path, text, is_open in files + [(path, text, False) for path, text in source.code.items()]:
-        code = "\n".join(_text(line.expandtabs(4)) for line in text.splitlines())
-        tag = "<details open>" if is_open else "<details>"
-        yield f"{tag}<summary>{_text(path)}</summary><pre>{code}</pre></details>"
-
-
-def _part(part: Part) -> str:
-    match part:
-        case Heading():
-            return f"<h2>{_text(part.text)}</h2>"
-        case Lines():
-            return "<p>" + "<br>".join(map(_text, part.lines)) + "</p>"
-        case Bullets():
-            items = "".join("<li>" + "<br>".join(map(_text, item.split("\n"))) for item in part.items)
-            return f"<h3>{_text(part.title)}</h3>\n<ul>{items}</ul>"
-        case Grid():
-            return (f"<h3>{_text(part.title)}</h3>\n" if part.title else "") + _table(part)
-
-
-def _table(grid: Grid) -> str:
-    numeric = [holds_quantities(column) for column in zip(*grid.rows, strict=True)]
-
-    def row(tag: str, cells: Sequence[str]) -> str:
-        columns = zip(cells, numeric, strict=False)
-        return "<tr>" + "".join(
-            f"<{tag}{_style(cell, is_number)}>{_text(cell)}" for cell, is_number in columns
-        )
-
-    body = "\n".join(row("td", cells) for cells in grid.rows)
-    return (
-        f'<div class="table" tabindex="0"><table><thead>{row("th", grid.header)}<tbody>\n{body}</table></div>'
-    )
-
-
-def _style(cell: str, is_number: bool) -> str:
-    if cell in _ALARMS:
-        return " class=alarm"
-    if is_number:
-        return " class=number"
-    return " class=long" if len(cell) > 44 else ""
-
-
-def _text(text: str) -> str:
-    return escape(for_terminal(text))
-
-
-def _data(value: object, attributes: str = "") -> str:
-    text = json.encode(value).decode().replace("<", "\\u003c")
-    return f'<script type="application/json"{attributes}>{text}</script>'
+    if path and workloads:
+        yield markup.part(Lines(["This runs the cases again from the record alone, and compares:"]))
+        yield f'<pre class="command">{markup.text(source.reproduce_command(record, path))}</pre>'
+    for workload in workloads:
+        start = workload.overrides_directory
+        paths = f" (paths in --set start at {start}, so change them first)" if start else ""
+        yield markup.part(Lines([f"This runs them in a directory that holds the files below{paths}:"]))
+        yield f'<pre class="command">{markup.text(source.run_command(record, workload))}</pre>'
+    if record.source.data:
+        yield markup.part(Lines([f"{file}: SHA-256 {digest}" for file, digest in record.source.data.items()]))
+    for file, text in source.files(record):
+        code = "\n".join(markup.text(line.expandtabs(4)) for line in text.splitlines())
+        tag = "<details open>" if any(file == workload.main for workload in workloads) else "<details>"
+        yield f"{tag}<summary>{markup.text(file)}</summary><pre>{code}</pre></details>"

@@ -11,6 +11,7 @@ from wdsl.report.text.results import split
 
 _AXES = ("n", "m", "k", "batch", "lanes", "steps", "ranks", "group", "lda", "ldb", "ldc")
 _LEAST_POINTS = 3
+_IN_A_TITLE = ("shape", *columns.SIZES, "a", "batch", "experts", "used", "tile", "variant")
 
 
 class Sweep(Struct, frozen=True):
@@ -31,20 +32,25 @@ def sweeps(results: Sequence[Result]) -> list[Sweep]:
     if distinct[axis] < _LEAST_POINTS:
         return []
     places = [each[axis] for each in numbers]
+    # A size that does not keep its proportion to the axis makes another problem, and no step of a sweep.
     tied = [
         other
         for other in everywhere
-        if distinct[other] > 1 and len({(each[axis], each[other]) for each in numbers}) == distinct[axis]
+        if distinct[other] > 1
+        and len({(each[axis], each[other]) for each in numbers}) == distinct[axis]
+        and (other.startswith("ld") or len({each[other] / (each[axis] or 1) for each in numbers}) == 1)
     ]
     equal = [other for other in tied if all(each[other] == each[axis] for each in numbers)]
     sizes = [size for size in ("m", "n", "k") if size in equal]
     cases = [_without(result.case, tied) for result in results]
     problems = [replace(case, backend=cases[0].backend, baseline=None, calls=1) for case in cases]
-    titles = columns.labels([result.name for result in results], problems)
+    shared = _shared(problems, tied)
+    titles = [f"{label}{shared}" for label in columns.labels([result.name for result in results], problems)]
     points: dict[str, list[tuple[int, str, Result]]] = {}
     for title, place, case, result in zip(titles, places, cases, results, strict=True):
         points.setdefault(title, []).append((place, series(replace(result, case=case)), result))
-    return [Sweep(title, " = ".join(sizes) or axis, own) for title, own in points.items()]
+    found = [Sweep(title, " = ".join(sizes) or axis, own) for title, own in points.items()]
+    return [sweep for sweep in found if len({place for place, _, _ in sweep.points}) >= _LEAST_POINTS]
 
 
 def families(results: Sequence[Result]) -> list[tuple[str, list[Sweep], list[Result]]]:
@@ -56,12 +62,24 @@ def families(results: Sequence[Result]) -> list[tuple[str, list[Sweep], list[Res
             continue
         lines, others = [], []
         for named in split(block, lambda result: result.name):
-            if own := sweeps(named):
-                lines += own
-            else:
-                others += named
+            lines += (own := sweeps(named))
+            drawn = {id(result) for sweep in own for _, _, result in sweep.points}
+            others += [result for result in named if id(result) not in drawn]
         found.append((block[0].block, lines, others))
     return found + [(rows[0].kind, [], rows) for rows in split(lone, lambda result: result.kind)]
+
+
+def shared_text(results: Sequence[Result]) -> str:
+    return _shared([result.case for result in results], ())
+
+
+def _shared(cases: Sequence[Case], swept: Sequence[str]) -> str:
+    """Give the sizes and the format that the cases have in common, to follow a chart's title."""
+    common = columns.constant(cases)
+    if "shape" in common and any(size in swept for size in columns.SIZES):
+        common = dict(zip(columns.SIZES, common.pop("shape").split("x"), strict=True)) | common
+    shown = {field: text for field, text in common.items() if field in _IN_A_TITLE and field not in swept}
+    return f" ({columns.stated(shown)})" if shown else ""
 
 
 def series(result: Result) -> str:

@@ -1,5 +1,6 @@
 """Holds the parts of Vega-Lite specifications that the charts share."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,6 +13,9 @@ INK = "currentColor"
 ALARM = "#e4572e"
 PALETTE = ("#3d85d8", "#e8912d", "#2fa37c", "#cf5f9a", "#8d74d4", "#b3a22c", "#35adc4", "#a9744f", "#8a939e")
 """These colours are of middling lightness, so that they show on light and dark backgrounds."""
+
+_LABEL_WIDTH, _LINE_HEIGHT, _MOST_LABEL_LINES = 52, 14, 4
+"""So many letters fit across a phone."""
 
 CONFIG: Spec = {
     "background": "transparent",
@@ -27,7 +31,7 @@ CONFIG: Spec = {
         "titleFontWeight": "normal",
         "labelSeparation": 6,
     },
-    "legend": {"labelColor": INK, "labelFontSize": 12, "labelLimit": 260, "orient": "bottom", "title": None},
+    "legend": {"labelColor": INK, "labelFontSize": 12, "labelLimit": 0, "orient": "bottom", "title": None},
     "text": {"color": INK, "fontSize": 12},
 }
 
@@ -37,6 +41,9 @@ class Chart(Struct, frozen=True):
 
     title: str
     spec: Spec
+    legend: Sequence[tuple[str, str]] = ()
+    """This gives each series with its colour."""
+    note: str = ""
 
 
 class Colours:
@@ -56,6 +63,10 @@ class Colours:
             "scale": {"domain": names, "range": [PALETTE[place] for place in places]},
             "legend": {"columns": per_row, "symbolLimit": 12, "symbolOpacity": 1} if legend else None,
         }
+
+
+def legend_of(colour: Spec) -> list[tuple[str, str]]:
+    return list(zip(colour["scale"]["domain"], colour["scale"]["range"], strict=True))
 
 
 def specification(values: Sequence[Spec], layers: Sequence[Spec], height: int | Spec = 220) -> Spec:
@@ -78,8 +89,13 @@ def tooltip(*fields: str) -> list[Spec]:
 def labelled_rows(values: Sequence[Spec], layers: Sequence[Spec]) -> Spec:
     """Give each value a row, with its `case` above the marks, where a narrow page has room for it."""
     row = {"y": {"field": "row", "type": "ordinal", "axis": None}}
-    text = {"type": "text", "align": "left", "dy": -8, "x": 2, "limit": {"expr": "width"}}
-    label = {"mark": text, "encoding": {"text": {"field": "case"}}}
-    lowered = [layer | {"mark": layer["mark"] | {"yOffset": 7}} for layer in layers]
-    numbered = [value | {"row": place} for place, value in enumerate(values)]
-    return specification(numbered, [*lowered, label], {"step": 36}) | {"encoding": row}
+    lines = [textwrap.wrap(value["case"], _LABEL_WIDTH) for value in values]
+    height = _LINE_HEIGHT * min(max(map(len, lines)), _MOST_LABEL_LINES)
+    text = {"type": "text", "align": "left", "baseline": "top", "dy": -10 - height / 2, "x": 2}
+    label = {"mark": text | {"limit": {"expr": "width"}}, "encoding": {"text": {"field": "lines"}}}
+    lowered = [layer | {"mark": layer["mark"] | {"yOffset": height / 2}} for layer in layers]
+    numbered = [
+        value | {"row": place, "lines": own[:_MOST_LABEL_LINES]}
+        for place, (value, own) in enumerate(zip(values, lines, strict=True))
+    ]
+    return specification(numbered, [*lowered, label], {"step": 22 + height}) | {"encoding": row}

@@ -19,7 +19,7 @@ def tables(results: Sequence[Result], width: int = WIDTH) -> list[Part]:
     parts: list[Part] = []
     for of_kind in split(results, lambda result: result.kind):
         blocks = split(of_kind, lambda result: result.block)
-        if len(blocks) > 1 and fits(columns.varying(*_shown(of_kind)) | _figures(of_kind), width):
+        if len(blocks) > 1 and fits(columns.varying(*_shown(of_kind)) | figures_of(of_kind), width):
             blocks = [of_kind]
         parts += [part for rows in blocks for part in _table(rows, width)]
     return parts
@@ -53,15 +53,19 @@ def check_text(result: Result) -> str:
     return "ok full" if strengths == {"full"} else "ok partial"
 
 
-def _table(results: Sequence[Result], width: int) -> list[Part]:
+def heading_of(results: Sequence[Result]) -> list[str]:
+    """Say what the results of one kind share, and which device each backend ran on."""
     names, cases = _shown(results)
-    legend, grid = fit(names, cases, _figures(results), width)
     shared = columns.constant(cases)
     if baselines := dict.fromkeys(str(result.case.backend) for result in results if result.is_baseline):
         shared["baseline"] = " or ".join(baselines)
     title = results[0].kind if len(set(names)) > 1 else f"{results[0].kind} {names[0]}"
-    heading = f"{title}: {columns.stated(shared)}"
-    return [Lines([heading, *_devices(results), *legend]), grid]
+    return [f"{title}: {columns.stated(shared)}", *_devices(results)]
+
+
+def _table(results: Sequence[Result], width: int) -> list[Part]:
+    legend, grid = fit(*_shown(results), figures_of(results), width)
+    return [Lines([*heading_of(results), *legend]), grid]
 
 
 def _shown(results: Sequence[Result]) -> tuple[list[str], list[Case]]:
@@ -72,7 +76,7 @@ def _shown(results: Sequence[Result]) -> tuple[list[str], list[Case]]:
     ]
 
 
-def _figures(results: Sequence[Result]) -> Table:
+def figures_of(results: Sequence[Result]) -> Table:
     rows = [_row(result) for result in results]
     figures = {column: [row[column] for row in rows] for column in rows[0]}
     if len(set(figures["error"]) - {""}) < 2:

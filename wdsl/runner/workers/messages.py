@@ -29,9 +29,10 @@ class Measure(Struct, frozen=True, tag=True):
 
 
 class Sample(Struct, frozen=True, tag=True):
-    """A paired worker is to warm its caches again, and then take so many samples."""
+    """A paired worker is to warm up again, for at least `warm_seconds`, and then take so many samples."""
 
     count: int
+    warm_seconds: float
 
 
 class Enough(Struct, frozen=True, tag=True):

@@ -1,5 +1,6 @@
 """Takes the samples of one round in a worker, alone or in turns with another worker."""
 
+import time
 from collections.abc import Callable
 
 from wdsl.model import Job, Measurement, Timing
@@ -51,16 +52,19 @@ class Sampler:
             if isinstance(order, Enough):
                 measurement, laps = measurement or self._measurement(order), ()
                 continue
-            self._warm_again()
+            self._warm_again(order.warm_seconds)
             if not all(self._sample_holds() for _ in range(order.count)):
                 return WRONG
             laps = tuple(self._laps[-order.count :])
         return measurement
 
-    def _warm_again(self) -> None:
+    def _warm_again(self, seconds: float) -> None:
         """The partner has had the caches, and this worker's threads may have gone to sleep."""
         if self._laps[-1].wall_seconds < _LONGEST_REPEATED_SECONDS if self._laps else self._job.case.warmup:
+            end = time.perf_counter() + seconds
             self._run(self._inner)
+            while time.perf_counter() < end:
+                self._run(self._inner)
 
     def _sample_holds(self) -> bool:
         self._laps.append(self._timer(self._inner))

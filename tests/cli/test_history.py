@@ -1,0 +1,129 @@
+"""`wdsl history`, on made-up records."""
+
+import csv
+import math
+import random
+import subprocess
+
+import pytest
+from msgspec.structs import replace
+
+import wdsl as library
+from tests.cases import matmul
+from tests.records import record, result, untimed
+from wdsl.model.record import Provenance
+from wdsl.report.history import series
+
+NUMPY = matmul(256, 256, 256, backend="numpy")
+
+
+def run(number, *results, cpu="Test CPU", **source):
+    started = f"2026-01-{1 + number // 1440:02}T{number // 60 % 24:02}:{number % 60:02}:00+00:00"
+    source = Provenance(**{"git_commit": f"{number:010}"} | source)
+    return record(*results, source=source, started=started, cpu={"name": cpu})
+
+
+def timed(seconds, draw, **fields):
+    seconds *= math.exp(draw.gauss(0, 0.02))
+    return result(rounds=[seconds * math.exp(draw.gauss(0, 0.01)) for _ in range(3)], **fields)
+
+
+def changes(records):
+    found = series.history(series.run_of(each, "") for each in records)
+    return [[(int(change.commit), change.verdict) for change in each.changes] for each in found.cases]
+
+
+def changes_of(times, seed=0):
+    draw = random.Random(seed)
+    return changes([run(number, timed(seconds, draw)) for number, seconds in enumerate(times)])[0]
+
+
+@pytest.mark.parametrize("planted", range(1, 20))
+def test_one_slowdown_is_found_wherever_it_lies_among_20(planted):
+    assert changes_of([1.0] * planted + [1.25] * (20 - planted), planted) == [(planted, "slower")]
+
+
+def test_noise_alone_is_no_change():
+    assert not [seed for seed in range(100) if changes_of([1.0] * 20, seed)]
+    assert not changes_of([1.0] * 1000)
+
+
+@pytest.mark.parametrize(
+    ("times", "expected"),
+    [
+        ([1], []),
+        ([1, 2], [(1, "slower")]),
+        ([2, 2, 1], [(2, "faster")]),
+        ([1] * 6 + [1.3] * 6 + [1] * 6, [(6, "slower"), (12, "faster")]),
+        ([1] * 6 + [1.5] + [1] * 6, []),
+        ([1] * 6 + [10] + [1] * 6, [(6, "slower"), (7, "faster")]),
+    ],
+)
+def test_steps_and_lone_records(times, expected):
+    assert changes_of(times) == expected
+
+
+def test_the_machines_own_drift_is_no_change():
+    draw, speeds = random.Random(1), [1.0] * 10 + [1.4] * 10
+    assert changes(
+        run(at, timed(slow, draw, calibration_seconds=(slow,))) for at, slow in enumerate(speeds)
+    ) == [[]]
+    with_baseline = [
+        run(
+            at,
+            timed(slow, draw, case=NUMPY, is_baseline=True),
+            timed(slow * (1.2 if at >= 15 else 1), draw, baseline_index=0, speedup=1.0),
+        )
+        for at, slow in enumerate(speeds)
+    ]
+    assert changes(with_baseline) == [[], [(15, "slower")]]
+
+
+def test_other_hardware_starts_a_series_and_a_wrong_result_is_a_change():
+    draw = random.Random(1)
+    records = [run(at, timed(1 + (at > 5), draw), cpu="new" if at > 5 else "old") for at in range(12)]
+    records[9] = replace(records[9], results=(untimed("wrong", "no", plan=records[0].results[0].plan),))
+    assert changes(records) == [[], [(9, "failed")]]
+
+
+def test_records_go_by_the_dates_of_their_commits(wdsl):
+    draw = random.Random(1)
+    for number in range(8):
+        date = f"2025-01-0{number + 1}T00:00:00+02:00"
+        measured = run(8 - number, timed(1 + (number > 4), draw), git_commit=f"c{number}", git_date=date)
+        library.write_record(measured, wdsl.directory / f"{number * 3 % 8}.json")
+    paths = [f"{number}.json" for number in range(8)]
+    [case] = wdsl.json("history", *paths)["cases"]
+    assert [point["commit"] for point in case["points"]] == [f"c{number}" for number in range(8)]
+    assert [
+        (change["commit"], change["verdict"], round(change["speedup"], 1)) for change in case["changes"]
+    ] == [("c5", "slower", 0.5)]
+    assert "c5" in wdsl("history", *paths).stdout
+    rows = list(csv.DictReader(wdsl("history", *paths, "--format", "csv").stdout.splitlines()))
+    assert [(row["commit"], row["date"][:4]) for row in rows if row["change"]] == [("c5", "2026")]
+    assert "matches no case" in wdsl("history", *paths, "--only", "nothing", status=2).stderr
+
+
+def test_the_commits_of_one_record_are_followed_through_a_rename_and_damage(wdsl):
+    def git(*arguments):
+        command = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com", *arguments]
+        return subprocess.run(command, cwd=wdsl.directory, check=True, capture_output=True, text=True).stdout
+
+    git("init")
+    draw, commits, path = random.Random(1), [], wdsl.directory / "old name.json"
+    for number in range(20):
+        if number == 5:
+            (wdsl.directory / "runs").mkdir()
+            path = path.rename(wdsl.directory / "runs" / "[é].json")
+        library.write_record(run(number, timed(1.2 if number >= 13 else 1, draw)), path)
+        if number == 8:
+            path.write_text("<<<<<<<")
+        git("add", "-A")
+        git("commit", "-m", "Measure")
+        commits.append(git("rev-parse", "HEAD").strip())
+    found = wdsl.json("history", "--git", "runs/[é].json")
+    assert [point["commit"] for point in found["cases"][0]["points"]] == commits[:8] + commits[9:]
+    assert [change["commit"] for change in found["cases"][0]["changes"]] == [commits[13]]
+    assert commits[8][:10] in found["warnings"][0]
+    assert "git has no commit" in wdsl("history", "--git", "other.json", status=2).stderr
+    assert "either" in wdsl("history", status=2).stderr

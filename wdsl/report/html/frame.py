@@ -1,0 +1,36 @@
+"""Makes a whole page that loads nothing: its styles, Vega-Lite and the data are all inside it."""
+
+import base64
+import hashlib
+from collections.abc import Iterable
+from importlib import resources
+
+import vl_convert
+
+from wdsl.report.html import markup
+from wdsl.report.html.vega import CONFIG
+
+
+def framed(title: str, body: Iterable[str]) -> str:
+    own = resources.files(__package__)
+    # Given no snippet, vl-convert starts V8, which reserves 32 GiB of addresses and dies under `ulimit -v`.
+    libraries = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
+    script = libraries + "\n" + (own / "page.js").read_text("utf-8")
+    # Only this script may run, and nothing may be fetched, whatever a record holds.
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+    return "\n".join(
+        (
+            '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>{markup.text(title)} - wdsl</title>",
+            f"<style>\n{(own / 'page.css').read_text('utf-8')}</style>\n</head>\n<body>",
+            f"<h1>{markup.text(title)}</h1>",
+            *body,
+            "<footer>Made by wdsl, with charts by Vega and Vega-Lite (BSD 3-Clause).</footer>",
+            # The page writes the legends itself, where they can wrap.
+            markup.data(CONFIG | {"legend": {"disable": True}}, ' id="config"'),
+            f"<script>{script}</script>\n</body>\n</html>",
+        )
+    )
