@@ -31,6 +31,8 @@ def main() -> None:
         sys.exit(f"no such chart; the record has: {'; '.join(each.title for each in charts) or 'none'}")
     devices = ", ".join(dict.fromkeys(target.name for target in record.environment.devices))
     title = {"text": arguments.title} if arguments.title else {"text": chart.title, "subtitle": devices}
+    for layer in chart.spec["layer"] if chart.legend else ():
+        layer["encoding"]["color"] = layer["encoding"]["color"] | {"legend": {"columns": 1}}
     # An image does not inherit the page's text colour, so it brings its own white background.
     frame = {
         "width": arguments.width,

@@ -132,6 +132,7 @@ def test_a_chart_has_a_whole_legend_breaks_at_a_wrong_case_and_answers_a_tap(sho
     figure.scroll_into_view_if_needed()
     assert figure.locator("figcaption").inner_text() == "layer0 (m = 256, k = 256, a = q8_0)"
     assert figure.locator(".legend li").all_inner_texts() == ["numpy", str(LONG).replace(" = ", "=")]
+    assert not figure.locator(".role-legend").count()
     lines = figure.locator(".mark-line path")
     lines.first.wait_for()
     assert sorted(line.get_attribute("d").count("M") for line in lines.all()) == [1, 2]

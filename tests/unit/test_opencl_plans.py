@@ -63,7 +63,7 @@ def test_every_path_that_a_device_has_fits_its_limits(target):
 @pytest.mark.parametrize(
     ("target", "n", "a", "kernel"),
     [
-        (H100, 1, "q4_K", "matvec_blocks"),
+        (H100, 1, "q4_K", "mma_matvec"),
         (H100, 488, "q6_K", "wgmma_blocks"),
         (H100, 488, "bf16", "wgmma"),
         (H100, 488, "f64", "mma"),

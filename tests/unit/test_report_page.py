@@ -70,7 +70,6 @@ def test_every_chart_draws(page):
         "Gsteps/s",
         "% from the median",
         "operations a byte",
-        "outlier",
         "numpy",
     ):
         assert words in drawn

@@ -206,9 +206,9 @@ def test_expectations_are_met_missed_or_reported():
     text = flowing(
         table(*(result(name, expects=(Outcome(expect, *each),)) for name, each in outcomes.items()))
     )
-    assert "MISSED rate >= 2 TFLOPS 1.00 TFLOPS c" in text
-    assert "met rate >= 2 TFLOPS 3.00 TFLOPS to 4.00 TFLOPS a; b" in text
-    assert "reported rate >= 2 TFLOPS 5.00 GFLOPS d" in text
+    assert "MISSED rate >= 2 TFLOPS 1.00 TFLOPS 50% c" in text
+    assert "met rate >= 2 TFLOPS 3.00 TFLOPS to 4.00 TFLOPS 150% to 200% a; b" in text
+    assert "reported rate >= 2 TFLOPS 5.00 GFLOPS 0% d" in text
     assert text.endswith("4 cases: 4 ok; 1 expectation missed")
 
 

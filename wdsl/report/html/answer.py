@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from wdsl.model import Backend, Record, Result
-from wdsl.report.html.sweeps import series
+from wdsl.report.html.sweeps import brief, series
 from wdsl.report.text import units
 from wdsl.report.text.document import Bullets, Lines, Part
 from wdsl.report.text.expectations import claims_of
@@ -28,7 +28,7 @@ _CHECKS = {
 
 
 def answer(record: Record) -> list[Part]:
-    results, named = record.results, labels(record.results)
+    results, named = record.results, labels(brief(record.results))
     verdicts = [*_against_baselines(results), *_among_backends(results)] or _extremes(results, named)
     checks = Counter(_CHECKS[check_text(result)] for result in results)
     verified = ", ".join(
@@ -125,7 +125,7 @@ def _doubts(record: Record, named: Sequence[str]) -> Iterator[str]:
     if twins := len(list(same_kernel(results, named))):
         yield f"In {units.count(twins, 'problem')}, different backends ran the same kernel."
     for warning, count in Counter(warning for result in results for warning in result.warnings).most_common():
-        yield f"{units.count(count, 'case')}: {warning}."
+        yield f"In {units.count(count, 'case')}, {warning.removeprefix('noisy: ')}."
 
 
 def _cut(items: Sequence[str]) -> list[str]:

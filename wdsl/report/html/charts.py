@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from wdsl.model import Result
-from wdsl.report.html.sweeps import Sweep, families, series, shared_text, software_mark
+from wdsl.report.html.sweeps import Sweep, brief, families, series, shared_text, software_mark
 from wdsl.report.html.vega import (
     ALARM,
     INK,
@@ -13,6 +13,7 @@ from wdsl.report.html.vega import (
     Chart,
     Colours,
     Spec,
+    colouring,
     labelled_rows,
     legend_of,
     quantity,
@@ -27,6 +28,7 @@ MOST_SPREADS = 24
 _BARS_IN_A_CHART = 24
 _MOST_MARKED_POINTS = 40
 _BINS = 40
+_GROUP_COLOURS = {"usual": PALETTE[0], "outlier": ALARM}
 
 
 def rate_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
@@ -48,7 +50,11 @@ def rate_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
 
 def spread_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
     """Draw a box plot of the samples of each of the noisiest results, in percent of its own median."""
-    rows = [row for row in zip(labels(results), results, strict=True) if row[1].rate and any(row[1].samples)]
+    rows = [
+        row
+        for row in zip(labels(brief(results)), results, strict=True)
+        if row[1].rate and any(row[1].samples)
+    ]
     if len(rows) > MOST_SPREADS:
         rows = sorted(rows, key=lambda row: -(row[1].spread or 0))[:MOST_SPREADS]
     half = MOST_SPREADS // 2
@@ -70,7 +76,7 @@ def rooflines(
 def group_charts(results: Sequence[Result]) -> list[Chart]:
     """Draw a histogram of the rates of the MPI groups, for each result that has several."""
     rows = zip(labels(results), results, strict=True)
-    legend = [("usual", PALETTE[0]), ("outlier", ALARM)]
+    legend = list(_GROUP_COLOURS.items())
     return [
         Chart(label, _histogram(result), legend) for label, result in rows if len(group_rates(result)) > 1
     ]
@@ -158,7 +164,7 @@ def _bars(rows: Sequence[tuple[str, Result]], colours: Colours) -> Spec:
         value |= {"figure": units.digits(value["value"]), "end": max(value["high"], value["value"])}
     top = 1.15 * max(value["end"] for value in values)
     x = quantity("value", unit, scale={"domain": [0, top], "nice": False}, axis={"tickCount": 5}, stack=None)
-    colour = colours.encoding((value["backend"] for value in values), legend=False)
+    colour = colours.encoding(value["backend"] for value in values)
     return labelled_rows(
         values,
         [
@@ -201,7 +207,7 @@ def _boxes(rows: Sequence[tuple[str, Result]], colours: Colours) -> Spec:
     box = {
         "x": quantity("q1", title),
         "x2": {"field": "q3"},
-        "color": colours.encoding((value["backend"] for value in values), legend=False),
+        "color": colours.encoding(value["backend"] for value in values),
         "tooltip": tooltip("case", "samples", "Min", "Median", "Max"),
     }
     return labelled_rows(
@@ -298,7 +304,7 @@ def _histogram(result: Result) -> Spec:
         "x2": {"field": "to"},
         "y": quantity("groups", "groups", scale={"type": "symlog"}, axis={"values": ticks, "format": ",d"}),
         "y2": {"datum": 0},
-        "color": {"field": "class", "scale": {"domain": ["usual", "outlier"], "range": [PALETTE[0], ALARM]}},
+        "color": colouring("class", _GROUP_COLOURS),
         "tooltip": tooltip("rate", "groups"),
     }
     return specification(values, [{"mark": {"type": "rect"}, "encoding": encoding}])

@@ -9,7 +9,7 @@ from wdsl.report.compare.records import Comparison
 from wdsl.report.compare.verdict import Change
 from wdsl.report.html import markup
 from wdsl.report.html.frame import framed
-from wdsl.report.html.vega import ALARM, INK, PALETTE, Chart, labelled_rows, quantity, tooltip
+from wdsl.report.html.vega import ALARM, INK, PALETTE, Chart, colouring, labelled_rows, quantity, tooltip
 from wdsl.report.text import columns, units
 from wdsl.report.text.document import Bullets, Lines, Part
 
@@ -98,7 +98,7 @@ def _charts(labelled: Sequence[tuple[str, Change]], tolerance: float) -> list[Ch
         "scale": {"type": "log", "domain": [1 / reach, reach], "nice": False},
         "axis": {"format": "~r", "tickCount": 6},
     }
-    colour = {"field": "verdict", "scale": {"domain": list(_COLOURS), "range": list(_COLOURS.values())}}
+    colour = colouring("verdict", _COLOURS)
     layers = [
         {
             "mark": {"type": "bar", "size": 13, "color": INK, "opacity": 0.12},

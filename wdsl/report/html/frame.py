@@ -29,8 +29,7 @@ def framed(title: str, body: Iterable[str]) -> str:
             f"<h1>{markup.text(title)}</h1>",
             *body,
             "<footer>Made by wdsl, with charts by Vega and Vega-Lite (BSD 3-Clause).</footer>",
-            # The page writes the legends itself, where they can wrap.
-            markup.data(CONFIG | {"legend": {"disable": True}}, ' id="config"'),
+            markup.data(CONFIG, ' id="config"'),
             f"<script>{script}</script>\n</body>\n</html>",
         )
     )

@@ -4,7 +4,7 @@ from wdsl.report.history import text
 from wdsl.report.history.series import History, Series
 from wdsl.report.html import markup
 from wdsl.report.html.frame import framed
-from wdsl.report.html.vega import ALARM, PALETTE, Chart, quantity, specification, tooltip
+from wdsl.report.html.vega import ALARM, PALETTE, Chart, colouring, quantity, specification, tooltip
 from wdsl.report.text import units
 from wdsl.report.text.document import Bullets, Lines
 
@@ -70,7 +70,7 @@ def _chart(label: str, series: Series) -> Chart:
     )
     axes, hover = {"x": x, "y": quantity("value", unit)}, {"tooltip": tooltip("commit", "date", "time")}
     changed = {"transform": [{"filter": "datum.change"}]}
-    colour = {"field": "change", "scale": {"domain": list(_COLOURS), "range": list(_COLOURS.values())}}
+    colour = colouring("change", _COLOURS)
     dots = {"type": "circle", "size": 50, "color": PALETTE[0], "opacity": int(len(values) <= _MOST_MARKED)}
     layers = [
         changed

@@ -11,6 +11,7 @@ from wdsl.report.compare.records import compare
 from wdsl.report.html import charts, comparison, markup
 from wdsl.report.html.answer import answer
 from wdsl.report.html.frame import framed
+from wdsl.report.html.sweeps import brief
 from wdsl.report.html.vega import Colours
 from wdsl.report.text import source, units
 from wdsl.report.text.document import Grid, Lines
@@ -92,10 +93,13 @@ def _record(record: Record, path: str | None, colours: Colours) -> Iterator[str]
 def _results(results: Sequence[Result]) -> Iterator[str]:
     words: set[str] = set()
     for rows in split(results, lambda result: result.kind):
-        names, cases = [each.name for each in rows], [replace(each.case, baseline=None) for each in rows]
-        table = {"case": labels(rows)} | figures_of(rows) | comparison.unlabelled_fields(names, cases)
+        short = brief(rows)
+        names, cases = [each.name for each in rows], [replace(each.case, baseline=None) for each in short]
+        table = {"case": labels(short)} | figures_of(rows) | comparison.unlabelled_fields(names, cases)
+        in_full = {case.backend: row.case.backend for case, row in zip(cases, rows, strict=True)}
+        aliases = [f"{name} is {backend}" for name, backend in in_full.items() if name != backend]
         words |= {name for name, cells in table.items() if any(cells)} | set(table["check"])
-        yield markup.part(Lines(heading_of(rows)))
+        yield markup.part(Lines([*heading_of(rows), *(aliases if len(in_full) > 1 else ())]))
         yield markup.cases(table, _FIRST_COLUMNS, list(map(_mark, rows)))
     yield markup.glossary({word: meaning for word, meaning in _MEANINGS.items() if word in words})
 

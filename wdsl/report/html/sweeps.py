@@ -1,11 +1,12 @@
 """Decides which results belong in one chart, and what goes along its axis."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wdsl.model import Case, Result
+from wdsl.model import Backend, Case, Result
 from wdsl.report.text import columns
 from wdsl.report.text.results import split
 
@@ -80,6 +81,17 @@ def _shared(cases: Sequence[Case], swept: Sequence[str]) -> str:
         common = dict(zip(columns.SIZES, common.pop("shape").split("x"), strict=True)) | common
     shown = {field: text for field, text in common.items() if field in _IN_A_TITLE and field not in swept}
     return f" ({columns.stated(shown)})" if shown else ""
+
+
+def brief(results: Sequence[Result]) -> list[Result]:
+    """Leave out the options of each backend that has the same ones throughout, for shorter labels."""
+    uses = Counter(backend.name for backend in {result.case.backend for result in results})
+    return [
+        replace(result, case=replace(result.case, backend=Backend(name)))
+        if uses[name := result.case.backend.name] == 1
+        else result
+        for result in results
+    ]
 
 
 def series(result: Result) -> str:

@@ -1,7 +1,7 @@
 """Holds the parts of Vega-Lite specifications that the charts share."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -52,17 +52,21 @@ class Colours:
     def __init__(self) -> None:
         self._places: dict[str, int] = {}
 
-    def encoding(self, series: Iterable[str], legend: bool = True) -> Spec:
+    def encoding(self, series: Iterable[str]) -> Spec:
         names = list(dict.fromkeys(series))
         places = [self._places.setdefault(name, len(self._places)) % len(PALETTE) for name in names]
         if len(set(places)) < len(places):
             places = [place % len(PALETTE) for place in range(len(names))]
-        per_row = max(1, 48 // (5 + max(map(len, names))))
-        return {
-            "field": "backend",
-            "scale": {"domain": names, "range": [PALETTE[place] for place in places]},
-            "legend": {"columns": per_row, "symbolLimit": 12, "symbolOpacity": 1} if legend else None,
-        }
+        return colouring("backend", dict(zip(names, (PALETTE[place] for place in places), strict=True)))
+
+
+def colouring(field: str, colours: Mapping[str, str]) -> Spec:
+    """The page writes the legends itself, where they can wrap."""
+    return {
+        "field": field,
+        "scale": {"domain": list(colours), "range": list(colours.values())},
+        "legend": None,
+    }
 
 
 def legend_of(colour: Spec) -> list[tuple[str, str]]:
@@ -90,12 +94,13 @@ def labelled_rows(values: Sequence[Spec], layers: Sequence[Spec]) -> Spec:
     """Give each value a row, with its `case` above the marks, where a narrow page has room for it."""
     row = {"y": {"field": "row", "type": "ordinal", "axis": None}}
     lines = [textwrap.wrap(value["case"], _LABEL_WIDTH) for value in values]
-    height = _LINE_HEIGHT * min(max(map(len, lines)), _MOST_LABEL_LINES)
+    count = min(max(map(len, lines)), _MOST_LABEL_LINES)
+    height = _LINE_HEIGHT * count
     text = {"type": "text", "align": "left", "baseline": "top", "dy": -10 - height / 2, "x": 2}
     label = {"mark": text | {"limit": {"expr": "width"}}, "encoding": {"text": {"field": "lines"}}}
     lowered = [layer | {"mark": layer["mark"] | {"yOffset": height / 2}} for layer in layers]
     numbered = [
-        value | {"row": place, "lines": own[:_MOST_LABEL_LINES]}
+        value | {"row": place, "lines": [" "] * (count - len(own)) + own[:count]}
         for place, (value, own) in enumerate(zip(values, lines, strict=True))
     ]
     return specification(numbered, [*lowered, label], {"step": 22 + height}) | {"encoding": row}
