@@ -63,6 +63,16 @@ def test_steps_and_lone_records(times, expected):
     assert changes_of(times) == expected
 
 
+def test_a_record_halfway_up_a_step_leaves_two_commits_open():
+    draw = random.Random(1)
+    runs = [
+        series.run_of(run(at, timed(each, draw)), "")
+        for at, each in enumerate([1] * 9 + [1.06] + [1.125] * 9)
+    ]
+    [change] = series.history(runs).cases[0].changes
+    assert {change.point, change.other_point} == {9, 10}
+
+
 def test_the_machines_own_drift_is_no_change():
     draw, speeds = random.Random(1), [1.0] * 10 + [1.4] * 10
     assert changes(

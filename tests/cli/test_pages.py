@@ -115,9 +115,8 @@ def test_a_long_table_unfolds_and_prints_whole_with_every_chart(show):
     assert len(column(page, 1)) == 100
     page.emulate_media(media="print")
     assert len(column(page, 1)) == 300
-    page.evaluate(
-        "addEventListener('afterprint', () => window.blank = document.querySelectorAll('.chart:not(:has(svg))').length)"
-    )
+    blank = "document.querySelectorAll('.chart:not(:has(svg))').length"
+    page.evaluate(f"addEventListener('afterprint', () => window.blank = {blank})")
     page.pdf()
     assert page.evaluate("window.blank") == 0
     page.set_viewport_size({"width": 980, "height": 700})

@@ -34,6 +34,8 @@ class Change(Struct, frozen=True):
     """This is the level before over the level from here on, so above 1 is faster."""
     point: int
     """The change first shows at this place in the series' points."""
+    other_point: int | None = None
+    """The noise leaves open whether it is at this neighbour instead."""
 
 
 class Series(Struct, frozen=True):
@@ -116,8 +118,14 @@ def _series(readings: Sequence[_Reading], tolerance: float, cases: int) -> Serie
     # A baseline is the yardstick, so its small changes are put down to the machine.
     found = steps.find(levels, max(tolerance, MOST_DRIFT - 1) if last.is_baseline else tolerance, cases)
     changes = [
-        Change(points[timed[place]].commit, "faster" if ratio > 1 else "slower", ratio, timed[place])
-        for place, ratio in found
+        Change(
+            points[timed[place]].commit,
+            "faster" if ratio > 1 else "slower",
+            ratio,
+            timed[place],
+            other and timed[other],
+        )
+        for place, ratio, other in found
     ]
     changes = sorted([*changes, *_failures(points)], key=lambda change: change.point)
     basis: Literal["time", "baseline"] = "baseline" if has_baseline else "time"

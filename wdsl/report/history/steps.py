@@ -21,6 +21,8 @@ _FEWEST_FOR_A_LEVEL = 3
 _DEVIATIONS_A_MEDIAN_STEP = 1.05
 """Normal noise has this times the median step between two neighbours as its deviation."""
 _LEAST_DEVIATION = 0.002
+_FIRST_RECORD_TOLERANCES = 3
+"""No record confirms the first one, and none ever will, so it must differ by more than the others."""
 _PRICE = 3
 """A cut must save so many variances, times the logarithm of the number of records."""
 
@@ -33,24 +35,45 @@ class Level(NamedTuple):
     """The calibration loop took this long, where that bears on the case."""
 
 
-def find(levels: Sequence[Level], tolerance: float, cases: int) -> list[tuple[int, float]]:
-    """Give the place of each change, and the time before it over the time after."""
-    cuts = _cuts([statistics.median(level.rounds) for level in levels])
-    edges, ratios = [0], []
-    for cut, end in pairwise([*cuts, len(levels)]):
+class Step(NamedTuple):
+    place: int
+    ratio: float
+    """This is the time before the step over the time after."""
+    other_place: int | None
+    """Where a record beside the step lies between the two levels, the step may be here instead."""
+
+
+def find(levels: Sequence[Level], tolerance: float, cases: int) -> list[Step]:
+    times = [statistics.median(level.rounds) for level in levels]
+    start, steps, noise, tests = 0, [], _noise(times), cases * (len(levels) - 1)
+    for cut, end in pairwise([*_cuts(times, noise), len(levels)]):
+        least = _FIRST_RECORD_TOLERANCES * tolerance if noise and cut == 1 else tolerance
         # A stretch that is no change becomes part of the one before it.
-        if ratio := _change(levels[edges[-1] : cut], levels[cut:end], tolerance, cases * (len(levels) - 1)):
-            edges.append(cut)
-            ratios.append(ratio)
-    return list(zip(edges[1:], ratios, strict=True))
+        if ratio := _change(levels[start:cut], levels[cut:end], noise, least, tests):
+            steps.append(Step(cut, ratio, _other_place(times, start, cut, end)))
+            start = cut
+    return steps
 
 
-def _cuts(times: Sequence[float]) -> list[int]:
-    """Give the places where the stretches start. A few records cannot show their noise, so each is one."""
+def _other_place(times: Sequence[float], start: int, cut: int, end: int) -> int | None:
+    before, after = statistics.median(times[start:cut]), statistics.median(times[cut:end])
+    if cut - start > 1 and abs(times[cut - 1] - after) < 2 * abs(times[cut - 1] - before):
+        return cut - 1
+    return cut + 1 if end - cut > 1 and abs(times[cut] - before) < 2 * abs(times[cut] - after) else None
+
+
+def _noise(times: Sequence[float]) -> float:
+    """Give the deviation of one record's time, or 0 if there are too few records to tell it from a step."""
+    if len(times) < _FEWEST_TO_TELL_NOISE:
+        return 0.0
+    return max(_DEVIATIONS_A_MEDIAN_STEP * float(np.median(np.abs(np.diff(times)))), _LEAST_DEVIATION)
+
+
+def _cuts(times: Sequence[float], deviation: float) -> list[int]:
+    """Give the places where the stretches start. Without a deviation, each record is one."""
     count, values = len(times), np.array(times)
-    if count < _FEWEST_TO_TELL_NOISE:
+    if not deviation:
         return list(range(1, count))
-    deviation = max(_DEVIATIONS_A_MEDIAN_STEP * float(np.median(np.abs(np.diff(values)))), _LEAST_DEVIATION)
     # A lone record between two that agree is taken for a disturbed run, unless no drift could explain it.
     middle = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
     values[1:-1] = np.where(np.abs(values[1:-1] - middle) < math.log(MOST_DRIFT), middle, values[1:-1])
@@ -67,7 +90,9 @@ def _cuts(times: Sequence[float]) -> list[int]:
     return cuts[:0:-1]
 
 
-def _change(before: Sequence[Level], after: Sequence[Level], tolerance: float, tests: int) -> float | None:
+def _change(
+    before: Sequence[Level], after: Sequence[Level], noise: float, tolerance: float, tests: int
+) -> float | None:
     """Long stretches count each record as one observation, and short ones each round."""
     sides = before, after
     by_record = min(map(len, sides)) >= _FEWEST_FOR_A_LEVEL
@@ -78,6 +103,8 @@ def _change(before: Sequence[Level], after: Sequence[Level], tolerance: float, t
         return [each for level in side for each in level.rounds]
 
     found = inference.estimate(*map(observed, sides))
+    # Rounds agree better than records do, and so may a few records by chance.
+    found = replace(found, error=max(found.error, noise * math.sqrt(1 / len(before) + 1 / len(after))))
     loops = [[level.calibration for level in side if level.calibration is not None] for side in sides]
     drift = inference.trimmed_mean(loops[0]) - inference.trimmed_mean(loops[1]) if all(loops) else 0.0
     both = found, replace(found, gain=found.gain - drift)

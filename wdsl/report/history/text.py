@@ -4,8 +4,6 @@ import math
 import statistics
 from itertools import pairwise
 
-from msgspec.structs import replace
-
 from wdsl.base.errors import InputError
 from wdsl.report.history.series import History, Point, Series
 from wdsl.report.text import columns, units
@@ -36,7 +34,7 @@ def render_history(history: History, format: str = "table") -> str:
 
 def labels(history: History) -> list[str]:
     """Label each series so that it can be told from the others, with its hardware if there are several."""
-    cases = [replace(each.case, baseline=None) for each in history.cases]
+    cases = columns.brief([each.case for each in history.cases])
     named = columns.labels([each.name for each in history.cases], cases)
     if len({each.hardware for each in history.cases}) == 1:
         return [label.strip() for label in named]
@@ -64,6 +62,7 @@ def changes(history: History) -> list[Part]:
             "verdict": change.verdict if change.verdict == "faster" else change.verdict.upper(),
             "ratio": units.ratio(change.speedup) if change.speedup else "",
             "commit": place_of(each.points[change.point]),
+            "or": place_of(each.points[change.other_point]) if change.other_point else "",
             "date": units.date(each.points[change.point].date),
             "after": place_of(each.points[change.point - 1]) if change.point else "",
             "judged by": "speedup" if each.basis == "baseline" and change.speedup else "",

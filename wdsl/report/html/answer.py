@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from wdsl.model import Backend, Record, Result
-from wdsl.report.html.sweeps import brief, series
+from wdsl.report.html.sweeps import brief_labels, series
 from wdsl.report.text import units
 from wdsl.report.text.document import Bullets, Lines, Part
 from wdsl.report.text.expectations import claims_of
 from wdsl.report.text.remarks import same_kernel
-from wdsl.report.text.results import check_text, labels, split
+from wdsl.report.text.results import check_text, split
 
 _MOST_LISTED = 5
 _CHECKS = {
@@ -28,7 +28,7 @@ _CHECKS = {
 
 
 def answer(record: Record) -> list[Part]:
-    results, named = record.results, labels(brief(record.results))
+    results, named = record.results, brief_labels(record.results)
     verdicts = [*_against_baselines(results), *_among_backends(results)] or _extremes(results, named)
     checks = Counter(_CHECKS[check_text(result)] for result in results)
     verified = ", ".join(

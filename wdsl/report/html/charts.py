@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from wdsl.model import Result
-from wdsl.report.html.sweeps import Sweep, brief, families, series, shared_text, software_mark
+from wdsl.report.html.sweeps import Sweep, brief_labels, families, series, shared_text, software_mark
 from wdsl.report.html.vega import (
     ALARM,
     INK,
@@ -51,9 +51,7 @@ def rate_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
 def spread_charts(results: Sequence[Result], colours: Colours) -> list[Chart]:
     """Draw a box plot of the samples of each of the noisiest results, in percent of its own median."""
     rows = [
-        row
-        for row in zip(labels(brief(results)), results, strict=True)
-        if row[1].rate and any(row[1].samples)
+        row for row in zip(brief_labels(results), results, strict=True) if row[1].rate and any(row[1].samples)
     ]
     if len(rows) > MOST_SPREADS:
         rows = sorted(rows, key=lambda row: -(row[1].spread or 0))[:MOST_SPREADS]

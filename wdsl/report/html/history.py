@@ -21,6 +21,7 @@ def history_page(history: History) -> str:
     found = [
         f"{label}: {change.verdict}{f' ({units.ratio(change.speedup)})' if change.speedup else ''} "
         f"at {text.place_of(series.points[change.point])}"
+        + (f", or at {text.place_of(series.points[change.other_point])}" if change.other_point else "")
         for label, series in labelled
         for change in series.changes
     ]

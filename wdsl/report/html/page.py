@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
 from wdsl.model import Record, Result
 from wdsl.model.record import Environment
 from wdsl.report.compare.differences import environment_facts, fact_text
@@ -11,11 +9,10 @@ from wdsl.report.compare.records import compare
 from wdsl.report.html import charts, comparison, markup
 from wdsl.report.html.answer import answer
 from wdsl.report.html.frame import framed
-from wdsl.report.html.sweeps import brief
 from wdsl.report.html.vega import Colours
-from wdsl.report.text import source, units
+from wdsl.report.text import columns, source, units
 from wdsl.report.text.document import Grid, Lines
-from wdsl.report.text.results import check_text, figures_of, heading_of, labels, split
+from wdsl.report.text.results import check_text, figures_of, heading_of, split
 from wdsl.report.text.summary import findings, origin
 
 _FIRST_COLUMNS = ("case", "speedup", "time", "rate", "95% interval", "check")
@@ -93,9 +90,12 @@ def _record(record: Record, path: str | None, colours: Colours) -> Iterator[str]
 def _results(results: Sequence[Result]) -> Iterator[str]:
     words: set[str] = set()
     for rows in split(results, lambda result: result.kind):
-        short = brief(rows)
-        names, cases = [each.name for each in rows], [replace(each.case, baseline=None) for each in short]
-        table = {"case": labels(short)} | figures_of(rows) | comparison.unlabelled_fields(names, cases)
+        names, cases = [each.name for each in rows], columns.brief([each.case for each in rows])
+        table = (
+            {"case": columns.labels(names, cases)}
+            | figures_of(rows)
+            | comparison.unlabelled_fields(names, cases)
+        )
         in_full = {case.backend: row.case.backend for case, row in zip(cases, rows, strict=True)}
         aliases = [f"{name} is {backend}" for name, backend in in_full.items() if name != backend]
         words |= {name for name, cells in table.items() if any(cells)} | set(table["check"])

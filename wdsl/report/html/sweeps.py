@@ -1,12 +1,11 @@
 """Decides which results belong in one chart, and what goes along its axis."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wdsl.model import Backend, Case, Result
+from wdsl.model import Case, Result
 from wdsl.report.text import columns
 from wdsl.report.text.results import split
 
@@ -83,15 +82,8 @@ def _shared(cases: Sequence[Case], swept: Sequence[str]) -> str:
     return f" ({columns.stated(shown)})" if shown else ""
 
 
-def brief(results: Sequence[Result]) -> list[Result]:
-    """Leave out the options of each backend that has the same ones throughout, for shorter labels."""
-    uses = Counter(backend.name for backend in {result.case.backend for result in results})
-    return [
-        replace(result, case=replace(result.case, backend=Backend(name)))
-        if uses[name := result.case.backend.name] == 1
-        else result
-        for result in results
-    ]
+def brief_labels(results: Sequence[Result]) -> list[str]:
+    return columns.labels([each.name for each in results], columns.brief([each.case for each in results]))
 
 
 def series(result: Result) -> str:

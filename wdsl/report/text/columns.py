@@ -1,12 +1,13 @@
 """Finds which fields tell a list of cases apart and which they share, and writes them as wdsl text."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import chain
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple, fields
+from msgspec.structs import astuple, fields, replace
 
 from wdsl.model import KINDS, Backend, Case, Dot4, Matmul
 from wdsl.model.case import Best, Duration, Settings, Until
@@ -99,6 +100,19 @@ def labels(names: Sequence[str], cases: Sequence[Case]) -> list[str]:
             for place, text in zip(group, joined(columns), strict=False):
                 texts[place] = f"{name} {text}"
     return texts
+
+
+def brief(cases: Sequence[Case]) -> list[Case]:
+    """For short labels, drop the baseline, and the options of a backend that has the same throughout."""
+    uses = Counter(backend.name for backend in {case.backend for case in cases})
+    return [
+        replace(
+            case,
+            baseline=None,
+            backend=Backend(name) if uses[name := case.backend.name] == 1 else case.backend,
+        )
+        for case in cases
+    ]
 
 
 def compact(columns: dict[str, list[str]]) -> dict[str, list[str]]:
