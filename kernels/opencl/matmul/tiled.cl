@@ -127,6 +127,9 @@ KERNEL void matmul(global const a_element *a, global const b_element *b, global 
     factors held = {{0}, {0}};
 
     fetch_step(a, b, mine, mine.first_step, a_runs, b_runs);
+#if CUDA && BUFFERS == 2 && MUL_F32  // Each buffer then has a fixed address. OpenCL's compiler loses by it.
+    _Pragma("unroll 2")
+#endif
     for (int step = mine.first_step; step < mine.end_step; step++) {
         local ELEMENT *a_tile = a_tiles[step & (BUFFERS - 1)], *b_tile = b_tiles[step & (BUFFERS - 1)];
         if (BUFFERS == 1) barrier(CLK_LOCAL_MEM_FENCE);

@@ -92,12 +92,13 @@ KERNEL void matmul(global const uchar *a, global const uchar *b, global output *
             create_count(COUNT(stages, stage));
         }
         publish_shared();
+        UNROLL for (int map = 0; map < MAPS; map++) acquire_map(maps + map * MAP_BYTES);
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
     WAIT_FOR_EARLIER_LAUNCHES();
-    UNROLL for (int map = 0; map < MAPS; map++) acquire_map(maps + map * MAP_BYTES);
     NO_UNROLL for (int stage = 0; stage < STAGES - 1; stage++)
         copy_next(&next, stages, maps, get_local_id(0) == 0);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL for (int map = 0; map < MAPS; map++) acquire_map(maps + map * MAP_BYTES);
     if (MUL_F8 && warp / 4 == TEAMS - 1) pass_turn(0);
 
     uint reading = 0, parity = 0;
