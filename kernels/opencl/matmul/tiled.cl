@@ -127,7 +127,8 @@ KERNEL void matmul(global const a_element *a, global const b_element *b, global 
     factors held = {{0}, {0}};
 
     fetch_step(a, b, mine, mine.first_step, a_runs, b_runs);
-#if CUDA && BUFFERS == 2 && MUL_F32  // Each buffer then has a fixed address. OpenCL's compiler loses by it.
+    // Each buffer then has a fixed address. OpenCL's compiler loses by it, and layout nt would pass 128 registers.
+#if CUDA && BUFFERS == 2 && MUL_F32 && (A_TRANSPOSED || B_TRANSPOSED)
     _Pragma("unroll 2")
 #endif
     for (int step = mine.first_step; step < mine.end_step; step++) {
