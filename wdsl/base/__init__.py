@@ -1,7 +1,7 @@
 """Holds the small parts that every layer may use. Nothing here imports the rest of wdsl.
 
     sizes.round_up(100, 64)                         # 128
-    diagnostics.did_you_mean("bacth", ["batch"])    # "did you mean `batch`?"
+    diagnostics.did_you_mean("bacth", ["batch"])    # a fix that prints as "did you mean `batch`?"
 
 errors        the two exceptions that wdsl raises on purpose: bad input, and a skip
 diagnostics   places in a text, messages about them, and how those are shown

@@ -1,5 +1,6 @@
 """Defines places in a text, messages about them, and the one way in which those are shown."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -45,11 +46,27 @@ class Span(Struct, frozen=True, gc=False):
         return f"{self.document.name}:{self.line}:{self.column}"
 
 
+class Edit(Struct, frozen=True):
+    """A fix that an editor can apply. A message shows only its advice."""
+
+    advice: str
+    choices: tuple[str, ...]
+    """Each could stand in place of the old text. In it, `{}` stands for that text."""
+    old: str | None = None
+    """The old text is the last match of this pattern up to the end of the error's span, or else that span."""
+
+    def __str__(self) -> str:
+        return self.advice
+
+
+Fix = str | Edit
+
+
 class Diagnostic(Struct, frozen=True):
     span: Span
     message: str
     """The message gives the cause in the user's terms."""
-    fix: str | None = None
+    fix: Fix | None = None
     severity: Literal["error", "warning"] = "error"
 
     def __str__(self) -> str:
@@ -64,6 +81,23 @@ class Diagnostic(Struct, frozen=True):
         if self.fix:
             lines.append(f"  {margin} = {self.fix}")
         return "\n".join(map(_printable, lines))
+
+    def replacements(self) -> list[tuple[Span, str]]:
+        """Lists the ways to apply the fix, each as a place and its new text."""
+        if not isinstance(self.fix, Edit):
+            return []
+        place = self.span
+        if self.fix.old:
+            line_start = place.start - place.column + 1
+            found = re.compile(self.fix.old, re.IGNORECASE).finditer(
+                place.document.text, line_start, place.end
+            )
+            # A value that came by way of a `let` is not written here.
+            nearby = [match for match in found if match.end() >= place.start]
+            if not nearby:
+                return []
+            place = Span(place.document, *nearby[-1].span())
+        return [(place, choice.replace("{}", place.text)) for choice in self.fix.choices]
 
 
 class SourceError(InputError):
@@ -90,19 +124,19 @@ class Problems:
     def __contains__(self, span: Span) -> bool:
         return span in self._errors
 
-    def add(self, span: Span, message: str, fix: str | None = None) -> None:
+    def add(self, span: Span, message: str, fix: Fix | None = None) -> None:
         self._errors.setdefault(span, Diagnostic(span, message, fix))
         if len(self._errors) >= MOST_ERRORS:
             raise self._error()
 
-    def warn(self, span: Span, message: str, fix: str | None = None) -> None:
+    def warn(self, span: Span, message: str, fix: Fix | None = None) -> None:
         if len(self._warnings) < _MOST_WARNINGS:
             self._warnings.setdefault(span, Diagnostic(span, message, fix, "warning"))
 
     def warnings(self) -> list[Diagnostic]:
         return _in_file_order(self._warnings)
 
-    def fatal(self, span: Span, message: str, fix: str | None = None) -> SourceError:
+    def fatal(self, span: Span, message: str, fix: Fix | None = None) -> SourceError:
         """Return the error to raise for a problem after which nothing more can be checked."""
         self._errors[span] = Diagnostic(span, message, fix)
         return self._error()
@@ -130,10 +164,19 @@ def series(words: Sequence[str], conjunction: str = "or") -> str:
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
-def did_you_mean(word: str, candidates: Iterable[str]) -> str | None:
+def did_you_mean(word: str, candidates: Iterable[str]) -> Edit | None:
     """Suggest a fix for a misspelt word, if one of the candidates is near it."""
     meant = nearest(word, candidates)
-    return meant and f"did you mean `{clip(meant)}`?"
+    return respelling(word, meant) if meant else None
+
+
+def respelling(word: str, meant: str) -> Edit:
+    return Edit(f"did you mean `{clip(meant)}`?", (meant,), literally(word))
+
+
+def literally(text: str) -> str:
+    """Gives the pattern for this text. A number must stand whole, though a shape's `x` may touch it."""
+    return rf"(?<![0-9a-wyz_]){re.escape(text)}(?![0-9a-wyz_])" if text.isdigit() else re.escape(text)
 
 
 def nearest(word: str, candidates: Iterable[str]) -> str | None:

@@ -13,7 +13,7 @@ devices       `devices`
 tuning        `tune`
 importing     `import`
 models        `model`
-formatting    `fmt`
+editing       `fmt` and `lsp`
 options       the arguments that several commands share
 console       standard output, standard error and the exit statuses
 progress      the progress bar
@@ -34,7 +34,7 @@ from wdsl.base.version import __version__
 from wdsl.cli import (
     console,
     devices,
-    formatting,
+    editing,
     importing,
     inspecting,
     models,
@@ -64,7 +64,8 @@ app.command()(rerunning.reproduce)
 app.command("import")(importing.import_)
 app.command()(models.model)
 app.command()(tuning.tune)
-app.command()(formatting.fmt)
+app.command()(editing.fmt)
+app.command()(editing.lsp)
 app.command()(inspecting.examples)
 
 

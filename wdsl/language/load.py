@@ -89,7 +89,9 @@ def compile_sources(
         leaf: None for leaf in leaves if not only or any(name_matches(leaf.name, glob) for glob in only)
     }
     tally = Tally()
-    entries = _with_total_calls(_expand(context, chosen, Tensors(directory, data_paths or {}), tally), tally)
+    expanded = _expand(context, chosen, Tensors(directory, data_paths or {}), tally)
+    sources.cases = {scope.header.start: entries for scope, entries in expanded.items()}
+    entries = _with_total_calls(_merge(expanded, problems), tally)
     _warn_of_empty_blocks(context.outline, chosen, entries, problems)
     warn_of_unused_lets(context)
     check_unreached(context)
@@ -111,7 +113,9 @@ def compile_sources(
     )
 
 
-def _expand(context: Context, chosen: Collection[Scope], tensors: Tensors, tally: Tally) -> list[Entry]:
+def _expand(
+    context: Context, chosen: Collection[Scope], tensors: Tensors, tally: Tally
+) -> dict[Scope, list[Entry]]:
     outline, problems = context.outline, context.problems
     overrides = Overrides(outline, problems)
 
@@ -123,19 +127,13 @@ def _expand(context: Context, chosen: Collection[Scope], tensors: Tensors, tally
                 yield from entries_of(sweep, tensors, Problems(), tally)
 
     # All sweeps are counted before any is expanded. A single case is done at once, to let its columns go.
-    pending: list[tuple[Scope, Sweep | tuple[Entry, ...]]] = []
+    pending: list[tuple[Scope, Sweep | list[Entry]]] = []
     for scope in outline.scopes:
         if scope.is_leaf:
             sweep = SweepMaker(context, scope, overrides, tensors).sweep()
-            pending.append((scope, sweep if sweep.axes else tuple(expanded(sweep))))
+            pending.append((scope, sweep if sweep.axes else list(expanded(sweep))))
     overrides.report_untaken()
-
-    merged: dict[tuple[str, Case], Entry] = {}
-    pending.reverse()
-    while pending:
-        scope, work = pending.pop()
-        _merge(scope, expanded(work) if isinstance(work, Sweep) else work, merged, problems)
-    return list(merged.values())
+    return {scope: list(expanded(work)) if isinstance(work, Sweep) else work for scope, work in pending}
 
 
 def _with_total_calls(entries: list[Entry], tally: Tally) -> list[Entry]:
@@ -165,22 +163,22 @@ def _warn_of_empty_blocks(
             problems.warn(scope.header, "`where` leaves this block no case")
 
 
-def _merge(
-    scope: Scope, entries: Iterable[Entry], merged: dict[tuple[str, Case], Entry], problems: Problems
-) -> None:
+def _merge(expanded: dict[Scope, list[Entry]], problems: Problems) -> list[Entry]:
     """Cases of one name that are equal but for `calls` run once. Different scopes add their calls."""
-    counted = set()
-    for entry in entries:
-        key = (entry.name, entry.case if entry.case.calls == 1 else replace(entry.case, calls=1))
-        first = merged.setdefault(key, entry)
-        if first is not entry:
-            calls = first.case.calls + (0 if id(first) in counted else entry.case.calls)
-            if calls > MOST_INTEGER:
-                problems.add(scope.header, "this brings the sum of `calls` beyond the limit of 2**63")
-            expects = tuple(dict.fromkeys(first.expects + entry.expects))
-            counted.discard(id(first))
-            entry = merged[key] = replace(first, case=replace(first.case, calls=calls), expects=expects)
-        counted.add(id(entry))
+    merged: dict[tuple[str, Case], Entry] = {}
+    for scope, entries in expanded.items():
+        counted: set[int] = set()
+        for entry in entries:
+            first = merged.setdefault(key := entry.identity, entry)
+            if first is not entry:
+                calls = first.case.calls + (0 if id(first) in counted else entry.case.calls)
+                if calls > MOST_INTEGER:
+                    problems.add(scope.header, "this brings the sum of `calls` beyond the limit of 2**63")
+                expects = tuple(dict.fromkeys(first.expects + entry.expects))
+                counted.discard(id(first))
+                entry = merged[key] = replace(first, case=replace(first.case, calls=calls), expects=expects)
+            counted.add(id(entry))
+    return list(merged.values())
 
 
 def select(workloads: Sequence[Workload], globs: Sequence[str]) -> list[Workload]:

@@ -11,7 +11,7 @@ from wdsl.base.errors import InputError
 from wdsl.base.resources import bundled
 from wdsl.language.syntax.parser import Statements, parse
 from wdsl.language.syntax.text import document, read_text
-from wdsl.model import workload
+from wdsl.model import Entry, workload
 
 EXAMPLE_PREFIX = "example:"
 
@@ -45,6 +45,8 @@ class Sources:
         """This holds the text of each file that has been opened."""
         self.problems = Problems()
         """Evaluating the files gathers their errors and warnings here."""
+        self.cases: dict[int, list[Entry]] = {}
+        """It also leaves here the cases of each innermost block, by the offset of the block's header."""
         self._name, self._texts, self._may_read = name, texts, may_read
 
     @classmethod

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from msgspec import Struct
 
-from wdsl.base.diagnostics import clip
+from wdsl.base.diagnostics import Fix, clip
 
 Number = int | Fraction
 """An `int` is written or computed as an integer, and may reach 2**63. A `Fraction` has f64's range."""
@@ -74,7 +74,7 @@ class BadValueError(Exception):
     """A value that an operator or a field cannot take. Whoever catches it knows the place."""
 
     def __init__(
-        self, message: str, fix: str | None = None, *, culprit: Value | None = None, option: str | None = None
+        self, message: str, fix: Fix | None = None, *, culprit: Value | None = None, option: str | None = None
     ) -> None:
         super().__init__(message)
         self.message, self.fix, self.culprit, self.option = message, fix, culprit, option

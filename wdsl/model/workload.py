@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wdsl.model.kinds import Case
 
@@ -40,6 +41,11 @@ class Entry(Struct, frozen=True, gc=False):
     @property
     def block(self) -> str:
         return self.name.partition("/")[0]
+
+    @property
+    def identity(self) -> tuple[str, Case]:
+        """Entries that agree in this differ at most in `calls`, and run once."""
+        return self.name, self.case if self.case.calls == 1 else replace(self.case, calls=1)
 
 
 class Source(Struct, frozen=True):

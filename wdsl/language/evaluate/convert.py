@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from wdsl import catalog
-from wdsl.base.diagnostics import clip, did_you_mean, series
+from wdsl.base.diagnostics import Edit, Fix, clip, did_you_mean, literally, series
 from wdsl.language import vocabulary
 from wdsl.language.evaluate.arithmetic import MOST_INTEGER
 from wdsl.language.evaluate.paths import joined
@@ -23,6 +23,7 @@ from wdsl.model.values import (
     is_number,
     mention,
     show,
+    unit_suffix,
 )
 
 _QUANTITIES = {
@@ -71,7 +72,7 @@ def convert(name: str, domain: Domain, value: Any) -> Any:
         return joined(value.directory, value.text) if domain.path else value.text
     elif isinstance(value, bool) and domain.boolean:
         return value
-    message = f"`{name}` takes {_describe(domain)}, not {mention(value)}"
+    message = f"`{name}` takes {describe(domain)}, not {mention(value)}"
     raise BadValueError(message, _fix(domain, value), culprit=value)
 
 
@@ -144,7 +145,8 @@ def _signature(function: Function) -> str:
 
 
 @cache
-def _option_domains(backend: str) -> dict[str, Domain]:
+def option_domains(backend: str) -> dict[str, Domain]:
+    """Give the values that each of a backend's options takes."""
     info = catalog.backends()[backend]
     domains = {
         "device": Domain(words=(*info.families, ALL)) if info.families else _GPU,
@@ -159,7 +161,7 @@ def _option_domains(backend: str) -> dict[str, Domain]:
 
 
 def _backend(call: Call) -> Backend:
-    info, domains = catalog.backends()[call.name], _option_domains(call.name)
+    info, domains = catalog.backends()[call.name], option_domains(call.name)
     options: dict[str, Any] = {}
     for option, value in call.options:
         if option not in domains:
@@ -169,8 +171,9 @@ def _backend(call: Call) -> Backend:
         options[option] = _option(option, domains[option], value)
     for argument in call.arguments:
         if not isinstance(argument, Call) or argument.arguments:
-            paths = isinstance(argument, str) and argument in info.paths
-            fix = f"write {call.name}(path = {argument})" if paths else "write NAME = VALUE"
+            fix: Fix = "write NAME = VALUE"
+            if isinstance(argument, str) and argument in info.paths:
+                fix = Edit(f"write {call.name}(path = {argument})", ("path = {}",), literally(argument))
             raise BadValueError(f"{mention(argument)} needs the name of its option", fix, culprit=argument)
         if vocabulary.PARAMS not in domains:
             raise _unknown_option(call.name, vocabulary.PARAMS, info.options, call)
@@ -216,7 +219,8 @@ def _check_backend(backend: Backend, call: Call) -> None:
         raise BadValueError(message, f"write `device = {info.path_family}`", culprit=call, option="path")
 
 
-def _describe(domain: Domain) -> str:
+def describe(domain: Domain) -> str:
+    """List in words what a field or an option takes."""
     words = vocabulary.abridged(domain.words)
     integer = {1: "a positive integer", 0: "an integer from 0"}.get(domain.least or 0, "an integer")
     forms = {
@@ -233,10 +237,11 @@ def _describe(domain: Domain) -> str:
     return series([*(form for form, fits in forms.items() if fits), *functions, *backends, *words, *unset])
 
 
-def _fix(domain: Domain, value: Value) -> str | None:
+def _fix(domain: Domain, value: Value) -> Fix | None:
     if is_number(value) and domain.dimension:
         units = [unit for unit, meaning in UNITS.items() if meaning.dimension == domain.dimension]
-        return f"add a unit: {series(units)}" if units[1:] else None
+        choices = tuple("{}" + unit_suffix(unit) for unit in units)
+        return Edit(f"add a unit: {series(units)}", choices, literally(show(value))) if units[1:] else None
     words = tuple(vocabulary.domain_words(domain))
     if value == "tf32":
         return "tf32 is a precision of the multiplies: write `a = f32` and `mul = tf32`"
@@ -246,7 +251,7 @@ def _fix(domain: Domain, value: Value) -> str | None:
     if gpu_families and (is_number(value) or (isinstance(value, Text) and value.text not in words)):
         return f"to pick a GPU, write `device = {gpu_families[0]}, gpu = {clip(show(value))}`"
     if isinstance(value, Text) and vocabulary.words().get(value.text.lower()) in words:
-        return "leave out the quotes"
+        return Edit("leave out the quotes", (value.text,), literally(show(value)))
     if domain.backend and isinstance(value, str) and value in catalog.backends()["ggml"].families:
         return vocabulary.WORD_HINTS.get(value, f"it is a device of ggml: write `ggml(device = {value})`")
     if isinstance(value, str) and (owners := vocabulary.backends_with_path(value)):

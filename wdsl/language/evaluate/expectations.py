@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from wdsl.base.diagnostics import Document, Problems, Span, clip, did_you_mean, series
+from wdsl.base.diagnostics import Document, Edit, Fix, Problems, Span, clip, did_you_mean, series
 from wdsl.language.evaluate.bindings import Claim, bind, ungrouped
 from wdsl.language.evaluate.convert import convert
 from wdsl.language.syntax import tree
@@ -16,7 +16,7 @@ _DOMAINS = SUBJECTS | {"within": PERCENTAGE, "on": TEXT}
 
 
 def read_claim(statement: tree.Expect, document: Document, level: int, problems: Problems) -> Claim | None:
-    def refuse(node: tree.Node, message: str, fix: str | None) -> None:
+    def refuse(node: tree.Node, message: str, fix: Fix | None) -> None:
         problems.add(Span(document, node.start, node.end), message, fix)
 
     claim = ungrouped(statement.claim)
@@ -31,7 +31,8 @@ def read_claim(statement: tree.Expect, document: Document, level: int, problems:
         refuse(subject, f"an `expect` is about {subjects}, not `{clip(name)}`", did_you_mean(name, SUBJECTS))
         return None
     if claim.operators == ("==",) and "within" not in statement.clauses:
-        refuse(claim, "a measurement is never exact, so `==` needs `within`", "add `within 5%`")
+        fix = Edit("add `within 5%`", ("{} within 5%",))
+        refuse(claim, "a measurement is never exact, so `==` needs `within`", fix)
     clauses = {
         keyword: bind(keyword, "condition", value, document, value, level)
         for keyword, value in statement.clauses.items()

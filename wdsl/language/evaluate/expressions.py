@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wdsl.base.diagnostics import Problems, clip, did_you_mean, series
+from wdsl.base.diagnostics import Fix, Problems, clip, did_you_mean, series
 from wdsl.language import vocabulary
 from wdsl.language.evaluate import arithmetic, operators
 from wdsl.language.evaluate.bindings import Binding, Reach, is_membership, names_in, ungrouped
@@ -79,7 +79,7 @@ class Translator:
     ) -> Column:
         return self._names.program.apply(function, inputs, self._binding, node)
 
-    def _refuse(self, node: tree.Node, message: str, fix: str | None = None) -> Column:
+    def _refuse(self, node: tree.Node, message: str, fix: Fix | None = None) -> Column:
         self._names.problems.add(self._binding.span(node), message, fix)
         return REPORTED
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-from wdsl.base.diagnostics import Problems, clip, did_you_mean, series
+from wdsl.base.diagnostics import Edit, Fix, Problems, clip, did_you_mean, series
 from wdsl.language import vocabulary
 from wdsl.language.evaluate import convert
 from wdsl.language.evaluate.bindings import Binding, Reach, Setting
@@ -136,7 +136,7 @@ class Resolver:
         nearby = [*islice(lets, _MOST_SUGGESTIONS), *(kind.fields if kind else ())]
         self.problems.add(span, f"unknown name `{clip(node.text)}`", self._fix(binding, node, words, nearby))
 
-    def _fix(self, binding: Binding, node: tree.Name, words: Sequence[str], nearby: list[str]) -> str | None:
+    def _fix(self, binding: Binding, node: tree.Name, words: Sequence[str], nearby: list[str]) -> Fix | None:
         name, line = node.text.lower(), binding.place.document.text[max(0, node.start - 20) : node.start]
         if name in self._context.inner_lets:
             return f"a `let {clip(name)}` in another block does not reach {self._scope.name}"
@@ -147,7 +147,7 @@ class Resolver:
         if fix := vocabulary.WORD_HINTS.get(name) or did_you_mean(node.text, known):
             return fix
         if re.search(r"\b(?:(?:device|gpu|lib|kernel|call)\s*=|on|file\()\s*$", line, re.IGNORECASE):
-            return f'text goes in double quotes: "{clip(binding.span(node).text)}"'
+            return Edit(f'text goes in double quotes: "{clip(binding.span(node).text)}"', ('"{}"',))
         if words and takes_words:
             return f"the words that fit here are {series(vocabulary.abridged(words), 'and')}"
         return f"define it with `let {clip(node.text)} = ...`"

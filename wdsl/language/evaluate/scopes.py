@@ -2,7 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 
-from wdsl.base.diagnostics import Document, Problems, SourceError, Span, clip, did_you_mean, nearest, series
+from wdsl.base.diagnostics import (
+    Document,
+    Edit,
+    Fix,
+    Problems,
+    SourceError,
+    Span,
+    clip,
+    did_you_mean,
+    nearest,
+    respelling,
+    series,
+)
 from wdsl.base.errors import InputError
 from wdsl.language.evaluate.bindings import Binding, Claim, Setting, bind, ungrouped
 from wdsl.language.evaluate.expectations import read_claim
@@ -104,7 +116,9 @@ class Outline:
         header = Span(parent.header.document, block.start, (block.label or block.keyword).end)
         keyword = block.keyword.text.lower()
         if parent.kind and keyword != "case":
-            fix = "only `case` blocks nest; is a `}` missing above?" if keyword in KINDS else "write `case`"
+            fix: Fix = Edit("write `case`", (f"case {block.label.text}" if block.label else "case",))
+            if keyword in KINDS:
+                fix = "only `case` blocks nest; is a `}` missing above?"
             self._problems.add(header, f"a block cannot hold a `{clip(keyword)}` block", fix)
             return None
         if not parent.kind and keyword not in KINDS:
@@ -163,8 +177,8 @@ class Outline:
         names = [*kind.shorthands, *kind.fields] if kind else FIELD_NAMES
         meant = SYNONYMS.get(name) or nearest(name, names)
         scope.misspelt += (name, *_SHORTHANDS.get(meant or name, (meant or name,)))
-        own = f"for a name of your own, write `let {clip(token.text)} = ...`"
-        fix = option_hint(name) or (f"did you mean `{meant}`?" if meant else own)
+        own = Edit(f"for a name of your own, write `let {clip(token.text)} = ...`", ("let {}",))
+        fix = option_hint(name) or (respelling(name, meant) if meant else own)
         self._problems.add(span, f"unknown field `{clip(token.text)}`", fix)
 
     def _use(self, scope: Scope, statement: tree.Use) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from wdsl.base.diagnostics import Problems, clip
+from wdsl.base.diagnostics import Edit, Problems, clip
 from wdsl.language.evaluate.bindings import Claim
 from wdsl.language.evaluate.columns import Fault
 from wdsl.language.evaluate.fault_places import FaultReporter
@@ -19,7 +19,8 @@ def warn_of_unused_lets(context: Context) -> None:
     named = {name for scope in scopes for binding in scope.bindings() for name, _ in binding.reads}
     for let in (let for scope in scopes for let in scope.lets.values()):
         if let.name not in named and let not in context.found_lets:
-            fix = f"to set the field `{let.name}`, leave out `let`" if let.name in FIELD_NAMES else None
+            edit = Edit(f"to set the field `{let.name}`, leave out `let`", ("",), r"\blet\s+")
+            fix = edit if let.name in FIELD_NAMES else None
             context.problems.warn(let.place, f"`let {clip(let.place.text)}` is never used", fix)
 
 

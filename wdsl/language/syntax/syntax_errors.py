@@ -6,7 +6,17 @@ from collections.abc import Iterator, Sequence
 
 import lark
 
-from wdsl.base.diagnostics import Diagnostic, Document, Span, clip, did_you_mean, series
+from wdsl.base.diagnostics import (
+    Diagnostic,
+    Document,
+    Edit,
+    Fix,
+    Span,
+    clip,
+    did_you_mean,
+    respelling,
+    series,
+)
 from wdsl.language.syntax.tree import RESERVED_WORDS, Node, Token
 from wdsl.model import KINDS
 from wdsl.model.kinds import FIELD_NAMES
@@ -22,28 +32,27 @@ _BRACKET = re.compile(r'"[^"\n]*"|#[^\n]*|([][(){}])')
 _CLOSER_OF = {"{": "}", "[": "]", "(": ")"}
 _OPERAND_ENDS = ("NUMBER", "UNIT", "STRING", "BOOLEAN", "NAME", "CLOSE_PAREN", "CLOSE_BRACKET")
 _STATEMENT_FORMS = "a statement is `FIELD = VALUE`, a block, or starts with let, use, where or expect"
-_FOREIGN = {
-    "&&": "write `and`",
-    "&": "write `and`",
-    "||": "write `or`",
-    "|": "write `or`",
-    "!": "write `not`",
-    "^": "a power is written `**`",
+_FOREIGN: dict[str, Fix] = {
+    "&&": Edit("write `and`", ("and",)),
+    "&": Edit("write `and`", ("and",)),
+    "||": Edit("write `or`", ("or",)),
+    "|": Edit("write `or`", ("or",)),
+    "!": Edit("write `not`", ("not ",)),
+    "^": Edit("a power is written `**`", ("**",)),
     "<<": "a power of two is written as in `2**20`",
-    "%": "a remainder is written `mod`",
-    "=>": "write `>=`",
-    "=<": "write `<=`",
-    "\N{GREATER-THAN OR EQUAL TO}": "write `>=`",
-    "\N{LESS-THAN OR EQUAL TO}": "write `<=`",
-    "\N{MINUS SIGN}": "write a plain `-`",
-    "\N{EN DASH}": "write a plain `-`, or `..` for a range",
+    "%": Edit("a remainder is written `mod`", ("mod",)),
+    "=>": Edit("write `>=`", (">=",)),
+    "=<": Edit("write `<=`", ("<=",)),
+    "\N{GREATER-THAN OR EQUAL TO}": Edit("write `>=`", (">=",)),
+    "\N{LESS-THAN OR EQUAL TO}": Edit("write `<=`", ("<=",)),
+    "\N{MINUS SIGN}": Edit("write a plain `-`", ("-",)),
+    "\N{EN DASH}": Edit("write a plain `-`, or `..` for a range", ("-", "..")),
     "\\": "a statement can go on to the next line only inside `()` or `[]`",
-    "$": "a `let` is named without `$`",
-    "to": "a range is written as in `1..8`",
+    "$": Edit("a `let` is named without `$`", ("",)),
+    "to": Edit("a range is written as in `1..8`", ("..",)),
     "by": "a range is written as in `256..4096 step 256`",
-    "if": "a condition starts with `where`",
-    "when": "a condition starts with `where`",
-    "is": "write `==`",
+    **dict.fromkeys(("if", "when"), Edit("a condition starts with `where`", ("where",))),
+    "is": Edit("write `==`", ("==",)),
     **dict.fromkeys("'`\u2018\u2019\u201c\u201d\u201e", 'text goes in plain double quotes: "..."'),
 }
 
@@ -83,10 +92,10 @@ class Stop:
             return f"`{self.found}` ({unicodedata.name(self.found, 'an unknown character').lower()})"
         return f"`{clip(self.found)}`"
 
-    def here(self, message: str, fix: str | None = None) -> Diagnostic:
+    def here(self, message: str, fix: Fix | None = None) -> Diagnostic:
         return Diagnostic(self.span, message, fix or _FOREIGN.get(self.found.lower()))
 
-    def at(self, node: Node, message: str, fix: str | None = None) -> Diagnostic:
+    def at(self, node: Node, message: str, fix: Fix | None = None) -> Diagnostic:
         return Diagnostic(Span(self.document, node.start, node.end), message, fix)
 
 
@@ -178,7 +187,7 @@ def _never_closed(stop: Stop, brace: int) -> Diagnostic:
 def _at_statement_start(stop: Stop) -> Diagnostic:
     if stop.found == "{":
         return stop.here("a block needs a header before its `{`", "write `matmul NAME {` or `case {`")
-    fix = _STATEMENT_FORMS
+    fix: Fix = _STATEMENT_FORMS
     if stop.text.startswith("```", stop.span.start):
         fix = "remove the Markdown fence"
     elif stop.found in ("+", "-", "*", "/"):
@@ -189,6 +198,7 @@ def _at_statement_start(stop: Stop) -> Diagnostic:
 def _in_header(stop: Stop, first: Token, previous: Token) -> Diagnostic:
     """Explains a statement that has not yet come to an expression."""
     word = first.text.lower()
+    fix: Fix | None
     if stop.found == "=" and first is previous and word in RESERVED_WORDS:
         return stop.at(first, f"`{word}` is a reserved word, not a field")
     if word == "wdsl":
@@ -216,7 +226,7 @@ def _in_header(stop: Stop, first: Token, previous: Token) -> Diagnostic:
     if word in ("and", "or", "on", "within"):
         return stop.at(first, f"a statement cannot start with `{word}`", _FOREIGN["\\"])
     if word in ("import", "include"):
-        return stop.at(first, f"`{word}` starts no statement", "did you mean `use`?")
+        return stop.at(first, f"`{word}` starts no statement", respelling(word, "use"))
     fix = did_you_mean(word, (*RESERVED_WORDS[:6], *KINDS, *FIELD_NAMES))
     return stop.at(first, f"`{clip(first.text)}` starts no statement", fix or _STATEMENT_FORMS)
 
@@ -226,6 +236,7 @@ def _after_number(stop: Stop, previous: Token) -> Diagnostic | None:
         return stop.at(previous, "`%` makes a percentage", _FOREIGN["%"])
     if previous.type != "NUMBER":
         return None
+    fix: Fix
     following = stop.text[stop.span.end : stop.span.end + 4]
     if stop.found == "," and stop.touches and not stop.bracket and following[:1].isdigit():
         fix = "write [1, 8]; a number holds no comma: 4096, 4_096, 0.5"
@@ -247,13 +258,14 @@ def _after_number(stop: Stop, previous: Token) -> Diagnostic | None:
 def _after_value(stop: Stop, previous: Token) -> Diagnostic:
     found, rest = stop.found, stop.text[stop.span.end : stop.span.end + 80]
     if found == "," and not stop.bracket and re.match(r"\s*\w+\s*=(?!=)|[^\S\n]*(\n|#|}|$)", rest):
-        return stop.here("statements are not separated by commas", "end one with `;` or a new line")
+        edit = Edit("end one with `;` or a new line", (";",))
+        return stop.here("statements are not separated by commas", edit)
     if found == ",":
         return stop.here("a list needs brackets", "write its values as in [f16, f32]")
     if found == "=" and stop.statement[0].type in ("WHERE", "EXPECT") and rest[:1] not in "<>":
-        return stop.here("`=` sets a value", "compare with `==`")
+        return stop.here("`=` sets a value", Edit("compare with `==`", ("==",)))
     if found == ":" and stop.bracket and previous.type == "NAME":
-        return stop.here("an option is set with `=`", f"write `{clip(previous.text)} = ...`")
+        return stop.here("an option is set with `=`", Edit(f"write `{clip(previous.text)} = ...`", (" =",)))
     if found == ":" and previous.type == "NUMBER":
         return stop.here("`:` cannot follow a value", _FOREIGN["by"])
     if found in UNITS and previous.type != "UNIT" and found != "%":
@@ -265,11 +277,11 @@ def _after_value(stop: Stop, previous: Token) -> Diagnostic:
     fix = _FOREIGN.get(found.lower())
     if not fix and (found[:1].isalnum() or found[:1] == '"'):
         if stop.bracket:
-            fix = "is a comma missing?"
+            fix = Edit("is a comma missing?", (", {}",))
         elif stop.statement[0].type in ("WHERE", "EXPECT") and found.lower() not in RESERVED_WORDS:
             fix = "is a comparison or an `and` missing?"
         elif found.lower() in RESERVED_WORDS or re.match(r"\s*=(?!=)", rest):
-            fix = "end a statement with `;` or a new line"
+            fix = Edit("end a statement with `;` or a new line", ("; {}",))
         elif re.search(r"\dx|x$", previous.text) or found[0] == "x":
             fix = "`x` needs spaces beside a name, as in hidden x 1 x ffn"
         else:
@@ -278,7 +290,7 @@ def _after_value(stop: Stop, previous: Token) -> Diagnostic:
 
 
 def _before_value(stop: Stop, previous: Token) -> Diagnostic:
-    fix = None
+    fix: Fix | None = None
     if stop.found == "." and previous.text == "..":
         fix = "a range has two dots, as in 1..8"
     elif stop.found == ".":

@@ -1,5 +1,7 @@
 """Defines the tree of a `.wl` file. `start` and `end` are offsets into its text. Words keep their case."""
 
+from collections.abc import Iterable, Iterator
+
 from msgspec import Struct
 
 MOST_NESTING = 64
@@ -114,6 +116,14 @@ class Block(Node, frozen=True):
 
 
 Statement = Version | Use | Assignment | Where | Expect | Block
+
+
+def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
+    """Yields the statements and all those inside them, in file order."""
+    for statement in statements:
+        yield statement
+        if isinstance(statement, Block):
+            yield from walk(statement.body)
 
 
 class MisplacedError(Exception):

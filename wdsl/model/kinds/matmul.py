@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from msgspec.structs import force_setattr, replace
 
+from wdsl.base.diagnostics import Edit, literally
 from wdsl.formats import PLAIN_TYPES, QUANTIZED, SERVED_FORMATS, BlockFormat
 from wdsl.model import routing as routes
 from wdsl.model.case import Regime, Settings, Work
@@ -36,9 +37,10 @@ def _whole_blocks(k: int, a: str) -> None:
     block = QUANTIZED.get(a)
     if block and k % block.block_values:
         below = k - k % block.block_values
-        nearest = f"are {below} and " if below else "is "
+        sizes = tuple(str(size) for size in (below, below + block.block_values) if size)
+        advice = f"the nearest {'are' if below else 'is'} {' and '.join(sizes)}"
         message = f"k must be a multiple of {block.block_values} for {a}, not {k}"
-        raise BadValueError(message, f"the nearest {nearest}{below + block.block_values}")
+        raise BadValueError(message, Edit(advice, sizes, literally(str(k))))
 
 
 def _block_layout(layout: str, a: str) -> None:

@@ -1,4 +1,4 @@
-"""Implements `wdsl fmt`."""
+"""Implements `wdsl fmt` and `wdsl lsp`, which help to write files."""
 
 import os
 from pathlib import Path
@@ -27,6 +27,15 @@ def fmt(
             console.complain(error)
             status = console.BAD_INPUT
     raise Exit(status)
+
+
+def lsp(
+    stdio: Annotated[bool, Option("--stdio", hidden=True, help="Some editors add this unasked.")] = True,
+) -> None:
+    """Start the language server, on standard input and output. Your editor runs this command."""
+    from wdsl.lsp.server import serve
+
+    serve()
 
 
 def _format(name: str, check: bool) -> bool:
