@@ -29,9 +29,7 @@ def fmt(
     raise Exit(status)
 
 
-def lsp(
-    stdio: Annotated[bool, Option("--stdio", hidden=True, help="Some editors add this unasked.")] = True,
-) -> None:
+def lsp() -> None:
     """Start the language server, on standard input and output. Your editor runs this command."""
     from wdsl.lsp.server import serve
 
