@@ -49,8 +49,8 @@ def test_the_exact_pass_catches(function, a, fields, words, shape):
         ("tf32", (2, 2, 65536), "f32", {}, "bits are right"),
         ("last_k_dropped", (2, 2, 65536), "f32", {}, "(everything)"),
         ("one_row_zero", (4096, 1, 256), "q6_K", I8, "(row 1234)"),
-        ("saturating_integers", (1, 1, 2), "u8", {"b": "i8"}, "is 32767 for 64770"),
-        ("through_f32", (1, 1, 1041), "i8", {}, "for 16790289; each is its true value rounded to f32"),
+        ("saturating_integers", (1, 1, 2), "u8", {"b": "i8"}, "is 32767 (expected 64770)"),
+        ("through_f32", (1, 1, 1041), "i8", {}, "(expected 16790289); each is its true value rounded to f32"),
         ("last_column_zero", (40, 300, 33), "f32", {}, "(last column)"),
         (
             "ragged_rows_zero",

@@ -139,7 +139,10 @@ def test_completion_offers_what_fits(editor, text, offered, left_out):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        (block("ca‸che = cold"), "Cold calls rotate through copies of the inputs.\n\nIt takes warm or cold."),
+        (
+            block("ca‸che = cold"),
+            "come from memory.\n\nIt takes warm or cold.",
+        ),
         (block("time‸out = "), "The default is `10min`."),
         (block("l‸da = 256"), "Its default follows from `layout`, `m` and `k`."),
         ("mmt4d t { k‸ = 1", "The tiles along each sum."),

@@ -53,7 +53,7 @@ def test_the_head_runs_for_the_last_token_and_ranks_by_its_weights(tmp_path):
     assert {entry.case.n for entry in entries(tmp_path) if "lm_head" in entry.name} == {1}
     assert {entry.case.n for entry in entries(tmp_path) if "down_proj" in entry.name} == {1, 512}
     assert "lm_head" in imported(tmp_path, top=2).text
-    assert "of which a token meets" in imported(tmp_path).notes[1]
+    assert "of which a token uses" in imported(tmp_path).notes[1]
 
 
 def test_what_a_token_does_not_meet_is_left_out(tmp_path):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def devices(
     format: options.Formatted = Format.table,
     coopmat: Annotated[bool, Option("--coopmat", help="List Vulkan's cooperative-matrix shapes.")] = False,
-    peak: Annotated[bool, Option("--peak", help="Measure bandwidth and arithmetic ceilings.")] = False,
+    peak: Annotated[bool, Option("--peak", help="Measure peak bandwidth and peak FLOP/s.")] = False,
 ) -> None:
     """List every backend and device, or why it is missing and how to get it."""
     if coopmat and peak:

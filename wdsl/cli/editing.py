@@ -16,7 +16,7 @@ def fmt(
         bool, Option("--check", help="Change nothing; list what would change, and exit 1.")
     ] = False,
 ) -> None:
-    """Lay files out in the canonical way, keeping comments."""
+    """Format .wl files in place, keeping their comments."""
     status = 0
     for name in files:
         try:

@@ -24,9 +24,11 @@ def import_(
     source: Annotated[
         str | None, Option("--from", metavar="SOURCE", help=f"What the file is: one of {SOURCE_NAMES}.")
     ] = None,
-    top: Annotated[int | None, Option("--top", metavar="N", min=1, help="Keep the N heaviest cases.")] = None,
+    top: Annotated[
+        int | None, Option("--top", metavar="N", min=1, help="Keep only the N most costly cases.")
+    ] = None,
     row_major: Annotated[
-        bool, Option("--row-major", help="A table's matrices are row-major, with the tokens in M.")
+        bool, Option("--row-major", help="Read a CSV's sizes as row-major, where M counts tokens.")
     ] = False,
 ) -> None:
     """Turn another tool's log, a list of shapes or a model into .wl text."""

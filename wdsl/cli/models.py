@@ -20,7 +20,7 @@ def model(
         str, Option(metavar="LIST", help="The formats to compare. `stored` is the model as it is.")
     ] = "stored,q8_0,q4_K,q4_0",
     tokens: Annotated[
-        str, Option(metavar="LIST", help="The tokens in a call: 1 is generation, and more are a prompt.")
+        str, Option(metavar="LIST", help="Batch sizes: 1 is text generation, and 512 is prompt processing.")
     ] = "1,512",
     only_print: Annotated[bool, Option("--print", help="Print the .wl file, and run nothing.")] = False,
     output: options.Output = None,

@@ -31,34 +31,43 @@ class PageFormat(StrEnum):
 
 
 Files = Annotated[list[str], Argument(metavar="FILE...", help="A .wl file, or example:NAME.")]
-Formatted = Annotated[Format, Option("--format", case_sensitive=False, help="What goes to standard output.")]
+Formatted = Annotated[Format, Option("--format", case_sensitive=False, help="The format of the output.")]
 FormattedOrPage = Annotated[
-    PageFormat, Option("--format", case_sensitive=False, help="What goes to standard output.")
+    PageFormat, Option("--format", case_sensitive=False, help="The format of the output.")
 ]
-Only = Annotated[list[str] | None, Option(metavar="GLOB", help="Keep the cases whose names match.")]
+Only = Annotated[list[str] | None, Option(metavar="GLOB", help="Keep only matching cases, as in layer/ffn*.")]
 Set = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a let or a field in every case.")
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a field or a let, as in n=512.")
 ]
 BackendText = Annotated[
     str | None, Option("--backend", metavar="VALUE", help="Short for --set backend=VALUE.")
 ]
 Device = Annotated[
-    str | None, Option(metavar="VALUE", help="The GPU to use: an index, or words of its name.")
+    str | None, Option(metavar="VALUE", help="The GPU to use: its index, or a word of its name.")
 ]
-AllowCode = Annotated[bool, Option("--allow-code", help="Let the workload load the code that it names.")]
-Output = Annotated[Path | None, Option("--output", "-o", metavar="RECORD", help="Save the record here.")]
-Resume = Annotated[bool, Option("--resume", help="Run only what the record's journal lacks.")]
+AllowCode = Annotated[
+    bool, Option("--allow-code", help="Allow the file to load its own kernels and libraries.")
+]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="RECORD", help="Save the results here, as JSON.")
+]
+Resume = Annotated[bool, Option("--resume", help="Continue the interrupted run that -o names.")]
 Strict = Annotated[
-    bool, Option("--strict", help="Fail on a skip, an untested expect, or a block where none binds.")
+    bool,
+    Option(
+        "--strict",
+        help="Also fail if a case is skipped, an expect is untested, "
+        "or no expect of a block applies to this device.",
+    ),
 ]
-Dump = Annotated[Path | None, Option(metavar="DIR", help="Write each case's a, b and c here.")]
+Dump = Annotated[Path | None, Option(metavar="DIR", help="Save each case's inputs and output here.")]
 Launcher = Annotated[
     str | None, Option(metavar="COMMAND", help='How to start MPI ranks, such as "srun -n {ranks}".')
 ]
-Hostnames = Annotated[bool, Option("--hostnames", help="Record the host of each group of ranks.")]
+Hostnames = Annotated[bool, Option("--hostnames", help="Save the MPI ranks' host names in the record.")]
 Verbose = Annotated[bool, Option("--verbose", "-v", help="Show what kernels and libraries print.")]
-Tolerance = Annotated[str, Option(metavar="PERCENT", help="The largest change that counts as the same.")]
-StrictVerdicts = Annotated[bool, Option("--strict", help="Inconclusive and removed cases fail too.")]
+Tolerance = Annotated[str, Option(metavar="PERCENT", help="A change up to this size counts as `same`.")]
+StrictVerdicts = Annotated[bool, Option("--strict", help="Also fail on inconclusive and removed cases.")]
 
 
 def overrides(settings: Sequence[str] | None, backend: str | None) -> tuple[str, ...]:

@@ -40,7 +40,7 @@ def compare(
 def history(
     records: Annotated[list[Path] | None, Argument(metavar="RECORD...", show_default=False)] = None,
     git: Annotated[
-        Path | None, Option(metavar="PATH", help="Read this record from each commit of it.")
+        Path | None, Option(metavar="PATH", help="Read this record from each commit that changed it.")
     ] = None,
     only: options.Only = None,
     tolerance: options.Tolerance = "5%",

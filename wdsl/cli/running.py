@@ -120,7 +120,7 @@ def _shortfalls(record: "Record") -> list[str]:
     results = record.results
     bound = {result.block for result in results if any(outcome.binds for outcome in result.expects)}
     found = [
-        f"no expect of {result.block!r} binds here"
+        f"no expect of {result.block!r} applies to this device"
         for result in results
         if result.expects and result.block not in bound
     ]

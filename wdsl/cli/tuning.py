@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 def tune(
     file: Annotated[str, Argument(metavar="FILE", help="A .wl file, or example:NAME.")],
-    budget: Annotated[str, Option(metavar="TIME", help="For all the cases together: 90s, 5min.")] = "60s",
+    budget: Annotated[
+        str, Option(metavar="TIME", help="The time for all cases together, such as 5min.")
+    ] = "60s",
     toml: Annotated[bool, Option("--toml", help="Print [[tuned]] rows for a kernel's manifest.")] = False,
     format: options.Formatted = Format.table,
     only: options.Only = None,

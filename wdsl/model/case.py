@@ -78,9 +78,13 @@ _REPS = Domain(
         Function("best", Best, {"patience": COUNT, "max": COUNT}),
     ),
 )
-BackendField = Annotated[Backend, about("What runs the case.", Domain(backend=True, words=(ALL,)))]
-RepsField = Annotated[int | Until | Best, about("The samples of a round, or a rule for when to stop.", _REPS)]
-StatField = Annotated[Literal["median", "mean", "min"], about("Which time is reported.")]
+BackendField = Annotated[
+    Backend, about("The kernels or the library to time.", Domain(backend=True, words=(ALL,)))
+]
+RepsField = Annotated[
+    int | Until | Best, about("How many samples a round takes, or a rule for when to stop.", _REPS)
+]
+StatField = Annotated[Literal["median", "mean", "min"], about("Which statistic of the samples is reported.")]
 
 
 class Settings(Struct, frozen=True, kw_only=True, gc=False, tag_field="kind"):
@@ -101,35 +105,43 @@ class Settings(Struct, frozen=True, kw_only=True, gc=False, tag_field="kind"):
 
     backend: BackendField = Backend("cpu")
     baseline: Annotated[
-        Backend | None, about("What the speedup is measured against.", Domain(backend=True, unset="none"))
+        Backend | None,
+        about("A second backend, to measure a speedup against.", Domain(backend=True, unset="none")),
     ] = None
-    rounds: Annotated[int, about("How often the cases of a block take turns.")] = 3
+    rounds: Annotated[int, about("How many times the case is measured, each time in a new process.")] = 3
     reps: RepsField = Until()
     inner: Annotated[
         int | None,
-        about("The calls in a sample; by default, enough for 1 ms.", Domain(least=1, unset="auto")),
+        about(
+            "How many calls are timed as one sample; by default, enough for 1 ms.",
+            Domain(least=1, unset="auto"),
+        ),
     ] = None
     warmup: Annotated[
         int | Duration | Literal["auto"],
         about(
-            "The calls, or the time, before the first sample.",
+            "How many untimed calls come before the first sample, or for how long.",
             Domain(least=0, dimension="duration", from_zero=True, words=("auto",)),
         ),
     ] = "auto"
     stat: StatField = "median"
     clock: Annotated[
         Literal["device", "host"] | None,
-        about("By default the device's, where it has one.", Domain(words=("device", "host"), unset="auto")),
+        about(
+            "Whose clock times the calls; by default the device's, if it has one.",
+            Domain(words=("device", "host"), unset="auto"),
+        ),
     ] = None
-    cache: Annotated[Literal["warm", "cold"], about("Cold calls rotate through copies of the inputs.")] = (
-        "warm"
-    )
+    cache: Annotated[
+        Literal["warm", "cold"],
+        about("`cold` rotates through copies of the inputs, so that they come from memory."),
+    ] = "warm"
     verify: Annotated[Literal["once", "each", "off"], about("How often the output is checked.")] = "once"
-    seed: Annotated[int, about("Generated operands follow from this number.", Domain(least=0))] = 1
+    seed: Annotated[int, about("The seed of the random inputs.", Domain(least=0))] = 1
     timeout: Annotated[float, about("How long one round may take.", DURATION)] = 600.0
-    calls: Annotated[int, about("How often the case counts in its block's total.")] = 1
+    calls: Annotated[int, about("How often the application makes this call, for the block's total time.")] = 1
     ranks: Annotated[int, about("How many MPI ranks run the case at once.")] = 1
-    group: Annotated[int, about("How many ranks are timed as a unit.")] = 1
+    group: Annotated[int, about("How many MPI ranks on a node are timed as one.")] = 1
 
     @property
     def tensors(self) -> dict[str, Tensor]:

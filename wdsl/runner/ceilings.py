@@ -61,7 +61,11 @@ def with_share(result: Result, target: Target, ceilings: dict[str, float]) -> Re
         case.cache == "cold" or result.work.input_bytes > 2 * target.cache_bytes > 0
     ):
         share = max(share, result.bandwidth / case.group / ceilings["bandwidth"])
-    warnings = ("faster than the measured ceiling: doubt one of them",) if share > _SLACK else ()
+    warnings = (
+        ("faster than the measured ceiling: distrust either this time or that ceiling",)
+        if share > _SLACK
+        else ()
+    )
     return replace(result, ceiling_share=share, warnings=result.warnings + warnings)
 
 

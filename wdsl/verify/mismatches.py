@@ -73,7 +73,7 @@ class Mismatches:
         digits = 2 + PLAIN_TYPES[self.type_name].precision * 3 // 10
         got = "untouched" if self.poisoned[index] else f"{self.got[index]:.{digits}g}"
         expected = self.expected[index]
-        return f"{place} is {got}" + ("" if np.isnan(expected) else f" for {expected:.{digits}g}")
+        return f"{place} is {got}" + ("" if np.isnan(expected) else f" (expected {expected:.{digits}g})")
 
     def _pattern(self) -> str:
         parts = [_along(axis, touched) for axis, touched in zip(self.axes, self._touched, strict=True)]

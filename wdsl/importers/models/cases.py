@@ -23,7 +23,7 @@ def add(model: Model, tally: Tally) -> None:
         product = product_of(layer, 1 if layer.is_head else _PROMPT)
         tally.found.setdefault(product.problem, _Matrices(product.problem))
         tally.add(product, layer.calls, name=layer.name)
-    sizes = f"{_rounded(model.weights)} weights, of which a token meets {_rounded(model.active_weights)}"
+    sizes = f"{_rounded(model.weights)} weights, of which a token uses {_rounded(model.active_weights)}"
     tally.remarks += [f"{sizes}, by {model.origin}", *model.remarks]
 
 

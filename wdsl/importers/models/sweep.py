@@ -55,7 +55,7 @@ def sweep_text(
 
 
 def weights_text(model: Model) -> str:
-    return f"{model.weights:,} weights, of which a token meets {model.active_weights:,}"
+    return f"{model.weights:,} weights, of which a token uses {model.active_weights:,}"
 
 
 def is_cold(variant: Variant, cache_bytes: Sequence[int]) -> bool:

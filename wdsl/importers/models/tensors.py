@@ -69,7 +69,7 @@ def check_supported(config: Config) -> None:
     loops = [key for key, value in settings.items() if _LOOP_KEY.search(key) and value not in (None, 0, 1)]
     if loops or settings.model_type() in _LOOPING_TYPES:
         key = plain(loops[0]) if loops else "model_type"
-        raise InputError(f"by its `{key}`, a token does not meet each of its layers once; {BY_HAND}")
+        raise InputError(f"by its `{key}`, a token does not pass through each layer exactly once; {BY_HAND}")
 
 
 def check_whole(tensors: Iterable[Tensor], config: Config) -> None:
@@ -128,7 +128,7 @@ def collect(tensors: Iterable[Tensor], config: Config, found: Collector, folder:
             tensor, data = replace(tensor, shape=(*tensor.shape[:-2], *tensor.shape[:-3:-1])), None
         found.add(_layer(tensor, settings, data))
     if settings.size("zero_expert_num", default=0):
-        found.remarks.append("some of its experts compute nothing, so a token meets at most these weights")
+        found.remarks.append("some of its experts compute nothing, so a token uses at most these weights")
 
 
 def _token_table(tensors: Iterable[Tensor]) -> Tensor | None:

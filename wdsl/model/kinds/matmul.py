@@ -154,7 +154,7 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
 
     m: Annotated[int, about("The rows of A and of C.")]
     n: Annotated[int, about("The columns of B and of C: in a model, the tokens.")]
-    k: Annotated[int, about("The length of each sum.")]
+    k: Annotated[int, about("The columns of A and the rows of B.")]
     batch: Annotated[int, about("How many separate products one call makes.")] = 1
     a: Annotated[str, about("The type or block format of A.", words(*_INPUT_TYPES, *QUANTIZED))] = "f32"
     b: Annotated[str, about("The type of B.", words(*_INPUT_TYPES), _USUAL_B)]
@@ -163,23 +163,30 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
     lda: Annotated[int, about("A's leading dimension, in values.", default=_TIGHT_A)]
     ldb: Annotated[int, about("B's leading dimension, in values.", default=_TIGHT_B)]
     ldc: Annotated[int, about("C's leading dimension, in values.", default=_TIGHT_C)]
-    alpha: Annotated[float, about("The factor of the product.")] = 1.0
-    beta: Annotated[float, about("The factor of C's earlier contents.")] = 0.0
+    alpha: Annotated[float, about("The number that multiplies A times B.")] = 1.0
+    beta: Annotated[float, about("The number that multiplies C's earlier contents.")] = 0.0
     mul: Annotated[str, about("The precision of the multiplies.", _PRECISIONS)] = "auto"
     acc: Annotated[str, about("The type of the sums.", words("auto", "f64", "f32", "f16", "i32"))] = "auto"
     a_data: Annotated[Data, about("Where A's values come from.", DATA)] = Normal()
     b_data: Annotated[Data, about("Where B's values come from.", DATA)] = Normal()
-    a_batch: Annotated[int, about("How many different A a batch has.", default=_ONE_A_EACH)] = 0
+    a_batch: Annotated[
+        int, about("How many different matrices A the products of a batch share.", default=_ONE_A_EACH)
+    ] = 0
     bias: Annotated[bool, about("Whether an f32 value is added to each row of C.")] = False
-    activation: Annotated[Literal["none", "relu", "gelu", "silu"], about("What is applied to C last.")] = (
-        "none"
-    )
-    experts: Annotated[int | None, about("How many A there are to route tokens to.", _COUNT_OR_NONE)] = None
+    activation: Annotated[
+        Literal["none", "relu", "gelu", "silu"], about("The activation function that is applied to C.")
+    ] = "none"
+    experts: Annotated[
+        int | None, about("The number of experts, each with its own matrix A.", _COUNT_OR_NONE)
+    ] = None
     used: Annotated[int | None, about("How many experts each token goes to.", _COUNT_OR_NONE)] = None
-    b_per: Annotated[Literal["token", "slot"], about("What has a column of B to itself.")] = "token"
+    b_per: Annotated[
+        Literal["token", "slot"], about("Whether B has a column for each token, or for each slot.")
+    ] = "token"
     routing: Annotated[Routing, about("Which experts the tokens go to.", ROUTING)] = Random()
     scale_type: Annotated[
-        Literal["auto", "f16", "bf16", "f32"], about("The type of A's scales, if apart.")
+        Literal["auto", "f16", "bf16", "f32"],
+        about("The type of A's scales, in a format that stores them separately."),
     ] = "auto"
 
     def __post_init__(self) -> None:

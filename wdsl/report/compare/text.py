@@ -61,7 +61,7 @@ def outcome(comparison: Comparison) -> Lines:
     if missed := sum(claim.outcome == "missed" for change in changes for claim in change.expects):
         lines.append(f"The new run missed {units.count(missed, 'expectation')}")
     if any(change.speedup and change.verdict == "same" and not change.interval for change in changes):
-        lines.append("A ratio without an interval rests on one round a side, or on the very same samples")
+        lines.append("A ratio has no interval if each side has one round, or if both have the same samples")
     if comparison.hardware_differs:
         lines.append("The hardware differs, so the ratios compare machines as well as code")
     lines += [f"{each.side}: {each.backend}, build {each.sha256 or 'unknown'}" for each in comparison.builds]

@@ -131,11 +131,11 @@ class Judge:
         if old.samples == new.samples and found.gain == 0:  # One measurement, read twice.
             return replace(change, verdict="same", interval=None)
         if not baselines and is_beyond_drift(old, new, drift, tolerance):
-            note = f"a factor of {MOST_DRIFT} or more that the calibration loop did not see is no drift"
+            note = f"the time changed by a factor of {MOST_DRIFT} or more, which drift does not explain"
             return replace(change, verdict="faster" if ratio > 1 else "slower", note=change.note or note)
         verdict = inference.judge(found, tolerance, cases)
         if old.is_baseline and change.is_baseline and verdict != "same":
-            note = "a baseline, so its change is put down to the machine; if it changed, so did the yardstick"
+            note = "this is a baseline, so its change is taken to be the machine's drift and gets no verdict"
             return replace(change, note=note)
         steady = replace(found, gain=found.gain - (drift or 0))
         if verdict != "inconclusive" and verdict == inference.judge(steady, tolerance, cases):
@@ -229,7 +229,7 @@ def on_gpu(record: Record, result: Result) -> bool:
 def _unsettled(change: Change, found: Estimate, steady: Estimate, tolerance: float, cases: int) -> Change:
     """Note what would settle an inconclusive case. `steady` is `found` without the host's drift."""
     if not found.freedom:
-        note = "one round shows no spread between processes; run both with --set rounds=3"
+        note = "one round is too few to measure the noise; run both with --set rounds=3"
         return replace(change, rounds_needed=3, note=note)
     drift, limit = found.gain - steady.gain, math.log1p(tolerance)
     low, high = sorted((found.gain, steady.gain))
@@ -243,7 +243,7 @@ def _unsettled(change: Change, found: Estimate, steady: Estimate, tolerance: flo
     needs = [inference.rounds_to_settle(each, tolerance, cases) for each in (found, steady)]
     if None in needs:
         note = (
-            f"too near the {units.percent(tolerance)} tolerance for its noise; "
+            f"the change is too near the {units.percent(tolerance)} tolerance to tell at this noise; "
             "change --tolerance, add rounds, or use a quieter machine"
         )
         return replace(change, note=note)

@@ -51,8 +51,8 @@ def loosest(plans: Sequence[Plan]) -> Plan:
     """Give a plan whose arithmetic covers that of each round of trials."""
     if len({plan.activation_block for plan in plans}) > 1:
         raise UnavailableError(
-            "ggml quantizes b in one way for a busy expert and in another for the rest, "
-            "which no one `mul` stands for"
+            "ggml quantizes b differently for busy experts than for the rest, "
+            "so wdsl cannot verify the result"
         )
     return replace(
         plans[0],

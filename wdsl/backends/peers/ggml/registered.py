@@ -50,7 +50,7 @@ class RegisteredDevice:
         block = trials.activation_block()
         if block and trials.quantizes_below_8_bits():
             raise UnavailableError(
-                "ggml quantizes b to fewer than 8 bits here, which no `mul` stands for; "
+                "ggml quantizes b to fewer than 8 bits here, which wdsl cannot verify; "
                 "on CUDA, set GGML_CUDA_MMQ_PREC=q8"
             )
         mul = "i8" if block else trials.mul()
