@@ -97,7 +97,7 @@ def test_the_bounded_pass_catches(function, shape, a, fields):
 @pytest.mark.parametrize(
     ("function", "shape", "a", "fields", "words"),
     [
-        ("f16_accumulator", (32, 32, 256), "f16", {"data": Constant(16)}, "is inf for 65536"),
+        ("f16_accumulator", (32, 32, 256), "f16", {"data": Constant(16)}, "is inf (expected 65536)"),
         (
             "f16_accumulator",
             (2, 2, 256),
