@@ -11,6 +11,7 @@ from msgspec.structs import replace
 import wdsl as library
 from tests.cases import matmul
 from tests.records import record, result, untimed
+from wdsl.model import Backend
 from wdsl.model.record import Provenance
 from wdsl.report.history import series
 
@@ -28,8 +29,12 @@ def timed(seconds, draw, **fields):
     return result(rounds=[seconds * math.exp(draw.gauss(0, 0.01)) for _ in range(3)], **fields)
 
 
+def history_of(records):
+    return series.history(series.run_of(each, f"r{at}.json") for at, each in enumerate(records))
+
+
 def changes(records):
-    found = series.history(series.run_of(each, "") for each in records)
+    found = history_of(records)
     return [[(int(change.commit), change.verdict) for change in each.changes] for each in found.cases]
 
 
@@ -137,3 +142,37 @@ def test_the_commits_of_one_record_are_followed_through_a_rename_and_damage(wdsl
     assert commits[8][:10] in found["warnings"][0]
     assert "git has no commit" in wdsl("history", "--git", "other.json", status=2).stderr
     assert "either" in wdsl("history", status=2).stderr
+
+
+def tuned(block_k, lib=None, **fields):
+    """The time in seconds is `block_k`, so that a series shows which results went into it."""
+    case = matmul(256, 256, 256, backend=Backend("cpu", lib=lib, params={"block_k": block_k}))
+    return result(case=case, rounds=[block_k] * 3, **fields)
+
+
+def skipped(block_k):
+    return untimed("skipped", "no", case=tuned(block_k).case)
+
+
+def with_rounds(rounds):
+    return result(case=matmul(256, 256, 256, rounds=rounds), rounds=[rounds] * rounds)
+
+
+@pytest.mark.parametrize(
+    ("records", "expected"),
+    [
+        ([[tuned(1), tuned(2), tuned(3)], [tuned(2), tuned(3)]], [[1], [2, 2], [3, 3]]),
+        ([[tuned(1), tuned(2)], [tuned(2), tuned(1)]], [[1, 1], [2, 2]]),
+        ([[tuned(1), tuned(2)], [tuned(2), tuned(3)]], [[1], [2, 2], [3]]),
+        ([[tuned(1), tuned(2)], [tuned(1)], [tuned(2)]], [[1, 1], [2, 2]]),
+        ([[tuned(1), skipped(2)], [skipped(1), tuned(2)]], [[1], [2]]),
+        ([[tuned(1)], [tuned(2)], [tuned(3, "new")]], [[1, 2, 3]]),
+        ([[tuned(1, "a"), tuned(2, "b")], [tuned(2, "b")]], [[1], [2, 2]]),
+        ([[tuned(1, "a"), tuned(2, "a")], [tuned(2, "b")], [tuned(2, "c")]], [[1], [2, 2, 2]]),
+        ([[tuned(1, is_baseline=True), tuned(2)], [tuned(3), tuned(1, is_baseline=True)]], [[1, 1], [2, 3]]),
+        ([[with_rounds(1), with_rounds(2)], [with_rounds(2)], [with_rounds(3)]], [[1], [2, 2, 3]]),
+    ],
+)
+def test_cases_are_matched_by_what_they_are_and_not_by_their_places(records, expected):
+    found = history_of(run(at, *results) for at, results in enumerate(records))
+    assert [[point.seconds for point in each.points] for each in found.cases] == expected

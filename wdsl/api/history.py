@@ -31,12 +31,12 @@ def history(
     runs = list(_of_files(records) if git is None else _of_commits(Path(git), warnings))
     if not runs:
         raise InputError(warnings[-1])
-    names = {reading.name for run in runs for reading in run}
+    names = {reading.result.name for run in runs for reading in run if reading.device is not None}
     for glob in only:
         if not any(name_matches(name, glob) for name in names):
             raise InputError(f"--only {glob} matches no case that was run in these records")
     kept = {name for name in names if not only or any(name_matches(name, glob) for glob in only)}
-    chosen = ([reading for reading in run if reading.name in kept] for run in runs)
+    chosen = ([reading for reading in run if reading.result.name in kept] for run in runs)
     return replace(series.history(chosen, tolerance), warnings=tuple(warnings))
 
 

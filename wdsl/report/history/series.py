@@ -1,6 +1,6 @@
 """Gathers each case's times from many records, with a series for each machine that ran it."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -14,6 +14,7 @@ from wdsl.report.compare import inference
 from wdsl.report.compare.drift import MOST_DRIFT, calibrations
 from wdsl.report.compare.verdict import on_gpu, round_logs
 from wdsl.report.history import steps
+from wdsl.report.history.matching import Matcher
 from wdsl.report.history.steps import Level
 
 
@@ -59,8 +60,11 @@ class _Reading(NamedTuple):
     """Keeps what a history needs of a result, as a thousand whole records may not fit in memory."""
 
     key: Hashable
-    name: str
-    case: Case
+    """Readings of one record that share a key are rivals, which a `Matcher` tells apart."""
+    result: Result
+    """This says which case it is, and holds no measurement."""
+    device: str | None
+    """A case that did not run has no device. It is kept so that it is not mistaken for a rival that ran."""
     hardware: str
     is_baseline: bool
     point: Point
@@ -76,21 +80,20 @@ def run_of(record: Record, title: str, commit: str | None = None, date: str = ""
     commit, date = commit or record.source.git_commit, record.environment.started or date
     drifts, in_use = calibrations(record), {result.baseline_index for result in record.results}
     machine = tuple(str(record.environment.cpu.get(fact)) for fact in ("name", "model", "cores"))
-    seen: Counter[Hashable] = Counter()
     run = []
     for index, result in enumerate(record.results):
-        if result.status == "skipped" or not result.plan:
-            continue
-        key = (_identity(result), machine, result.plan.device)
-        seen[key] += 1
+        device = result.plan.device if result.plan and result.status != "skipped" else None
+        bare = Result(
+            name=result.name, kind=result.kind, case=result.case, status="ok", is_baseline=result.is_baseline
+        )
         point = Point(commit, date, result.seconds, result.status, result.speedup, title)
         rounds = round_logs(result, result.case.stat) if result.seconds else []
         own = Level(rounds, None if on_gpu(record, result) else drifts.get(result.block))
-        hardware = _hardware(record, result.plan.device)
+        hardware = _hardware(record, device or "")
         against = _against_baseline(record, result, rounds)
         run.append(
             _Reading(
-                (key, seen[key]), result.name, result.case, hardware, index in in_use, point, own, against
+                (_identity(result), machine), bare, device, hardware, index in in_use, point, own, against
             )
         )
     return run
@@ -99,11 +102,21 @@ def run_of(record: Record, title: str, commit: str | None = None, date: str = ""
 def history(runs: Iterable[Run], tolerance: float = 0.05) -> History:
     """The runs must be in order, the oldest first."""
     readings: dict[Hashable, list[_Reading]] = {}
+    matchers: defaultdict[Hashable, Matcher] = defaultdict(Matcher)
     records = 0
     for run in runs:
         records += 1
+        by_key: dict[Hashable, list[_Reading]] = {}
         for reading in run:
-            readings.setdefault(reading.key, []).append(reading)
+            by_key.setdefault(reading.key, []).append(reading)
+        numbers = {
+            key: iter(matchers[key].numbers([each.result for each in rivals]))
+            for key, rivals in by_key.items()
+        }
+        for reading in run:
+            number = next(numbers[reading.key])
+            if reading.device is not None:
+                readings.setdefault((reading.key, number, reading.device), []).append(reading)
     return History(
         tuple(_series(own, tolerance, len(readings)) for own in readings.values()), tolerance, records
     )
@@ -113,7 +126,9 @@ def _series(readings: Sequence[_Reading], tolerance: float, cases: int) -> Serie
     last, points = readings[-1], tuple(reading.point for reading in readings)
     timed = [place for place, point in enumerate(points) if point.seconds]
     against = [level for place in timed if (level := readings[place].against_baseline)]
-    has_baseline = 0 < len(against) == len(timed) and len({str(each.case.baseline) for each in readings}) == 1
+    has_baseline = (
+        0 < len(against) == len(timed) and len({str(each.result.case.baseline) for each in readings}) == 1
+    )
     levels = against if has_baseline else [readings[place].own for place in timed]
     # A baseline is the yardstick, so its small changes are put down to the machine.
     found = steps.find(levels, max(tolerance, MOST_DRIFT - 1) if last.is_baseline else tolerance, cases)
@@ -129,7 +144,9 @@ def _series(readings: Sequence[_Reading], tolerance: float, cases: int) -> Serie
     ]
     changes = sorted([*changes, *_failures(points)], key=lambda change: change.point)
     basis: Literal["time", "baseline"] = "baseline" if has_baseline else "time"
-    return Series(last.name, last.case, last.hardware, last.is_baseline, basis, points, tuple(changes))
+    return Series(
+        last.result.name, last.result.case, last.hardware, last.is_baseline, basis, points, tuple(changes)
+    )
 
 
 def _failures(points: Sequence[Point]) -> Iterator[Change]:
@@ -141,7 +158,7 @@ def _failures(points: Sequence[Point]) -> Iterator[Change]:
 def _identity(result: Result) -> Hashable:
     """A library's directory and a kernel's parameters may change, and so may the number of samples."""
     case = result.case
-    backend = str(replace(case.backend, lib=None, params={}))
+    backend = replace(case.backend, lib=None, params={})
     return (result.name, *case.problem().values(), backend, case.cache, case.stat, case.ranks, case.group)
 
 
