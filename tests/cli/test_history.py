@@ -176,3 +176,17 @@ def with_rounds(rounds):
 def test_cases_are_matched_by_what_they_are_and_not_by_their_places(records, expected):
     found = history_of(run(at, *results) for at, results in enumerate(records))
     assert [[point.seconds for point in each.points] for each in found.cases] == expected
+
+
+@pytest.mark.parametrize(
+    ("glob", "expected"),
+    [
+        ("u:t", ["u:t/one"]),
+        ("t/one", ["t:t/one", "u:t/one"]),
+        ("t", ["t:t/one", "t:t/two", "u:t/one"]),
+        ("t:t/tw*", ["t:t/two"]),
+    ],
+)
+def test_only_takes_a_shared_block_with_or_without_its_file(tmp_path, glob, expected):
+    library.write_record(run(0, *map(result, ["t:t/one", "t:t/two", "u:t/one", "v"])), tmp_path / "r.json")
+    assert [each.name for each in library.history([tmp_path / "r.json"], only=[glob]).cases] == expected
