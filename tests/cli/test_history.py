@@ -14,6 +14,7 @@ from tests.records import record, result, untimed
 from wdsl.model import Backend
 from wdsl.model.record import Provenance
 from wdsl.report.history import series
+from wdsl.report.history.text import render_history
 
 NUMPY = matmul(256, 256, 256, backend="numpy")
 
@@ -190,3 +191,35 @@ def test_cases_are_matched_by_what_they_are_and_not_by_their_places(records, exp
 def test_only_takes_a_shared_block_with_or_without_its_file(tmp_path, glob, expected):
     library.write_record(run(0, *map(result, ["t:t/one", "t:t/two", "u:t/one", "v"])), tmp_path / "r.json")
     assert [each.name for each in library.history([tmp_path / "r.json"], only=[glob]).cases] == expected
+
+
+def beside_baseline(own, theirs):
+    draw, records = random.Random(1), []
+    for at, times in enumerate(zip(own, theirs, strict=True)):
+        case, base = timed(times[0], draw), timed(times[1], draw, case=NUMPY, is_baseline=True)
+        records.append(run(at, base, replace(case, baseline_index=0, speedup=base.seconds / case.seconds)))
+    return history_of(records)
+
+
+@pytest.mark.parametrize(
+    ("own", "theirs", "expected"),
+    [
+        ([1] * 2, [1, 0.1], []),
+        ([1] * 20, [1] * 10 + [0.1] * 10, []),
+        ([1] * 20, [1] * 10 + [10] + [1] * 9, []),
+        ([1] * 10 + [1.3] * 10, [1] * 10 + [10] * 10, [(10, "slower", "time")]),
+        ([1] * 10 + [10] * 10, [1] * 10 + [10] * 10, [(10, "slower", "time")]),
+        ([1] * 14 + [1.3] * 6, [1] * 7 + [0.1] * 13, [(14, "slower", "baseline")]),
+        ([1] * 20, [1] * 10 + [0.5] * 10, [(10, "slower", "baseline")]),
+    ],
+)
+def test_where_either_time_moves_by_a_factor_of_3_the_case_is_judged_by_its_own(own, theirs, expected):
+    found = beside_baseline(own, theirs)
+    assert [(each.point, each.verdict, each.basis) for each in found.cases[1].changes] == expected
+
+
+def test_the_heading_says_what_the_ratios_are_of():
+    by_speedup = render_history(beside_baseline([1, 1], [1, 0.5]))
+    assert "Changes (ratio: the speedup since over the speedup before):" in by_speedup
+    by_time = render_history(beside_baseline([1, 1], [1, 0.1]))
+    assert "Changes (ratio: the time before over the time since):" in by_time

@@ -15,7 +15,7 @@ from wdsl.report.compare.drift import MOST_DRIFT, calibrations
 from wdsl.report.compare.verdict import on_gpu, round_logs
 from wdsl.report.history import steps
 from wdsl.report.history.matching import Matcher
-from wdsl.report.history.steps import Level
+from wdsl.report.history.steps import Baselined, Basis, Level
 
 
 class Point(Struct, frozen=True):
@@ -37,6 +37,8 @@ class Change(Struct, frozen=True):
     """The change first shows at this place in the series' points."""
     other_point: int | None = None
     """The noise leaves open whether it is at this neighbour instead."""
+    basis: Basis | None = None
+    """This is the series' basis, or `time` where the case or its baseline moved by a factor of 3."""
 
 
 class Series(Struct, frozen=True):
@@ -44,7 +46,7 @@ class Series(Struct, frozen=True):
     case: Case
     hardware: str
     is_baseline: bool
-    basis: Literal["time", "baseline"]
+    basis: Basis
     points: tuple[Point, ...]
     changes: tuple[Change, ...]
 
@@ -70,6 +72,7 @@ class _Reading(NamedTuple):
     point: Point
     own: Level
     against_baseline: Level | None
+    baseline: Level | None
 
 
 Run = list[_Reading]
@@ -80,22 +83,24 @@ def run_of(record: Record, title: str, commit: str | None = None, date: str = ""
     commit, date = commit or record.source.git_commit, record.environment.started or date
     drifts, in_use = calibrations(record), {result.baseline_index for result in record.results}
     machine = tuple(str(record.environment.cpu.get(fact)) for fact in ("name", "model", "cores"))
+    levels = [
+        Level(
+            round_logs(result, result.case.stat) if result.seconds else [],
+            None if on_gpu(record, result) else drifts.get(result.block),
+        )
+        for result in record.results
+    ]
     run = []
-    for index, result in enumerate(record.results):
+    for index, (result, own) in enumerate(zip(record.results, levels, strict=True)):
         device = result.plan.device if result.plan and result.status != "skipped" else None
         bare = Result(
             name=result.name, kind=result.kind, case=result.case, status="ok", is_baseline=result.is_baseline
         )
         point = Point(commit, date, result.seconds, result.status, result.speedup, title)
-        rounds = round_logs(result, result.case.stat) if result.seconds else []
-        own = Level(rounds, None if on_gpu(record, result) else drifts.get(result.block))
-        hardware = _hardware(record, device or "")
-        against = _against_baseline(record, result, rounds)
-        run.append(
-            _Reading(
-                (_identity(result), machine), bare, device, hardware, index in in_use, point, own, against
-            )
-        )
+        key, hardware = (_identity(result), machine), _hardware(record, device or "")
+        baseline = None if result.baseline_index is None else levels[result.baseline_index]
+        against = _against_baseline(result, own, baseline)
+        run.append(_Reading(key, bare, device, hardware, index in in_use, point, own, against, baseline))
     return run
 
 
@@ -125,28 +130,35 @@ def history(runs: Iterable[Run], tolerance: float = 0.05) -> History:
 def _series(readings: Sequence[_Reading], tolerance: float, cases: int) -> Series:
     last, points = readings[-1], tuple(reading.point for reading in readings)
     timed = [place for place, point in enumerate(points) if point.seconds]
-    against = [level for place in timed if (level := readings[place].against_baseline)]
-    has_baseline = (
-        0 < len(against) == len(timed) and len({str(each.result.case.baseline) for each in readings}) == 1
-    )
-    levels = against if has_baseline else [readings[place].own for place in timed]
+    own, baselined = [readings[place].own for place in timed], _baselined(readings)
     # A baseline is the yardstick, so its small changes are put down to the machine.
-    found = steps.find(levels, max(tolerance, MOST_DRIFT - 1) if last.is_baseline else tolerance, cases)
+    least = max(tolerance, MOST_DRIFT - 1) if last.is_baseline else tolerance
+    found = steps.find(own, baselined, least, cases)
     changes = [
         Change(
-            points[timed[place]].commit,
-            "faster" if ratio > 1 else "slower",
-            ratio,
-            timed[place],
-            other and timed[other],
+            points[timed[step.place]].commit,
+            "faster" if step.ratio > 1 else "slower",
+            step.ratio,
+            timed[step.place],
+            step.other_place and timed[step.other_place],
+            step.basis,
         )
-        for place, ratio, other in found
+        for step in found
     ]
     changes = sorted([*changes, *_failures(points)], key=lambda change: change.point)
-    basis: Literal["time", "baseline"] = "baseline" if has_baseline else "time"
+    basis: Basis = "baseline" if baselined else "time"
     return Series(
         last.result.name, last.result.case, last.hardware, last.is_baseline, basis, points, tuple(changes)
     )
+
+
+def _baselined(readings: Sequence[_Reading]) -> Baselined | None:
+    """A series is judged by its speedup only if every time in it has one, over the same baseline."""
+    timed = [each for each in readings if each.point.seconds]
+    against = [each.against_baseline for each in timed if each.against_baseline]
+    if not 0 < len(against) == len(timed) or len({each.result.case.baseline for each in readings}) > 1:
+        return None
+    return Baselined(against, [each.baseline for each in timed if each.baseline])
 
 
 def _failures(points: Sequence[Point]) -> Iterator[Change]:
@@ -162,15 +174,12 @@ def _identity(result: Result) -> Hashable:
     return (result.name, *case.problem().values(), backend, case.cache, case.stat, case.ranks, case.group)
 
 
-def _against_baseline(record: Record, result: Result, rounds: Sequence[float]) -> Level | None:
-    if result.baseline_index is None or not (
-        result.speedup and record.results[result.baseline_index].seconds
-    ):
+def _against_baseline(result: Result, own: Level, baseline: Level | None) -> Level | None:
+    if not (result.speedup and baseline and baseline.rounds):
         return None
     if result.round_speedups:
         return Level([-gain for gain in inference.logarithms(result.round_speedups)], None)
-    theirs = round_logs(record.results[result.baseline_index], result.case.stat)
-    return Level([own - other for own, other in zip(rounds, theirs, strict=False)], None)
+    return Level([mine - theirs for mine, theirs in zip(own.rounds, baseline.rounds, strict=False)], None)
 
 
 def _hardware(record: Record, device: str) -> str:

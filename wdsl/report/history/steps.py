@@ -8,7 +8,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -26,6 +26,8 @@ _FIRST_RECORD_TOLERANCES = 3
 _PRICE = 3
 """A cut must save so many variances, times the logarithm of the number of records."""
 
+Basis = Literal["time", "baseline"]
+
 
 class Level(NamedTuple):
     """Is one record's time for a case."""
@@ -35,24 +37,60 @@ class Level(NamedTuple):
     """The calibration loop took this long, where that bears on the case."""
 
 
+class Baselined(NamedTuple):
+    """Holds a series' levels against its baseline, and the baseline's own."""
+
+    against: Sequence[Level]
+    theirs: Sequence[Level]
+
+
 class Step(NamedTuple):
     place: int
     ratio: float
-    """This is the time before the step over the time after."""
+    """By `basis`, this is the time before over the time after, or the speedup after over that before."""
+    basis: Basis
     other_place: int | None
     """Where a record beside the step lies between the two levels, the step may be here instead."""
 
 
-def find(levels: Sequence[Level], tolerance: float, cases: int) -> list[Step]:
-    times = [statistics.median(level.rounds) for level in levels]
-    start, steps, noise, tests = 0, [], _noise(times), cases * (len(levels) - 1)
-    for cut, end in pairwise([*_cuts(times, noise), len(levels)]):
+def find(own: Sequence[Level], baselined: Baselined | None, tolerance: float, cases: int) -> list[Step]:
+    """With a baseline the speedup is judged, except where either time moved further than drift can."""
+    levels: dict[Basis, Sequence[Level]] = {"time": own}
+    if baselined:
+        levels["baseline"] = baselined.against
+    usual: Basis = "baseline" if baselined else "time"
+    times = {basis: _medians(each) for basis, each in levels.items()}
+    noises = {basis: _noise(each) for basis, each in times.items()}
+    cuts = _cuts(times[usual], noises[usual])
+    if baselined:
+        # The speedup does not show a leap that the case and its baseline made together.
+        cuts = sorted({*cuts, *_leaps(times["time"])})
+    start, steps, tests = 0, [], cases * (len(own) - 1)
+    for cut, end in pairwise([*cuts, len(own)]):
+        has_leapt = baselined and any(
+            _is_beyond_drift(each[start:cut], each[cut:end], tolerance) for each in (own, baselined.theirs)
+        )
+        basis: Basis = "time" if has_leapt else usual
+        before, after, noise = levels[basis][start:cut], levels[basis][cut:end], noises[basis]
         least = _FIRST_RECORD_TOLERANCES * tolerance if noise and cut == 1 else tolerance
-        # A stretch that is no change becomes part of the one before it.
-        if ratio := _change(levels[start:cut], levels[cut:end], noise, least, tests):
-            steps.append(Step(cut, ratio, _other_place(times, start, cut, end)))
+        if ratio := _change(before, after, noise, least, tests):
+            steps.append(Step(cut, ratio, basis, _other_place(times[basis], start, cut, end)))
+        # A stretch that is no change becomes part of the one before it, if their speedups can be compared.
+        if ratio or has_leapt:
             start = cut
     return steps
+
+
+def _medians(levels: Sequence[Level]) -> list[float]:
+    return [statistics.median(level.rounds) for level in levels]
+
+
+def _leaps(times: Sequence[float]) -> list[int]:
+    return [
+        place
+        for place in range(1, len(times))
+        if abs(times[place] - times[place - 1]) >= math.log(MOST_DRIFT)
+    ]
 
 
 def _other_place(times: Sequence[float], start: int, cut: int, end: int) -> int | None:
@@ -99,15 +137,24 @@ def _change(
 
     def observed(side: Sequence[Level]) -> list[float]:
         if by_record:
-            return [statistics.median(level.rounds) for level in side]
+            return _medians(side)
         return [each for level in side for each in level.rounds]
 
     found = inference.estimate(*map(observed, sides))
     # Rounds agree better than records do, and so may a few records by chance.
     found = replace(found, error=max(found.error, noise * math.sqrt(1 / len(before) + 1 / len(after))))
-    loops = [[level.calibration for level in side if level.calibration is not None] for side in sides]
-    drift = inference.trimmed_mean(loops[0]) - inference.trimmed_mean(loops[1]) if all(loops) else 0.0
-    both = found, replace(found, gain=found.gain - drift)
-    is_beyond_drift = min(abs(each.gain) for each in both) >= math.log(max(MOST_DRIFT, 1 + tolerance))
+    both = found, replace(found, gain=found.gain - _drift(before, after))
     verdicts = {inference.judge(each, tolerance, tests) for each in both}
-    return inference.as_ratio(found.gain) if is_beyond_drift or verdicts in ({"faster"}, {"slower"}) else None
+    is_change = verdicts in ({"faster"}, {"slower"}) or _is_beyond_drift(before, after, tolerance)
+    return inference.as_ratio(found.gain) if is_change else None
+
+
+def _is_beyond_drift(before: Sequence[Level], after: Sequence[Level], tolerance: float) -> bool:
+    gain = inference.trimmed_mean(_medians(before)) - inference.trimmed_mean(_medians(after))
+    return min(abs(gain), abs(gain - _drift(before, after))) >= math.log(max(MOST_DRIFT, 1 + tolerance))
+
+
+def _drift(*sides: Sequence[Level]) -> float:
+    """Give the calibration loop's gain from the first stretch to the second."""
+    loops = [[level.calibration for level in side if level.calibration is not None] for side in sides]
+    return inference.trimmed_mean(loops[0]) - inference.trimmed_mean(loops[1]) if all(loops) else 0.0

@@ -14,6 +14,11 @@ _BARS = "▁▂▃▄▅▆▇█"
 _MOST_BARS = 24
 _LEAST_RANGE = 1.25
 """The bars span at least this factor, so that noise looks flat."""
+_JUDGED_BY = {"time": "time", "baseline": "speedup", None: ""}
+_RATIOS = {
+    "time": "the time before over the time since",
+    "baseline": "the speedup since over the speedup before",
+}
 
 
 def render_history(history: History, format: str = "table") -> str:
@@ -56,6 +61,7 @@ def outcome(history: History) -> Lines:
 
 
 def changes(history: History) -> list[Part]:
+    bases = {change.basis for each in history.cases for change in each.changes}
     rows = [
         {
             "case": label,
@@ -65,12 +71,13 @@ def changes(history: History) -> list[Part]:
             "or": place_of(each.points[change.other_point]) if change.other_point else "",
             "date": units.date(each.points[change.point].date),
             "after": place_of(each.points[change.point - 1]) if change.point else "",
-            "judged by": "speedup" if each.basis == "baseline" and change.speedup else "",
+            "judged by": _JUDGED_BY[change.basis] if "baseline" in bases else "",
         }
         for label, each in zip(labels(history), history.cases, strict=True)
         for change in each.changes
     ]
-    title = "Changes (ratio: the time before over the time since)"
+    meaning = ", or ".join(words for basis, words in _RATIOS.items() if basis in bases)
+    title = f"Changes (ratio: {meaning})" if meaning else "Changes"
     parts: list[Part] = (
         [Grid.of({name: [row[name] for row in rows] for name in rows[0]}, title)] if rows else []
     )
@@ -110,15 +117,17 @@ def _csv(history: History) -> str:
     rows = []
     for each in history.cases:
         fields = [columns.data_text(getattr(each.case, field, None)) for field in columns.FIELDS]
-        at = {change.point: (change.verdict, change.speedup) for change in each.changes}
+        at = {change.point: (change.verdict, change.speedup, change.basis) for change in each.changes}
         rows += [
             (
                 each.name,
                 *fields,
                 each.hardware,
                 *(getattr(point, fact) for fact in facts),
-                *at.get(place, (None, None)),
+                *at.get(place, (None, None, None)),
             )
             for place, point in enumerate(each.points)
         ]
-    return render_grid(("name", *columns.FIELDS, "hardware", *facts, "change", "change_ratio"), rows, "csv")
+    return render_grid(
+        ("name", *columns.FIELDS, "hardware", *facts, "change", "change_ratio", "change_basis"), rows, "csv"
+    )

@@ -22,6 +22,7 @@ def history_page(history: History) -> str:
         f"{label}: {change.verdict}{f' ({units.ratio(change.speedup)})' if change.speedup else ''} "
         f"at {text.place_of(series.points[change.point])}"
         + (f", or at {text.place_of(series.points[change.other_point])}" if change.other_point else "")
+        + (", judged by its speedup" if change.basis == "baseline" else "")
         for label, series in labelled
         for change in series.changes
     ]
