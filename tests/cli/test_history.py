@@ -61,6 +61,12 @@ def test_noise_alone_is_no_change():
         ([1, 2], [(1, "slower")]),
         ([2, 2, 1], [(2, "faster")]),
         ([1] * 6 + [1.3] * 6 + [1] * 6, [(6, "slower"), (12, "faster")]),
+        ([1, 1.2, 1], []),
+        ([1, 1.2, 1, 1], []),
+        ([1, 1, 1.2, 1], []),
+        ([1.12, 1, 1, 1], []),
+        ([1, 1, 1.3, 1.3], [(2, "slower")]),
+        ([1, 10, 1], [(1, "slower"), (2, "faster")]),
         ([1] * 6 + [1.5] + [1] * 6, []),
         ([1] * 6 + [10] + [1] * 6, [(6, "slower"), (7, "faster")]),
     ],
@@ -223,3 +229,22 @@ def test_the_heading_says_what_the_ratios_are_of():
     assert "Changes (ratio: the speedup since over the speedup before):" in by_speedup
     by_time = render_history(beside_baseline([1, 1], [1, 0.1]))
     assert "Changes (ratio: the time before over the time since):" in by_time
+
+
+@pytest.mark.parametrize(
+    ("times", "rounds", "words"),
+    [
+        ([1], 3, "1 with too few rounds or records to judge"),
+        ([1, 2.5], 1, "1 with too few rounds or records to judge"),
+        ([1, 1.02, 0.99, 1.01, 0.98, 1, 1.02, 0.99, 1.1], 1, "1 with too few rounds or records to judge"),
+        ([1, 2.5], 3, "1 slower"),
+        ([1, 1, 1, 2.5, 2.5], 1, "1 slower"),
+        ([1, 1], 3, "no change found"),
+        ([1, 1.2, 1, 1], 3, "no change found"),
+    ],
+)
+def test_too_little_to_judge_is_not_called_no_change(times, rounds, words):
+    found = history_of(run(at, result(rounds=[each] * rounds)) for at, each in enumerate(times))
+    text = render_history(found)
+    assert text.splitlines()[0].endswith(f"tolerance: {words}")
+    assert ("at least 5 records" in text) == ("too few" in words)

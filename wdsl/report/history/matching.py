@@ -7,7 +7,7 @@ from wdsl.report.compare.pairing import pair
 
 
 class Matcher:
-    """Numbers rivals: cases that differ only in what may change within a series, such as `params` or `lib`."""
+    """Numbers rivals: cases that differ only in what may change within a series, such as `params`."""
 
     def __init__(self) -> None:
         self._latest: list[Result] = []

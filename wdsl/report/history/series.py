@@ -49,6 +49,8 @@ class Series(Struct, frozen=True):
     basis: Basis
     points: tuple[Point, ...]
     changes: tuple[Change, ...]
+    too_few: bool = False
+    """There are too few rounds or records to say whether it changed, beyond the changes listed."""
 
 
 class History(Struct, frozen=True):
@@ -143,12 +145,19 @@ def _series(readings: Sequence[_Reading], tolerance: float, cases: int) -> Serie
             step.other_place and timed[step.other_place],
             step.basis,
         )
-        for step in found
+        for step in found.steps
     ]
     changes = sorted([*changes, *_failures(points)], key=lambda change: change.point)
     basis: Basis = "baseline" if baselined else "time"
     return Series(
-        last.result.name, last.result.case, last.hardware, last.is_baseline, basis, points, tuple(changes)
+        last.result.name,
+        last.result.case,
+        last.hardware,
+        last.is_baseline,
+        basis,
+        points,
+        tuple(changes),
+        found.too_few,
     )
 
 

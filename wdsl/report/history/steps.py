@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from wdsl.report.compare import inference
 from wdsl.report.compare.drift import MOST_DRIFT
 
-_FEWEST_TO_TELL_NOISE = 5
+FEWEST_TO_TELL_NOISE = 5
 _FEWEST_FOR_A_LEVEL = 3
 _DEVIATIONS_A_MEDIAN_STEP = 1.05
 """Normal noise has this times the median step between two neighbours as its deviation."""
@@ -53,7 +53,13 @@ class Step(NamedTuple):
     """Where a record beside the step lies between the two levels, the step may be here instead."""
 
 
-def find(own: Sequence[Level], baselined: Baselined | None, tolerance: float, cases: int) -> list[Step]:
+class Found(NamedTuple):
+    steps: list[Step]
+    too_few: bool
+    """There are too few rounds or records to say whether the series changed, or changed again."""
+
+
+def find(own: Sequence[Level], baselined: Baselined | None, tolerance: float, cases: int) -> Found:
     """With a baseline the speedup is judged, except where either time moved further than drift can."""
     levels: dict[Basis, Sequence[Level]] = {"time": own}
     if baselined:
@@ -61,24 +67,31 @@ def find(own: Sequence[Level], baselined: Baselined | None, tolerance: float, ca
     usual: Basis = "baseline" if baselined else "time"
     times = {basis: _medians(each) for basis, each in levels.items()}
     noises = {basis: _noise(each) for basis, each in times.items()}
-    cuts = _cuts(times[usual], noises[usual])
-    if baselined:
-        # The speedup does not show a leap that the case and its baseline made together.
-        cuts = sorted({*cuts, *_leaps(times["time"])})
-    start, steps, tests = 0, [], cases * (len(own) - 1)
+    # The speedup does not show a leap that the case and its baseline made together.
+    leaps = _leaps(times["time"]) if baselined else []
+    odd = None if noises[usual] or leaps else _odd_one(times[usual], tolerance)
+    cuts = sorted({*_cuts(times[usual], noises[usual]), *leaps} - {odd})
+    start, steps, tests, too_few = 0, [], cases * (len(own) - 1), len(own) == 1
     for cut, end in pairwise([*cuts, len(own)]):
+        sides = [[place for place in range(*ends) if place != odd] for ends in ((start, cut), (cut, end))]
         has_leapt = baselined and any(
-            _is_beyond_drift(each[start:cut], each[cut:end], tolerance) for each in (own, baselined.theirs)
+            _is_beyond_drift(*_stretches(each, sides), tolerance) for each in (own, baselined.theirs)
         )
         basis: Basis = "time" if has_leapt else usual
-        before, after, noise = levels[basis][start:cut], levels[basis][cut:end], noises[basis]
-        least = _FIRST_RECORD_TOLERANCES * tolerance if noise and cut == 1 else tolerance
-        if ratio := _change(before, after, noise, least, tests):
+        (before, after), noise = _stretches(levels[basis], sides), noises[basis]
+        least = _FIRST_RECORD_TOLERANCES * tolerance if sides[0] == [0] and len(own) > 2 else tolerance
+        finding, ratio = _change(before, after, noise, least, tests)
+        if is_change := finding in ("faster", "slower"):
             steps.append(Step(cut, ratio, basis, _other_place(times[basis], start, cut, end)))
+        too_few |= finding == "inconclusive" and (not noise or len(own) - cut < _FEWEST_FOR_A_LEVEL)
         # A stretch that is no change becomes part of the one before it, if their speedups can be compared.
-        if ratio or has_leapt:
+        if is_change or has_leapt:
             start = cut
-    return steps
+    return Found(steps, too_few)
+
+
+def _stretches(levels: Sequence[Level], sides: Sequence[Sequence[int]]) -> tuple[list[Level], list[Level]]:
+    return [levels[place] for place in sides[0]], [levels[place] for place in sides[1]]
 
 
 def _medians(levels: Sequence[Level]) -> list[float]:
@@ -102,9 +115,19 @@ def _other_place(times: Sequence[float], start: int, cut: int, end: int) -> int 
 
 def _noise(times: Sequence[float]) -> float:
     """Give the deviation of one record's time, or 0 if there are too few records to tell it from a step."""
-    if len(times) < _FEWEST_TO_TELL_NOISE:
+    if len(times) < FEWEST_TO_TELL_NOISE:
         return 0.0
     return max(_DEVIATIONS_A_MEDIAN_STEP * float(np.median(np.abs(np.diff(times)))), _LEAST_DEVIATION)
+
+
+def _odd_one(times: Sequence[float], tolerance: float) -> int | None:
+    """Find a record between two that agree, in a series too short for `_cuts` to pass over it."""
+    for place in range(1, len(times) - 1):
+        before, own, after = times[place - 1 : place + 2]
+        gap = min(abs(own - before), abs(own - after))
+        if max(2 * abs(after - before), math.log1p(tolerance)) < gap < math.log(MOST_DRIFT):
+            return place
+    return None
 
 
 def _cuts(times: Sequence[float], deviation: float) -> list[int]:
@@ -130,7 +153,7 @@ def _cuts(times: Sequence[float], deviation: float) -> list[int]:
 
 def _change(
     before: Sequence[Level], after: Sequence[Level], noise: float, tolerance: float, tests: int
-) -> float | None:
+) -> tuple[inference.Finding, float]:
     """Long stretches count each record as one observation, and short ones each round."""
     sides = before, after
     by_record = min(map(len, sides)) >= _FEWEST_FOR_A_LEVEL
@@ -145,8 +168,11 @@ def _change(
     found = replace(found, error=max(found.error, noise * math.sqrt(1 / len(before) + 1 / len(after))))
     both = found, replace(found, gain=found.gain - _drift(before, after))
     verdicts = {inference.judge(each, tolerance, tests) for each in both}
-    is_change = verdicts in ({"faster"}, {"slower"}) or _is_beyond_drift(before, after, tolerance)
-    return inference.as_ratio(found.gain) if is_change else None
+    ratio = inference.as_ratio(found.gain)
+    if verdicts in ({"faster"}, {"slower"}) or _is_beyond_drift(before, after, tolerance):
+        return "faster" if ratio > 1 else "slower", ratio
+    # A clear change that goes away with the drift is the machine's, and more records would not alter that.
+    return "inconclusive" if "inconclusive" in verdicts and "same" not in verdicts else "same", ratio
 
 
 def _is_beyond_drift(before: Sequence[Level], after: Sequence[Level], tolerance: float) -> bool:

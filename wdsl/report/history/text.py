@@ -6,8 +6,9 @@ from itertools import pairwise
 
 from wdsl.base.errors import InputError
 from wdsl.report.history.series import History, Point, Series
+from wdsl.report.history.steps import FEWEST_TO_TELL_NOISE
 from wdsl.report.text import columns, units
-from wdsl.report.text.document import Bullets, Grid, Lines, Part, as_json, write
+from wdsl.report.text.document import Bullets, Grid, Lines, Part, as_json, some, write
 from wdsl.report.text.grid import render_grid
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -52,11 +53,19 @@ def place_of(point: Point) -> str:
 
 def outcome(history: History) -> Lines:
     found = [change.verdict for each in history.cases for change in each.changes]
-    counts = ", ".join(f"{found.count(verdict):,} {verdict}" for verdict in dict.fromkeys(found))
+    counts = [f"{found.count(verdict):,} {verdict}" for verdict in dict.fromkeys(found)]
+    unjudged = [label for label, each in zip(labels(history), history.cases, strict=True) if each.too_few]
+    if unjudged:
+        counts.append(f"{len(unjudged):,} with too few rounds or records to judge")
     series = f"{len(history.cases):,} series in {units.count(history.records, 'record')}"
-    lines = [f"{series}, {history.tolerance * 100:g}% tolerance: {counts or 'no change found'}"]
+    lines = [f"{series}, {history.tolerance * 100:g}% tolerance: {', '.join(counts) or 'no change found'}"]
     if len(machines := {each.hardware for each in history.cases}) == 1:
         lines.append(f"All ran on {machines.pop()}")
+    if unjudged:
+        lines.append(
+            f"To judge {some(unjudged)}, add records or rounds: "
+            f"it takes at least {FEWEST_TO_TELL_NOISE} records, or 2 with several rounds each"
+        )
     return Lines(lines)
 
 
