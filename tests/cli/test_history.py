@@ -13,7 +13,7 @@ from tests.cases import matmul
 from tests.records import record, result, untimed
 from wdsl.model import Backend
 from wdsl.model.record import Provenance
-from wdsl.report.history import series
+from wdsl.report.history import series, text
 from wdsl.report.history.text import render_history
 
 NUMPY = matmul(256, 256, 256, backend="numpy")
@@ -245,6 +245,21 @@ def test_the_heading_says_what_the_ratios_are_of():
 )
 def test_too_little_to_judge_is_not_called_no_change(times, rounds, words):
     found = history_of(run(at, result(rounds=[each] * rounds)) for at, each in enumerate(times))
-    text = render_history(found)
-    assert text.splitlines()[0].endswith(f"tolerance: {words}")
-    assert ("at least 5 records" in text) == ("too few" in words)
+    report = render_history(found)
+    assert report.splitlines()[0].endswith(f"tolerance: {words}")
+    assert ("at least 5 records" in report) == ("too few" in words)
+
+
+def test_records_of_one_commit_are_named_and_dirty_ones_marked():
+    sources = [{"git_commit": "a"}, {"git_commit": "b"}, {"git_commit": "b", "git_dirty": True}]
+    records = [run(at, result(rounds=[4**at] * 3), **source) for at, source in enumerate(sources)]
+    found = history_of(records)
+    [grid] = text.changes(found)
+    rows = [dict(zip(grid.header, row, strict=True)) for row in grid.rows]
+    assert [(row["previous"], row["commit"]) for row in rows] == [
+        ("a", "b (r1.json)"),
+        ("b (r1.json)", "b-dirty (r2.json)"),
+    ]
+    assert "at b-dirty (r2.json)" in render_history(found, "html")
+    # Under --git the commit is the one that holds the record, which the record's own flag is not about.
+    assert not series.run_of(records[2], "", commit="c")[0].point.dirty

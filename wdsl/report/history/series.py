@@ -26,6 +26,8 @@ class Point(Struct, frozen=True):
     speedup: float | None
     """This is over the case's baseline in the same record."""
     record: str
+    dirty: bool = False
+    """The run was made with changes that `commit` does not have."""
 
 
 class Change(Struct, frozen=True):
@@ -82,6 +84,7 @@ Run = list[_Reading]
 
 def run_of(record: Record, title: str, commit: str | None = None, date: str = "") -> Run:
     """`commit` takes the place of the record's own, and `date` stands in where the record has none."""
+    dirty = not commit and bool(record.source.git_dirty)
     commit, date = commit or record.source.git_commit, record.environment.started or date
     drifts, in_use = calibrations(record), {result.baseline_index for result in record.results}
     machine = tuple(str(record.environment.cpu.get(fact)) for fact in ("name", "model", "cores"))
@@ -98,7 +101,7 @@ def run_of(record: Record, title: str, commit: str | None = None, date: str = ""
         bare = Result(
             name=result.name, kind=result.kind, case=result.case, status="ok", is_baseline=result.is_baseline
         )
-        point = Point(commit, date, result.seconds, result.status, result.speedup, title)
+        point = Point(commit, date, result.seconds, result.status, result.speedup, title, dirty)
         key, hardware = (_identity(result), machine), _hardware(record, device or "")
         baseline = None if result.baseline_index is None else levels[result.baseline_index]
         against = _against_baseline(result, own, baseline)

@@ -2,6 +2,8 @@
 
 import math
 import statistics
+from collections import Counter
+from collections.abc import Callable
 from itertools import pairwise
 
 from wdsl.base.errors import InputError
@@ -47,8 +49,18 @@ def labels(history: History) -> list[str]:
     return [f"{label.strip()} on {each.hardware}" for label, each in zip(named, history.cases, strict=True)]
 
 
-def place_of(point: Point) -> str:
-    return point.commit[:10] if point.commit else point.record
+def namer(history: History) -> Callable[[Point], str]:
+    """Name a point by its commit, and by its record too where several records share the commit."""
+    records = {(point.commit, point.record) for each in history.cases for point in each.points}
+    uses = Counter(commit for commit, _ in records)
+
+    def place_of(point: Point) -> str:
+        if not point.commit:
+            return point.record
+        commit = point.commit[:10] + ("-dirty" if point.dirty else "")
+        return f"{commit} ({point.record})" if uses[point.commit] > 1 else commit
+
+    return place_of
 
 
 def outcome(history: History) -> Lines:
@@ -70,6 +82,7 @@ def outcome(history: History) -> Lines:
 
 
 def changes(history: History) -> list[Part]:
+    place_of = namer(history)
     bases = {change.basis for each in history.cases for change in each.changes}
     rows = [
         {
@@ -79,7 +92,7 @@ def changes(history: History) -> list[Part]:
             "commit": place_of(each.points[change.point]),
             "or": place_of(each.points[change.other_point]) if change.other_point else "",
             "date": units.date(each.points[change.point].date),
-            "after": place_of(each.points[change.point - 1]) if change.point else "",
+            "previous": place_of(each.points[change.point - 1]) if change.point else "",
             "judged by": _JUDGED_BY[change.basis] if "baseline" in bases else "",
         }
         for label, each in zip(labels(history), history.cases, strict=True)
@@ -94,6 +107,7 @@ def changes(history: History) -> list[Part]:
 
 
 def overview(history: History) -> dict[str, list[str]]:
+    place_of = namer(history)
     ends = [(each.points[0], each.points[-1]) for each in history.cases]
     return {
         "case": labels(history),
@@ -122,7 +136,7 @@ def _bars(series: Series) -> str:
 
 
 def _csv(history: History) -> str:
-    facts = ("commit", "date", "record", "status", "seconds", "speedup")
+    facts = ("commit", "dirty", "date", "record", "status", "seconds", "speedup")
     rows = []
     for each in history.cases:
         fields = [columns.data_text(getattr(each.case, field, None)) for field in columns.FIELDS]

@@ -1,7 +1,9 @@
 """Assembles the page of a history: where each case changed, and a chart of its times."""
 
+from collections.abc import Callable
+
 from wdsl.report.history import text
-from wdsl.report.history.series import History, Series
+from wdsl.report.history.series import History, Point, Series
 from wdsl.report.html import markup
 from wdsl.report.html.frame import framed
 from wdsl.report.html.vega import ALARM, PALETTE, Chart, colouring, quantity, specification, tooltip
@@ -18,10 +20,11 @@ def history_page(history: History) -> str:
         text.outcome(history).lines,
         list(zip(text.labels(history), history.cases, strict=True)),
     )
+    place_of = text.namer(history)
     found = [
         f"{label}: {change.verdict}{f' ({units.ratio(change.speedup)})' if change.speedup else ''} "
-        f"at {text.place_of(series.points[change.point])}"
-        + (f", or at {text.place_of(series.points[change.other_point])}" if change.other_point else "")
+        f"at {place_of(series.points[change.point])}"
+        + (f", or at {place_of(series.points[change.other_point])}" if change.other_point else "")
         + (", judged by its speedup" if change.basis == "baseline" else "")
         for label, series in labelled
         for change in series.changes
@@ -41,7 +44,7 @@ def history_page(history: History) -> str:
             markup.answer(
                 [Lines([headline]), Lines(lines), *([Bullets("Changes", listed)] if listed else [])]
             ),
-            *markup.charts("Times", caption, [_chart(*pair) for pair in changed_first]),
+            *markup.charts("Times", caption, [_chart(*pair, place_of) for pair in changed_first]),
             "<h2>Cases</h2>",
             markup.cases(text.overview(history), ("case", "last"), marks) if labelled else "",
             *map(markup.part, text.changes(history)),
@@ -49,7 +52,7 @@ def history_page(history: History) -> str:
     )
 
 
-def _chart(label: str, series: Series) -> Chart:
+def _chart(label: str, series: Series, place_of: Callable[[Point], str]) -> Chart:
     longest = max(point.seconds or 0 for point in series.points)
     size, unit = (1e-6, "us") if longest < 1e-3 else (1e-3, "ms") if longest < 1 else (1.0, "s")
     verdicts = {change.point: change.verdict for change in series.changes}
@@ -57,7 +60,7 @@ def _chart(label: str, series: Series) -> Chart:
         {
             "at": place + 1,
             "value": point.seconds and float(f"{point.seconds / size:.4g}"),
-            "commit": text.place_of(point),
+            "commit": place_of(point),
             "date": units.date(point.date),
             "time": units.duration(point.seconds) if point.seconds else point.status,
             "change": verdicts.get(place, ""),
@@ -83,7 +86,5 @@ def _chart(label: str, series: Series) -> Chart:
         {"mark": {"type": "line", "color": PALETTE[0], "strokeWidth": 1.5}, "encoding": axes},
         {"mark": dots, "encoding": axes | hover},
     ]
-    note = "; ".join(
-        f"{verdict} at {text.place_of(series.points[place])}" for place, verdict in verdicts.items()
-    )
+    note = "; ".join(f"{verdict} at {place_of(series.points[place])}" for place, verdict in verdicts.items())
     return Chart(label, specification(values, layers, 180), note=note)
