@@ -15,6 +15,7 @@ from wdsl.report.text.remarks import same_kernel
 from wdsl.report.text.results import check_text, split
 
 _MOST_LISTED = 5
+_MOST_BLOCKS = 3
 _CHECKS = {
     "ok full": "verified in full",
     "ok partial": "verified in part",
@@ -51,21 +52,35 @@ def _against_baselines(results: Sequence[Result]) -> Iterator[str]:
 
     for rows in split([result for result in results if result.speedup], sides):
         close = sum(low <= 1 <= high for low, high in filter(None, (each.speedup_interval for each in rows)))
-        yield _contest(*sides(rows[0]), [each.speedup or 1 for each in rows], close)
+        contest = _contest(*sides(rows[0]), [each.speedup or 1 for each in rows], close)
+        yield f"In {_where(rows, results)}, {contest}"
 
 
 def _among_backends(results: Sequence[Result]) -> Iterator[str]:
     """Where several backends ran the same problems without a baseline, set the best against the next."""
     timed = [result for result in results if result.seconds and not (result.speedup or result.is_baseline)]
     fields: dict[frozenset[str], list[dict[str, float]]] = {}
+    rows: dict[frozenset[str], list[Result]] = {}
     for rivals in split(timed, lambda result: (result.name, replace(result.case, backend=Backend("")))):
         if len(times := {series(each): each.seconds or 0 for each in rivals}) > 1:
             fields.setdefault(frozenset(times), []).append(times)
-    for problems in fields.values():
+            rows.setdefault(frozenset(times), []).extend(rivals)
+    for field, problems in fields.items():
         means = {name: statistics.geometric_mean(times[name] for times in problems) for name in problems[0]}
         best, second, *others = sorted(means, key=means.__getitem__)
         contest = _contest(best, second, [times[second] / times[best] for times in problems], 0)
-        yield contest + (f" These are the fastest two of {len(means)}." if others else "")
+        rest = f" These are the fastest two of {len(means)}." if others else ""
+        yield f"In {_where(rows[field], results)}, {contest}{rest}"
+
+
+def _where(rows: Sequence[Result], results: Sequence[Result]) -> str:
+    """Name the blocks that these rows are in, or the inner blocks where they are only a part of one."""
+    names = {row.name for row in rows}
+    in_part = {result.block for result in results if result.name not in names}
+    *first, last = dict.fromkeys(row.name if row.block in in_part else row.block for row in rows)
+    if len(first) >= _MOST_BLOCKS:
+        first, last = first[: _MOST_BLOCKS - 1], f"{len(first) - _MOST_BLOCKS + 2:,} more blocks"
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _contest(one: str, other: str, ratios: Sequence[float], too_close: int) -> str:
