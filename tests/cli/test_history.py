@@ -247,7 +247,7 @@ def test_too_little_to_judge_is_not_called_no_change(times, rounds, words):
     found = history_of(run(at, result(rounds=[each] * rounds)) for at, each in enumerate(times))
     report = render_history(found)
     assert report.splitlines()[0].endswith(f"tolerance: {words}")
-    assert ("at least 5 records" in report) == ("too few" in words)
+    assert ("at least 5 records" in " ".join(report.split())) == ("too few" in words)
 
 
 def test_records_of_one_commit_are_named_and_dirty_ones_marked():

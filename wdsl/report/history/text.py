@@ -75,8 +75,8 @@ def outcome(history: History) -> Lines:
         lines.append(f"All ran on {machines.pop()}")
     if unjudged:
         lines.append(
-            f"To judge {some(unjudged)}, add records or rounds: "
-            f"it takes at least {FEWEST_TO_TELL_NOISE} records, or 2 with several rounds each"
+            f"To judge {some(unjudged)}, add records or rounds. A series needs at least "
+            f"{FEWEST_TO_TELL_NOISE} records, or 2 with several rounds each, and more if it is noisy."
         )
     return Lines(lines)
 
