@@ -40,12 +40,7 @@ class Matrices:
         return replace(planes, d=planes.d * parts["scales"]) if block.scales else planes
 
     def values(self, lines: Lines) -> Floats:
-        parts = self._parts(lines, slice(0, self.k))
-        return (
-            served.decode(self.format, parts)[0]
-            if self.format.scales
-            else codec.decode(self.format.name, parts["a"])
-        )
+        return served.values_of(self.format, self._parts(lines, slice(0, self.k)))
 
     def decoded(self, lines: Lines, along: slice) -> tuple[Floats, Floats | None]:
         """Give the values and any offsets in a stretch of k, which starts where blocks and scales do."""

@@ -9,12 +9,13 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from wdsl.base.arrays import Array
 from wdsl.formats.planes import Planes
 from wdsl.formats.table import BlockFormat, Coding
 
 Floats = NDArray[np.float32]
 
-_LARGEST_F16 = 65504.0
+LARGEST_F16 = 65504.0
 _TABLE_REACH = 256
 """Nearest codes are tabulated in halves from -128 to 128."""
 
@@ -63,7 +64,7 @@ def _from_extremes(coding: Coding, values: Floats) -> tuple[Floats, Floats | Non
         return (high - low) / levels(coding).max(), -low
     if coding.bits == 8:  # ggml's kernels negate codes, so -128 stays unused
         return np.maximum(high, -low) / levels(coding).max(), None
-    return _extreme(low, high) / levels(coding).min(), None
+    return farthest(low, high) / levels(coding).min(), None
 
 
 def _refit(
@@ -72,10 +73,10 @@ def _refit(
     """Fit the step and offset, by least squares, to the codes that the present ones give."""
     chosen = levels_of(coding, _nearest_codes(coding, values, step, offset))
     if offset is None:
-        return _ratio(_total(chosen * values), _total(chosen * chosen)), None
+        return ratio(_total(chosen * values), _total(chosen * chosen)), None
     mean_level, mean = (_total(terms) / np.float32(len(values)) for terms in (chosen, values))
     centred = chosen - mean_level
-    fitted = _ratio(_total(centred * values), _total(centred * centred))
+    fitted = ratio(_total(centred * values), _total(centred * centred))
     usable = (fitted > 0) & (fitted * mean_level >= mean)
     return np.where(usable, fitted, step), np.where(usable, fitted * mean_level - mean, offset)
 
@@ -84,9 +85,9 @@ def _split(wanted: Floats, limits: tuple[int, int] | None) -> tuple[Floats, Floa
     """Split factors into an f16 for each block and, if the format has them, an integer for each sub-block."""
     if limits is None:
         return _as_f16(wanted), None
-    extreme = _extreme(wanted.min(axis=1, keepdims=True), wanted.max(axis=1, keepdims=True))
+    extreme = farthest(wanted.min(axis=1, keepdims=True), wanted.max(axis=1, keepdims=True))
     common = _as_f16(extreme / np.float32(max(limits, key=abs)))
-    return common, np.clip(np.rint(_ratio(wanted, common)), *limits)
+    return common, np.clip(np.rint(ratio(wanted, common)), *limits)
 
 
 def _power_of_two(step: Floats) -> Floats:
@@ -96,7 +97,7 @@ def _power_of_two(step: Floats) -> Floats:
 
 
 def _nearest_codes(coding: Coding, values: Floats, step: Floats, offset: Floats | None) -> NDArray[np.uint8]:
-    scaled = (values if offset is None else values + offset) * _ratio(np.ones_like(step), step)
+    scaled = (values if offset is None else values + offset) * ratio(np.ones_like(step), step)
     if coding.table:
         scaled *= np.float32(2)
         scaled += np.float32(_TABLE_REACH)
@@ -113,11 +114,13 @@ def _code_table(coding: Coding) -> NDArray[np.uint8]:
     return nearest
 
 
-def _extreme(low: Floats, high: Floats) -> Floats:
+def farthest(low: Floats, high: Floats) -> Floats:
+    """Give whichever end is farther from zero."""
     return np.where(high > -low, high, low)
 
 
-def _ratio(top: Floats, bottom: Floats) -> Floats:
+def ratio(top: Array, bottom: Array) -> Floats:
+    """Divide, but give 0 where the divisor is zero or subnormal."""
     quotient: Floats = np.divide(top, bottom, out=np.zeros_like(top), where=np.abs(bottom) >= 2.0**-126)
     return quotient
 
@@ -132,4 +135,4 @@ def _total(terms: Floats) -> Floats:
 
 def _as_f16(values: Floats) -> Floats:
     # Adding zero turns -0 into +0: which of them min and max return differs between machines.
-    return np.clip(values, -_LARGEST_F16, _LARGEST_F16).astype(np.float16).astype(np.float32) + np.float32(0)
+    return np.clip(values, -LARGEST_F16, LARGEST_F16).astype(np.float16).astype(np.float32) + np.float32(0)

@@ -8,7 +8,7 @@ import numpy as np
 from wdsl.base.arrays import Array
 from wdsl.formats import codec
 from wdsl.formats.planes import Planes
-from wdsl.formats.quantize import Floats
+from wdsl.formats.quantize import LARGEST_F16, Floats, farthest, ratio
 from wdsl.formats.table import BlockFormat, Scales
 
 Parts = dict[str, Array]
@@ -19,7 +19,6 @@ Each has a row for every row of the matrix, even where rows share their scales.
 
 SYMMETRIC_ZERO = 8
 _LARGEST_CODES = {"i8": 127, "f8_e4m3": 448}
-_LARGEST_F16 = 65504.0
 
 
 def encode(block: BlockFormat, values: Floats) -> Parts:
@@ -29,7 +28,7 @@ def encode(block: BlockFormat, values: Floats) -> Parts:
     if block.code_type:
         largest = np.float32(_LARGEST_CODES[block.code_type])
         steps = np.maximum(high, -low) / largest
-        levels = np.clip(_ratio(values, _by_value(steps, scales, k)), -largest, largest)
+        levels = np.clip(ratio(values, _by_value(steps, scales, k)), -largest, largest)
         codes = (np.rint(levels) if block.code_type == "i8" else levels).astype(
             codec.numpy_type(block.code_type)
         )
@@ -37,17 +36,15 @@ def encode(block: BlockFormat, values: Floats) -> Parts:
 
     low, high = np.minimum(low, 0), np.maximum(high, 0)
     # Without zero points there is one more level below zero than above, so the extreme value gets it.
-    wanted = (
-        (high - low) / np.float32(15) if scales.zeros else np.where(high > -low, high, low) / np.float32(-8)
-    )
-    limited = np.clip(wanted, -_LARGEST_F16, _LARGEST_F16) if scales.type == "f16" else wanted
+    wanted = (high - low) / np.float32(15) if scales.zeros else farthest(low, high) / np.float32(-8)
+    limited = np.clip(wanted, -LARGEST_F16, LARGEST_F16) if scales.type == "f16" else wanted
     parts = {
         "scales": (limited + np.float32(0)).astype(codec.numpy_type(scales.type))
     }  # This makes -0 into 0.
     steps = parts["scales"].astype(np.float32)
     if scales.zeros:
-        parts["zeros"] = np.clip(np.rint(_ratio(-low, steps)), 0, 15).astype(np.uint8)
-    levels = np.rint(_ratio(values, _by_value(steps, scales, k))) + _zeros(parts, scales, k)
+        parts["zeros"] = np.clip(np.rint(ratio(-low, steps)), 0, 15).astype(np.uint8)
+    levels = np.rint(ratio(values, _by_value(steps, scales, k))) + _zeros(parts, scales, k)
     return {"a": packed_nibbles(np.clip(levels, 0, 15).astype(np.uint8)), **parts}
 
 
@@ -62,6 +59,11 @@ def decode(block: BlockFormat, parts: Parts) -> tuple[Floats, Floats | None]:
         return data.view(codec.numpy_type(block.code_type)).astype(np.float32) * steps, None
     zeros = _zeros(parts, scales, k)
     return (nibbles(data) - zeros) * steps, zeros * steps
+
+
+def values_of(block: BlockFormat, parts: Parts) -> Floats:
+    """Give the values of any quantization format, whether or not its scales lie apart."""
+    return decode(block, parts)[0] if block.scales else codec.decode(block.name, parts["a"])
 
 
 def planes(block: BlockFormat, parts: Parts) -> Planes:
@@ -109,8 +111,3 @@ def _zeros(parts: Parts, scales: Scales, k: int) -> Floats:
     if not scales.zeros:
         return np.full((1, 1), SYMMETRIC_ZERO, np.float32)
     return _by_value(parts["zeros"].astype(np.float32), scales, k)
-
-
-def _ratio(top: Array, bottom: Array) -> Floats:
-    quotient: Floats = np.divide(top, bottom, out=np.zeros_like(top), where=np.abs(bottom) >= 2.0**-126)
-    return quotient

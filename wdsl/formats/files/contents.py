@@ -87,7 +87,7 @@ Saved = Tensor | Checkpoint
 def _decoded(path: Path, type_name: str, block: BlockFormat | None, parts: Parts) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         if block:
-            values = served.decode(block, parts)[0] if block.scales else codec.decode(type_name, parts["a"])
+            values = served.values_of(block, parts)
         else:
             values = parts["a"].astype(np.float64 if type_name in ("f64", "i32") else np.float32)
     if not np.isfinite(values).all():

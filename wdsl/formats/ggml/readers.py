@@ -42,9 +42,9 @@ def grid(name: str) -> Array:
     return levels.astype(np.int8)
 
 
-def _numbers(stored: Array, width: int, count: int, low_bit: int = 0) -> Array:
+def _numbers(stored: Array, width: int, count: int) -> Array:
     """Split each stored integer into `count` numbers of `width` bits, the lowest first."""
-    shifts = (low_bit + width * np.arange(count)).astype(stored.dtype)
+    shifts = (width * np.arange(count)).astype(stored.dtype)
     numbers: Array = stored[..., None] >> shifts & stored.dtype.type(2**width - 1)
     return numbers.reshape(len(stored), -1).astype(np.uint16)
 

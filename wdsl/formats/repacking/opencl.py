@@ -11,9 +11,9 @@ from wdsl.formats import BlockFormat
 from wdsl.formats.matrices import Matrices
 from wdsl.formats.planes import Planes
 from wdsl.formats.repacking import codebooks, packing
+from wdsl.formats.repacking.packing import UNIT_VALUES
 from wdsl.formats.table import Coding
 
-UNIT_VALUES = packing.UNIT_VALUES
 _PANEL_UNITS = 4
 _TABLE_ZERO = 128
 

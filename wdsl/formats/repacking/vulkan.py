@@ -11,9 +11,9 @@ from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats.matrices import Matrices
 from wdsl.formats.planes import Planes
 from wdsl.formats.repacking import codebooks, packing
+from wdsl.formats.repacking.packing import UNIT_VALUES
 from wdsl.formats.table import BlockFormat, Coding
 
-UNIT_VALUES = packing.UNIT_VALUES
 _PART_VALUES = 1 << 20
 """So many values are repacked at a time, which keeps their planes in the cache."""
 _MOST_PADDING = 1 / 16

@@ -6,7 +6,7 @@ from wdsl.base.errors import UnavailableError
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats import PLAIN_TYPES
 from wdsl.formats.repacking.codes import code_line_bytes
-from wdsl.formats.repacking.opencl import UNIT_VALUES
+from wdsl.formats.repacking.packing import UNIT_VALUES
 from wdsl.model import Constants, Launch, Matmul, Plan, Target
 from wdsl.planning.families import routed
 from wdsl.planning.families.family import doubling

@@ -2,7 +2,7 @@
 
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats import PLAIN_TYPES
-from wdsl.formats.repacking.vulkan import UNIT_VALUES
+from wdsl.formats.repacking.packing import UNIT_VALUES
 from wdsl.model import Matmul, Plan, Target
 from wdsl.planning.families import routed
 from wdsl.planning.families.family import Choice, Family, doubling

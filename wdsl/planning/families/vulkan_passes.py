@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from wdsl.base.errors import UnavailableError
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats import PLAIN_TYPES
-from wdsl.formats.repacking.vulkan import UNIT_VALUES, CodedLayout
+from wdsl.formats.repacking.packing import UNIT_VALUES
+from wdsl.formats.repacking.vulkan import CodedLayout
 from wdsl.model import Constants, Launch, Matmul, Plan, Target
 from wdsl.planning.families import routed
 from wdsl.planning.families.family import doubling, tile_count
