@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wdsl.base.host import usable_cores
+from wdsl.base.sizes import ceil_div
 
 Array = NDArray[Any]
 Piece = TypeVar("Piece")
@@ -38,5 +39,5 @@ def random_words(seed: int, name: str, count: int, word_bytes: int, start: int =
     """Draw unsigned integers of 1, 2, 4 or 8 bytes, which are the same on every machine and numpy version."""
     generator = np.random.PCG64([seed % 2**64, zlib.crc32(name.encode())])
     skipped, first = divmod(start, 8 // word_bytes)
-    raw = generator.advance(skipped).random_raw(-(-(first + count) * word_bytes // 8))
+    raw = generator.advance(skipped).random_raw(ceil_div((first + count) * word_bytes, 8))
     return raw.astype("<u8", copy=False).view(f"<u{word_bytes}")[first : first + count]

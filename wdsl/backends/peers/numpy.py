@@ -106,7 +106,7 @@ class NumpyMatmul(OnDevice[Array]):
                 c[0][:, slots] = 0
                 continue
             weights = self._weights(a, range(expert, expert + 1))[0]
-            product = (tokens[slots // (case.c_columns // case.b_columns)] @ weights.T).T
+            product = (tokens[slots // case.b_shares] @ weights.T).T
             old = c[0][:, slots] if case.beta else product
             c[0][:, slots] = self._finished(product, old, None if bias is None else bias[0, expert])
 

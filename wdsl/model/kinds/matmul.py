@@ -229,6 +229,16 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
         return self.n * (self.used or 1)
 
     @property
+    def a_shares(self) -> int:
+        """So many products of the batch share each A."""
+        return self.batch // self.a_batch
+
+    @property
+    def b_shares(self) -> int:
+        """So many columns of C share each column of B."""
+        return self.c_columns // self.b_columns
+
+    @property
     def tensors(self) -> dict[str, Tensor]:
         count, a_is_row_major, b_is_row_major = self.a_matrices, self.layout[0] == "t", self.layout[1] == "t"
         weights = [Tensor("a", "weights", self.a, count, self.m, self.k, self.lda, a_is_row_major)]
@@ -255,7 +265,7 @@ class Matmul(Settings, frozen=True, kw_only=True, tag="matmul"):
 
         Where columns are contiguous, products that share an A lie in memory as one wider product does.
         """
-        shares, backend = self.batch // self.a_batch, self.backend
+        shares, backend = self.a_shares, self.backend
         if shares == 1 or self.layout[1] == "t" or backend.kernel or not backend.info.folds:
             return self
         return replace(self, batch=self.a_batch, n=self.n * shares)

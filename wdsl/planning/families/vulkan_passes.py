@@ -189,6 +189,6 @@ class Passes:
             "has_bias": case.bias,
             "activation": ACTIVATION_CODES[case.activation],
             "experts": case.experts or 0,
-            "a_shares": case.batch // case.a_batch,
-            "b_shares": case.c_columns // case.b_columns,
+            "a_shares": case.a_shares,
+            "b_shares": case.b_shares,
         }

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from wdsl.base.arrays import Array
+from wdsl.base.sizes import ceil_div
 from wdsl.formats.codec import numpy_type
 from wdsl.model import Matmul, Tensor
 from wdsl.model.routing import UNUSED
@@ -123,7 +124,7 @@ def _repeated(tensor: Tensor, pattern: Array, stride: int, period: int) -> Array
 
 def _stretched(lines: Array, firsts: Array, length: int) -> Array:
     """Repeat each line to this length, starting at its own place in `firsts`."""
-    repeated = np.tile(bits_of(lines), -(-(int(firsts.max()) + length) // lines.shape[1]))
+    repeated = np.tile(bits_of(lines), ceil_div(int(firsts.max()) + length, lines.shape[1]))
     if not firsts.any():
         return repeated[:, :length].view(lines.dtype)
     windows: Array = sliding_window_view(repeated, length, axis=1)[np.arange(len(lines)), firsts]

@@ -31,10 +31,10 @@ class Pairing:
 
     def matrices(self, batches: Array, columns: Array) -> Array:
         """Give the matrix of A for each of these columns of C, or `UNUSED`."""
-        return batches // (self.case.batch // self.case.a_batch) if self.ids is None else self.ids[columns]
+        return batches // self.case.a_shares if self.ids is None else self.ids[columns]
 
     def b_columns(self, columns: Array) -> Array:
-        return columns // (self.case.c_columns // self.case.b_columns)
+        return columns // self.case.b_shares
 
     def parts(self, batches: slice, columns: Index) -> Iterator[Part]:
         """Split these columns of C by their expert.
@@ -43,7 +43,7 @@ class Pairing:
         """
         case = self.case
         if self.ids is None:
-            shared = np.arange(case.batch)[batches] // (case.batch // case.a_batch)
+            shared = np.arange(case.batch)[batches] // case.a_shares
             yield Part(slice(None), batches if case.a_batch == case.batch else shared, columns, 0)
             return
         slots = np.arange(case.c_columns)[columns]

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from wdsl.base.arrays import Array
+from wdsl.base.sizes import ceil_div
 from wdsl.formats import BLOCK_FORMATS, SERVED_FORMATS, codec, served, storage_bytes
 from wdsl.formats.ggml import decode_only
 from wdsl.formats.planes import Planes
@@ -168,7 +169,7 @@ class PatternMaker:
             return values
         self._plant_scale(name, values)
         if name == "dense" and not is_integer(self.case.b):
-            factors = 1 + (self._words("factors", (len(values), -(-self.case.k // block)), 1) & 1)
+            factors = 1 + (self._words("factors", (len(values), ceil_div(self.case.k, block)), 1) & 1)
             values *= np.repeat(factors, block, axis=1)[:, : self.case.k]
         return values
 

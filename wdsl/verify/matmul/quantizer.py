@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from wdsl.base.arrays import Array
+from wdsl.base.sizes import ceil_div
 from wdsl.model.data import Normal
 from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes
@@ -96,7 +97,7 @@ class QuantizerSets:
     def _two_levels(self, caller: Caller, name: str, pattern: Weights) -> Failure | None:
         case = self._case
         a, weights = whole_a(self._cycles, pattern)
-        launches = range(-(-_FEWEST_FOR_A_FIT // (case.batch * case.m * case.c_columns)))
+        launches = range(ceil_div(_FEWEST_FOR_A_FIT, case.batch * case.m * case.c_columns))
         all_columns = [self._maker.two_level_b(f"{name} {index}") for index in launches]
         with quiet_blas():
             largest = max(1.0, abs(case.alpha)) * max(np.abs(b @ weights.T).max() for b in all_columns)

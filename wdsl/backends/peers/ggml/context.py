@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from wdsl.backends.peers.ggml import api
 from wdsl.base.errors import UnavailableError
+from wdsl.base.sizes import round_up
 from wdsl.formats import BLOCK_FORMATS, PLAIN_TYPES, storage_bytes
 from wdsl.hardware.shared_library import SharedLibrary
 from wdsl.model import Matmul
@@ -70,7 +71,7 @@ class Context:
         """Give tensors of one size their memory, in as few new buffers as the backend allows."""
         ggml = self._ggml
         alignment = ggml.ggml_backend_buft_get_alignment(buffer_type)
-        stride = -(-ggml.ggml_backend_buft_get_alloc_size(buffer_type, tensors[0]) // alignment) * alignment
+        stride = round_up(ggml.ggml_backend_buft_get_alloc_size(buffer_type, tensors[0]), alignment)
         most = max(1, ggml.ggml_backend_buft_get_max_size(buffer_type) // stride)
         for first in range(0, len(tensors), most):
             together = tensors[first : first + most]

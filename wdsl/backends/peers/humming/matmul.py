@@ -73,7 +73,7 @@ class HummingMatmul(OnDevice[Any]):
         tuning = next(each for low, high, each in tunings if low < case.c_columns <= high)
         self._block = tuning["block_shape"][0]
         self._tables.append(self._sorted(np.arange(case.c_columns) % case.a_matrices))
-        top_k = case.c_columns // case.b_columns
+        top_k = case.b_shares
         return {**self._tables[-1], "top_k": top_k, "compute_config": config, "tuning_config": tuning}
 
     def _sorted(self, ids: Array) -> dict[str, Any]:

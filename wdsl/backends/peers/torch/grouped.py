@@ -34,7 +34,7 @@ class GroupedProducts(Products):
         for matrices in self.matrices if operands.keys() & {"b", "ids"} else ():
             ids = matrices["ids"].flatten().long().clamp(UNUSED, case.a_matrices - 1) % (case.a_matrices + 1)
             order = matrices["order"].copy_(ids.argsort(stable=True))
-            matrices["sorted b"].copy_(matrices["b"][0].T[order // (case.c_columns // case.b_columns)])
+            matrices["sorted b"].copy_(matrices["b"][0].T[order // case.b_shares])
             matrices["ends"].copy_(ids.bincount(minlength=case.a_matrices + 1).cumsum(0)[:-1])
         self.arrays.wait()
 
