@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import assert_correct, job_for, missing, target_of
-from wdsl.backends.cpu import problem, rows
+from wdsl.backends.cpu import problem
 from wdsl.base.errors import UnavailableError
 from wdsl.base.host import read_text
 from wdsl.hardware.cpu import features, toolchain
 from wdsl.model import Backend
+from wdsl.planning.lower import kernel_of
 
 
 @pytest.fixture
@@ -131,7 +132,7 @@ def test_avx512_builds_on_any_x86(path, a):
         target=replace(target_of("cpu"), features=(path,)),
     )
     library = toolchain.load_library(
-        job.kernel_file, rows.required_features(job), problem.defines(job.case, job.plan)
+        job.kernel_file, kernel_of(job).requires, problem.defines(job.case, job.plan)
     )
     assert hasattr(library, "wdsl_task")
 

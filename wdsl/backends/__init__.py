@@ -56,6 +56,12 @@ def require_stated(case: Matmul, plan: Plan) -> None:
             raise UnavailableError(f"{plan.backend}'s {plan.kernel} has {name} = {taken} here, not {stated}")
 
 
+def require_threads(job: Job) -> None:
+    """Skip the case if it states `threads` for a device whose threads cannot be set."""
+    if job.case.backend.threads and job.plan.threads is None:
+        raise UnavailableError(f"{job.plan.backend} cannot set the threads of {job.target.name}")
+
+
 def prepare_by_kind(package: str, job: Job) -> Runnable:
     """Prepare a job with the backend's submodule for its kind of block, imported only when needed."""
     return cast(Runnable, import_module(f"{package}.{job.case.kind}").prepare(job.as_run()))

@@ -10,6 +10,7 @@ files         writes a file atomically
 resources     finds the bundled files and the user's cache
 host          this machine's CPU, cores, caches and memory
 cores         keeps threads that work together on different cores
+blas          finds numpy's BLAS, and keeps its threads out of the timings
 arrays        works on large arrays in pieces, on several threads
 sizes         the arithmetic of buffers and grids
 version       the release's number

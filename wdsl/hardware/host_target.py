@@ -7,7 +7,10 @@ _USUAL_CACHE_BYTES = {1: 32 << 10, 2: 512 << 10}
 
 
 def host_target(
-    backend: str, features: tuple[str, ...] = (), versions: dict[str, str] | None = None
+    backend: str,
+    features: tuple[str, ...] = (),
+    versions: dict[str, str] | None = None,
+    family: str | None = None,
 ) -> Target:
     """Describe the CPU as a target, with the limits `cores`, `l1_bytes`, `l2_bytes` and `l3_bytes`."""
     caches = host.cache_bytes()
@@ -16,6 +19,7 @@ def host_target(
         backend=backend,
         name=host.cpu_name(),
         type="cpu",
+        family=family,
         vendor=host.vendor_word(host.cpu_name()),
         features=features,
         limits={"cores": host.usable_cores()} | sizes,

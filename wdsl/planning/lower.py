@@ -13,7 +13,7 @@ from wdsl.catalog import Kernel, Manifest, Types
 from wdsl.catalog.expression import integer
 from wdsl.catalog.functions import listed_values
 from wdsl.formats import PLAIN_TYPES
-from wdsl.model import Backend, Case, Matmul, Mmt4d, Plan, Target
+from wdsl.model import Backend, Case, Job, Matmul, Mmt4d, Plan, Target
 from wdsl.planning import families, parameters
 
 Shape = tuple[int, int, int]
@@ -57,6 +57,12 @@ def manifest_for(backend: Backend, locate: Locate) -> Manifest:
         locate(file), function
     )
     return replace(rows, kernels=tuple(replace(kernel, params=params) for kernel in rows.kernels))
+
+
+def kernel_of(job: Job) -> Kernel:
+    """Find the manifest's row that a job's plan was made from."""
+    kernels = manifest_for(job.case.backend, job.locate).kernels
+    return next(kernel for kernel in kernels if kernel.name == job.plan.kernel)
 
 
 def coop_shapes(case: Case, target: Target) -> list[Shape]:

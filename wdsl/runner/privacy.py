@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from wdsl.hardware import code_files
+from wdsl.hardware.vulkan import spirv
 from wdsl.model import Record
 
 _FREE_TEXT = frozenset({"reason", "warnings", "fault", "note", "details", "variables", "versions", "system"})
@@ -31,7 +32,6 @@ _PYTHON_TEXT = re.compile(
 _OTHER_TEXT = re.compile(r'(?P<prose>#.*)|"[^"\n]*"')
 _SHORTEST_NAME_IN_STRINGS = 3
 """A shorter name is likelier to be an escape or a subscript of einsum."""
-_SPIRV_MAGIC = b"\x03\x02\x23\x07"
 
 
 class _Private(NamedTuple):
@@ -152,7 +152,7 @@ class _Scrubber:
         """Return the scrubbed file and the places of its stand-ins."""
         content = code_files.as_bytes(text)
         text = content.decode(errors="surrogateescape")
-        if content.startswith(_SPIRV_MAGIC):
+        if content.startswith(spirv.MAGIC):
             # Its debugging information may hold paths, whose lengths must not change.
             for start, end, _ in _find(self._paths, text):
                 offset, size = len(_encoded(text[:start])), len(_encoded(text[start:end]))

@@ -19,7 +19,6 @@ They draw on these:
     mismatches    collects wrong elements and describes their pattern
     fresh_calls   limits the time that a fresh pass takes
     host_memory   skips a case that the host has no room for
-    blas          keeps numpy's threads out of the timings
 """
 
 import secrets

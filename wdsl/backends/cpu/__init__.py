@@ -5,7 +5,6 @@
 matmul    prepares and runs a matmul kernel
 problem   the macros and the structure that a matmul kernel is given
 mmt4d     prepares a packed-tile micro-kernel
-rows      finds the CPU features that a kernel's manifest row requires
 peak      measures the CPU's ceilings
 """
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wdsl.backends.cpu.problem import Problems, defines
-from wdsl.backends.cpu.rows import required_features
 from wdsl.base.errors import InputError
 from wdsl.hardware.cpu import toolchain
 from wdsl.hardware.cpu.memory import HostMemory
 from wdsl.hardware.cpu.team import MOST_PHASES, Schedule, Team
 from wdsl.model import Job, Matmul, Runnable, Timing
+from wdsl.planning.lower import kernel_of
 
 
 def prepare(job: Job) -> Runnable:
@@ -25,7 +25,7 @@ class _Calls(Problems):
     def __init__(self, job: Job) -> None:
         plan, source = job.plan, job.kernel_file
         assert isinstance(job.case, Matmul) and plan.threads
-        library = _load(source, required_features(job), defines(job.case, plan))
+        library = _load(source, kernel_of(job).requires, defines(job.case, plan))
         super().__init__(job, _ask(library, "wdsl_strip_rows"), HostMemory())
         self.add_scratch(_ask(library, "wdsl_scratch_bytes", self.address))
         tasks = phase_tasks(source, lambda phase: _ask(library, "wdsl_tasks", self.address, phase))

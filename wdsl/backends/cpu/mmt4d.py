@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from wdsl.backends.cpu.rows import required_features
 from wdsl.backends.tiles import TileCalls
 from wdsl.base.arrays import Array
 from wdsl.base.errors import InputError
@@ -13,6 +12,7 @@ from wdsl.base.resources import bundled
 from wdsl.formats import storage_bytes
 from wdsl.hardware.cpu import toolchain
 from wdsl.model import Job, Mmt4d, Plan, Runnable
+from wdsl.planning.lower import kernel_of
 
 CALLS_SOURCE = bundled("kernels", "cpu", "mmt4d", "calls.c")
 
@@ -20,7 +20,7 @@ CALLS_SOURCE = bundled("kernels", "cpu", "mmt4d", "calls.c")
 def prepare(job: Job) -> Runnable:
     case = job.case
     assert isinstance(case, Mmt4d)
-    library = toolchain.load_library(job.kernel_file, required_features(job), defines(case))
+    library = toolchain.load_library(job.kernel_file, kernel_of(job).requires, defines(case))
     if not hasattr(library, "mmt4d_tile"):
         raise InputError(f"{job.kernel_file} does not export mmt4d_tile")
     loop = toolchain.load_library(CALLS_SOURCE).mmt4d_calls

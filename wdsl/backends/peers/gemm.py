@@ -10,10 +10,9 @@ from typing import Any, cast
 import numpy as np
 from msgspec.structs import replace
 
-from wdsl.backends import require_stated
+from wdsl.backends import require_stated, require_threads
 from wdsl.backends.on_device import Layout, OnDevice, closed_on_error
 from wdsl.base.arrays import Array
-from wdsl.base.errors import UnavailableError
 from wdsl.formats.codec import numpy_type
 from wdsl.hardware.protocol import Buffer, Memory
 from wdsl.model import Job, Matmul, Timing
@@ -39,8 +38,7 @@ class Gemm(OnDevice[Buffer], ABC):
         """These count the elements of a, b and c from one product of the batch to the next."""
         self.transposed = (case.layout[0] == "t", case.layout[1] == "t")
         with closed_on_error(memory), ExitStack() as self.cleanup:
-            if case.backend.threads and job.plan.threads is None:
-                raise UnavailableError(f"{job.plan.backend} cannot set the threads of {job.target.name}")
+            require_threads(job)
             super().__init__(job, memory, layouts)
             self.inputs, self.c = [(copy["a"], copy["b"]) for copy in self.copies], self.copies[0]["c"]
             self._rotation = cycle(self.inputs)

@@ -7,17 +7,16 @@ operands to f32 or f64 first, and is timed with that.
 import math
 import time
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import threadpoolctl
 from msgspec.structs import replace
 
 from wdsl.backends.on_device import OnDevice
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.arrays import Array, in_threads, slices
+from wdsl.base.blas import loaded_blas
 from wdsl.formats import PLAIN_TYPES, codec
 from wdsl.formats.matrices import Matrices
 from wdsl.hardware.cpu.memory import HostMemory
@@ -31,7 +30,7 @@ _GELU = (2 * math.sqrt(2 / math.pi), 2 * math.sqrt(2 / math.pi) * 0.044715)
 
 
 def probe(backend: Backend) -> list[Target]:
-    files = {info["internal_api"]: Path(info["filepath"]) for info in _libraries().info()}
+    files = {info["internal_api"]: Path(info["filepath"]) for info in loaded_blas().info()}
     return [host_target("numpy", versions={"numpy": np.__version__, "blas": _blas()} | library_hashes(files))]
 
 
@@ -52,7 +51,7 @@ class NumpyMatmul(OnDevice[Array]):
         self._scratch: dict[str, Array] = {}
         self._calls = 0
         self._limits = ExitStack()
-        self._limits.enter_context(_libraries().limit(limits=job.plan.threads))
+        self._limits.enter_context(loaded_blas().limit(limits=job.plan.threads))
 
     def run(self, calls: int) -> Timing:
         multiply = self._multiply_routed if self._case.experts else self._multiply
@@ -190,14 +189,8 @@ def _exact_type(case: Matmul) -> str:
     return "f32" if largest_sum <= 1 << PLAIN_TYPES["f32"].precision else "f64"
 
 
-@cache
-def _libraries() -> Any:
-    """Find the loaded BLAS libraries once, since that takes milliseconds."""
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
-
-
 def _blas() -> str:
     built: Any = np.show_config(mode="dicts")["Build Dependencies"]["blas"]
-    loaded = (info for info in _libraries().info() if info["internal_api"] in built["name"])
+    loaded = (info for info in loaded_blas().info() if info["internal_api"] in built["name"])
     architecture = next((info.get("architecture") for info in loaded), None)
     return " ".join(str(word) for word in (built["name"], built.get("version"), architecture) if word)

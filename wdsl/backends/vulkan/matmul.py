@@ -8,6 +8,7 @@ from wdsl.formats.repacking.vulkan import CodedLayout
 from wdsl.hardware.vulkan.device import Device
 from wdsl.hardware.vulkan.spirv import bundled_module, sha256
 from wdsl.model import Job, Matmul, Runnable
+from wdsl.planning.lower import kernel_of
 
 
 def prepare(job: Job) -> Runnable:
@@ -17,7 +18,7 @@ def prepare(job: Job) -> Runnable:
 
 
 def _own(job: Job, case: Matmul, device: Device) -> Runnable:
-    supports = own_kernel.supports(job)
+    supports = kernel_of(job).supports  # Only these fields add bindings and constants.
     adapter, module = device.device.adapter, own_kernel.load(job, supports)
     own_kernel.require_grid(job, adapter)
     constants = own_kernel.constants(job, case, module, supports)

@@ -19,18 +19,11 @@ from wdsl.hardware.vulkan.discovery import Adapter
 from wdsl.hardware.vulkan.requirements import require_support
 from wdsl.model import Case, Constants, Job, Matmul
 from wdsl.planning.families.vulkan_passes import ACTIVATION_CODES
-from wdsl.planning.lower import manifest_for
 
 _COMPILERS = ("glslang", "glslangValidator")
 _FURTHER_TENSORS = {"scales": ("scales", "zeros"), "experts": ("ids",), "bias": ("bias",)}
 _SCALE_TYPE_CODES = {"f16": 0, "bf16": 1, "f32": 2}
 _NAMED_FILE = re.compile(r'^(?:#line \d+ "(.+)"|ERROR: (.+?):\d+: )', re.MULTILINE)
-
-
-def supports(job: Job) -> tuple[str, ...]:
-    """Give the later fields that the kernel's row lists. Only those add bindings and constants."""
-    rows = manifest_for(job.case.backend, job.locate).kernels
-    return next(row.supports for row in rows if row.name == job.plan.kernel)
 
 
 def buffers(case: Case, supported: Sequence[str]) -> tuple[str, ...]:

@@ -1,7 +1,6 @@
 """Makes numpy's arrays. A type that numpy lacks comes from ml_dtypes."""
 
 import numpy as np
-from msgspec.structs import replace
 
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
@@ -15,7 +14,7 @@ from wdsl.model.tensors import Tensor
 def targets(backend: str, family: str) -> list[Target]:
     if family != "cpu":
         raise UnavailableError(f"numpy has no arrays on {family}")
-    return [replace(host_target(backend, versions={"numpy": np.__version__}), family=family)]
+    return [host_target(backend, versions={"numpy": np.__version__}, family=family)]
 
 
 class Arrays(HostMemory):

@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from wdsl.base import host
 from wdsl.base.arrays import Array
@@ -22,7 +21,7 @@ def targets(backend: str, family: str) -> list[Target]:
     torch = library("torch")
     versions = {"torch": str(torch.__version__)}
     if family == "cpu":
-        return [replace(host_target(backend, versions=versions), family=family)]
+        return [host_target(backend, versions=versions, family=family)]
     devices = torch.get_device_module(family)
     if not devices.is_available():
         raise UnavailableError(

@@ -10,9 +10,9 @@ import numpy as np
 from msgspec import Struct
 
 from wdsl.base.arrays import SLICE_VALUES, Array, in_threads, slices
+from wdsl.base.blas import quiet_blas
 from wdsl.formats.codec import numpy_type
 from wdsl.model import Check, Matmul
-from wdsl.verify.blas import quiet_blas
 from wdsl.verify.guards import bits_of, poison
 from wdsl.verify.matmul import causes
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer

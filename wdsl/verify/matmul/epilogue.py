@@ -8,8 +8,8 @@ import math
 import numpy as np
 
 from wdsl.base.arrays import Array
+from wdsl.base.blas import quiet_blas
 from wdsl.formats.codec import numpy_type
-from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import activation, quantizer
 from wdsl.verify.matmul.arithmetic import precision, roundoff
 from wdsl.verify.matmul.cycles import Cycles

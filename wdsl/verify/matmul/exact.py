@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from wdsl.base.arrays import Array
+from wdsl.base.blas import quiet_blas
 from wdsl.formats import codec
 from wdsl.model import Check, Matmul, Operands, Runnable
-from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes, epilogue, quantizer, routings
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, is_power_of_two, precision
 from wdsl.verify.matmul.byte_levels import LEVELS

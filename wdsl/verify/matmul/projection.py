@@ -15,9 +15,9 @@ from functools import cached_property
 import numpy as np
 
 from wdsl.base.arrays import Array, in_threads, slices
+from wdsl.base.blas import quiet_blas
 from wdsl.base.sizes import ceil_div
 from wdsl.model.routing import UNUSED
-from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul.error_model import K_STEP, ErrorModel
 from wdsl.verify.matmul.pairing import Index, Part
 from wdsl.verify.matmul.stored_a import StoredA

@@ -10,9 +10,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from wdsl.base.arrays import Array
+from wdsl.base.blas import quiet_blas
 from wdsl.base.sizes import ceil_div
 from wdsl.model.data import Normal
-from wdsl.verify.blas import quiet_blas
 from wdsl.verify.matmul import causes
 from wdsl.verify.matmul.arithmetic import Arithmetic, is_integer, roundoff
 from wdsl.verify.matmul.byte_levels import LEVELS, rounding_error

@@ -18,7 +18,7 @@ _THREADPOOL_PARAMS_BYTES = 8192
 def probe(build: Build) -> list[Target]:
     module = build.load_module("cpu")
     features = build.features(build.registry(module, "cpu"))
-    return [replace(host_target("ggml", features, build.versions("cpu", module.file)), family="cpu")]
+    return [host_target("ggml", features, build.versions("cpu", module.file), family="cpu")]
 
 
 class CpuDevice:

@@ -68,7 +68,7 @@ def _target(build: Build, device: int, family: str, uuid: str) -> Target:
     ggml = build.base
     kind = ggml.ggml_backend_dev_type(device)
     if kind != api.DEVICE_GPU and ggml.ggml_backend_buft_is_host(ggml.ggml_backend_dev_buffer_type(device)):
-        return replace(host_target("ggml"), family=family)
+        return host_target("ggml", family=family)
     name = ggml.ggml_backend_dev_description(device).decode(errors="replace").strip()
     vendor = vendor_word(name) or _VENDORS.get(family, "")
     integrated = kind == api.DEVICE_INTEGRATED_GPU or vendor == "apple"

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from wdsl.backends import require_threads
 from wdsl.backends.on_device import write_copies
 from wdsl.backends.peers.python import capture, function
 from wdsl.backends.peers.python.returned import is_array, on_host, wait_for_gpu
 from wdsl.base.arrays import Array
-from wdsl.base.errors import InputError, UnavailableError
+from wdsl.base.errors import InputError
 from wdsl.formats import PLAIN_TYPES
 from wdsl.formats.codec import numpy_type
 from wdsl.hardware import frameworks
@@ -38,8 +39,7 @@ class PythonMatmul:
         path = job.locate(file_name)
         if not file_name or not path.is_file():
             raise InputError(f'call = "{self._call}" names no file; write it as "file.py:function"')
-        if backend.threads and job.plan.threads is None:
-            raise UnavailableError(f"python cannot set the threads of {job.target.name}")
+        require_threads(job)
         self.plan = replace(
             job.plan, kernel=name, kernel_sha256=hashlib.sha256(path.read_bytes()).hexdigest()
         )

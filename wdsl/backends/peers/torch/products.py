@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
+from wdsl.backends import require_threads
 from wdsl.backends.on_device import OnDevice, closed_on_error
 from wdsl.base.errors import UnavailableError
 from wdsl.hardware import frameworks
@@ -17,8 +18,7 @@ class Products(OnDevice[Any], ABC):
     def __init__(self, job: Job) -> None:
         assert isinstance(job.case, Matmul)
         self.case, self.torch = job.case, frameworks.library("torch")
-        if job.case.backend.threads and job.plan.threads is None:
-            raise UnavailableError(f"torch cannot set the threads of {job.target.name}")
+        require_threads(job)
         with closed_on_error(Arrays(job.target)) as self.arrays:
             super().__init__(job, self.arrays)
             self.matrices = [

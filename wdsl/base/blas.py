@@ -1,4 +1,4 @@
-"""Keeps numpy's BLAS to the calling thread while a reference is computed."""
+"""Finds numpy's BLAS, and keeps it to the calling thread while a reference is computed."""
 
 from contextlib import AbstractContextManager
 from functools import cache
@@ -9,10 +9,11 @@ import threadpoolctl
 
 def quiet_blas() -> AbstractContextManager[object]:
     """Use one thread, as BLAS's others would spin into the next timing. Never run a backend inside this."""
-    limit: AbstractContextManager[object] = _libraries().limit(limits=1)
+    limit: AbstractContextManager[object] = loaded_blas().limit(limits=1)
     return limit
 
 
 @cache
-def _libraries() -> Any:
+def loaded_blas() -> Any:
+    """Find the loaded BLAS libraries once, since that takes milliseconds."""
     return threadpoolctl.ThreadpoolController().select(user_api="blas")
