@@ -33,8 +33,8 @@ def emulated(monkeypatch):
         pytest.skip("the emulation needs Intel's CPU runtime: the opencl-cpu extra")
     read_source = c_source.read_source
 
-    def with_stand_ins(path, depth=0):
-        return read_source(STAND_INS / path.name if (STAND_INS / path.name).exists() else path, depth)
+    def with_stand_ins(path):
+        return read_source(STAND_INS / path.name if (STAND_INS / path.name).exists() else path)
 
     monkeypatch.setattr(c_source, "read_source", with_stand_ins)
     monkeypatch.setattr(hopper, "retarget", None)

@@ -10,7 +10,6 @@ from wdsl.model import Constants, Target
 
 INCLUDE = re.compile(r"""\s*#\s*(?:include|import|embed)\w*\s*(?:["<]([^">]+)[">])?""")
 _BRANCH_END = re.compile(r"\s*#\s*(else|elif|endif)\b[^\\]*")
-_DEEPEST_INCLUDE = 16
 
 
 class BuildError(Exception):
@@ -23,13 +22,11 @@ class BuildError(Exception):
         self.log = log
 
 
-def read_source(path: Path, depth: int = 0) -> str:
+def read_source(path: Path) -> str:
     """Read a bundled file, with its `#include "..."`s in place."""
-    if depth > _DEEPEST_INCLUDE:
-        raise InputError(f"{path.name} includes itself")
     lines = read_text(path).split("\n")
     included = {
-        number: read_source(path.parent / found[1], depth + 1)
+        number: read_source(path.parent / found[1])
         for number, line in enumerate(lines, 1)
         if (found := INCLUDE.match(line))
     }

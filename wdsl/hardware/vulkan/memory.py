@@ -11,7 +11,6 @@ from wdsl.base.errors import UnavailableError
 from wdsl.base.sizes import round_up
 from wdsl.hardware.vulkan.loader import checked, vk
 from wdsl.hardware.vulkan.scope import Scope, barrier
-from wdsl.model import Target
 
 _ALIGNMENT = 256
 """This is the largest alignment that Vulkan lets a device ask of a buffer's offset."""
@@ -36,9 +35,6 @@ class Span(NamedTuple):
 
 class VulkanMemory(Scope):
     """This is Vulkan's `Memory`. A buffer is a `Span`."""
-
-    def __init__(self, target: Target) -> None:
-        super().__init__(target)
 
     @cached_property
     def _staging(self) -> tuple[Any, Array]:
