@@ -133,11 +133,15 @@ class Tally:
                 self.leave_out(str(error), f"line {number}")
 
     def left_out(self) -> list[str]:
-        notes = []
-        for reason, count in self._left_out.most_common():
-            times = f"{count:,} times, first " if count > 1 else ""
-            notes.append(f"left out: {reason} ({times}{self._first_places[reason]})")
-        return notes
+        return [
+            left_out_note(reason, count, self._first_places[reason])
+            for reason, count in self._left_out.most_common()
+        ]
+
+
+def left_out_note(reason: str, count: int, first_place: str) -> str:
+    times = f"{count:,} times, first " if count > 1 else ""
+    return f"left out: {reason} ({times}{first_place})"
 
 
 def _keep(kept: list[str], text: str) -> None:

@@ -55,6 +55,11 @@ def workload_text(cases: Sequence[Found], source: Source, comments: Sequence[str
         raise InputError(f"{len(cases):,} cases are too many for one file; keep fewer with --top") from None
 
 
+def joined(names: Sequence[str]) -> str:
+    """Names a case that stands for several layers."""
+    return "+".join(names if len(names) <= _MOST_JOINED_NAMES else [names[0], "more"])
+
+
 def _shared(field: str, rows: Sequence[dict[str, Any]]) -> Any:
     """Returns the value to state for the whole block, if that saves words."""
     if field in _NEVER_SHARED:
@@ -98,8 +103,7 @@ def _labels(cases: Sequence[Found]) -> Iterator[str]:
     """Yields each case's name and a space. A name is unique among its siblings, and holds no `/`."""
     repeats: Counter[str] = Counter()
     for found in cases:
-        names = found.names if len(found.names) <= _MOST_JOINED_NAMES else [found.names[0], "more"]
-        name = stem = "+".join(names).replace("/", "-")
+        name = stem = joined(found.names).replace("/", "-")
         while name and repeats[name.casefold()]:
             repeats[stem.casefold()] += 1
             name = f"{stem}-{repeats[stem.casefold()]}"

@@ -7,6 +7,7 @@ from wdsl.formats import QUANTIZED
 from wdsl.formats.files import operand
 from wdsl.importers.models.layers import Layer, Model
 from wdsl.importers.problem import LeftOutError, Product, product
+from wdsl.importers.tally import left_out_note
 from wdsl.importers.text import plain
 
 
@@ -40,8 +41,7 @@ class Collector:
                 self.leave_out(str(error), layer.name)
         remarks = list(dict.fromkeys(self.remarks))
         for reason, names in self._left_out.items():
-            times = f"{len(names):,} times, first " if len(names) > 1 else ""
-            remarks.append(f"left out: {reason} ({times}{plain(names[0])})")
+            remarks.append(left_out_note(reason, len(names), plain(names[0])))
         if not layers:
             raise InputError("; ".join([f"by {origin}, it has no matrix product", *remarks]))
         return Model(

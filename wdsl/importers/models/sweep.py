@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from wdsl.importers.models.layers import Layer, Model
 from wdsl.importers.models.variants import Variant, size_bytes
 from wdsl.importers.text import plain
+from wdsl.importers.writer import joined
 from wdsl.language.syntax.format import format_text
 from wdsl.model import Matmul
 from wdsl.planning.lower import MOST_COPIES
@@ -23,7 +24,6 @@ _USUAL = {
     "scale_type": "auto",
     "calls": 1,
 }
-_MOST_JOINED_NAMES = 3
 
 
 def sweep_text(
@@ -100,7 +100,7 @@ def _distinct(layers: Sequence[Layer]) -> Iterator[tuple[str, Layer]]:
     used: set[str] = set()
     for number, own in enumerate(alike.values(), 1):
         names = list(dict.fromkeys(re.sub(r"[^\w.-]", "_", layer.name, flags=re.ASCII) for layer in own))
-        label = "+".join(names if len(names) <= _MOST_JOINED_NAMES else [names[0], "more"])
+        label = joined(names)
         label += f"#{number}" if label.lower() in used else ""
         used.add(label.lower())
         yield f'"{label}"', replace(own[0], calls=sum(layer.calls for layer in own))
