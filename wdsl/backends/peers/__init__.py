@@ -6,12 +6,13 @@ numpy            numpy's matmul
 python/          the user's own Python function, on numpy's, PyTorch's or CuPy's arrays
 torch/           PyTorch's matmul, on any of its devices
 humming/         Humming's kernels for quantized weights
-ggml/            ggml, on the CPU and on Vulkan
+ggml/            ggml, on any backend of its build
 cublas/          NVIDIA's cuBLASLt
 mkl              oneMKL on the CPU
 sycl             oneMKL on a SYCL device
 clblast          CLBlast on an OpenCL device
 iree             IREE's mmt4d micro-kernels
 gemm             the `Runnable` that the BLAS-like libraries share
+scaled_b         quantizes b to e4m3 for the libraries that leave that to their caller
 library_hashes   tells builds of a library apart
 """

@@ -13,6 +13,7 @@ A Hugging Face model comes as a list of tensors, from one of three places.
 
 The other modules serve those.
 
+    hub           fetches a config and the headers from the Hugging Face hub
     config        parses a `config.json`
     quantization  says which format a config gives a matrix, where there are no headers
     tensors       tells from their names which tensors are products, and of what kind
