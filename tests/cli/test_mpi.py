@@ -5,6 +5,7 @@ import shutil
 import signal
 import time
 
+import numpy as np
 import psutil
 import pytest
 
@@ -162,3 +163,17 @@ def test_a_killed_launcher_fails_its_case_and_leaves_no_rank(wdsl):
     (result,) = wdsl.read("r.json")["results"]
     assert (runner.returncode, result["status"]) == (1, "failed")
     assert "launcher" in result["reason"]
+
+
+def test_ranks_plan_a_case_as_one_process_does(wdsl):
+    """A function's parameters and a routing file are both found from the workload's folder."""
+    wdsl.write("sub/tiled.py", "def f(a, b, tile):\n    return lambda: a @ b\n")
+    np.save(wdsl.directory / "sub" / "ids.npy", np.array([[0], [1], [1], [0]], np.int32))
+    wdsl.write(
+        "sub/x.wl",
+        """rounds = 1; reps = 2; ranks = 2; shape = 8x4x8
+        matmul p { backend = python(call = "tiled.py:f", params(tile = 2)) }
+        matmul r { experts = 2; used = 1; routing = file("ids.npy"); backend = numpy }""",
+    )
+    wdsl("run", "sub/x.wl", "--allow-code", "-o", "r.json")
+    assert [result["status"] for result in wdsl.read("r.json")["results"]] == ["ok", "ok"]

@@ -17,10 +17,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from wdsl import catalog
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.model import Job, Measurement
-from wdsl.planning.lower import lower
+from wdsl.planning.lower import lower, manifest_for
 from wdsl.planning.rows import choose_target, probe_options
 from wdsl.runner import interrupts, privacy
 from wdsl.runner.mpi import groups
@@ -161,8 +160,8 @@ class Ranks:
             target = replace(target, limits=target.limits | {"cores": cores})
         if target.type != "gpu":
             target = replace(target, memory_bytes=target.memory_bytes // self._node.size)
-        manifest = catalog.read_manifest(job.locate(backend.kernel)) if backend.kernel else None
-        return replace(job, target=target, plan=lower(job.case, target, manifest))
+        manifest = manifest_for(backend, job.locate)
+        return replace(job, target=target, plan=lower(job.case, target, manifest, job.locate))
 
     def _supervise(self, request: Measure | None, message: Message, group: Any) -> Message:
         """Relay between the worker and the other ranks. A rank that is done goes on meeting until all are."""
