@@ -12,6 +12,7 @@ from tests.unit.test_vulkan_plans import H100
 from wdsl.base.errors import UnavailableError
 from wdsl.hardware.cuda import visible as cuda
 from wdsl.hardware.device_order import best_first
+from wdsl.hardware.host_target import host_target
 from wdsl.hardware.vulkan.visibility import visible
 from wdsl.model import Backend
 from wdsl.model.target import uuid_text
@@ -117,10 +118,10 @@ def test_a_card_that_may_be_another_jobs_is_not_guessed_at(monkeypatch, name, ca
     assert uuids(visible(numbered(*cards))) == uuids(cards[1:])
 
 
-def planned(fields, device=None, **machine):
+def planned(fields, device=None, own_baselines=False, **machine):
     workload = wdsl.loads(f"matmul x {{ shape = 64x64x64; {fields} }}")
     workload = replace(workload, source=replace(workload.source, device=device))
-    return plan_workloads([workload], lambda backend, ranks: machine[backend.name])
+    return plan_workloads([workload], lambda backend, ranks: machine[backend.name], own_baselines)
 
 
 def test_all_takes_each_card_once_and_a_number_still_reaches_its_second_driver():
@@ -136,6 +137,24 @@ def test_a_baseline_runs_on_its_cases_card(backend, device):
     cases = [row for row in rows if not row.is_baseline]
     assert cases[-1].job.target.uuid == SECOND.uuid
     assert all(row.job.target.uuid == rows[row.baseline_index].job.target.uuid for row in cases)
+
+
+def test_the_old_side_of_ab_takes_no_option_from_the_new():
+    old, new = planned(
+        "backend = vulkan(device = 1); baseline = vulkan", None, True, vulkan=numbered(FIRST, SECOND)
+    )
+    assert (old.job.target.uuid, new.job.target.uuid) == (FIRST.uuid, SECOND.uuid)
+    old, _ = planned(
+        "backend = numpy(threads = 1); baseline = numpy", None, True, numpy=[host_target("numpy")]
+    )
+    assert old.job.case.backend == Backend("numpy")
+
+
+@pytest.mark.parametrize("device", [None, "1"])
+def test_the_sides_of_ab_share_a_card_that_neither_chose(device):
+    machine = {"vulkan": numbered(FIRST, SECOND), "cublas": numbered(SECOND, FIRST, backend="cublas")}
+    old, new = planned("backend = vulkan; baseline = cublas", device, True, **machine)
+    assert old.job.target.uuid == new.job.target.uuid
 
 
 def test_a_baseline_on_ggmls_cuda_runs_on_its_cases_card():

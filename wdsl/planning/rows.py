@@ -20,7 +20,10 @@ Probe = Callable[[Backend, int], Sequence[Target]]
 
 
 def plan_workloads(workloads: Sequence[Workload], probe: Probe, own_baselines: bool = False) -> list[Row]:
-    """With `own_baselines`, each case has a row for its baseline to itself, even if the two are equal."""
+    """With `own_baselines`, each case has a row for its baseline to itself, even if the two are equal.
+
+    That baseline takes none of the options that the case states, as they may be the change under test.
+    """
     rows: list[Row] = []
     for workload in _with_distinct_blocks(workloads):
         planner = Planner(workload, probe)
@@ -76,15 +79,25 @@ class Planner:
         except UnavailableError as error:
             return Row(entry, None, str(error))
 
-    def baseline_row(self, row: Row, baseline: Backend) -> Row:
-        """A baseline runs on its row's threads and GPU, unless it states others."""
-        entry = row.entry
+    def baseline_row(self, row: Row, baseline: Backend, inherits: bool) -> Row:
+        """A baseline runs on its row's threads and GPU, unless it states others.
+
+        Without `inherits` it shares only a GPU that the row's backend did not choose.
+        """
+        entry, backend = row.entry, row.entry.case.backend
         case = self.on_chosen_device(
-            replace(entry.case, backend=_on_same_threads(baseline, entry.case.backend))
+            replace(entry.case, backend=_on_same_threads(baseline, backend) if inherits else baseline)
+        )
+        chose_gpu = (
+            getattr(backend, backend.info.device_option) is not None and not self._workload.source.device
         )
         peer = Entry(entry.name, case, total=entry.total)
         try:
-            if row.job and getattr(baseline, baseline.info.device_option) is None:
+            if (
+                row.job
+                and getattr(baseline, baseline.info.device_option) is None
+                and (inherits or not chose_gpu)
+            ):
                 peer = replace(peer, case=self._on_same_card(case, row.job))
         except UnavailableError as error:
             return Row(peer, None, str(error))
@@ -193,7 +206,7 @@ def _append(
     if case.baseline is None:
         rows.append(row)
         return
-    peer = replace(planner.baseline_row(row, case.baseline), is_baseline=True)
+    peer = replace(planner.baseline_row(row, case.baseline, inherits=baselines is not None), is_baseline=True)
     peer_case = peer.entry.case
     if row.job and peer.job and row.job.plan.clock != peer.job.plan.clock:
         row, peer = _on_host_clock(row), _on_host_clock(peer)
