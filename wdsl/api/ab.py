@@ -1,7 +1,6 @@
 """Sets each case against its baseline until it has a verdict."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -9,9 +8,9 @@ from msgspec.structs import replace
 from wdsl.api.running import run
 from wdsl.base.errors import InputError
 from wdsl.model import Record, Workload
+from wdsl.model.record import Settling
 from wdsl.report.compare.records import Comparison, require_tolerance
 from wdsl.report.compare.sides import compare_sides
-from wdsl.runner.settling import run_until_settled
 
 
 class Outcome(NamedTuple):
@@ -38,6 +37,12 @@ def ab(
         replace(each, entries=tuple(replace(entry, expects=()) for entry in each.entries))
         for each in workloads
     ]
-    schedule = partial(run_until_settled, tolerance=tolerance, budget_seconds=budget_seconds)
-    record = run(plain, schedule=schedule, **options)
-    return Outcome(record, compare_sides(record, tolerance))
+    record = run(plain, settling=(settling := Settling(tolerance, budget_seconds)), **options)
+    comparison = compare_sides(record, tolerance)
+    is_open = any(change.speedup and change.verdict == "inconclusive" for change in comparison.results)
+    if is_open and record.source.ab != settling:  # `resume` found a whole record, and ran nothing.
+        raise InputError(
+            "cannot resume: a case needs more rounds, and the earlier run has ended and left no journal. "
+            "Run without --resume to start again."
+        )
+    return Outcome(record, comparison)

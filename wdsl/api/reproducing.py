@@ -12,6 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from wdsl.api import provenance
+from wdsl.api.ab import ab
 from wdsl.api.running import run
 from wdsl.base.errors import InputError
 from wdsl.language.load import from_sources
@@ -59,6 +60,10 @@ def reproduce(
         asked = options.get("device") is not None
         software = asked or any(target.type == "software" for target in record.environment.devices)
         options.setdefault("software", software)
+        if made := record.source.ab:
+            return ab(
+                workloads, tolerance=made.tolerance, budget_seconds=made.budget_seconds, **options
+            ).record
         return run(workloads, **options)
 
 

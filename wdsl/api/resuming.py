@@ -11,7 +11,7 @@ from wdsl.api import provenance
 from wdsl.api.output import existing_record
 from wdsl.base.errors import InputError
 from wdsl.model import Record, Row, Workload
-from wdsl.model.record import Provenance
+from wdsl.model.record import Provenance, Settling
 from wdsl.runner import privacy
 
 
@@ -32,7 +32,9 @@ def is_unchanged(workloads: Sequence[Workload], code: dict[str, str]) -> bool:
 
 
 def _content(source: Provenance) -> Provenance:
-    return replace(source, git_commit=None, git_dirty=None, git_date=None, stand_ins={})
+    """An `ab` run may go on with another tolerance or budget, but not as a plain run."""
+    ab = source.ab and Settling(tolerance=0)
+    return replace(source, git_commit=None, git_dirty=None, git_date=None, stand_ins={}, ab=ab)
 
 
 def fingerprint(source: Provenance, rows: Sequence[Row]) -> str:

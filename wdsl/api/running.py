@@ -13,6 +13,7 @@ from wdsl.api import provenance, resuming
 from wdsl.base.errors import InputError, UnavailableError
 from wdsl.language.evaluate import paths
 from wdsl.model import Backend, Record, Row, Target, Workload
+from wdsl.model.record import Settling
 from wdsl.model.record_file import PathLike
 from wdsl.planning.rows import Probe, plan_workloads
 from wdsl.report.text.escape import for_terminal
@@ -22,6 +23,7 @@ from wdsl.runner.journal import Journal, unfinished
 from wdsl.runner.machine import Machine
 from wdsl.runner.recording import record_of
 from wdsl.runner.rounds import Rounds, Step
+from wdsl.runner.settling import run_until_settled
 
 if TYPE_CHECKING:
     from wdsl.runner.mpi.ranks import Ranks
@@ -66,14 +68,14 @@ def run(
     ranks: "Ranks | None" = None,
     software: bool = True,
     on_notice: Callable[[str], None] | None = None,
-    schedule: Callable[[Rounds], None] | None = None,
+    settling: Settling | None = None,
 ) -> Record:
     """Plan, time and verify every case. The arguments are the options of `wdsl run`.
 
     `on_step` hears of each round of each case before it runs, and `on_output` gets what workers print.
     `on_notice` is told which files the record embeds, and what became of an earlier record or journal.
     `ranks` is for a process that is itself MPI's rank 0. `software=False` skips software devices.
-    `schedule` is for `ab`: it decides which rounds run, and each case then has its baseline to itself.
+    `settling` is for `ab`: it decides which rounds run, and each case then has its baseline to itself.
     """
     workloads = admit(workload, device, allow_code)
     path, dump_directory = (None if each is None else Path(each) for each in (output, dump))
@@ -83,7 +85,7 @@ def run(
     with record_output.reserved(path):
         if dump_directory:
             record_output.make_directory(dump_directory)
-        source, setting = provenance.describe(workloads), environment.describe()
+        source, setting = replace(provenance.describe(workloads), ab=settling), environment.describe()
         journal_path = path and record_output.journal_path(path)
         lacks_journal = resume and not (journal_path and unfinished(journal_path))
         if path and lacks_journal and (done := resuming.finished_record(path, source, workloads)):
@@ -92,23 +94,30 @@ def run(
         rows: list[Row] | None = None
         journal = Journal(None, "", resume=False)
         with Interrupts() as interrupts, closing(Machine(launcher, ranks, on_output)) as machine:
-            interrupted = False
+            interrupted = is_open = False
             try:
                 probe = machine.probe if software else _without_software(machine.probe)
-                rows = plan_workloads(workloads, probe, own_baselines=schedule is not None)
+                rows = plan_workloads(workloads, probe, own_baselines=settling is not None)
                 is_unchanged = partial(resuming.is_unchanged, workloads)
                 journal = Journal(journal_path, resuming.fingerprint(source, rows), resume, is_unchanged)
                 journal.code |= source.code
                 if journal.notice:
                     notify(journal.notice)
                 rounds = Rounds(rows, machine, journal, dump_directory, on_step or (lambda step: None))
-                (schedule or Rounds.run_as_planned)(rounds)
+                if settling:
+                    is_open = run_until_settled(rounds, settling)
+                else:
+                    rounds.run_as_planned()
                 interrupts.hold()
             except KeyboardInterrupt:
                 interrupted = True
             record = record_of(rows or (), journal, source, setting, hostnames)
-            record = replace(record, complete=record.complete and rows is not None)
-            saved = path and _save(record, path, journal)
+            # The rounds that `ab` adds are in no plan, so the rows cannot show that some are missing.
+            if interrupted and (rows is None or settling):
+                record = replace(record, complete=False)
+            saved = path and _save(record, path, journal, is_open)
+    if is_open and journal_path and not journal.trouble:
+        notify(f"{journal_path} is kept, as a case has no verdict yet; --resume adds rounds")
     if path and not saved:
         notify(f"{path} is kept as it was, since every case was skipped")
     elif embedded := _embedded_files(record):
@@ -153,12 +162,14 @@ def _embedded_files(record: Record) -> list[str]:
     return [for_terminal(name) for name in dict.fromkeys([*used, *record.source.code])]
 
 
-def _save(record: Record, path: Path, journal: Journal) -> Path | None:
+def _save(record: Record, path: Path, journal: Journal, is_open: bool) -> Path | None:
     try:
         saved = record_output.save(record, path, journal.resumed)
     except OSError as error:
         rest = journal.trouble or "the journal has the results: make room, and run again with --resume"
         raise NotSavedError(f"cannot write the record to {path}: {error.strerror}; {rest}", record) from None
-    if record.complete:
+    if is_open:
+        journal.outlive_record()
+    elif record.complete:
         journal.discard()
     return saved

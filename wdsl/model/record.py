@@ -104,6 +104,13 @@ class Result(Struct, frozen=True, kw_only=True):
         return self.case.work(self.plan.loads if self.plan else ())
 
 
+class Settling(Struct, frozen=True):
+    """How `ab` decides on further rounds."""
+
+    tolerance: float
+    budget_seconds: float | None = None
+
+
 class Provenance(Struct, frozen=True):
     """What was run."""
 
@@ -118,6 +125,8 @@ class Provenance(Struct, frozen=True):
     """The commit was made at this time."""
     stand_ins: dict[str, tuple[tuple[int, str], ...]] = {}
     """For each file of `code`, this lists the stand-ins for private names, each after its offset in bytes."""
+    ab: Settling | None = None
+    """This is set if `ab` made the record. Each case then has a baseline to itself, and no `expect`."""
 
 
 class Environment(Struct, frozen=True):

@@ -80,6 +80,10 @@ class Workload(Struct, frozen=True):
         return locate(path, self.directory, self.moved)
 
 
+def override_name(override: str) -> str:
+    return override.partition("=")[0].strip().lower()
+
+
 def locate(path: str, directory: str, moved: dict[str, str]) -> Path:
     """Give the file that one of a workload's paths leads to."""
     place = moved.get(path) or moved.get(folder_key(path), path)

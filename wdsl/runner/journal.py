@@ -70,6 +70,12 @@ class Journal:
         if self._path:
             self._path.unlink(missing_ok=True)
 
+    def outlive_record(self) -> None:
+        """Date the journal after the whole record that was just written, so that it stays `unfinished`."""
+        if self._path:
+            with suppress(OSError):
+                os.utime(self._path, ns=(time.time_ns(),) * 2)
+
     def _append(self, line: bytes) -> None:
         if self._path is None or self.trouble:
             return

@@ -4,6 +4,7 @@ import time
 from functools import partial
 from itertools import count
 
+from wdsl.model.record import Settling
 from wdsl.report.compare import sequential
 from wdsl.runner import speedups
 from wdsl.runner.operand_store import operand_store
@@ -12,8 +13,9 @@ from wdsl.runner.rounds import Rounds
 SECONDS_A_CASE = 60.0
 
 
-def run_until_settled(rounds: Rounds, tolerance: float, budget_seconds: float | None) -> None:
-    """The rounds that the file states are run whatever they cost."""
+def run_until_settled(rounds: Rounds, settling: Settling) -> bool:
+    """Return whether a case is still open. The rounds that the file states are run whatever they cost."""
+    tolerance, budget_seconds = settling.tolerance, settling.budget_seconds
     cases = {
         index: row.baseline_index for index, row in enumerate(rounds.rows) if row.baseline_index is not None
     }
@@ -32,9 +34,10 @@ def run_until_settled(rounds: Rounds, tolerance: float, budget_seconds: float | 
             if time.monotonic() < deadline:
                 wanted |= {each for index in filter(is_open, cases) for each in (index, cases[index])}
             if not wanted:
-                return
+                break
             due = [index for index in sorted(wanted) if rounds.is_due(index, number)]
             rounds.run_one(due, store, partial(sequential.is_precise, tolerance))
+    return any(map(is_open, cases))
 
 
 def _is_ok(rounds: Rounds, index: int) -> bool:

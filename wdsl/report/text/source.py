@@ -3,18 +3,36 @@
 import shlex
 
 from wdsl.model import Record
-from wdsl.model.record import BINARY_PREFIX
-from wdsl.model.workload import Source
+from wdsl.model.record import BINARY_PREFIX, Settling
+from wdsl.model.workload import Source, override_name
 from wdsl.report.text.escape import for_terminal
+
+_SIDES = {"baseline": "--old", "backend": "--new"}
 
 
 def run_command(record: Record, source: Source) -> str:
     """Give the command that runs this workload from its own directory, quoted for a POSIX shell."""
-    words = ["wdsl", "run", _as_argument(source.main)]
-    words += [word for each in source.overrides for word in ("--set", each)]
+    ab = record.source.ab
+    if ab and not _SIDES.keys() <= set(map(override_name, source.overrides)):
+        return _ab_in_python(record, source, ab)
+    words = ["wdsl", "ab" if ab else "run", _as_argument(source.main)]
+    for each in source.overrides:
+        side = _SIDES.get(override_name(each)) if ab else None
+        words += [side, each.partition("=")[2].strip()] if side else ["--set", each]
+    if ab:
+        words += ["--tolerance", f"{100 * ab.tolerance:g}%"]
+        words += ["--budget", f"{ab.budget_seconds:g}s"] if ab.budget_seconds else []
     words += [word for each in source.only for word in ("--only", each)]
     words += ["--device", source.device] if source.device else []
     return shlex.join(words + _permissions(record))
+
+
+def _ab_in_python(record: Record, source: Source, ab: Settling) -> str:
+    """The command line cannot take the two sides from the file, as `wdsl.ab` can."""
+    workload = f"wdsl.load({_as_argument(source.main)!r}, {source.overrides!r}, {source.only!r})"
+    options = f"tolerance={ab.tolerance}, budget_seconds={ab.budget_seconds}, device={source.device!r}"
+    call = f"wdsl.ab({workload}, {options}, allow_code={bool(_permissions(record))})"
+    return shlex.join(["python", "-c", f"import wdsl; print({call}.comparison)"])
 
 
 def reproduce_command(record: Record, path: str) -> str:

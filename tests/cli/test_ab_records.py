@@ -1,0 +1,94 @@
+"""What `ab` leaves behind: a run that can go on, and a record that reproduces. No kernel runs here."""
+
+import shlex
+from itertools import cycle
+
+import pytest
+
+import wdsl
+from wdsl.api.running import Interrupted
+from wdsl.hardware.host_target import host_target
+from wdsl.model import Measurement
+from wdsl.report.text.source import run_command
+from wdsl.runner.machine import Machine
+
+TEXT = "matmul x { shape = 4x4x4; rounds = 3; expect speedup >= 100 }"
+SAME = wdsl.loads(TEXT, ["baseline=numpy", "backend=numpy"])
+
+
+@pytest.fixture
+def measure(monkeypatch):
+    """Give a function that sets the times of the rounds to come, old and new in turn."""
+    monkeypatch.setattr("wdsl.runner.rounds.can_pair", lambda *_: False)
+    monkeypatch.setattr(Machine, "probe", lambda _, backend, ranks: [host_target(backend.name)])
+
+    def use(*seconds):
+        times = cycle(seconds)
+        monkeypatch.setattr(
+            Machine, "measure", lambda *_: Measurement(status="ok", samples=(next(times),) * 3)
+        )
+
+    use(1.0)
+    return use
+
+
+NOISY = (1.0, 1.1, 1.0, 0.9)
+
+
+def verdicts(outcome):
+    return [change.verdict for change in outcome.comparison.results]
+
+
+def test_ctrl_c_in_the_added_rounds_can_be_resumed(measure, tmp_path):
+    def interrupt(step):
+        if step.round == 4:
+            raise KeyboardInterrupt
+
+    measure(*NOISY)
+    with pytest.raises(Interrupted):
+        wdsl.ab(SAME, output=tmp_path / "r.json", on_step=interrupt)
+    assert not wdsl.read_record(tmp_path / "r.json").complete
+    measure(1.0)
+    steps = []
+    assert verdicts(wdsl.ab(SAME, output=tmp_path / "r.json", resume=True, on_step=steps.append)) == ["same"]
+    assert steps[0].round == 4
+    assert [each.name for each in tmp_path.iterdir()] == ["r.json"]
+
+
+def test_a_run_whose_time_ran_out_goes_on_with_a_new_budget(measure, tmp_path):
+    path, steps = tmp_path / "r.json", []
+    measure(*NOISY)
+    first = wdsl.ab(SAME, output=path, budget_seconds=1e-9)
+    assert first.record.complete and verdicts(first) == ["inconclusive"]
+    with pytest.raises(wdsl.InputError, match="cannot resume"):
+        wdsl.run(SAME, output=path, resume=True)
+    measure(1.0)
+    assert verdicts(wdsl.ab(SAME, output=path, resume=True, budget_seconds=20, on_step=steps.append)) == [
+        "same"
+    ]
+    assert steps[0].round == 3
+    assert [each.name for each in tmp_path.iterdir()] == ["r.json"]
+
+
+def test_a_settled_run_does_not_pretend_to_go_on_with_a_finer_tolerance(measure, tmp_path):
+    measure(*NOISY)
+    wdsl.ab(SAME, output=tmp_path / "r.json", tolerance=0.9)
+    with pytest.raises(wdsl.InputError, match="without --resume"):
+        wdsl.ab(SAME, output=tmp_path / "r.json", resume=True)
+
+
+def test_a_record_of_ab_reproduces_as_it_was_made(measure):
+    record = wdsl.ab(SAME, tolerance=0.1, budget_seconds=30).record
+    again = wdsl.reproduce(record)
+    assert (again.source, again.results) == (record.source, record.results)
+    assert wdsl.compare(record, again, reproducing=True).exit_status(strict=True, reproducing=True) == 0
+    command = "wdsl ab workload.wl --old numpy --new numpy --tolerance 10% --budget 30s"
+    assert run_command(record, record.source.workloads[0]) == command
+
+
+def test_the_command_for_sides_that_the_file_states_runs(measure, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.wl").write_text(f"backend = numpy; baseline = numpy; {TEXT}")
+    record = wdsl.ab(wdsl.load("t.wl")).record
+    exec(shlex.split(run_command(record, record.source.workloads[0]))[2])
+    assert "verdict='same'" in capsys.readouterr().out
