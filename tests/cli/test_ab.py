@@ -6,6 +6,10 @@ import sys
 
 import pytest
 
+from wdsl import InputError
+from wdsl.cli.options import load_workloads
+from wdsl.cli.records import titles_of
+
 KERNEL = """
 import time
 
@@ -78,3 +82,30 @@ def test_git_bisect_finds_the_commit(wdsl):
     git("bisect", "start", "HEAD", "HEAD~3")
     git("bisect", "run", sys.executable, "-B", "-m", "wdsl", "ab", file, *SIDES, "--tolerance", "90%")
     assert git("log", "-1", "--format=%s", "refs/bisect/bad") == "change 2\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "shown"),
+    [
+        ({"--old": "all", "--new": "cpu"}, r"--old:1:1: error: .*\n  1 \| all\n    \| \^\^\^"),
+        ({"--old": "cpu", "--new": "cpu(threads = 0)"}, r"--new:1:15: .*\n  1 \| cpu\(threads = 0\)\n"),
+        ({"--old": "", "--new": "cpu"}, "--old:1:1: "),
+        ({"--backend": "cpu; n = 1"}, "--backend:1:1: error: --backend takes one value"),
+    ],
+)
+def test_an_error_names_the_flag_that_was_typed(flags, shown):
+    with pytest.raises(InputError, match=shown) as raised:
+        load_workloads(["example:quickstart"], None, None, flags)
+    assert "--set" not in str(raised.value)
+
+
+def test_a_page_names_no_home_directory(wdsl, monkeypatch):
+    home = wdsl.directory / "zebulon"
+    wdsl.environment |= {"HOME": str(home)}
+    wdsl.write("zebulon/k.py", KERNEL.format(seconds=0, error=0))
+    sides = ("--old", f'python(call = "{home}/k.py:product")', "--new", "numpy", "--allow-code")
+    page = wdsl("ab", write(wdsl), *sides, "--budget", "0.01s", "--format", "html", status=125).stdout
+    assert re.search("<h1>From python.*~/k.py.* to numpy", page)
+    assert "zebulon" not in page
+    monkeypatch.setenv("HOME", str(home))
+    assert titles_of([home / "a/r.json", home / "b/r.json"]) == ["~/a/r.json", "~/b/r.json"]

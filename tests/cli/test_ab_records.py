@@ -80,7 +80,7 @@ def test_a_settled_run_does_not_pretend_to_go_on_with_a_finer_tolerance(measure,
 def test_a_record_of_ab_reproduces_as_it_was_made(measure):
     record = wdsl.ab(SAME, tolerance=0.1, budget_seconds=30).record
     again = wdsl.reproduce(record)
-    assert (again.source, again.results) == (record.source, record.results)
+    assert (again.source.ab, again.results) == (record.source.ab, record.results)
     assert wdsl.compare(record, again, reproducing=True).exit_status(strict=True, reproducing=True) == 0
     command = "wdsl ab workload.wl --old numpy --new numpy --tolerance 10% --budget 30s"
     assert run_command(record, record.source.workloads[0]) == command
@@ -92,3 +92,9 @@ def test_the_command_for_sides_that_the_file_states_runs(measure, tmp_path, monk
     record = wdsl.ab(wdsl.load("t.wl")).record
     exec(shlex.split(run_command(record, record.source.workloads[0]))[2])
     assert "verdict='same'" in capsys.readouterr().out
+
+
+def test_only_strict_counts_a_case_that_neither_side_can_run(measure):
+    comparison = wdsl.ab(wdsl.loads(TEXT, ["baseline=numpy", "backend=numpy", "mul=[f32, tf32]"])).comparison
+    assert [change.verdict for change in comparison.results] == ["same", "skipped"]
+    assert (comparison.bisect_status(), comparison.bisect_status(strict=True)) == (0, 1)

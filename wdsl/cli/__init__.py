@@ -15,6 +15,7 @@ importing     `import`
 models        `model`
 editing       `fmt` and `lsp`
 options       the arguments that several commands share
+shorthands    `--backend`, `--old` and `--new`, which stand for `--set`
 console       standard output, standard error and the exit statuses
 progress      the progress bar
 among_ranks   lets only rank 0 go on under `mpiexec` or `srun`

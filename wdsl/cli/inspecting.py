@@ -23,7 +23,7 @@ def check(
     strict: Annotated[bool, Option("--strict", help="Fail on an expect that applies to no case.")] = False,
 ) -> None:
     """Show a workload's errors, or its cases. Touches no device and runs no code."""
-    workloads = options.load_workloads(files, only, settings, backend)
+    workloads = options.load_workloads(files, only, settings, {"--backend": backend})
     entries = [entry for workload in workloads for entry in workload.entries]
     if format == Format.json:
         console.show_json({"cases": [_named(entry) for entry in entries]})
@@ -45,7 +45,7 @@ def plan(
     """Show what would run on this machine: device, path, kernel, parameters, memory, or why not."""
     from wdsl.api.running import plan_rows
 
-    workloads = options.load_workloads(files, only, settings, backend)
+    workloads = options.load_workloads(files, only, settings, {"--backend": backend})
     rows = plan_rows(workloads, device=device, allow_code=allow_code)
     if format == Format.json:
         plans = [_named(row.entry) | {"plan": row.job and row.job.plan, "reason": row.reason} for row in rows]

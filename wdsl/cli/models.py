@@ -40,13 +40,15 @@ def model(
     """Compare a model's formats by size, loss and tokens a second."""
     from wdsl.api import modeling
     from wdsl.api.running import run
+    from wdsl.cli import shorthands
     from wdsl.language.load import loads
     from wdsl.report.text.formats import render
 
     with among_ranks() as ranks:
         running.refuse_standard_output(output)
-        overrides = options.overrides(with_ranks(settings or [], ranks), backend)
-        sweep = modeling.sweep(source, _words(formats), _counts(tokens), overrides, device, allow_code)
+        overrides = shorthands.overrides(with_ranks(settings or [], ranks), {"--backend": backend})
+        with shorthands.errors_as_typed({"--backend": backend}):
+            sweep = modeling.sweep(source, _words(formats), _counts(tokens), overrides, device, allow_code)
         if only_print:
             console.show(sweep.text)
             return

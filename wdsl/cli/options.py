@@ -1,6 +1,6 @@
 """Declares and reads the arguments that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -70,20 +70,21 @@ Tolerance = Annotated[str, Option(metavar="PERCENT", help="A change up to this s
 StrictVerdicts = Annotated[bool, Option("--strict", help="Also fail on inconclusive and removed cases.")]
 
 
-def overrides(settings: Sequence[str] | None, backend: str | None) -> tuple[str, ...]:
-    return (*(settings or ()), *([] if backend is None else [f"backend={backend}"]))
-
-
 def load_workloads(
-    files: Sequence[str], only: Sequence[str] | None, settings: Sequence[str] | None, backend: str | None
+    files: Sequence[str],
+    only: Sequence[str] | None,
+    settings: Sequence[str] | None,
+    flags: Mapping[str, str | None],
 ) -> "list[Workload]":
-    """Show every file's warnings, and raise every file's errors together."""
+    """Show every file's warnings, and raise every file's errors together. `flags` are short for `--set`s."""
+    from wdsl.cli import shorthands
     from wdsl.language.load import compile_file, select
 
     workloads, errors = [], []
     for file in files:
         try:
-            workloads.append(compile_file(file, overrides(settings, backend), only or ()))
+            with shorthands.errors_as_typed(flags):
+                workloads.append(compile_file(file, shorthands.overrides(settings, flags), only or ()))
         except InputError as error:
             errors.append(str(error))
     for warning in (warning for workload in workloads for warning in workload.warnings):

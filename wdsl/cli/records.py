@@ -55,9 +55,13 @@ def history(
 
 
 def titles_of(paths: Sequence[Path]) -> list[str]:
-    """Name the files by their last parts, unless two of those are the same."""
+    """Name the files by their last parts, unless two of those are the same. A page may be published."""
     names = [path.name for path in paths]
-    return names if len(set(names)) == len(names) else list(map(str, paths))
+    if len(set(names)) == len(names):
+        return names
+    from wdsl.runner.privacy import public_path
+
+    return list(map(public_path, paths))
 
 
 def show_records(records: "Sequence[Record]", format: str, titles: Sequence[str] = ()) -> None:

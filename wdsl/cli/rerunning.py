@@ -48,8 +48,8 @@ def ab(
     share, seconds = options.share(tolerance), None if budget is None else options.budget_seconds(budget)
     with among_ranks() as ranks:
         refuse_standard_output(output)
-        stated = [*with_ranks(settings or [], ranks), f"baseline={old}"]
-        workloads = options.load_workloads(files, only, stated, new)
+        stated = with_ranks(settings or [], ranks)
+        workloads = options.load_workloads(files, only, stated, {"--old": old, "--new": new})
 
         def start(**listeners: Any) -> "Record":
             return ab(
@@ -68,7 +68,12 @@ def ab(
             ).record
 
         comparison = compare_sides(watch(start, format, verbose), share)
-    console.show(render_comparison(comparison, format, [old, new]))
+    # The record's names for the sides, unlike the arguments, hold nothing private.
+    titles = [
+        ", ".join(each.backend for each in comparison.builds if each.side == side) or side
+        for side in ("old", "new")
+    ]
+    console.show(render_comparison(comparison, format, titles))
     raise Exit(comparison.bisect_status(strict))
 
 
@@ -90,6 +95,7 @@ def reproduce(
 ) -> None:
     """Rerun a record's cases from the record alone, then compare."""
     from wdsl.api import reproducing
+    from wdsl.cli import shorthands
     from wdsl.model.record_file import read_record
     from wdsl.report.text.source import source_text
 
@@ -106,13 +112,14 @@ def reproduce(
             old,
             data=[record.parent, *(data or ())],
             only=only or (),
-            overrides=options.overrides(settings, backend),
+            overrides=shorthands.overrides(settings, {"--backend": backend}),
             output=output,
             device=device,
             allow_code=allow_code,
             launcher=launcher,
             ranks=ranks,
         )
-        new = watch(start, format, verbose)
+        with shorthands.errors_as_typed({"--backend": backend}):
+            new = watch(start, format, verbose)
     titles = [record.name, "this run"]
     raise Exit(records.show_comparison(old, new, share, format, strict, titles, reproducing=True))

@@ -39,7 +39,9 @@ def run(
 
     with among_ranks() as ranks:
         refuse_standard_output(output)
-        workloads = options.load_workloads(files, only, with_ranks(settings or [], ranks), backend)
+        workloads = options.load_workloads(
+            files, only, with_ranks(settings or [], ranks), {"--backend": backend}
+        )
         start = partial(
             running.run,
             workloads,

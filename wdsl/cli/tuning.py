@@ -32,7 +32,7 @@ def tune(
     from wdsl.cli.progress import describe, progress
 
     budget_seconds, started = options.budget_seconds(budget), time.monotonic()
-    (workload,) = options.load_workloads([file], only, settings, backend)
+    (workload,) = options.load_workloads([file], only, settings, {"--backend": backend})
     try:
         with progress() as update:
             tunings = tuning.tune(

@@ -78,14 +78,17 @@ class Comparison(Struct, frozen=True, kw_only=True):
         return 1 if strict and verdicts & {"inconclusive", "removed", "skipped"} else 0
 
     def bisect_status(self, strict: bool = False) -> int:
-        """Return what `git bisect run` takes for a good commit, a bad one, or one that cannot be tested."""
+        """Return what `git bisect run` takes for a good commit, a bad one, or one that cannot be tested.
+
+        A case that neither side can run says nothing of the commit, so only `strict` counts it.
+        """
         verdicts = {change.verdict for change in self.results}
         if "slower" in verdicts or any(change.is_wrong for change in self.results):
             return 1
         lost = [change for change in self.results if change.verdict == "skipped" and change.old_seconds]
         if lost or self.incomplete or self.geometric_mean is None or verdicts & {"inconclusive", "failed"}:
             return 1 if strict else UNTESTABLE
-        return 0
+        return 1 if strict and "skipped" in verdicts else 0
 
 
 def compare(old: Record, new: Record, tolerance: float = 0.05, reproducing: bool = False) -> Comparison:
