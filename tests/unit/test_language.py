@@ -12,7 +12,7 @@ import pytest
 
 from tests import cases, programs
 from wdsl.base.errors import InputError
-from wdsl.language.load import from_sources, load, loads
+from wdsl.language.load import from_source, load, loads
 from wdsl.language.sources import examples
 from wdsl.model import KINDS, Backend, Case, Dot4, Mmt4d
 from wdsl.model.case import Best, Duration, Until
@@ -50,7 +50,7 @@ def test_bundled_workloads_load_and_survive_json(name):
     found = [entry.case for entry in workload.entries]
     assert found and not workload.warnings
     assert msgspec.json.decode(msgspec.json.encode(found), type=list[Case]) == found
-    assert from_sources([workload.source], workload.directory, {})[0].entries == workload.entries
+    assert from_source(workload.source, workload.directory, {}).entries == workload.entries
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,7 @@ def test_used_files_travel_in_the_source(tmp_path):
     assert (workload.entries[0].case.m, workload.warnings) == (10, ())
     assert set(workload.source.files) == {"main.wl", "lib/model.wl", "base.wl"}
     assert tmp_path.name not in json.dumps(msgspec.to_builtins(workload.source))
-    assert from_sources([workload.source], tmp_path / "elsewhere", {})[0].entries == workload.entries
+    assert from_source(workload.source, tmp_path / "elsewhere", {}).entries == workload.entries
     (tmp_path / "other.wl").write_text("let deep = 4")
     assert "and so does" in refusal('use "lib/model.wl"\nuse "other.wl"', directory=tmp_path)
 
@@ -212,7 +212,7 @@ def test_sizes_and_types_come_from_tensors(tmp_path):
 
     source = loads(text, directory=tmp_path).source
     moved = {"a.npy": str((tmp_path / "a.npy").rename(tmp_path / "moved.npy"))}
-    assert from_sources([source], tmp_path, moved)[0].entries[0].case.a_data == File("a.npy")
+    assert from_source(source, tmp_path, moved).entries[0].case.a_data == File("a.npy")
     assert tmp_path.name not in refusal(text, directory=tmp_path)
 
 

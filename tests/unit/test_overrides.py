@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from wdsl import InputError, load, loads
-from wdsl.language.load import from_sources
+from wdsl.language.load import from_source
 
 
 @pytest.mark.parametrize("override", ['a_data=file("w.npy")', 'weights="w.npy"'])
@@ -18,7 +18,7 @@ def test_a_data_path_starts_at_the_current_directory(tmp_path, monkeypatch, over
     workload = loads(text, [override], directory="bench")
     assert workload.entries[0].case.m == 5
     monkeypatch.chdir(tmp_path / "bench")
-    assert from_sources([workload.source], ".", {})[0].entries == workload.entries
+    assert from_source(workload.source, ".", {}).entries == workload.entries
 
 
 def test_a_path_given_to_a_bundled_workload_does_not_start_in_the_package(tmp_path, monkeypatch):

@@ -11,6 +11,8 @@ git           asks git about commits
 output        reserves the record's path, and saves the record
 resuming      checks that an earlier run was of the same work
 reproducing   `reproduce`, which runs a record's workloads again
+overriding    adds the user's overrides to a record's
+rebuilding    rebuilds a record's chosen cases, under their names
 ab            `ab`, which sets an old backend against a new one
 history       `history`, which follows cases through records or commits
 modeling      makes the workload that compares a model's formats

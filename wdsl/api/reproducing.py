@@ -11,15 +11,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from wdsl.api import provenance
+from wdsl.api import overriding, provenance, rebuilding
 from wdsl.api.ab import ab
 from wdsl.api.running import run
 from wdsl.base.errors import InputError
-from wdsl.language.load import from_sources
 from wdsl.model import Record, Workload
 from wdsl.model.record import Provenance
 from wdsl.model.record_file import PathLike
-from wdsl.model.workload import Source, folder_key, locate
+from wdsl.model.workload import folder_key, locate, tree_key
 from wdsl.runner import privacy
 
 _MOST_FILES_SEARCHED = 100_000
@@ -41,6 +40,8 @@ def reproduce(
     """
     if not record.source.workloads:
         raise InputError("the record holds no workload to run")
+    start = overriding.stand_in(record.source, overrides)
+    record = replace(record, source=overriding.overridden(record.source, overrides, start))
     found, missing = _data_files(record.source, [Path(each) for each in data])
     if missing and not (only or overrides):
         raise next(iter(missing.values()))
@@ -50,12 +51,10 @@ def reproduce(
         moved = _gather_data(found, Path(scratch, "data"))
         if options.get("allow_code"):
             moved |= _unpack_code(record.source, directory, Path(scratch))
-        sources = [_overridden(source, overrides) for source in record.source.workloads]
-        workloads = _compiled(sources, only, str(directory), moved, missing)
-        # A build of ggml is a directory on this machine, which no record holds.
-        for backend in (each for workload in workloads for each in provenance.backends_of(workload)):
-            if backend.lib:
-                moved[backend.lib] = str(locate(privacy.local_path(backend.lib), ".", {}).absolute())
+        if overrides:
+            moved[tree_key(start)] = str(Path.cwd())
+        workloads = _compiled(record, only, str(directory), moved, missing)
+        moved |= _libraries(workloads, start)
         # What a GPU does in seconds would take a software device hours.
         asked = options.get("device") is not None
         software = asked or any(target.type == "software" for target in record.environment.devices)
@@ -67,21 +66,19 @@ def reproduce(
         return run(workloads, **options)
 
 
-def _overridden(source: Source, overrides: Sequence[str]) -> Source:
-    """Paths in new overrides start at the current directory, unless the record's own hold paths too."""
-
-    def name(override: str) -> str:
-        return override.partition("=")[0].strip().lower()
-
-    kept = [each for each in source.overrides if name(each) not in map(name, overrides)]
-    changed = replace(source, overrides=(*kept, *overrides))
-    if any('"' in each for each in overrides) and not any('"' in each for each in kept):
-        return replace(changed, overrides_directory=Path.cwd().as_posix())
-    return changed
+def _libraries(workloads: Sequence[Workload], start: str) -> dict[str, str]:
+    """No record holds a build of ggml, so those that it names are looked for from the current directory."""
+    moved = {}
+    for workload in workloads:
+        here = {tree_key(each): "." for each in workload.source.stand_in_directories.values()}
+        for lib in (backend.lib for backend in provenance.backends_of(workload)):
+            if lib and not lib.startswith(f"{start}/"):
+                moved[lib] = str(locate(privacy.local_path(lib), ".", here).absolute())
+    return moved
 
 
 def _compiled(
-    sources: Sequence[Source],
+    record: Record,
     only: Sequence[str],
     directory: str,
     moved: dict[str, str],
@@ -89,7 +86,7 @@ def _compiled(
 ) -> list[Workload]:
     """A data file that was not found is an error only if one of the chosen cases needs it."""
     try:
-        workloads = from_sources(sources, directory, moved, only)
+        workloads = rebuilding.rebuilt(record, only, directory, moved)
         needed = {written for each in workloads for written in provenance.data_paths(each)}
     except InputError as error:
         named = (each for written, each in missing.items() if PureWindowsPath(written).name in str(error))

@@ -22,7 +22,7 @@ from wdsl.language.evaluate.unused import check_unreached, warn_of_unused_expect
 from wdsl.language.sources import Sources, locate
 from wdsl.language.syntax.text import read_text
 from wdsl.model import Case, Entry, Workload
-from wdsl.model.workload import Source
+from wdsl.model.workload import Source, override_name
 
 _MOST_LISTED_NAMES = 30
 
@@ -56,20 +56,21 @@ def loads(
     return select([compile_sources(sources, tuple(overrides), globs)], globs)[0]
 
 
-def from_sources(
-    sources: Sequence[Source], directory: str, data_paths: dict[str, str], only: Sequence[str] = ()
-) -> list[Workload]:
-    """Rebuilds workloads from the texts in a record, and reads no `.wl` file.
+def from_source(source: Source, directory: str, moved: dict[str, str]) -> Workload:
+    """Rebuilds a workload for `select` from the texts in a record, and reads no `.wl` file.
 
-    `data_paths` says where data files now are, by their paths as written. `only` replaces the sources' own.
+    `moved` says where its other files now are, by their paths as written.
     """
-    workloads = []
-    for source in sources:
-        texts = Sources(source.main, source.main, source.files, Path(directory), may_read=False)
-        start = source.overrides_directory
-        workload = compile_sources(texts, source.overrides, only or source.only, start, data_paths)
-        workloads += select([replace(workload, source=source, moved=data_paths)], () if only else source.only)
-    return select(workloads, only)
+    texts = Sources(source.main, source.main, source.files, Path(directory), may_read=False)
+    stand_ins = source.stand_in_directories
+    workload = compile_sources(
+        texts, source.overrides, source.only, source.overrides_directory, moved, stand_ins
+    )
+    needed = {name: start for name, start in stand_ins.items() if paths.start_at(start, workload.entries)}
+    source = replace(
+        source, overrides_directory=workload.source.overrides_directory, stand_in_directories=needed
+    )
+    return replace(workload, source=source, moved=moved)
 
 
 def compile_sources(
@@ -78,12 +79,16 @@ def compile_sources(
     only: Sequence[str] = (),
     overrides_directory: str | None = None,
     data_paths: dict[str, str] | None = None,
+    stand_in_directories: dict[str, str] | None = None,
 ) -> Workload:
     """Evaluates the files into cases. It raises their errors, and leaves their warnings in `sources`."""
     problems, directory = sources.problems, sources.directory
     if overrides_directory is None:
         overrides_directory = paths.current_directory(directory)
-    context = Context(Outline(sources, overrides, problems), problems, overrides_directory)
+    starts = [
+        (stand_in_directories or {}).get(override_name(each), overrides_directory) for each in overrides
+    ]
+    context = Context(Outline(sources, overrides, problems), problems, starts)
     leaves = [scope for scope in context.outline.scopes if scope.is_leaf]
     chosen = {
         leaf: None for leaf in leaves if not only or any(name_matches(leaf.name, glob) for glob in only)
@@ -98,7 +103,7 @@ def compile_sources(
     unused_expects = warn_of_unused_expects(chosen, tally.applied_claims, problems)
     problems.raise_any()
     # A record is made to be published, so it names the directory only where a path depends on it.
-    is_needed = overrides and any(path.startswith(f"{overrides_directory}/") for path in paths.named(entries))
+    is_needed = overrides_directory in starts and paths.start_at(overrides_directory, entries)
     return Workload(
         tuple(entries),
         Source(
@@ -195,17 +200,18 @@ def select(workloads: Sequence[Workload], globs: Sequence[str]) -> list[Workload
             selected.append(replace(workload, entries=entries, source=source))
     for glob in globs:
         if not any(glob in workload.source.only for workload in selected):
-            raise InputError(_no_match(glob, workloads))
+            all_names = (entry.name for workload in workloads for entry in workload.entries)
+            raise no_match(glob, [workload.source for workload in workloads], all_names)
     return selected
 
 
-def _no_match(glob: str, workloads: Sequence[Workload]) -> str:
-    names = list(dict.fromkeys(entry.name for workload in workloads for entry in workload.entries))
+def no_match(glob: str, sources: Sequence[Source], all_names: Iterable[str]) -> InputError:
+    names = list(dict.fromkeys(all_names))
     listed = ", ".join(map(clip, names[:_MOST_LISTED_NAMES])) or "none"
     more = f" and {len(names) - _MOST_LISTED_NAMES:,} more" if len(names) > _MOST_LISTED_NAMES else ""
-    files = series([workload.source.main for workload in workloads])
-    whose = "its" if len(workloads) == 1 else "their"
-    return f"--only {glob} matches no case of {files}; {whose} names are: {listed}{more}"
+    files = series([source.main for source in sources])
+    whose = "its" if len(sources) == 1 else "their"
+    return InputError(f"--only {glob} matches no case of {files}; {whose} names are: {listed}{more}")
 
 
 def name_matches(name: str, glob: str) -> bool:

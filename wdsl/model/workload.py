@@ -61,6 +61,12 @@ class Source(Struct, frozen=True):
     device: str | None = None
     overrides_directory: str = ""
     """Relative paths in `overrides` start here, as seen from the main file's directory."""
+    stand_in_directories: dict[str, str] = {}
+    """Those in an override that `reproduce` added start here instead, by the override's name.
+
+    Each, such as `CWD`, stands for the directory in which that `reproduce` ran."""
+    prefix: str = ""
+    """In a rerun from a record, this is the `FILE` in the names `FILE:NAME` that the first run gave."""
 
 
 class Workload(Struct, frozen=True):
@@ -72,7 +78,7 @@ class Workload(Struct, frozen=True):
     moved: dict[str, str] = {}
     """In a rerun from a record, this says where each file that the text names now lies.
 
-    A folder of data is there under its `folder_key`."""
+    A folder of data is there under its `folder_key`, and a stand-in directory under its `tree_key`."""
     unused_expects: int = 0
     """So many `expect`s apply to no case. `warnings` names them."""
 
@@ -86,8 +92,24 @@ def override_name(override: str) -> str:
 
 def locate(path: str, directory: str, moved: dict[str, str]) -> Path:
     """Give the file that one of a workload's paths leads to."""
-    place = moved.get(path) or moved.get(folder_key(path), path)
+    place = moved.get(path) or moved.get(folder_key(path)) or _in_moved_tree(path, moved)
     return Path(directory, os.path.expanduser(place))  # noqa: PTH111 (Path's can raise)
+
+
+def _in_moved_tree(path: str, moved: dict[str, str]) -> str:
+    for key, place in moved.items():
+        start = posixpath.dirname(key)
+        if key == tree_key(start) and path.startswith(f"{start.partition('/')[0]}/"):
+            is_below = path.startswith(f"{start}/")
+            return posixpath.join(
+                place, path[len(start) + 1 :] if is_below else posixpath.relpath(path, start)
+            )
+    return path
+
+
+def tree_key(directory: str) -> str:
+    """Give the key that moves a directory, and with it all the paths that begin with the same name."""
+    return f"{directory}/*"
 
 
 def folder_key(path: str) -> str:

@@ -25,6 +25,10 @@ def joined(directory: str, path: str) -> str:
     return path if path.startswith("~") or Path(path).is_absolute() else posixpath.join(directory, path)
 
 
+def start_at(directory: str, entries: Iterable[Entry]) -> bool:
+    return any(path.startswith(f"{directory}/") for path in named(entries))
+
+
 def named(entries: Iterable[Entry]) -> Iterator[str]:
     for entry in entries:
         case = entry.case

@@ -26,8 +26,12 @@ _MOST_SUGGESTIONS = 2000
 class Context:
     """Holds what all the cases of a workload share while they are resolved."""
 
-    def __init__(self, outline: Outline, problems: Problems, overrides_directory: str) -> None:
-        self.outline, self.problems, self.overrides_directory = outline, problems, overrides_directory
+    def __init__(self, outline: Outline, problems: Problems, directories: Sequence[str]) -> None:
+        """The relative paths of each override start at its place in `directories`."""
+        self.outline, self.problems = outline, problems
+        self.directories = dict(
+            zip((document for _, document in outline.overrides), directories, strict=True)
+        )
         self.budget = Budget(problems, sum(scope.is_leaf for scope in outline.scopes))
         inner = {id(lets): lets for scope in outline.scopes[1:] for lets in (scope.lets, scope.used) if lets}
         self.inner_lets = {name for lets in inner.values() for name in lets}
@@ -87,7 +91,7 @@ class Resolver:
 
     def directory_of(self, binding: Binding) -> str:
         """Give the directory where the binding's relative paths start, as seen from the main file's."""
-        return self._context.overrides_directory if binding.level == OVERRIDE_LEVEL else ""
+        return self._context.directories.get(binding.place.document, "")
 
     def activate(self, roots: Iterable[Binding]) -> None:
         """Find the `let`s whose lists are axes: those that the case's statements name outside any list."""

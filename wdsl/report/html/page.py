@@ -132,7 +132,8 @@ def _source(record: Record, path: str | None) -> Iterator[str]:
         yield markup.part(Lines(["This runs the cases again from the record alone, and compares:"]))
         yield f'<pre class="command">{markup.text(source.reproduce_command(record, path))}</pre>'
     for workload in workloads:
-        start = workload.overrides_directory
+        starts = filter(None, (workload.overrides_directory, *workload.stand_in_directories.values()))
+        start = " and ".join(dict.fromkeys(starts))
         paths = f" (paths in --set start at {start}, so change them first)" if start else ""
         yield markup.part(Lines([f"This runs them in a directory that holds the files below{paths}:"]))
         yield f'<pre class="command">{markup.text(source.run_command(record, workload))}</pre>'

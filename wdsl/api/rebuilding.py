@@ -1,0 +1,42 @@
+"""Rebuilds the chosen cases of a record, under the names that the record gave them."""
+
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+from glob import escape
+
+from msgspec.structs import replace
+
+from wdsl.language.load import from_source, name_matches, no_match, select
+from wdsl.model import Record, Workload
+from wdsl.planning.rows import prefixes, with_prefix
+
+
+def rebuilt(record: Record, only: Sequence[str], directory: str, moved: dict[str, str]) -> list[Workload]:
+    """`only` replaces the record's globs. It may name a block `FILE:NAME` with or without `FILE:`."""
+    sources, blocks = record.source.workloads, dict.fromkeys(result.block for result in record.results)
+    workloads, unmatched = [], list(only)
+    for source, prefix in zip(sources, prefixes(sources), strict=True):
+        prefixed = [block.removeprefix(f"{prefix}:") for block in blocks if block.startswith(f"{prefix}:")]
+        meanings = {glob: _within_file(glob, prefix, prefixed) for glob in only}
+        globs = tuple(dict.fromkeys(each for found in meanings.values() for each in found)) or source.only
+        workload = from_source(
+            replace(source, only=globs, prefix=prefix if prefixed else ""), directory, moved
+        )
+        if only:
+            names = {entry.name for entry in workload.entries}
+            globs = tuple(glob for glob in globs if any(name_matches(name, glob) for name in names))
+            unmatched = [glob for glob in unmatched if set(globs).isdisjoint(meanings[glob])]
+        if globs or not only:
+            workloads += [with_prefix(each, prefix, prefixed) for each in select([workload], globs)]
+    if unmatched:
+        raise no_match(unmatched[0], sources, (result.name for result in record.results))
+    return workloads
+
+
+def _within_file(glob: str, prefix: str, prefixed: Collection[str]) -> list[str]:
+    """List what a glob may mean among one file's own names, which have no prefix."""
+    file, _, rest = glob.partition(":")
+    if rest and fnmatchcase(prefix.lower(), file.lower()):
+        return [glob, rest]
+    whole = (block for block in prefixed if name_matches(f"{prefix}:{block}", glob))
+    return [glob, *(escape(block) for block in whole if not name_matches(block, glob))]
