@@ -86,6 +86,12 @@ def test_a_record_of_ab_reproduces_as_it_was_made(measure):
     assert run_command(record, record.source.workloads[0]) == command
 
 
+def test_a_reproduction_without_a_verdict_leaves_no_journal(measure, tmp_path):
+    measure(*NOISY)
+    wdsl.reproduce(wdsl.ab(SAME, budget_seconds=1e-9).record, output=tmp_path / "r.json")
+    assert [each.name for each in tmp_path.iterdir()] == ["r.json"]
+
+
 def test_the_command_for_sides_that_the_file_states_runs(measure, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "t.wl").write_text(f"backend = numpy; baseline = numpy; {TEXT}")

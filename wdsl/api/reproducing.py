@@ -60,6 +60,7 @@ def reproduce(
         software = asked or any(target.type == "software" for target in record.environment.devices)
         options.setdefault("software", software)
         if made := record.source.ab:
+            options.setdefault("resumable", False)  # The command has no `--resume`.
             return ab(
                 workloads, tolerance=made.tolerance, budget_seconds=made.budget_seconds, **options
             ).record

@@ -69,6 +69,7 @@ def run(
     software: bool = True,
     on_notice: Callable[[str], None] | None = None,
     settling: Settling | None = None,
+    resumable: bool = True,
 ) -> Record:
     """Plan, time and verify every case. The arguments are the options of `wdsl run`.
 
@@ -76,6 +77,7 @@ def run(
     `on_notice` is told which files the record embeds, and what became of an earlier record or journal.
     `ranks` is for a process that is itself MPI's rank 0. `software=False` skips software devices.
     `settling` is for `ab`: it decides which rounds run, and each case then has its baseline to itself.
+    If it leaves a case without a verdict, the journal is kept, unless `resumable` is false.
     """
     workloads = admit(workload, device, allow_code)
     path, dump_directory = (None if each is None else Path(each) for each in (output, dump))
@@ -105,7 +107,7 @@ def run(
                     notify(journal.notice)
                 rounds = Rounds(rows, machine, journal, dump_directory, on_step or (lambda step: None))
                 if settling:
-                    is_open = run_until_settled(rounds, settling)
+                    is_open = run_until_settled(rounds, settling) and resumable
                 else:
                     rounds.run_as_planned()
                 interrupts.hold()
