@@ -263,3 +263,13 @@ def test_records_of_one_commit_are_named_and_dirty_ones_marked():
     assert "at b-dirty (r2.json)" in render_history(found, "html")
     # Under --git the commit is the one that holds the record, which the record's own flag is not about.
     assert not series.run_of(records[2], "", commit="c")[0].point.dirty
+
+
+def test_a_history_names_no_home_directory(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "zebulon"))
+    home.mkdir()
+    for number in range(2):
+        library.write_record(run(number, result(rounds=[1.0, 1.01, 0.99])), home / f"{number}.json")
+    found = library.history(sorted(home.iterdir()))
+    assert "~/0.json" in render_history(found, "json")
+    assert "zebulon" not in render_history(found, "json") + render_history(found, "html")

@@ -14,6 +14,7 @@ from wdsl.model.record_file import PathLike, parse_record, read_record
 from wdsl.report.compare.records import require_tolerance
 from wdsl.report.history import series
 from wdsl.report.history.series import History, Run
+from wdsl.runner.privacy import public_path
 
 
 def history(
@@ -51,8 +52,8 @@ def _of_files(paths: Sequence[PathLike]) -> list[Run]:
     dated = []
     for path in dict.fromkeys(map(str, paths)):
         record = read_record(path)
-        started = _seconds(record.environment.started)
-        dated.append(((_seconds(record.source.git_date) or started, started), series.run_of(record, path)))
+        started, title = _seconds(record.environment.started), public_path(Path(path))
+        dated.append(((_seconds(record.source.git_date) or started, started), series.run_of(record, title)))
     return [run for _, run in sorted(dated, key=lambda pair: pair[0])]
 
 
