@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
-
-from msgspec import Struct
 
 from wdsl.base.diagnostics import Diagnostic, Document, Problems, SourceError, Span
 from wdsl.base.errors import InputError
@@ -18,17 +17,62 @@ from wdsl.language.syntax.text import normalize
 from wdsl.model import Entry
 
 
-class Analysis(Struct, frozen=True):
-    document: Document
-    """Offsets count in this text, which has `\\n` for every line ending and no byte-order mark."""
-    statements: Statements
-    """These are the statements that parse."""
-    diagnostics: tuple[Diagnostic, ...]
-    """These are the errors or, if there is none, the warnings. Some may lie in a file that the text uses."""
-    scopes: list[Scope] = []
-    """The scopes of the statements that parse are in file order, with the top level first."""
-    cases: dict[int, list[Entry]] | None = None
-    """If there is no error, this has the cases of each innermost block, by the offset of its header."""
+class _Drafts(Sources):
+    """Prefers the texts that are open in an editor to those on disk, and parses each file once."""
+
+    def __init__(self, main: Document, directory: Path, unsaved: Mapping[Path, str]) -> None:
+        key = Path(main.name).name
+        super().__init__(key, main.name, {key: main.text}, directory)
+        self._unsaved = unsaved
+        self._parsed: dict[str, tuple[Document, Statements]] = {}
+        self._broken: dict[str, Document] = {}
+
+    def open(self, key: str) -> tuple[Document, Statements]:
+        """A broken file raises its errors the first time, and then gives the statements of it that parse."""
+        if broken := self._broken.pop(key, None):
+            self._parsed[key] = broken, parse_around_errors(broken)
+        elif key not in self._parsed:
+            try:
+                self._parsed[key] = super().open(key)
+            except SourceError as error:
+                self._broken[key] = error.diagnostics[0].span.document
+                raise
+        return self._parsed[key]
+
+    def _read(self, key: str, name: str) -> str:
+        path = Path(os.path.normpath(self.directory / key))
+        return self._unsaved[path] if path in self._unsaved else super()._read(key, name)
+
+
+class Analysis:
+    def __init__(self, document: Document, sources: _Drafts) -> None:
+        self.document, self._sources = document, sources
+        """Offsets count in this text, which has `\\n` for every line ending and no byte-order mark."""
+        self.diagnostics: tuple[Diagnostic, ...]
+        """These are the errors or, if there is none, the warnings. Some may lie in a used file."""
+        self._has_errors = True
+        try:
+            compile_sources(sources)
+            self.diagnostics, self._has_errors = tuple(sources.problems.warnings()), False
+        except SourceError as error:
+            self.diagnostics = error.diagnostics
+        except InputError as error:  # The text is too long to parse.
+            self.diagnostics = (Diagnostic(Span(document, 0, 0), str(error)),)
+
+    @cached_property
+    def statements(self) -> Statements:
+        """These are the statements that parse."""
+        try:
+            return self._sources.open(self._sources.main)[1]
+        except InputError:
+            return ()
+
+    @cached_property
+    def _scopes(self) -> list[Scope]:
+        try:
+            return Outline(self._sources, (), Problems()).scopes
+        except InputError:  # There are too many errors to go on.
+            return []
 
     @property
     def has_uses(self) -> bool:
@@ -39,43 +83,17 @@ class Analysis(Struct, frozen=True):
         blocks = (each for each in tree.walk(self.statements) if isinstance(each, tree.Block))
         around = {block.start for block in blocks if block.brace < offset < block.end}
         lets: dict[str, Binding] = {}
-        for scope in self.scopes:
+        for scope in self._scopes:
             if not scope.parent or scope.header.start in around:
                 lets |= scope.used | scope.lets
         return lets
 
     def cases_of(self, block: tree.Block) -> list[Entry] | None:
         """Gives the distinct cases of a block and of the blocks inside it, or None if the text has errors."""
-        if self.cases is None:
+        if self._has_errors:
             return None
-        inside = (entries for start, entries in self.cases.items() if block.start <= start < block.end)
-        return list({entry.identity: entry for entries in inside for entry in entries}.values())
-
-
-class _Drafts(Sources):
-    """Prefers the texts that are open in an editor to those on disk, and parses each file once."""
-
-    def __init__(self, main: Document, directory: Path, unsaved: Mapping[Path, str]) -> None:
-        super().__init__(Path(main.name).name, main.name, {Path(main.name).name: main.text}, directory)
-        self._unsaved = unsaved
-        self._parsed: dict[str, tuple[Document, Statements]] = {}
-        self.skips_errors = False
-        """With this, a broken file gives the statements of it that parse."""
-
-    def open(self, key: str) -> tuple[Document, Statements]:
-        if key not in self._parsed:
-            try:
-                self._parsed[key] = super().open(key)
-            except SourceError as error:
-                if not self.skips_errors:
-                    raise
-                broken = error.diagnostics[0].span.document
-                self._parsed[key] = broken, parse_around_errors(broken)
-        return self._parsed[key]
-
-    def _read(self, key: str, name: str) -> str:
-        path = Path(os.path.normpath(self.directory / key))
-        return self._unsaved[path] if path in self._unsaved else super()._read(key, name)
+        inside = (cases for start, cases in self._sources.cases.items() if block.start <= start < block.end)
+        return list({entry.identity: entry for cases in inside for entry in cases}.values())
 
 
 def analyze(
@@ -88,18 +106,5 @@ def analyze(
 
     `unsaved` has newer texts than those on disk, for files that this one may use.
     """
-    source = Document(name, normalize(text))
-    sources, cases = _Drafts(source, Path(directory), unsaved or {}), None
-    try:
-        compile_sources(sources)
-        diagnostics, cases = tuple(sources.problems.warnings()), sources.cases
-    except SourceError as error:
-        diagnostics = error.diagnostics
-    except InputError as error:  # The text is too long to parse.
-        return Analysis(source, (), (Diagnostic(Span(source, 0, 0), str(error)),))
-    sources.skips_errors = True
-    try:
-        scopes = Outline(sources, (), Problems()).scopes
-    except SourceError:  # There are too many errors to go on.
-        scopes = []
-    return Analysis(source, sources.open(sources.main)[1], diagnostics, scopes, cases)
+    document = Document(name, normalize(text))
+    return Analysis(document, _Drafts(document, Path(directory), unsaved or {}))

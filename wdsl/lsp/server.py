@@ -15,7 +15,7 @@ from wdsl.lsp.definition import definition
 from wdsl.lsp.diagnostics import actions, diagnostics
 from wdsl.lsp.hover import hover
 
-_PAUSE_SECONDS = 0.01
+_PAUSE_SECONDS = 0.003
 """Changes that come within this time of each other are checked once, so a slow check builds no queue."""
 
 
