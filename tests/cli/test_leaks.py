@@ -1,12 +1,14 @@
 """A record holds the code that ran, and nothing else of the user's."""
 
 import base64
+import importlib.util
 import json
 import os
 import py_compile
 import shutil
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -323,3 +325,18 @@ def test_resume_keeps_what_earlier_rounds_imported_and_refuses_once_that_has_cha
             "for_1.py",
             "for_2.py",
         }
+
+
+def test_a_function_s_build_hash_covers_the_library_that_it_loads(wdsl):
+    """The two libraries differ only in a last byte, which the loader ignores."""
+    code = "import ctypes, pathlib\nctypes.CDLL(str(pathlib.Path(__file__).with_name('lib.so')))\n"
+    code += "def f(a, b):\n    return lambda: a @ b\n"
+    library = Path(importlib.util.find_spec("msgspec._core").origin).read_bytes()
+    for side, last in (("one", b"1"), ("same", b"1"), ("other", b"2")):
+        wdsl.write(f"{side}/k.py", code)
+        (wdsl.directory / side / "lib.so").write_bytes(library + last)
+    sides = ", ".join(f'python(call = "{side}/k.py:f")' for side in ("one", "same", "other"))
+    wdsl.write("t.wl", f"matmul t {{ shape = 8x8x8; rounds = 1; reps = 2; backend = [{sides}] }}")
+    wdsl("run", "t.wl", "--allow-code", "-o", "r.json")
+    one, same, other = (each["build_sha256"] for each in wdsl.read("r.json")["results"])
+    assert one == same != other

@@ -28,9 +28,9 @@ class ImportWatch:
         sys.addaudithook(self._audit)
 
     def sha256(self) -> str | None:
-        """Hash the main file and the modules that it has imported so far.
+        """Hash the main file, and the modules and libraries that it has loaded so far.
 
-        Return None if it has imported none.
+        Return None if it has loaded none.
         """
         if len(self._digests) < 2:
             return None
@@ -41,6 +41,15 @@ class ImportWatch:
             self._compiling(_absolute(arguments[1]))
         elif event == "open" and isinstance(arguments[0], str | os.PathLike):
             self._opening(_absolute(arguments[0]), flags=arguments[2])
+        elif event == "ctypes.dlopen":
+            self._loading(arguments[0])
+        elif event == "import":  # It names a file only for a compiled extension.
+            self._loading(arguments[1])
+
+    def _loading(self, name: object) -> None:
+        """A compiled library counts in the hash, though the record does not hold it."""
+        if isinstance(name, str | os.PathLike) and self._is_own(path := _absolute(name)):
+            self._digests[path] = hashlib.sha256(path.read_bytes()).digest()
 
     def _compiling(self, path: Path) -> None:
         if path == _absolute(self._main):
