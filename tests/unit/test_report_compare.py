@@ -293,6 +293,13 @@ def test_any_other_build_of_a_library_or_of_the_users_code_is_a_difference():
     assert differing(run("aa"), run("aa", code="import os"))[0][0] == "source code k.py"
 
 
+def test_a_crash_is_no_change_of_kernel():
+    old = timed()
+    crashed = untimed("failed", "SIGILL", case=old.case, plan=replace(old.plan, kernel="not yet known"))
+    assert list(compare(record(old), record(crashed)).environment) == []
+    assert "not yet known" in str(compare(record(old), record(replace(old, plan=crashed.plan))).environment)
+
+
 def test_pairing():
     assert pair(on("cpu", "numpy"), on("numpy", "cpu")) == [(1, 0), (0, 1)]
     assert pair(on("cpu"), on("vulkan")) == [(0, 0)]

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wdsl.model import Record, Result, Target
 from wdsl.model.record import Environment
@@ -59,6 +60,8 @@ def differences(old: Record, new: Record, pairs: Sequence[tuple[Result, Result]]
 def case_differences(pairs: Sequence[tuple[Result, Result]]) -> list[Difference]:
     counts: Counter[tuple[str, str, str]] = Counter()
     for before, after in pairs:
+        if "failed" in (before.status, after.status):  # The plan lacks what the worker would have added.
+            before, after = replace(before, plan=None), replace(after, plan=None)
         counts.update(_changes(_result_facts(before), _result_facts(after)))
     return sorted((Difference(*change, cases) for change, cases in counts.items()), key=_place_of_cause)
 

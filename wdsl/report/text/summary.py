@@ -44,6 +44,7 @@ def tally(record: Record) -> Lines:
             lines[0] += f"; {units.count(outcomes[outcome], 'expectation')} {outcome}"
     if not record.complete:
         lines.append(
-            "INCOMPLETE: the run stopped early, so cases or rounds are missing; --resume finishes it"
+            "INCOMPLETE: the run stopped early, so cases or rounds are missing; "
+            "if it was started with -o, --resume finishes it"
         )
     return Lines(lines)
