@@ -57,7 +57,7 @@ def known_features(backend):
         named |= {name for layout in extensions.FEATURE_LAYOUTS for name in layout.members}
         more = {"whole_coopmat2", "fp16_va"} if backend == "ggml" else {"known_fragments"}
         return named | more | {"vulkan_1_2", "vulkan_1_3"}
-    opencl = {"fp16", "fp64", "int_dot", "ptx", "mma", "wgmma"}
+    opencl = {"fp16", *cuda_features(90)}  # The two share their manifests, though only CUDA has mma_f8.
     cuda = {name: set(cuda_features(90)) for name in ("cuda", "torch", "humming")}
     return {"opencl": opencl, "clblast": opencl, "sycl": {"fp64", "gpu"}, **cuda}.get(backend, set())
 

@@ -8,10 +8,12 @@ def test_from_a_log_to_both_times_side_by_side(wdsl):
     assert imported.stderr == "2 cases from a GGML_VK_PERF_LOGGER log\ndropped from 1 case: fused ADD\n"
     name = wdsl.write("logged.wl", imported.stdout)
     wdsl("fmt", "--check", name)
-    report = wdsl("run", name, "--set", "backend=numpy", "--set", "rounds=1", "--set", "reps=3").stdout
-    (row,) = (line for line in report.splitlines() if 'time <= 123.4us within 10% on "logged"' in line)
-    assert row.startswith("reported")
-    assert row.partition('"logged"')[2].split()[1] in ("ns", "us", "µs", "ms")
+    settings = ("--set", "backend=numpy", "--set", "rounds=1", "--set", "reps=3")
+    report = wdsl("run", name, *settings, "--format", "md").stdout
+    (row,) = (line for line in report.splitlines() if "123.4us within 10% on" in line)
+    outcome, _, measured, *_ = (cell.strip() for cell in row.strip("|").split("|"))
+    assert outcome == "reported"
+    assert measured.split()[1] in ("ns", "us", "µs", "ms")
 
 
 def test_options(wdsl):

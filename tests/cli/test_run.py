@@ -30,7 +30,8 @@ def test_the_record_has_its_fixed_keys_and_figures(wdsl):
     assert [len(samples) for samples in ours["samples"]] == [3, 3]
     assert ours["seconds"] == statistics.median(ours["samples"][0] + ours["samples"][1])
     assert ours["rate"] == pytest.approx(2 * 33 * 17 * 64 / ours["seconds"])
-    assert ours["speedup"] == pytest.approx(baseline["seconds"] / ours["seconds"])
+    assert len(ours["round_speedups"]) == 2
+    assert ours["speedup"] == pytest.approx(statistics.geometric_mean(ours["round_speedups"]))
     assert (baseline["speedup"], ours["groups"], ours["dump"]) == (None, None, None)
     assert ours["inputs_sha256"] == baseline["inputs_sha256"]
     assert ours["exact"]["strength"] == ours["bounded"]["strength"] == "full"
