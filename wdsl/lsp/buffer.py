@@ -42,8 +42,7 @@ class Buffer(Text):
     def __init__(self, uri: str, path: Path, texts: Mapping[Path, str], codec: PositionCodec) -> None:
         """`texts` holds every open file, this one included, as it now is in the editor."""
         super().__init__(texts[path], codec)
-        self.uri, self.path, self.written = uri, path, texts[path]
-        self._texts = texts
+        self.uri, self.path, self._texts = uri, path, texts
 
     @cached_property
     def analysis(self) -> Analysis:

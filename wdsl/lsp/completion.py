@@ -47,7 +47,7 @@ def _offers(buffer: Buffer, cursor: Cursor) -> Iterator[_Offer]:
         yield from ((unit, Sort.Unit, None) for unit, its in UNITS.items() if its.dimension in dimensions)
         yield from _keywords(("within", "on", "where") if before[0] == "expect" else ())
         yield from _keywords(("and", "or", "in") if "where" in before else ())
-    elif cursor.call and previous in ("(", ",") and _open_bracket(before) == "(" and cursor.options():
+    elif previous in ("(", ",") and not cursor.in_list and cursor.options():
         for name, domain in cursor.options().items():
             yield name, Sort.Property, None if name == vocabulary.PARAMS else describe(domain)
     else:
@@ -92,15 +92,6 @@ def _wanted(cursor: Cursor) -> list[Domain]:
 def _ends_a_value(token: str) -> bool:
     is_operator = token in (*_CONNECTIVES, *_COMPARISONS, "within", "on", "x", "mod", "step", "times")
     return not is_operator and (token[-1].isalnum() or token[-1] in '_)]"%')
-
-
-def _open_bracket(tokens: list[str]) -> str | None:
-    depth = 0
-    for token in reversed(tokens):
-        depth += (token in (")", "]")) - (token in ("(", "["))
-        if depth < 0:
-            return token
-    return None
 
 
 def _fields(cursor: Cursor) -> Iterator[_Offer]:

@@ -22,6 +22,8 @@ class Cursor(Struct, frozen=True):
     """These are the tokens of the statement before that word, in lower case."""
     call: str | None
     """The word stands inside the parentheses of this backend or function."""
+    in_list: bool
+    """The innermost open bracket is a `[`."""
     kind: Kind | None
     """This is the kind of the block around the cursor."""
 
@@ -59,7 +61,7 @@ def cursor_at(text: str, offset: int) -> Cursor | None:
     """Returns None inside a comment or quotes."""
     blocks: list[str] = []
     statement: list[str] = []
-    brackets: list[str | None] = []
+    brackets: list[str] = []  # The function's name stands for the `(` of a call.
     start = offset
     for match in _TOKEN.finditer(text, 0, offset):
         token = match[0].lower()
@@ -77,11 +79,12 @@ def cursor_at(text: str, offset: int) -> Cursor | None:
         elif token[0] != "#":
             if token in ("(", "["):
                 is_call = token == "(" and statement[-1:] and statement[-1].isidentifier()
-                brackets.append(statement[-1] if is_call else None)
+                brackets.append(statement[-1] if is_call else token)
             elif token in (")", "]"):
                 brackets = brackets[:-1]
             statement.append(token)
     rest = _WORD.match(text, offset)
     end = rest.end() if rest else offset
-    call = next(filter(None, reversed(brackets)), None)
-    return Cursor(start, end, text[start:end].lower(), statement, call, KINDS.get("".join(blocks[:1])))
+    call = next(filter(str.isidentifier, reversed(brackets)), None)
+    kind = KINDS.get("".join(blocks[:1]))
+    return Cursor(start, end, text[start:end].lower(), statement, call, brackets[-1:] == ["["], kind)

@@ -1,19 +1,18 @@
 """Finds the `let` that a name means, or the file that a `use` names."""
 
-from pathlib import Path
-
 from lsprotocol import types
 
 from wdsl.language.evaluate.bindings import Binding
 from wdsl.language.syntax import tree
 from wdsl.lsp.buffer import Buffer
 from wdsl.lsp.cursor import Cursor, cursor_at
+from wdsl.model.workload import locate
 
 
 def definition(buffer: Buffer, offset: int) -> types.Location | None:
     for statement in tree.walk(buffer.analysis.statements):
         if isinstance(statement, tree.Use) and statement.start <= offset <= statement.end:
-            path = buffer.path.parent / Path(statement.path.text.replace("\\", "/")).expanduser()
+            path = locate(statement.path.text.replace("\\", "/"), str(buffer.path.parent), {})
             return types.Location(path.resolve().as_uri(), buffer.range(0, 0)) if path.is_file() else None
     cursor = cursor_at(buffer.text, offset)
     let = cursor and let_at(buffer, cursor)

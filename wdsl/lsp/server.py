@@ -98,7 +98,7 @@ def serve() -> None:
     def lay_out(params: types.DocumentFormattingParams) -> list[types.TextEdit] | None:
         buffer = server.buffer(params.text_document.uri)
         try:
-            formatted = format_text(buffer.written, buffer.path.name)
+            formatted = format_text(buffer.text, buffer.path.name)
         except InputError:  # The editor already shows the syntax errors.
             return None
         return (
