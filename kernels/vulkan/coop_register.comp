@@ -12,6 +12,7 @@
 #include "include/tiles.glsl"
 #include "include/fragments.glsl"
 #include "include/operands.glsl"
+#include "include/octets.glsl"
 #include "include/coded.glsl"
 #include "include/output.glsl"
 
@@ -22,6 +23,8 @@ layout(constant_id = 51) const uint SLICES = 1;
 layout(constant_id = 52) const uint DEPTH = 1;
 // The workgroup fetches B once, into two shared buffers. Otherwise each subgroup reads it through the cache.
 layout(constant_id = 53) const bool SHARE_B = false;
+// For a few columns: B comes as the case stores it, and each subgroup packs its own steps in shared memory.
+layout(constant_id = 54) const bool PACKS_B = false;
 
 const uint STEPS = CEIL_DIV(K, 128), STACKED = TILE_M / SUBGROUP_M;
 const uint DOWN = SUBGROUP_M / 16, ACROSS = TILE_N / 8, ROWS = 2 * DOWN;
@@ -30,13 +33,20 @@ const uint STAGE_LOADS = CEIL_DIV(STAGE_CHUNKS, THREADS);
 // A stage is [round][fragment][lane]. If ROUTED it is [fragment][round][lane], so that its end can be left out.
 const uint ROUND_STRIDE = ROUTED ? 32 : ROUND_CHUNKS, FRAGMENT_STRIDE = ROUTED ? 32 * DEPTH : 32;
 
-shared uvec4 b_stages[SHARE_B ? 2 * STAGE_CHUNKS : 1];
-shared float slice_sums[SLICES > 1 ? SLICES * TILE_N * (TILE_M + 4) : 1];
+// Two spare chunks spread the rounds that a subgroup packs over the banks.
+const uint PACKED_ROUND = ROUND_CHUNKS + 2;
+
+// Holds B during the loop, and the slices' sums after it.
+const uint B_ROOM = SHARE_B ? 2 * STAGE_CHUNKS : PACKS_B ? STACKED * SLICES * 4 * PACKED_ROUND : 1;
+const uint SUMS_ROOM = SLICES > 1 ? SLICES * TILE_N * (TILE_M + 4) / 4 : 1;
+shared uvec4 room[B_ROOM > SUMS_ROOM ? B_ROOM : SUMS_ROOM];
+#define SLICE_SUM(slice, row, column) room[(((slice) * TILE_N + (column)) * (TILE_M + 4) + (row)) / 4][(row) % 4]
 
 Sums sums[DOWN][ACROSS];
 Unit units[ROWS], next_units[ROWS];
 uvec4 plain_a[DEPTH][ROWS];
 uvec4 own_b[DEPTH][ACROSS], next_stage[STAGE_LOADS];
+Octet next_octets[TILE_N / 2];
 // If ROUTED, where each of those loads lies in the first round.
 uint own_starts[ACROSS], stage_starts[STAGE_LOADS];
 
@@ -79,8 +89,31 @@ void fetch_stage(uint step, uint round, uint fragments) {
     FOR_STAGE(fragments) next_stage[i] = b_chunks[round_start(step, round) + (ROUTED ? stage_starts[i] : ITEM)];
 }
 
+// Sixteen lanes take a step of a column.
+void fetch_octets(uint step) {
+    UNROLLED(i, TILE_N / 2) {
+        uint start = b_line_start(tile.batch, tile.column + 2 * i + LANE / 16);
+        next_octets[i] = octet_of_b(start, 16 * min(step, STEPS - 1) + LANE % 16);
+    }
+}
+
+uvec2 paired_halves(vec4 quad) { return uvec2(packHalf2x16(quad.xz), packHalf2x16(quad.yw)); }
+
+void pack_octets() {
+    share_in_subgroup();
+    UNROLLED(i, TILE_N / 2) {
+        uvec4 chunk = uvec4(paired_halves(next_octets[i].low), paired_halves(next_octets[i].high));
+        room[(4 * SUBGROUP + LANE % 4) * PACKED_ROUND + 8 * i + LANE / 4] = chunk;
+    }
+    share_in_subgroup();
+}
+
 void multiply_step(uint step, uint fragments) {
     uint next_step = step + SLICES;
+    if (PACKS_B) {
+        pack_octets();
+        fetch_octets(next_step);
+    }
     if (A_IS_CODED) {
         UNROLLED(r, ROWS) units[r] = next_units[r];
         fetch_units(next_step);
@@ -90,7 +123,7 @@ void multiply_step(uint step, uint fragments) {
         uint stage = (DEPTH == 4 ? step : round / DEPTH) % 2 * STAGE_CHUNKS;
         uint staged = stage + round % DEPTH * ROUND_STRIDE + LANE;
         if (SHARE_B && round % DEPTH == 0) {
-            FOR_STAGE(fragments) b_stages[stage + ITEM] = next_stage[i];
+            FOR_STAGE(fragments) room[stage + ITEM] = next_stage[i];
             fetch_stage(step_ahead, round_ahead, fragments);
             barrier();
         }
@@ -101,10 +134,11 @@ void multiply_step(uint step, uint fragments) {
         }
         if (!A_IS_CODED) fetch_plain(step_ahead, round_ahead);
         UNROLLED(c, ACROSS) if (c < fragments) {
-            uvec4 b = SHARE_B ? b_stages[staged + FRAGMENT_STRIDE * c] : own_b[round % DEPTH][c];
+            uvec4 b = SHARE_B ? room[staged + FRAGMENT_STRIDE * c] : own_b[round % DEPTH][c];
+            if (PACKS_B) b = room[(4 * SUBGROUP + round) * PACKED_ROUND + 32 * c + LANE];
             UNROLLED(r, DOWN) sums[r][c] = multiply_add(uvec4(a[2 * r].xy, a[2 * r + 1].xy), b.xy, sums[r][c]);
             UNROLLED(r, DOWN) sums[r][c] = multiply_add(uvec4(a[2 * r].zw, a[2 * r + 1].zw), b.zw, sums[r][c]);
-            if (!SHARE_B) fetch_own(step_ahead, round_ahead, c);
+            if (!SHARE_B && !PACKS_B) fetch_own(step_ahead, round_ahead, c);
         }
     }
 }
@@ -124,17 +158,17 @@ void multiply_slots(uint first_step) {
 }
 
 void store(uint slice) {
-    const uint STRIDE = TILE_M + 4;
+    if (PACKS_B) barrier();
     UNROLLED(c, ACROSS) UNROLLED(r, DOWN) UNROLLED(i, 4) {
         uint row = lane_row - tile.row + 16 * r + i / 2 * 8, column = 8 * c + LANE % 4 * 2 + i % 2;
         if (SLICES == 1) store_sum(tile, row, column, sums[r][c][i]);
-        else slice_sums[(slice * TILE_N + column) * STRIDE + row] = sums[r][c][i];
+        else SLICE_SUM(slice, row, column) = floatBitsToUint(sums[r][c][i]);
     }
     if (SLICES == 1) return;
     barrier();
     FOR_ITEMS(TILE_M * TILE_N) {
         float sum = 0;
-        UNROLLED(s, SLICES) sum += slice_sums[(s * TILE_N + ITEM / TILE_M) * STRIDE + ITEM % TILE_M];
+        UNROLLED(s, SLICES) sum += uintBitsToFloat(SLICE_SUM(s, ITEM % TILE_M, ITEM / TILE_M));
         store_sum(tile, ITEM % TILE_M, ITEM / TILE_M, sum);
     }
 }
@@ -151,6 +185,7 @@ void main() {
     else UNROLLED(round, DEPTH) fetch_plain(first_step, round);
     if (ROUTED) find_columns();
     if (SHARE_B) fetch_stage(first_step, 0, ACROSS);
+    else if (PACKS_B) fetch_octets(first_step);
     else UNROLLED(round, DEPTH) UNROLLED(c, ACROSS) fetch_own(first_step, round, c);
     share_table();
     if (SORTED) multiply_slots(first_step);

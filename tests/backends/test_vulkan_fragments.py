@@ -61,6 +61,7 @@ def test_the_probe_tells_one_mapping_from_another(build):
         ("q8_0", 416, {"share_b": 1, "depth": 4}),
         ("q6_K", 768, {"share_b": 1, "depth": 2, "split_k": 2}),
         ("iq4_xs", 512, {"share_b": 0, "depth": 2, "slices": 2}),
+        ("q5_1", 480, {"share_b": 0, "packs_b": 1, "slices": 2, "tile_n": 16}),
         ("f16", 301, {"share_b": 0, "depth": 1, "tile_n": 16}),
     ],
 )

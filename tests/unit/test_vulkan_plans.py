@@ -54,8 +54,9 @@ def shared_bytes(step):
         line_bytes = c["tile_k"] * (2 if "f16" in variant else 1) + 16
         return table + lines * line_bytes + subgroups * c["coop_m"] * c["coop_n"] * 4
     if family == "coop_register":
-        stages = 128 * c["depth"] * c["tile_n"] if c["share_b"] else 16
-        return table + stages + (4 * c["slices"] * c["tile_n"] * (c["tile_m"] + 4) if c["slices"] > 1 else 4)
+        packed = c["packs_b"] * c["threads"] // 32 * (256 * c["tile_n"] + 128)
+        sums = (c["slices"] > 1) * 4 * c["slices"] * c["tile_n"] * (c["tile_m"] + 4)
+        return table + max(16, c["share_b"] * 128 * c["depth"] * c["tile_n"], packed, sums)
     return 0
 
 

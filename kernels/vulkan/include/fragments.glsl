@@ -12,6 +12,7 @@
 #define Sums coopmat<float, gl_ScopeSubgroup, 16, 8, gl_MatrixUseAccumulator>
 #define SUBGROUP gl_SubgroupID
 #define LANE gl_SubgroupInvocationID
+#define share_in_subgroup() subgroupBarrier()
 
 Sums multiply_add(uvec4 a_words, uvec2 b_words, Sums sums) {
     FragmentA a;

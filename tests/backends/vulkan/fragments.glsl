@@ -5,6 +5,7 @@
 #define Sums vec4
 #define SUBGROUP (gl_LocalInvocationID.x / 32)
 #define LANE (gl_LocalInvocationID.x % 32)
+#define share_in_subgroup() barrier()
 
 shared uvec4 all_a[THREADS];
 shared uvec2 all_b[THREADS];

@@ -185,7 +185,8 @@ def _coop_register_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     passes.lay_out_codes(8, unit_group=4)
     if not passes.coded:
         passes.a = passes.chunked(passes.a, "f16")
-    passes.b = passes.packed(passes.b, "f16", fragment_lines=1 if case.experts else params["tile_n"])
+    if not params["packs_b"]:
+        passes.b = passes.packed(passes.b, "f16", fragment_lines=1 if case.experts else params["tile_n"])
     threads = params["tile_m"] // params["subgroup_m"] * params["slices"] * target.limits["subgroup_size"]
     return passes.around_product(f"coop_register.{plan.mul}_{plan.acc}", threads=threads)
 
