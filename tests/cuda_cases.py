@@ -4,7 +4,7 @@ from tests.cases import matmul
 from wdsl.base.sizes import round_up
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.hardware.cuda.discovery import features
-from wdsl.model import Target
+from wdsl.model import Backend, Target
 
 SHARED_KIB = {"sm_80": 163, "sm_89": 99, "sm_90a": 227, "sm_120": 99}
 
@@ -36,6 +36,20 @@ F8_CASES = [
     matmul(259, 23, 352, "fp8_block", backend="cuda", experts=7, used=3, bias=True),
 ]
 """`mma` and `wgmma` multiply these in 8-bit floats."""
+
+
+def _hopper(shape, a, params, **fields):
+    return matmul(*shape, a, backend=Backend("cuda", path="wgmma", params=params), **fields)
+
+
+HOPPER_CASES = [
+    _hopper((2552, 2000, 328), "f8_e4m3", {"tile_m": 256, "tile_n": 128, "cluster_n": 2}, c="bf16"),
+    _hopper((2552, 2000, 200), "f16", {"tile_n": 192, "cluster_m": 2, "box_columns": 96}, c="f16", bias=True),
+    _hopper((200, 71, 1120), "fp8_block", {"tile_m": 128, "cluster_m": 2, "split_k": 2}, batch=2),
+    _hopper((250, 300, 1120), "q5_0", {"tile_m": 64, "cluster_m": 2, "split_k": 2}, batch=2),
+    _hopper((259, 700, 1120), "mxfp4", {}, experts=37, used=3),
+]
+"""These use clusters, store C through shared memory, or sort in several groups."""
 
 
 def gpu(architecture):

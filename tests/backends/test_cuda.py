@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.cases import matmul
-from tests.cuda_cases import F8_CASES, FAMILIES, ragged
+from tests.cuda_cases import F8_CASES, FAMILIES, HOPPER_CASES, ragged
 from tests.harness import assert_correct, checks, job_for, measured, target_of
 from wdsl import backends, verify
 from wdsl.base.errors import InputError, UnavailableError
@@ -49,6 +49,13 @@ def test_eight_bit_floats_at_ragged_shapes(kernel, case, target):
     plan, exact, bounded = checks(fitting(case, kernel, target))
     assert (exact.fault, exact.strength, bounded.fault) == (None, "full", None)
     assert plan.mul == "f8_e4m3" or "mma_f8" not in target.features
+
+
+@pytest.mark.parametrize("case", HOPPER_CASES, ids=lambda case: case.a)
+def test_what_only_hopper_has(case, target):
+    if "clusters" not in target.features:
+        pytest.skip(f"{target.name} is not a Hopper")
+    assert_correct(case)
 
 
 @pytest.mark.parametrize("data", [Uniform(0, 1), Constant(1.875)])

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.cases import matmul
-from tests.cuda_cases import F8_CASES, FAMILIES, SHARED_KIB, gpu, ragged
+from tests.cuda_cases import F8_CASES, FAMILIES, HOPPER_CASES, SHARED_KIB, gpu, ragged
 from tests.harness import job_for, missing
 from wdsl import catalog
 from wdsl.backends.cuda.matmul import build_own
@@ -59,6 +59,11 @@ def test_each_family_compiles_where_it_is_planned(kernel, architecture):
     assert all(f".text.{launch.kernel}".encode() in built for launch in job.plan.launches)
 
 
+@pytest.mark.parametrize("case", [HOPPER_CASES[0], HOPPER_CASES[3]], ids=lambda case: case.a)
+def test_clusters_compile(case):
+    assert b".text.matmul" in binary(job_for(case, target=gpu("sm_90a")), "sm_90a")
+
+
 @pytest.mark.parametrize(
     ("architecture", "place", "kernel", "mul"),
     [
@@ -90,7 +95,7 @@ def test_the_assembler_leaves_hoppers_products_in_flight(a, monkeypatch):
 def test_a_kernel_that_declares_more_shared_memory_than_its_launch_gives_does_not_compile(kernel):
     job = job_for(next(ragged(kernel)), kernel, gpu("sm_90a"))
     with pytest.raises(BuildError, match="too little shared memory"):
-        binary(job, "sm_90a", SHARED_BYTES=max(launch.shared_bytes for launch in job.plan.launches) - 1)
+        binary(job, "sm_90a", SHARED_BYTES=bundled_defines(job.case, job.plan)["SHARED_BYTES"] - 1)
 
 
 @pytest.mark.parametrize("architecture", ["sm_89", "sm_90a"])

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+from tests import cuda_cases
 from tests.cases import matmul
 from wdsl import catalog
 from wdsl.base.errors import UnavailableError
@@ -131,6 +132,22 @@ def test_a_plan_counts_the_memory_of_its_passes(path):
         used = {name for launch in plan.launches for name in launch.arguments}
         assert used == {*case.tensors, *plan.scratch}
         assert plan.memory_bytes == case.input_bytes + case.output_bytes + sum(plan.scratch.values())
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        matmul(4096, 32, 14336, "q4_0", backend="cuda"),
+        matmul(4096, 24, 512, "iq1_m", backend="cuda"),
+        matmul(27000, 24, 1024, "q8_0", backend="cuda"),
+    ],
+    ids=lambda case: case.label,
+)
+def test_a_unit_fits_no_more_than_its_even_share_of_groups(case):
+    target = cuda_cases.gpu("sm_90a")
+    [product] = [launch for launch in lower(case, target).launches if launch.kernel == "matmul"]
+    share = -(-product.groups[0] // target.limits["compute_units"])
+    assert target.limits["ptx_shared_bytes"] // product.shared_bytes == share
 
 
 @pytest.mark.parametrize("name", QUANTIZED)

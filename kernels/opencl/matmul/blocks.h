@@ -6,53 +6,56 @@
 #define SUB_BLOCKS (32 / SUB_BLOCK)
 #define FIRST_BITS (BITS < 2 ? 1 : BITS < 4 ? 2 : 4)
 #define SECOND_BITS (BITS - FIRST_BITS)
+#define D_BYTES ((D_IS_F32 ? 4 : 2) * (1 + HAS_MIN))
 #define FIELD_BITS (16 / SUB_BLOCKS / (1 + HAS_MIN))
 
 typedef struct {
     uint first[FIRST_BITS], second[SECOND_BITS ? SECOND_BITS : 1];
     uint d, fields;
-#if ENTRY_VALUES
     global const uchar *grid;
-#endif
 } unit;
 
 #include "codebook.h"
 
-INLINE void fetch_words(uint *words, int count, global const uchar *plane, size_t index) {
-    if (count == 4) {
-        const uint4 four = ((global const uint4 *)plane)[index];
-        words[0] = four.x, words[1] = four.y, words[2] = four.z, words[3] = four.w;
-    } else if (count == 2) {
-        const uint2 two = ((global const uint2 *)plane)[index];
-        words[0] = two.x, words[1] = two.y;
-    } else if (count == 1) {
-        words[0] = ((global const uint *)plane)[index];
-    }
-}
+// Where a unit's parts lie, in bytes from the start of A.
+typedef struct {
+    size_t first, second, d, fields;
+} unit_places;
 
 // Past an edge this gives the last row or unit: its products are not stored, or meet zeros in B.
-INLINE unit fetch_unit(global const uchar *restrict a, int matrix, int row, uint number) {
+INLINE unit_places find_unit(int matrix, int row, uint number) {
     const size_t line = (size_t)matrix * M + (M % TILE_M ? min(row, M - 1) : row);
     if (UNITS % 4) number = min(number, UNITS - 1u);
     const uint panel = number & ~3u, width = UNITS % 4 ? min(4u, UNITS - panel) : 4;
     const size_t index = panel * ALL_ROWS + line * width + number % 4, count = ALL_ROWS * UNITS;
     const size_t block = BLOCK_UNITS == 1 ? index : number / BLOCK_UNITS * ALL_ROWS + line;
-    unit fetched;
-#if ENTRY_VALUES
-    fetched.grid = a;
-    a += GRID_BYTES;
-#endif
-    global const uchar *d = a + count * 4 * BITS;
-    global const uchar *fields = d + count / BLOCK_UNITS * (D_IS_F32 || HAS_MIN ? 4 : 2);
-    fetch_words(fetched.first, FIRST_BITS, a, index);
-    fetch_words(fetched.second, SECOND_BITS, a + count * 4 * FIRST_BITS, index);
-    if (D_IS_F32 && HAS_MIN) {
-        const uint2 both = ((global const uint2 *)d)[block];
-        fetched.d = both.x, fetched.fields = both.y;
-    } else {
-        fetched.d = D_IS_F32 || HAS_MIN ? ((global const uint *)d)[block] : ((global const ushort *)d)[block];
-        fetched.fields = HAS_SCALES ? ((global const ushort *)fields)[index] : 0;
+    const size_t second = GRID_BYTES + count * 4 * FIRST_BITS, d = GRID_BYTES + count * 4 * BITS;
+    const unit_places places = {GRID_BYTES + index * 4 * FIRST_BITS, second + index * 4 * SECOND_BITS,
+                                d + block * D_BYTES, d + count / BLOCK_UNITS * D_BYTES + index * 2};
+    return places;
+}
+
+INLINE void fetch_part(uint *words, int bytes, global const uchar *from) {
+    if (bytes == 16) {
+        const uint4 four = *(global const uint4 *)from;
+        words[0] = four.x, words[1] = four.y, words[2] = four.z, words[3] = four.w;
+    } else if (bytes == 8) {
+        const uint2 two = *(global const uint2 *)from;
+        words[0] = two.x, words[1] = two.y;
+    } else if (bytes) {
+        words[0] = bytes == 4 ? *(global const uint *)from : *(global const ushort *)from;
     }
+}
+
+INLINE unit fetch_unit(global const uchar *restrict a, int matrix, int row, uint number) {
+    const unit_places at = find_unit(matrix, row, number);
+    unit fetched;
+    uint factors[2] = {0, 0};
+    fetch_part(fetched.first, 4 * FIRST_BITS, a + at.first);
+    fetch_part(fetched.second, 4 * SECOND_BITS, a + at.second);
+    fetch_part(factors, D_BYTES, a + at.d);
+    fetch_part(factors + 1, 2 * HAS_SCALES, a + at.fields);
+    fetched.d = factors[0], fetched.fields = factors[1], fetched.grid = a;
     return fetched;
 }
 

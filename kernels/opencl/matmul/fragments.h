@@ -13,14 +13,17 @@ typedef struct {
     unit rows[FRAGMENTS][2];
 } weights;
 
+INLINE int row_of_lane(work mine, int warp_row, int fragment, int odd) {
+    return mine.row + warp_row + 16 * fragment + LANE / 4 * 2 + odd;
+}
+
 // Past the group's last step this fetches that step again, from cache.
 INLINE weights fetch_weights(global const uchar *restrict a, work mine, int warp_row, int step) {
-    const int row = mine.row + warp_row + LANE / 4 * 2;
     const int number = min(step, max(mine.end_step - 1, 0)) * 4 + LANE % 4;
     weights fetched;
     UNROLL for (int i = 0; i < FRAGMENTS; i++)
         UNROLL for (int odd = 0; odd < 2; odd++)
-            fetched.rows[i][odd] = fetch_unit(a, mine.matrix, row + 16 * i + odd, number);
+            fetched.rows[i][odd] = fetch_unit(a, mine.matrix, row_of_lane(mine, warp_row, i, odd), number);
     return fetched;
 }
 
@@ -38,6 +41,16 @@ INLINE weights fetch_weights(global const uchar *restrict a, work mine, int warp
 #define PLAIN_NIBBLES 0
 #endif
 
+#ifdef MAGNITUDES_0
+// The codes of 4-bit floats are a sign and one of eight magnitudes, each of which is the high byte of an f16.
+INLINE uint2 signed_magnitudes(uint word, int odd) {
+    const uint magnitudes = permute(MAGNITUDES_0, MAGNITUDES_1, (word & 0x77777777) >> odd * 16);
+    const uint to_high_bytes = odd ? 0x3424 : 0x1404;
+    return VECTOR(uint2)(merged(magnitudes << 8, permute(word << 4, 0, to_high_bytes), 0x7f007f00),
+                         merged(magnitudes, permute(word, 0, to_high_bytes), 0x7f007f00));
+}
+#endif
+
 // A code in the mantissa of 1024, or of a smaller power of two, makes an f16 without a conversion. This gives
 // a quad's values 0 and 2, and then 1 and 3.
 INLINE uint2 decoded_halves(const unit *codes, int quad) {
@@ -46,6 +59,10 @@ INLINE uint2 decoded_halves(const unit *codes, int quad) {
     if (E4M3_CODES)
         return VECTOR(uint2)(multiply_halves(e4m3_levels(biased << 8), scales),
                              multiply_halves(e4m3_levels(biased), scales));
+#ifdef MAGNITUDES_0
+    const uint2 levels = signed_magnitudes(codes->first[quad / 2], quad % 2);
+    return VECTOR(uint2)(multiply_halves(levels.x, scales), multiply_halves(levels.y, scales));
+#endif
     // The high half of a byte is taken where it lies, under a power of two that is 16 times smaller.
     const uint place = PLAIN_NIBBLES ? quad % 2 * 4 : 0, powers = (0x64 - 4 * (SCALE_SHIFT + place)) * 0x1000100u;
     const float offset = -min_of(codes, quad * 4 / SUB_BLOCK);

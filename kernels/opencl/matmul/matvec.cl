@@ -99,6 +99,6 @@ KERNEL void matmul(global const a_element *restrict a, global const b_input *res
     for (uint element = item; element < TILE_N * TILE_M; element += ITEMS) {
         accumulator sum = 0;
         for (int other = 0; other < LANES; other++) sum += partial[element][other];
-        store(c, mine, mine.row + element % TILE_M, mine.column + element / TILE_M, sum);
+        store(c, mine, mine.row + element % TILE_M, slot_of(with, mine.column + element / TILE_M), sum);
     }
 }

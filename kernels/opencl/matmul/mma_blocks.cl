@@ -3,15 +3,6 @@
 
 #include "tensor_blocks.h"
 
-INLINE void copy_step(shared_address stage, global const uchar *b, work mine, int step) {
-    const uint first = get_local_id(0) * 16;
-    b += stage_offset(mine.batch, mine.column, step) + first;
-    UNROLL for (int offset = 0; offset < STAGE_BYTES; offset += ITEMS * 16)
-        if (step < mine.end_step && (offset + ITEMS * 16 <= STAGE_BYTES || offset + first < STAGE_BYTES))
-            copy_async(stage + first + offset, b + offset, 16);
-    commit_copies();
-}
-
 INLINE void multiply_step(float sums[FRAGMENTS][TILE_N / 2], const weights *step, shared_address stage) {
     UNROLL for (int slice = 0; slice < 8; slice += 2) {
         uint4 rows[FRAGMENTS][2];
@@ -29,27 +20,33 @@ INLINE void multiply_step(float sums[FRAGMENTS][TILE_N / 2], const weights *step
 
 KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b,
                    global output *restrict c, TABLE_PARAMETERS) {
-    DECLARE_SHARED(stages, STAGES * STAGE_BYTES);
+    DECLARE_SHARED(stages, STAGES * STAGE_BYTES + PREFETCH * QUEUED_STEP_BYTES);
+    LET_NEXT_LAUNCH_START();
+    if (EXPERTS) WAIT_FOR_EARLIER_LAUNCHES();
     TAKE_WORK(STEPS);
+    const shared_address queue = stages + STAGES * STAGE_BYTES;
     const int row = WARP * 16 * FRAGMENTS;
-    float sums[FRAGMENTS][TILE_N / 2] = {{0}};
-    weights waiting[PREFETCH];
-
-    UNROLL for (int ahead = 0; ahead < PREFETCH; ahead++)
-        waiting[ahead] = fetch_weights(a, mine, row, mine.first_step + ahead);
+    int sources[GATHERED_CHUNKS];
+    find_sources(sources, mine);
+    NO_UNROLL for (int ahead = 0; ahead < PREFETCH; ahead++)
+        queue_weights(queue + ahead * QUEUED_STEP_BYTES, a, mine, row, mine.first_step + ahead);
     WAIT_FOR_EARLIER_LAUNCHES();
-    UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++)
-        copy_step(stages + ahead * STAGE_BYTES, b, mine, mine.first_step + ahead);
-    uint reading = 0, filling = STAGES - 1;
-    FOR_EACH_STEP(mine) {
-        const weights present = waiting[turn];
-        waiting[turn] = fetch_weights(a, mine, row, step + PREFETCH);
-        WAIT_FOR_COPIES(STAGES - 2);
+    NO_UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++) {
+        gather_step(stages + ahead * STAGE_BYTES, b, sources, mine, mine.first_step + ahead);
+        commit_copies();
+    }
+
+    float sums[FRAGMENTS][TILE_N / 2] = {{0}};
+    uint reading = 0, filling = STAGES - 1, entry = 0;
+    NO_UNROLL for (int step = mine.first_step; step < mine.end_step; step++) {
+        WAIT_FOR_COPIES(PREFETCH < STAGES ? PREFETCH - 1 : STAGES - 2);
+        const weights present = take_weights(queue + entry * QUEUED_STEP_BYTES, a, mine, row, step);
         barrier(CLK_LOCAL_MEM_FENCE);
-        copy_step(stages + filling * STAGE_BYTES, b, mine, step + STAGES - 1);
+        gather_step(stages + filling * STAGE_BYTES, b, sources, mine, step + STAGES - 1);
+        queue_weights(queue + entry * QUEUED_STEP_BYTES, a, mine, row, step + PREFETCH);
+        commit_copies();
         multiply_step(sums, &present, stages + reading * STAGE_BYTES);
-        filling = reading;
-        reading = next_stage(reading);
+        filling = reading, reading = next_stage(reading), entry = next_entry(entry);
     }
     UNROLL for (int i = 0; i < FRAGMENTS; i++) store_paired(c, mine, row + 16 * i, 0, sums[i], TILE_N);
 }

@@ -85,6 +85,6 @@ KERNEL void matmul(global const uchar *restrict a, global const b_element *restr
     for (int element = get_local_id(0); element < TILE_N * TILE_M; element += ITEMS) {
         float sum = 0;
         UNROLL for (int other = 0; other < WARPS; other++) sum += ((local float *)stages[other])[element];
-        store(c, mine, mine.row + element % TILE_M, mine.column + element / TILE_M, sum);
+        store(c, mine, mine.row + element % TILE_M, slot_of(with, mine.column + element / TILE_M), sum);
     }
 }

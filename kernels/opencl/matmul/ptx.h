@@ -32,6 +32,28 @@ INLINE void copy_async(shared_address to, global const void *from, int bytes) {
                  ::"r"(to), "l"((ulong)from), "r"(bytes) : "memory");
 }
 
+// Zero, one, two or four words.
+INLINE void copy_words(shared_address to, global const void *from, int words) {
+    const ulong source = (ulong)from;
+    if (words == 4) asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(to), "l"(source) : "memory");
+    if (words == 2) asm volatile("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"(to), "l"(source) : "memory");
+    if (words == 1) asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(to), "l"(source) : "memory");
+}
+
+INLINE void load_words(uint *to, shared_address from, int words) {
+    if (words == 4)
+        asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(from) : "memory");
+    if (words == 2) asm volatile("ld.shared.v2.b32 {%0, %1}, [%2];" : "=r"(to[0]), "=r"(to[1]) : "r"(from) : "memory");
+    if (words == 1) asm volatile("ld.shared.b32 %0, [%1];" : "=r"(to[0]) : "r"(from) : "memory");
+}
+
+INLINE uint load_short(shared_address from) {
+    uint bits;
+    asm volatile("ld.shared.u16 %0, [%1];" : "=r"(bits) : "r"(from) : "memory");
+    return bits;
+}
+
 INLINE void commit_copies(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
 #define WAIT_FOR_COPIES(groups_left) asm volatile("cp.async.wait_group %0;" ::"n"(groups_left) : "memory")
 
@@ -56,6 +78,13 @@ INLINE uint halves(float low, float high) {
 INLINE uint masked_over(uint word, uint mask, uint rest) {
     uint joined;
     asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(joined) : "r"(word), "r"(mask), "r"(rest));
+    return joined;
+}
+
+// The masked bits of one word, and the other bits of another.
+INLINE uint merged(uint word, uint other, uint mask) {
+    uint joined;
+    asm("lop3.b32 %0, %1, %2, %3, 0xe4;" : "=r"(joined) : "r"(word), "r"(other), "r"(mask));
     return joined;
 }
 

@@ -8,6 +8,10 @@
 #define HOPPER(instruction) "//sm_90a " instruction
 #endif
 
+#ifndef CLUSTER
+#define CLUSTER 1
+#endif
+
 #if MUL_I8
 #define WGMMA_FLAGS ";"
 #elif MUL_TF32 || MUL_F8
@@ -23,7 +27,7 @@
 
 // Rows of 128 swizzled bytes, 1024 bytes to each group of eight.
 INLINE ulong describe(shared_address first_row) {
-    return upsample(1u << 30 | 1024 >> 4, 1u << 16 | first_row >> 4);
+    return upsample(1u << 30 | 1024 >> 4, first_row >> 4);
 }
 
 // Four warps multiply 64 rows by TILE_N columns by 32 bytes of k, each warp's 16 rows laid out as for `mma`.
@@ -62,9 +66,31 @@ INLINE uint4 pinned(uint4 fragment) {
 // Makes what this item wrote to shared memory visible to the copy engine.
 INLINE void publish_shared(void) { asm volatile(HOPPER("fence.proxy.async.shared::cta;") ::: "memory"); }
 
-// A signal is 8 bytes of shared memory, whose parity flips each time that the bytes it expects have landed.
-INLINE void create_signal(shared_address signal) {
-    asm volatile(HOPPER("mbarrier.init.shared::cta.b64 [%0], 1;") ::"r"(signal) : "memory");
+// A signal is 8 bytes of shared memory. Its parity flips each time that so many have arrived, and that any bytes
+// which they expect have landed.
+INLINE void create_signal(shared_address signal, int arrivals) {
+    asm volatile(HOPPER("mbarrier.init.shared::cta.b64 [%0], %1;") ::"r"(signal), "r"(arrivals) : "memory");
+}
+
+// At the signal in this group of the cluster.
+INLINE void arrive(shared_address signal, uint group) {
+#if CLUSTER > 1
+    asm volatile("{ .reg .b32 there; mapa.shared::cluster.u32 there, %0, %1;"
+                 " mbarrier.arrive.shared::cluster.b64 _, [there]; }" ::"r"(signal), "r"(group) : "memory");
+#else
+    asm volatile(HOPPER("mbarrier.arrive.shared::cta.b64 _, [%0];") ::"r"(signal) : "memory");
+#endif
+}
+
+// Once all that this item has copied so far has landed.
+INLINE void arrive_after_copies(shared_address signal) {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(signal) : "memory");
+}
+
+// It makes new signals visible, and orders nothing else.
+INLINE void cluster_barrier(void) {
+    asm volatile(HOPPER("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;")
+                 ::: "memory");
 }
 
 INLINE void expect_bytes(shared_address signal, int bytes) {
@@ -72,9 +98,17 @@ INLINE void expect_bytes(shared_address signal, int bytes) {
                  ::"r"(signal), "r"(bytes) : "memory");
 }
 
-INLINE void copy_bulk(shared_address to, global const void *from, int bytes, shared_address signal) {
-    asm volatile(HOPPER("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes")
-                 " [%0], [%1], %2, [%3];" ::"r"(to), "l"((ulong)from), "r"(bytes), "r"(signal) : "memory");
+// A copy `to_all` lands at the same place in each group of the cluster, and counts at each one's signal.
+#define LANDS ".shared::cluster.global.mbarrier::complete_tx::bytes"
+#define ALL_GROUPS ((ushort)((1 << CLUSTER) - 1))
+
+INLINE void copy_bulk(shared_address to, global const void *from, int bytes, shared_address signal, bool to_all) {
+    if (to_all)
+        asm volatile(HOPPER("cp.async.bulk" LANDS ".multicast::cluster [%0], [%1], %2, [%3], %4;")
+                     ::"r"(to), "l"((ulong)from), "r"(bytes), "r"(signal), "h"(ALL_GROUPS) : "memory");
+    else
+        asm volatile(HOPPER("cp.async.bulk" LANDS " [%0], [%1], %2, [%3];")
+                     ::"r"(to), "l"((ulong)from), "r"(bytes), "r"(signal) : "memory");
 }
 
 INLINE void wait_for_signal(shared_address signal, uint parity) {
@@ -83,14 +117,13 @@ INLINE void wait_for_signal(shared_address signal, uint parity) {
                  " @!landed bra AGAIN; }" ::"r"(signal), "r"(parity) : "memory");
 }
 
-// A count is 4 bytes of shared memory. Of each round of the group's warps, lane 0 of the last gets true.
-INLINE void create_count(shared_address count) { asm volatile("st.shared.b32 [%0], 0;" ::"r"(count) : "memory"); }
+#define wait_until_free wait_for_signal  // One warp calls this, where the whole group calls the other.
 
-INLINE bool comes_last(shared_address count) {
-    uint before = 0;
-    asm volatile("{ .reg .pred first; setp.eq.u32 first, %3, 0; @first atom.shared.inc.u32 %0, [%1], %2; }"
-                 : "+r"(before) : "r"(count), "n"(ITEMS / 32 - 1), "r"((uint)LANE) : "memory");
-    return before == ITEMS / 32 - 1;
+// True in one lane. Unlike a test of LANE, it lets the assembler keep addresses in the warp's common registers.
+INLINE bool is_elected(void) {
+    uint elected;
+    asm volatile(HOPPER("{ .reg .pred one; elect.sync _|one, -1; selp.u32 %0, 1, 0, one; }") : "=r"(elected));
+    return elected;
 }
 
 // Four warps wait for their turn until the four before them pass it on.
@@ -100,6 +133,14 @@ INLINE void wait_for_turn(uint team) {
 
 INLINE void pass_turn(uint team) {
     if (ITEMS > 128) asm volatile("bar.arrive %0, 256;" ::"r"(1 + team) : "memory");
+}
+
+INLINE void team_barrier(uint team) { asm volatile("bar.sync %0, 128;" ::"r"(4 + team) : "memory"); }
+
+// The reverse of load_matrices, but with each matrix of 16-bit values transposed.
+INLINE void store_transposed(shared_address row, uint4 matrices) {
+    asm volatile(HOPPER("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};")
+                 ::"r"(row), "r"(matrices.x), "r"(matrices.y), "r"(matrices.z), "r"(matrices.w) : "memory");
 }
 
 // A tensor map is 128 opaque bytes that tell the copy engine of a batch of matrices of bytes, to be copied in
@@ -136,8 +177,21 @@ INLINE void acquire_map(global const uchar *map) {
 }
 
 INLINE void copy_box(shared_address to, global const uchar *map, int byte, int row, int batch,
-                     shared_address signal) {
-    asm volatile(HOPPER("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes")
-                 " [%0], [%1, {%2, %3, %4}], [%5];"
-                 ::"r"(to), "l"((ulong)map), "r"(byte), "r"(row), "r"(batch), "r"(signal) : "memory");
+                     shared_address signal, bool to_all) {
+    if (to_all)
+        asm volatile(HOPPER("cp.async.bulk.tensor.3d" LANDS ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;")
+                     ::"r"(to), "l"((ulong)map), "r"(byte), "r"(row), "r"(batch), "r"(signal), "h"(ALL_GROUPS)
+                     : "memory");
+    else
+        asm volatile(HOPPER("cp.async.bulk.tensor.3d" LANDS " [%0], [%1, {%2, %3, %4}], [%5];")
+                     ::"r"(to), "l"((ulong)map), "r"(byte), "r"(row), "r"(batch), "r"(signal) : "memory");
 }
+
+// What lies past the edges is dropped.
+INLINE void store_box(global const uchar *map, shared_address from, int byte, int row, int batch) {
+    asm volatile(HOPPER("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];")
+                 " cp.async.bulk.commit_group;" ::"l"((ulong)map), "r"(byte), "r"(row), "r"(batch), "r"(from) : "memory");
+}
+
+// Until the engine has read all the boxes that this item gave it.
+INLINE void wait_for_stored_boxes(void) { asm volatile(HOPPER("cp.async.bulk.wait_group.read 0;") ::: "memory"); }

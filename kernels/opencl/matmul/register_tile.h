@@ -26,7 +26,9 @@ INLINE int tile_column(int j) {
     }
 
 INLINE void store_tile(global output *c, work mine, accumulator sums[ITEM_N][ITEM_M]) {
-    UNROLL for (int j = 0; j < ITEM_N; j++)
+    UNROLL for (int j = 0; j < ITEM_N; j++) {
+        const int slot = slot_of(mine.with, mine.column + tile_column(j));
         UNROLL for (int i = 0; i < ITEM_M; i += 2)
-            store2(c, mine, mine.row + tile_row(i), mine.column + tile_column(j), sums[j][i], sums[j][i + 1]);
+            store2(c, mine, mine.row + tile_row(i), slot, sums[j][i], sums[j][i + 1]);
+    }
 }

@@ -72,8 +72,14 @@ INLINE ushort round_F16(float value) {
 INLINE float widen_BF16(ushort bits) { return as_float((uint)bits << 16); }
 
 INLINE ushort round_BF16(float value) {
+#if HAS_PTX && COMPUTE_CAPABILITY >= 80
+    ushort bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+#else
     const uint bits = as_uint(value);
     return isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
 }
 
 INLINE float widen_F8_E5M2(uchar bits) { return widen_F16(bits << 8); }

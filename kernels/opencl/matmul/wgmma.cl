@@ -1,145 +1,121 @@
 // Plain types and the fp8 formats on wgmma, both operands from shared memory. A team of four warps has
-// FRAGMENTS times 64 rows and every column. A group takes one tile after another. No warp waits for the others: the
-// last to leave a stage has the copy engine fill it again, so that the next tile's operands arrive while this
-// one's sums are stored.
-//
-// The engine is a third slower where every other row starts halfway through a sector of 32 bytes. With a
-// COLUMN_STEP of 2 a tile's columns all start alike, and it reads from 16 bytes before k if that aligns them.
+// FRAGMENTS times 64 rows and every column. A group takes one tile after another, and the next tile's operands
+// arrive while this one's sums are stored.
 
 #include "tensor_dense.h"
-#include "ptx_hopper.h"
+#include "boxes.h"
+#include "wgmma_output.h"
 
 #define TEAMS (ITEMS / 128)
-#define MAP_BYTES 128
-#define MAPS (1 + COLUMN_STEP)  // A, then B or its even and its odd columns.
+// In 8-bit floats a team multiplies two steps in each turn, if it has registers for both parts.
+#define TURN_STEPS (MUL_F8 && FRAGMENTS == 1 && TEAMS < 3 && TILE_N <= 128 && STAGES > 4 ? 2 : 1)
 
-// How far the copies have come. No work is empty, as SPLIT_K is at most STEPS.
-typedef struct {
-    uint number, stage;
-    work of;
-} cursor;
+typedef accumulator fragment_sums[TILE_N / 2];
 
-// Every item moves its cursor on, and one of them `starts` the copy.
-INLINE void copy_next(cursor *next, shared_address stages, global const uchar *maps, bool starts) {
-    if (next->number >= WORKS || next->of.expert == NO_TILE) return;
-    if (starts) {
-        const shared_address stage = stages + next->stage * STAGE_BYTES, signal = SIGNAL(stages, next->stage);
-        const uint column = next->of.column;
-        const int early = COLUMN_STEP == 1 ? 0 : column * B_ROW_BYTES % 32;
-        const int byte = next->of.first_step * 128 - early;
-        expect_bytes(signal, STAGE_BYTES);
-        copy_box(stage, maps, byte, next->of.row, next->of.matrix, signal);
-        copy_box(stage + A_STAGE_BYTES, maps + (1 + column % COLUMN_STEP) * MAP_BYTES, byte,
-                 column / COLUMN_STEP, next->of.batch, signal);
-    }
-    next->stage = next_stage(next->stage);
-    if (++next->of.first_step == next->of.end_step)
-        next->of = find_work(next->of.with, next->number += get_num_groups(0), STEPS);
+INLINE shared_address stage_at(shared_address stages, place_in_ring place) {
+    return stages + place.stage * STAGE_BYTES;
 }
 
-// A warp calls this when the products of the step before have ended.
-INLINE void leave_stage(cursor *next, shared_address stages, global const uchar *maps) {
-    copy_next(next, stages, maps, comes_last(COUNT(stages, next->stage)));
-}
-
-// The teams take turns, so that one keeps the tensor cores busy while another adds a part to its sums.
-INLINE void start_part(accumulator *part, shared_address a_tile, shared_address b_tile, uint team) {
-    pin_sums(part);
-    wait_for_turn(team);
-    begin_products();
-    wgmma_from_zero(part, a_tile, b_tile);
-    UNROLL for (int slice = 32; slice < 128; slice += 32) wgmma(part, a_tile + slice, b_tile + slice);
-    commit_products();
-    pass_turn((team + 1) % TEAMS);
-}
-
-// Lanes g and g + 1 trade sums, so that one holds neighbours in C from the upper half and the other from the
-// lower.
-INLINE void store_fragment(global output *c, work mine, int row, const accumulator *sums) {
-    const bool lower = LANE / 4 % 2;
-    row += mine.row + LANE / 8 * 2 + 8 * lower;
-    UNROLL for (int j = 0; j < TILE_N; j += 8)
-        UNROLL for (int odd = 0; odd < 2; odd++) {
-            const accumulator above = sums[j / 2 + odd], below = sums[j / 2 + 2 + odd];
-            const accumulator traded =
-                JOIN(as_, STORED(ACC_TYPE))(swap_lanes(as_uint(lower ? above : below), 4));
-            const int column = mine.column + (j + LANE % 4 * 2 + odd) * COLUMN_STEP;
-            store2(c, mine, row, column, lower ? traded : above, lower ? below : traded);
+#if MUL_F8
+// The teams take turns, so that one keeps the tensor cores busy while another adds its parts to its sums.
+INLINE void multiply_turn(fragment_sums *sums, fragment_sums *parts, shared_address stages, place_in_ring *reading,
+                          cursor *next, global const uchar *maps, global const uchar *a, work mine, uint warp,
+                          int step, int steps) {
+    const place_in_ring places[2] = {*reading, after(*reading)};
+    UNROLL for (int j = 0; j < steps; j++) wait_for_signal(FULL(stages, places[j].stage), places[j].parity);
+    UNROLL for (int i = 0; i < FRAGMENTS; i++) {
+        const int row = (warp / 4 * FRAGMENTS + i) * 64, upper = row + warp % 4 * 16 + LANE / 4;
+        UNROLL for (int j = 0; j < steps; j++) pin_sums(parts[j]);
+        wait_for_turn(warp / 4);
+        begin_products();
+        UNROLL for (int j = 0; j < steps; j++) {
+            const shared_address a_tile = stage_at(stages, places[j]) + row * 128;
+            const shared_address b_tile = stage_at(stages, places[j]) + A_STAGE_BYTES;
+            wgmma_from_zero(parts[j], a_tile, b_tile);
+            UNROLL for (int slice = 32; slice < 128; slice += 32) wgmma(parts[j], a_tile + slice, b_tile + slice);
+            commit_products();
         }
+        pass_turn((warp / 4 + 1) % TEAMS);
+        float scales[2][2];
+        UNROLL for (int j = 0; j < 2 * steps; j++) scales[j / 2][j % 2] = row_scale(a, mine, upper + j % 2 * 8, step + j / 2);
+        UNROLL for (int j = 0; j < steps; j++)
+            if (i == 0) copy_next(next, stages, maps);
+        UNROLL for (int j = 0; j < steps; j++) {
+            if (j < steps - 1) WAIT_FOR_PRODUCTS(1);
+            else WAIT_FOR_PRODUCTS(0);
+            pin_sums(parts[j]);
+            if (i == FRAGMENTS - 1) leave_stage(stages, places[j].stage);
+            UNROLL for (int place = 0; place < TILE_N / 2; place++)
+                sums[i][place] += parts[j][place] * scales[j][place / 2 % 2];
+        }
+    }
+    *reading = after(places[steps - 1]);
 }
+
+INLINE void multiply_tile(fragment_sums *sums, shared_address stages, place_in_ring *reading, cursor *next,
+                          global const uchar *maps, global const uchar *a, work mine, uint warp) {
+    fragment_sums parts[TURN_STEPS] = {{0}};
+    int step = mine.first_step;
+    NO_UNROLL for (; step + TURN_STEPS <= mine.end_step; step += TURN_STEPS)
+        multiply_turn(sums, parts, stages, reading, next, maps, a, mine, warp, step, TURN_STEPS);
+    if (TURN_STEPS > 1 && step < mine.end_step)
+        multiply_turn(sums, parts, stages, reading, next, maps, a, mine, warp, step, 1);
+}
+#else
+INLINE void multiply_tile(fragment_sums *sums, shared_address stages, place_in_ring *reading, cursor *next,
+                          global const uchar *maps, global const uchar *a, work mine, uint warp) {
+    uint last_stage = 0;
+    UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
+    NO_UNROLL for (int step = mine.first_step; step < mine.end_step; step++, *reading = after(*reading)) {
+        const shared_address a_tile = stage_at(stages, *reading) + warp / 4 * FRAGMENTS * 64 * 128;
+        const shared_address b_tile = stage_at(stages, *reading) + A_STAGE_BYTES;
+        wait_for_signal(FULL(stages, reading->stage), reading->parity);
+        begin_products();
+        UNROLL for (int slice = 0; slice < 128; slice += 32)
+            UNROLL for (int i = 0; i < FRAGMENTS; i++) wgmma(sums[i], a_tile + i * 64 * 128 + slice, b_tile + slice);
+        commit_products();
+        WAIT_FOR_PRODUCTS(1);
+        if (step > mine.first_step) leave_stage(stages, last_stage);
+        copy_next(next, stages, maps);
+        last_stage = reading->stage;
+    }
+    WAIT_FOR_PRODUCTS(0);
+    UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
+    leave_stage(stages, last_stage);
+}
+#endif
 
 KERNEL void matmul(global const uchar *a, global const uchar *b, global output *restrict c,
                    global uchar *maps, TABLE_PARAMETERS) {
-    DECLARE_SHARED(stages, STAGES * STAGE_BYTES + 128 + MAPS * MAP_BYTES);
+    DECLARE_SHARED(boxes, TEAMS * BOX_BYTES + STAGES * STAGE_BYTES + SIGNALS_BYTES + MAPS * MAP_BYTES);
+    const shared_address stages = boxes + TEAMS * BOX_BYTES;
     LET_NEXT_LAUNCH_START();
+    create_stages(stages, 1);
     // `quantize` lets this start only once all before it has ended, so the maps are made while it runs.
     if (!A_BLOCKS) WAIT_FOR_EARLIER_LAUNCHES();
-    const uint warp = WARP, row = warp / 4 * 64 * FRAGMENTS;
-    const shared_address drafts = stages + STAGES * STAGE_BYTES + 128;
+    const uint warp = WARP;
     const tables with = TABLES;
-    cursor next = {(uint)get_group_id(0), 0, find_work(with, get_group_id(0), STEPS)};
+    cursor next = {STARTS_COPIES, (uint)get_group_id(0), find_work(with, get_group_id(0), STEPS), {0, 0}};
     maps += get_group_id(0) * MAPS * MAP_BYTES;
-    if (warp == 0) {
-        create_map(maps, drafts, a, K_BYTES, M, A_MATRICES, A_ROW_BYTES, (ulong)M * A_ROW_BYTES, TILE_M);
-        UNROLL for (int first = 0; first < COLUMN_STEP; first++)
-            create_map(maps + (1 + first) * MAP_BYTES, drafts + (1 + first) * MAP_BYTES, b + first * B_ROW_BYTES,
-                       K_BYTES, CEIL_DIV(N - first, COLUMN_STEP), BATCH, COLUMN_STEP * B_ROW_BYTES,
-                       (ulong)N * B_ROW_BYTES, TILE_N);
-    }
-    if (get_local_id(0) == 0) {
-        UNROLL for (int stage = 0; stage < STAGES; stage++) {
-            create_signal(SIGNAL(stages, stage));
-            create_count(COUNT(stages, stage));
-        }
-        publish_shared();
-        UNROLL for (int map = 0; map < MAPS; map++) acquire_map(maps + map * MAP_BYTES);
-    }
+    if (next.is_mine) create_maps(maps, stages + STAGES * STAGE_BYTES + SIGNALS_BYTES, a, b, c);
+    global const uchar *c_map = maps + (MAPS - 1) * MAP_BYTES;
     WAIT_FOR_EARLIER_LAUNCHES();
-    NO_UNROLL for (int stage = 0; stage < STAGES - 1; stage++)
-        copy_next(&next, stages, maps, get_local_id(0) == 0);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLL for (int map = 0; map < MAPS; map++) acquire_map(maps + map * MAP_BYTES);
+    NO_UNROLL for (int stage = 0; stage < STAGES - TURN_STEPS; stage++) copy_next(&next, stages, maps);
+    if (STORES_BOXES) {
+        barrier(CLK_GLOBAL_MEM_FENCE);
+        acquire_map(c_map);
+    }
     if (MUL_F8 && warp / 4 == TEAMS - 1) pass_turn(0);
 
-    uint reading = 0, parity = 0;
+    place_in_ring reading = {0, 0};
     NO_UNROLL for (uint number = get_group_id(0); is_work(with, number); number += get_num_groups(0)) {
         const work mine = find_work(with, number, STEPS);
-        accumulator sums[FRAGMENTS][TILE_N / 2] = {{0}};
-#if MUL_F8
-        float part[TILE_N / 2] = {0};
-#else
-        UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
-#endif
-        NO_UNROLL for (int step = mine.first_step; step < mine.end_step; step++) {
-            const shared_address a_tile = stages + reading * STAGE_BYTES, b_tile = a_tile + A_STAGE_BYTES;
-            wait_for_signal(SIGNAL(stages, reading), parity);
-#if MUL_F8
-            UNROLL for (int i = 0; i < FRAGMENTS; i++) {
-                const int upper = row + 64 * i + warp % 4 * 16 + LANE / 4;
-                const float scales[2] = {row_scale(a, mine, upper, step), row_scale(a, mine, upper + 8, step)};
-                start_part(part, a_tile + (row + 64 * i) * 128, b_tile, warp / 4);
-                if (i == 0) leave_stage(&next, stages, maps);
-                WAIT_FOR_PRODUCTS(0);
-                pin_sums(part);
-                UNROLL for (int j = 0; j < TILE_N / 2; j++) sums[i][j] += part[j] * scales[j / 2 % 2];
-            }
-#else
-            begin_products();
-            UNROLL for (int slice = 0; slice < 128; slice += 32)
-                UNROLL for (int i = 0; i < FRAGMENTS; i++)
-                    wgmma(sums[i], a_tile + (row + 64 * i) * 128 + slice, b_tile + slice);
-            commit_products();
-            WAIT_FOR_PRODUCTS(1);
-            leave_stage(&next, stages, maps);
-#endif
-            reading = next_stage(reading);
-            parity ^= reading == 0;
-        }
-#if !MUL_F8
-        WAIT_FOR_PRODUCTS(0);
-        UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
-#endif
+        fragment_sums sums[FRAGMENTS] = {{0}};
+        multiply_tile(sums, stages, &reading, &next, maps, a, mine, warp);
         UNROLL for (int i = 0; i < FRAGMENTS; i++) scale_columns(sums[i], b, mine, 0, TILE_N);
-        UNROLL for (int i = 0; i < FRAGMENTS; i++) store_fragment(c, mine, row + 64 * i + warp % 4 * 16, sums[i]);
+        UNROLL for (int i = 0; i < FRAGMENTS; i++)
+            store_fragment(c, boxes, c_map, mine, warp, (warp / 4 * FRAGMENTS + i) * 64, sums[i]);
     }
+    if (STORES_BOXES) wait_for_stored_boxes();
+    close_stages();
 }

@@ -3,11 +3,20 @@
 
 #include "types.h"
 #include "routing.h"
+#include "sort.h"
 
 // A tile's columns are so far apart. With 2, one tile has the even ones of a stretch and the next the odd.
 #ifndef COLUMN_STEP
 #define COLUMN_STEP 1
 #endif
+// The groups of a cluster take neighbouring tiles, so many down and so many across.
+#ifndef CLUSTER_M
+#define CLUSTER_M 1
+#endif
+#ifndef CLUSTER_N
+#define CLUSTER_N 1
+#endif
+#define CLUSTER (CLUSTER_M * CLUSTER_N)
 #define STRETCH_N (COLUMN_STEP * TILE_N)
 #define TILES_M CEIL_DIV(M, TILE_M)
 #define TILES_N (COLUMN_STEP * CEIL_DIV(N, STRETCH_N))
@@ -35,9 +44,10 @@ INLINE work find_work(tables with, uint number, uint steps) {
     const uint band_start = tile / (BAND_TILES * TILES_N) * BAND_TILES;
     const uint band_tiles = TILES_M % BAND_TILES ? min((uint)BAND_TILES, TILES_M - band_start) : BAND_TILES;
     const uint in_band = tile % (BAND_TILES * TILES_N);
+    const uint across = in_band / CLUSTER_N / band_tiles * CLUSTER_N + in_band % CLUSTER_N;
     work mine;
-    mine.row = (band_start + in_band % band_tiles) * TILE_M;
-    mine.column = in_band / band_tiles / COLUMN_STEP * STRETCH_N + in_band / band_tiles % COLUMN_STEP;
+    mine.row = (band_start + in_band / CLUSTER_N % band_tiles) * TILE_M;
+    mine.column = across / COLUMN_STEP * STRETCH_N + across % COLUMN_STEP;
     mine.split = product % SPLIT_K;
     mine.batch = BATCH == 1 ? 0 : product / SPLIT_K;
     mine.first_step = (ulong)steps * mine.split / SPLIT_K;
@@ -95,13 +105,18 @@ kernel void reduce(global const accumulator *restrict partial, global STORED(C_T
                    TABLE_PARAMETERS) {
     LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
-    const size_t index = get_global_id(0), count = (size_t)BATCH * C_COLUMNS * M;
-    if (index >= count) return;
-    accumulator sum = 0;
-    UNROLL for (int split = 0; split < SPLIT_K; split++) sum += partial[split * count + index];
-    c += LDC == M ? index : index / M * LDC + index % M;
+    const size_t first = get_group_id(0) * PASS_ITEMS * REDUCED_SUMS + get_local_id(0);
+    const size_t count = (size_t)BATCH * C_COLUMNS * M;
     const tables with = TABLES;
-    *c = finish(sum, c, with, EXPERTS ? ids[index / M] : 0, index % M);
+    accumulator sums[REDUCED_SUMS] = {0};
+    UNROLL for (int i = 0; i < REDUCED_SUMS; i++)
+        UNROLL for (int split = 0; split < SPLIT_K; split++)
+            if (first + i * PASS_ITEMS < count) sums[i] += partial[split * count + first + i * PASS_ITEMS];
+    UNROLL for (int i = 0; i < REDUCED_SUMS; i++) {
+        const size_t index = first + i * PASS_ITEMS;
+        global STORED(C_TYPE) *out = c + (LDC == M ? index : index / M * LDC + index % M);
+        if (index < count) *out = finish(sums[i], out, with, EXPERTS ? ids[index / M] : 0, index % M);
+    }
 }
 #else
 #define OUTPUT_TYPE C_TYPE
@@ -118,18 +133,16 @@ INLINE bool inside(int row, int slot) {
     return (M % TILE_M == 0 || row < M) && (EXPERTS ? slot != PADDING : N % STRETCH_N == 0 || slot < N);
 }
 
-INLINE void store(global output *c, work mine, int row, int column, accumulator sum) {
-    const int slot = slot_of(mine.with, column);
+INLINE void store(global output *c, work mine, int row, int slot, accumulator sum) {
     c = output_at(c, mine, row, slot);
     if (inside(row, slot)) *c = OUTPUT_VALUE(sum, c, mine, row);
 }
 
 // Two neighbours in a column, from an even row.
-INLINE void store2(global output *c, work mine, int row, int column, accumulator first, accumulator second) {
-    const int slot = slot_of(mine.with, column);
+INLINE void store2(global output *c, work mine, int row, int slot, accumulator first, accumulator second) {
     if (M % 2 || OUTPUT_STRIDE % 2) {
-        store(c, mine, row, column, first);
-        store(c, mine, row + 1, column, second);
+        store(c, mine, row, slot, first);
+        store(c, mine, row + 1, slot, second);
     } else if (inside(row, slot)) {
         typedef JOIN(STORED(OUTPUT_TYPE), 2) output2;
         c = output_at(c, mine, row, slot);

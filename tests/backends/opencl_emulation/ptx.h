@@ -21,7 +21,12 @@ CALLED void copy_async(shared_address to, global const void *from, int bytes) {
     for (int i = 0; i < 16; i++) AT(uchar, to + i) = i < bytes ? ((global const uchar *)from)[i] : 0;
 }
 
+#define copy_words(to, from, words) \
+    for (int word = 0; word < (words); word++) AT(uint, (to) + 4 * word) = ((global const uint *)(from))[word]
+#define load_words(to, from, words) for (int word = 0; word < (words); word++) (to)[word] = AT(uint, (from) + 4 * word)
+#define load_short(from) AT(ushort, from)
 #define masked_over(word, mask, rest) ((word) & (mask) | (rest))
+#define merged(word, other, mask) ((word) & (mask) | (other) & ~(mask))
 #define commit_copies()
 #define WAIT_FOR_COPIES(groups_left)
 

@@ -27,7 +27,7 @@ INLINE void wgmma_from_zero(accumulator *sums, shared_address a, shared_address 
 }
 #endif
 
-INLINE void copy_bulk(shared_address to, global const void *from, int bytes, shared_address signal) {
+INLINE void copy_bulk(shared_address to, global const void *from, int bytes, shared_address signal, bool to_all) {
     for (int i = 0; i < bytes / 16; i++) AT(uint4, to + 16 * i) = ((global const uint4 *)from)[i];
 }
 
@@ -42,7 +42,7 @@ INLINE void create_map(global uchar *map, shared_address draft, global const voi
 }
 
 CALLED void copy_box(shared_address to, global const uchar *map, int byte, int row, int batch,
-                     shared_address signal) {
+                     shared_address signal, bool to_all) {
     const tensor_map of = *(global const tensor_map *)map;
     global const uchar *first =
         (global const uchar *)of.matrices + batch * of.matrix_bytes + row * of.row_bytes + byte;
@@ -52,13 +52,22 @@ CALLED void copy_box(shared_address to, global const uchar *map, int byte, int r
                 ? first[i / 128 * of.row_bytes + i % 128] : 0;
 }
 
-#define create_count(count) AT(uint, count) = 0
-
-INLINE bool comes_last(shared_address count) {
-    warp_barrier();
-    return LANE == 0 && atomic_inc(&AT(uint, count)) % (ITEMS / 32) == ITEMS / 32 - 1;
+CALLED void store_box(global const uchar *map, shared_address from, int byte, int row, int batch) {
+    const tensor_map of = *(global const tensor_map *)map;
+    global uchar *first = (global uchar *)of.matrices + batch * of.matrix_bytes + row * of.row_bytes + byte;
+    for (int i = 0; i < of.box_rows * 128; i++)
+        if (row + i / 128 < of.rows && byte + i % 128 < of.length)
+            first[i / 128 * of.row_bytes + i % 128] = AT(uchar, swizzled(from + i));
 }
 
+CALLED void store_transposed(shared_address row, uint4 matrices) {
+    const uint pairs[4] = {matrices.x, matrices.y, matrices.z, matrices.w};
+    for (int i = 0; i < 8; i++)
+        AT(ushort, sub_group_shuffle(row, i / 2 * 8 + LANE % 4 * 2 + i % 2) + LANE / 4 * 2) = pairs[i / 2] >> i % 2 * 16;
+}
+
+#define team_barrier(team) barrier(CLK_LOCAL_MEM_FENCE)
+#define wait_for_stored_boxes()
 #define wait_for_turn(team)
 #define pass_turn(team)
 #define acquire_map(map)
@@ -70,4 +79,9 @@ INLINE bool comes_last(shared_address count) {
 #define WAIT_FOR_PRODUCTS(groups_left)
 #define pin_sums(sums)
 #define publish_shared()
-#define create_signal(signal)
+#define create_signal(signal, arrivals)
+#define arrive(signal, group)
+#define arrive_after_copies(signal)
+#define is_elected() (LANE == 0)
+#define cluster_barrier()
+#define wait_until_free(signal, parity)

@@ -5,6 +5,7 @@ from typing import Any
 from wdsl.backends.gpu_c.defines import matmul_defines
 from wdsl.backends.on_device import launching, repacked
 from wdsl.base.errors import InputError
+from wdsl.base.sizes import round_up
 from wdsl.formats.repacking import codes
 from wdsl.formats.repacking.opencl import coding_defines, repack, repacked_bytes
 from wdsl.hardware import c_source
@@ -20,7 +21,8 @@ def bundled(job: Job, case: Matmul, device: Device[Any, Any, str]) -> Runnable:
         codes_bytes = case.a_matrices * case.m * codes.code_line_bytes(case.k)
         layouts = repacked(case, codes_bytes + 4 * case.tensors["scales"].size, codes.repack)
     elif case.format:
-        layouts = repacked(case, repacked_bytes(case.format, case.a_matrices * case.m, case.k), repack)
+        size_bytes = repacked_bytes(case.format, case.a_matrices * case.m, case.k)
+        layouts = repacked(case, round_up(size_bytes, 4), repack)  # Some kernels read only whole words.
     programs = [device.build(source, bundled_defines(case, job.plan))] * len(job.plan.launches)
     return launching(job.with_plan(kernel_sha256=c_source.source_sha256(source)), device, programs, layouts)
 

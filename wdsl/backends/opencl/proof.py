@@ -37,7 +37,10 @@ def _is_exact(target: Target, path: str, shared_bytes: int) -> bool:
     stages = (shared_bytes - _SPARE_BYTES) // _STAGE_BYTES
     k = 2 * stages * _TILE
     case = Matmul(m=_TILE, n=_TILE, k=k, a="f16", b="f16", c="f32", lda=k, ldb=k, ldc=_TILE)
-    own = {"mma": {"warp_m": _TILE // 2, "warp_n": _TILE // 2}, "wgmma": {"fragments": 1, "column_step": 1}}
+    own = {
+        "mma": {"warp_m": _TILE // 2, "warp_n": _TILE // 2},
+        "wgmma": {"fragments": 1, "column_step": 1, "cluster_m": 1, "cluster_n": 1, "box_columns": 0},
+    }
     plan = Plan(
         backend=target.backend,
         device=target.name,

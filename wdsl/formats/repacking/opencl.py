@@ -25,6 +25,7 @@ def coding_defines(block: BlockFormat, k: int) -> Mapping[str, int | str]:
     words, has_fields = codebooks.unit_size(coding)
     return {
         **{f"TABLE_{place}": f"{word:#x}u" for place, word in enumerate(table)},
+        **{f"MAGNITUDES_{place}": f"{word:#x}u" for place, word in enumerate(_magnitudes(coding))},
         **{name.upper(): value for name, value in codebooks.constants(coding).items()},
         "GRID_BYTES": codebooks.grid_bytes(coding),
         "BITS": words,
@@ -40,6 +41,15 @@ def coding_defines(block: BlockFormat, k: int) -> Mapping[str, int | str]:
         "D_IS_BF16": packing.d_type_of(coding) == "bf16",
         "D_IS_F32": coding.d_type == "f32",
     }
+
+
+def _magnitudes(coding: Coding) -> list[int]:
+    """Give the high bytes of a table's first half as f16, if they and a sign say all that the table does."""
+    levels = np.array(coding.table or (), "<f2")
+    positive, negative = np.split(levels, 2)
+    low_bytes, high_bytes = positive.view(np.uint8).reshape(-1, 2).T
+    is_enough = np.array_equal(negative, -positive) and not (low_bytes.any() or (positive < 0).any())
+    return high_bytes.copy().view("<u4").tolist() if is_enough else []
 
 
 def repacked_bytes(block: BlockFormat, lines: int, k: int) -> int:

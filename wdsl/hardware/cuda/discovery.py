@@ -20,7 +20,7 @@ def targets(backend: str, versions: dict[str, str] | None = None, family: str | 
 
 def features(capability: int) -> tuple[str, ...]:
     later = (feature for feature, first in _FIRST_WITH.items() if capability >= first)
-    return ("fp64", "ptx", *later, *(["wgmma"] if capability == _HOPPER else []))
+    return ("fp64", "ptx", *later, *(["wgmma", "clusters"] if capability == _HOPPER else []))
 
 
 def _describe(backend: str, index: int, uuid: str, versions: dict[str, str], family: str | None) -> Target:

@@ -9,8 +9,9 @@ family          what a family is, and the `Choice` that its rules work on
 routed          how a GPU's kernels tile a routed product
 cpu             the C kernels, which schedule their own tasks and so have only rules
 opencl          the portable kernels of OpenCL and CUDA
-nvidia          those for NVIDIA's tensor cores
-opencl_passes   the launches around any product of those two modules
+nvidia          those for plain types on NVIDIA's tensor cores
+nvidia_blocks   those for block formats there
+opencl_passes   the launches around any product of those three modules
 vulkan          the Vulkan kernels
 vulkan_passes   the launches around any Vulkan product
 dot4            the one launch of a dot4 kernel, on any device

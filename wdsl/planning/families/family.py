@@ -34,11 +34,7 @@ class Choice:
         return self.target.limits["compute_units"]
 
     def tiles(self) -> int:
-        if not self.loads:
-            return tile_count(self.case, self.values)
-        return ceil_div(self.case.m, self.values["tile_m"]) * routed.used_tiles(
-            self.loads, self.values["tile_n"]
-        )
+        return used_tiles(self.case, self.loads, self.values)
 
     def prefer_width(self, dense: int, widths: Iterable[int], fixed_columns: int) -> int:
         """Ask for `tile_n`: the dense product's, or whichever of these widths suits the experts' loads."""
@@ -50,6 +46,13 @@ class Choice:
 def tile_count(case: Matmul, params: dict[str, int]) -> int:
     """Count the tiles that cover all the outputs of a call."""
     return case.batch * ceil_div(case.m, params["tile_m"]) * ceil_div(case.n, params["tile_n"])
+
+
+def used_tiles(case: Matmul, loads: tuple[int, ...], params: dict[str, int]) -> int:
+    """Count the tiles that have work. A routed product launches more."""
+    if not loads:
+        return tile_count(case, params)
+    return ceil_div(case.m, params["tile_m"]) * routed.used_tiles(loads, params["tile_n"])
 
 
 def doubling(size: int, least: int, most: int) -> int:

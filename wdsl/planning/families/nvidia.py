@@ -1,6 +1,7 @@
-"""The OpenCL and CUDA kernels for NVIDIA's tensor cores. A wave is one tile for each compute unit."""
+"""The OpenCL and CUDA kernels for plain types on NVIDIA's tensor cores.
 
-import math
+A wave is one tile for each compute unit.
+"""
 
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats import PLAIN_TYPES, storage_bytes
@@ -8,10 +9,11 @@ from wdsl.model import Matmul, Plan, Target
 from wdsl.planning.families.family import Choice, Family, doubling
 from wdsl.planning.families.opencl_passes import Passes
 
-_TENSOR_MAP_BYTES = 128
-_SIGNALS_BYTES = 128
-_READ_COLUMNS, _DECODE_COLUMNS = 192, 64
-"""Reading a tile's plain weights, or decoding its blocks, takes as long as wgmma does for so many columns."""
+SIGNALS_BYTES = 128
+_MAP_BYTES = 128
+_SPARE_BYTES = 2048
+_READ_COLUMNS = 192
+"""Reading a tile's weights takes as long as wgmma does for so many columns."""
 
 
 def _mma(choice: Choice, case: Matmul) -> None:
@@ -43,45 +45,39 @@ def _wgmma(choice: Choice, case: Matmul) -> None:
         is_square = not case.experts and 3 * waves(192, 192) <= 2 * waves(128, 256)
         tile_m = prefer("tile_m", 64 if m <= 64 else 192 if is_square else 128)
         widest = 192 if tile_m == 192 else 256
-    even = round_up(_even_width(choice, widest, step), 16)
-    tile_n = choice.prefer_width(even, range(16, widest + 1, 16), _READ_COLUMNS)
+    even = round_up(even_width(choice, widest, step), 16)
+    choice.prefer_width(even, range(16, widest + 1, 16), _READ_COLUMNS)
     prefer("fragments", 2 if tile_m == 256 else 1)
-    prefer("stages", (choice.target.limits["ptx_shared_bytes"] - 2048) // ((tile_m + tile_n) * 128))
     prefer("split_k", min(storage_bytes(case.a, case.k) // 1024, choice.units // choice.tiles()))
+    _cluster(choice, case)
+    _boxes_and_stages(choice, case)
 
 
-def _mma_blocks(choice: Choice, case: Matmul) -> None:
-    prefer = choice.prefer
-    tile_n = choice.prefer_width(
-        round_up(ceil_div(case.n, ceil_div(case.n, 64)), 8), range(8, 65, 8), _DECODE_COLUMNS // 2
-    )
-    # A narrow tile is bound by memory, so it wants more work-groups and more loads in flight.
-    prefer("tile_m", 64 if case.m <= 64 or tile_n <= 16 else 128)
-    prefer("fragments", 1 if tile_n <= 16 else 2)
-    prefer("prefetch", 2 if tile_n <= 32 else 1)
-    prefer("split_k", min(case.k // 512, (4 if tile_n <= 16 else 2) * choice.units // choice.tiles()))
+def _cluster(choice: Choice, case: Matmul) -> None:
+    """Two neighbouring tiles share the copies of their larger operand, which spares the cache."""
+    tile_m, tile_n = choice.values["tile_m"], choice.values["tile_n"]
+    pays = choice.tiles() > choice.units or not choice.mul.startswith("f8")
+    if "clusters" not in choice.target.features or case.experts or not pays or tile_n < 128:
+        return
+    can_pair_rows = ceil_div(case.m, tile_m) % 2 == 0
+    can_pair_columns = ceil_div(case.n, tile_n) % 2 == 0 and choice.values["column_step"] == 1
+    pairs_columns = can_pair_columns and (tile_m >= tile_n or not can_pair_rows)
+    if choice.prefer("cluster_n", 2 if pairs_columns else 1) == 1:
+        choice.prefer("cluster_m", 2 if can_pair_rows else 1)
 
 
-def _mma_matvec(choice: Choice, case: Matmul) -> None:
-    prefer, steps = choice.prefer, ceil_div(case.k, 128)
-    tile_n = choice.prefer_width(ceil_div(case.n, ceil_div(case.n, 16)), (1, 2, 4, 8), _DECODE_COLUMNS // 2)
-    # A multiprocessor has registers for 32 warps with the smallest tile, and for 16 with any other.
-    tile_m = prefer("tile_m", 16 if tile_n == 1 else 64 if tile_n > 8 and steps >= 64 else 32)
-    filling = (32 if tile_m == 16 else 16) * choice.units / choice.tiles()
-    warps = prefer("warps", min(2 ** max(1, round(math.log2(filling))), steps // 2, 8 if tile_n > 8 else 16))
-    prefer("split_k", min(steps // (2 * warps), choice.units // choice.tiles()))
+def _boxes_and_stages(choice: Choice, case: Matmul) -> None:
+    """A 16-bit C leaves through shared memory, in the widest boxes that still leave room for four stages."""
+    values, room = choice.values, choice.target.limits["ptx_shared_bytes"] - _SPARE_BYTES
+    tile_n, items, stage_bytes = values["tile_n"], team_items(values), _stage_bytes(values)
+    is_aligned = PLAIN_TYPES[case.c].bytes == 2 and case.m % 8 == case.ldc % 8 == 0
+    is_plain = values["column_step"] == values["split_k"] == 1 and not (case.beta or case.experts)
+    most = min(128, (room - 4 * stage_bytes) // items) if is_aligned and is_plain else 0
+    widest = max((width for width in range(32, most + 1, 16) if tile_n % width == 0), default=0)
+    choice.prefer("stages", (room - items * choice.prefer("box_columns", widest)) // stage_bytes)
 
 
-def _wgmma_blocks(choice: Choice, case: Matmul) -> None:
-    prefer = choice.prefer
-    prefer("tile_m", 64 if case.m <= 64 else 128)
-    tile_n = choice.prefer_width(round_up(_even_width(choice, 256, 1), 8), range(8, 257, 8), _DECODE_COLUMNS)
-    prefer("slices", 2 if choice.values["fragments"] == 2 else 4)
-    prefer("stages", 4 if tile_n <= 208 else 3)
-    prefer("split_k", min(case.k // 512, (2 if tile_n <= 64 else 1) * choice.units // choice.tiles()))
-
-
-def _even_width(choice: Choice, widest: int, step: int) -> int:
+def even_width(choice: Choice, widest: int, step: int) -> int:
     """Take as many columns of tiles as fit in the waves of the widest tile, but none much under 128 wide."""
     case = choice.case
     rows = case.batch * ceil_div(case.m, choice.values["tile_m"]) * step
@@ -92,48 +88,40 @@ def _even_width(choice: Choice, widest: int, step: int) -> int:
 def _mma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     passes, params = Passes(case, plan, target), plan.params
     passes.lay_out_for_tensor_cores()
-    passes.share(_stages_bytes(params))
-    if "fragments" in params:
-        return passes.around_product(2 * params["tile_m"] // params["fragments"])
+    passes.share(params["stages"] * _stage_bytes(params))
     return passes.around_product(
         32 * (params["tile_m"] // params["warp_m"]) * (params["tile_n"] // params["warp_n"])
     )
 
 
-def _mma_matvec_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
-    return Passes(case, plan, target).around_product(32 * plan.params["warps"])
-
-
 def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
-    passes, params, groups = Passes(case, plan, target), plan.params, None
+    """The work-groups stay, and take one tile after another. Each keeps its tensor maps in the workspace."""
+    passes, params = Passes(case, plan, target), plan.params
     passes.lay_out_for_tensor_cores(copies_boxes=True)
-    passes.constants["wgmma_columns"] = params["tile_n"]
-    step = params.get("column_step", 0)
-    drafts_bytes = (1 + step) * _TENSOR_MAP_BYTES if step else 0
-    passes.share(_stages_bytes(params) + _SIGNALS_BYTES + drafts_bytes)
-    if step:
-        # The plain kernel's work-groups stay and take one tile after another. Each keeps its tensor maps.
-        tiles = (
-            case.batch
-            * ceil_div(case.m, params["tile_m"])
-            * step
-            * ceil_div(passes.columns, step * params["tile_n"])
-        )
-        groups = min(target.limits["compute_units"], tiles * params["split_k"])
-        passes.add_workspace(drafts_bytes * groups)
-    return passes.around_product(2 * params["tile_m"] // params["fragments"], groups)
+    step, box_columns = params["column_step"], params["box_columns"]
+    passes.constants |= {"wgmma_columns": params["tile_n"], "STORES_BOXES": box_columns > 0}
+    items, maps_bytes = team_items(params), (1 + step + bool(box_columns)) * _MAP_BYTES
+    passes.share(items * box_columns + params["stages"] * _stage_bytes(params) + SIGNALS_BYTES + maps_bytes)
+    tiles = (
+        case.batch
+        * ceil_div(case.m, params["tile_m"])
+        * step
+        * ceil_div(passes.columns, step * params["tile_n"])
+    )
+    cluster = params["cluster_m"] * params["cluster_n"]
+    groups = min(target.limits["compute_units"] // cluster * cluster, tiles * params["split_k"])
+    passes.add_workspace(maps_bytes * groups)
+    return passes.around_product(items, groups)
 
 
-def _stages_bytes(params: dict[str, int]) -> int:
-    """A stage holds 128 bytes of k for both operands, or 128 values of b if weights go to registers."""
-    lines = 2 * params["tile_n"] if "prefetch" in params else params["tile_m"] + params["tile_n"]
-    return params["stages"] * lines * 128
+def team_items(params: dict[str, int]) -> int:
+    """Count the items of a group whose warps each have `fragments` times 16 rows."""
+    return 2 * params["tile_m"] // params["fragments"]
 
 
-FAMILIES = {
-    "mma": Family(_mma, _mma_launches),
-    "wgmma": Family(_wgmma, _wgmma_launches),
-    "mma_blocks": Family(_mma_blocks, _mma_launches),
-    "mma_matvec": Family(_mma_matvec, _mma_matvec_launches),
-    "wgmma_blocks": Family(_wgmma_blocks, _wgmma_launches),
-}
+def _stage_bytes(params: dict[str, int]) -> int:
+    """A stage holds 128 bytes of k for both operands."""
+    return (params["tile_m"] + params["tile_n"]) * 128
+
+
+FAMILIES = {"mma": Family(_mma, _mma_launches), "wgmma": Family(_wgmma, _wgmma_launches)}

@@ -13,11 +13,13 @@ from wdsl.planning.families.family import doubling
 
 _PASS_ITEMS = 128
 _PACK_TILE = 64
+_REDUCED_SUMS = 4
 _QUANTIZED_UNIT_BYTES = 48
 _TENSOR_STEP_VALUES = 128
 _CONVERTED_ITEM_VALUES = 16
 _MOST_COLUMN_ITEMS = 512
 _SORT_ITEMS = {"gpu": 512, "software": 32}
+_MOST_SORT_GROUPS = 16
 _SORT_BYTES_AN_EXPERT = 9
 
 
@@ -49,9 +51,7 @@ class Passes:
         elif self._plan.activation_block:
             self._quantize_columns(gathers_b)
         else:
-            columns = case.batch * round_up(self.columns, self._plan.params["tile_n"])
-            values = columns * round_up(case.k, _TENSOR_STEP_VALUES)
-            self._add("convert", "b", values // _CONVERTED_ITEM_VALUES, 2 * values)
+            self._convert(in_stages=copies_boxes and not case.experts)
 
     def pack(self, gathers_b: bool = False) -> None:
         """Copy each plain input that is not already in aligned lines along k, of the multiplier's type."""
@@ -75,9 +75,12 @@ class Passes:
             self.constants |= {f"{name.upper()}_PACKED": packed, f"{name.upper()}_ROW_BYTES": row_bytes}
         self.constants["GATHERS_B"] = gathers_b
 
-    def share(self, size_bytes: int) -> None:
-        """Give the product this much shared memory. CUDA does not compile a kernel that declares more."""
-        self._shared_bytes = self.constants["SHARED_BYTES"] = size_bytes
+    def share(self, size_bytes: int, reserved_bytes: int = 0) -> None:
+        """Give the product this much shared memory. CUDA does not compile a kernel that declares more.
+
+        Its launch may reserve more, so that fewer groups fit on a unit.
+        """
+        self.constants["SHARED_BYTES"], self._shared_bytes = size_bytes, max(size_bytes, reserved_bytes)
 
     def add_workspace(self, size_bytes: int) -> None:
         """The product takes this buffer after the tensors."""
@@ -96,11 +99,24 @@ class Passes:
             sums = case.batch * case.m * case.c_columns
             self._arguments["c"] = "partial sums"
             self._scratch["partial sums"] = splits * sums * PLAIN_TYPES[plan.acc].bytes
-            reduction = [self._pass("reduce", "partial sums", "c", sums)]
+            self.constants["REDUCED_SUMS"] = _REDUCED_SUMS
+            reduction = [self._pass("reduce", "partial sums", "c", ceil_div(sums, _REDUCED_SUMS))]
         arguments, constants = (*self._arguments.values(), *self._tables()), self.constants | {"ITEMS": items}
         product = Launch("matmul", arguments, grid, (items,), constants, shared_bytes=self._shared_bytes)
         launches = (*self._launches, product, *reduction)
         return replace(plan, groups=grid, group_size=(items,), launches=launches, scratch=self._scratch)
+
+    def _convert(self, in_stages: bool) -> None:
+        """Round b to f16. This launch takes over any sort, which its first work-groups do."""
+        case = self._case
+        columns = round_up(case.n, self._plan.params["tile_n"]) if in_stages else case.b_columns
+        values = case.batch * columns * round_up(case.k, _TENSOR_STEP_VALUES)
+        items, group = values // _CONVERTED_ITEM_VALUES, _PASS_ITEMS
+        if self._launches:
+            sort = self._launches.pop()
+            items, group = items + sort.groups[0] * sort.group_size[0], sort.group_size[0]
+        self._add("convert", "b", items, 2 * values, group)
+        self.constants["B_IN_STAGES"] = in_stages
 
     def _quantize_columns(self, gathers_b: bool) -> None:
         """An fp8 format's codes are multiplied as they are, by a b in e4m3 with a scale for each column."""
@@ -141,6 +157,7 @@ class Passes:
         if len(loads) > (most := target.limits["shared_bytes"] // _SORT_BYTES_AN_EXPERT):
             raise UnavailableError(f"{target.name} can sort the slots of {most:,} experts at most")
         items = min(_SORT_ITEMS[target.type], target.limits["invocations"])
-        self.constants |= {"SORTED": True, "SORT_ITEMS": items}
+        groups = min(ceil_div(case.c_columns, items), _MOST_SORT_GROUPS)
+        self.constants |= {"SORTED": True, "SORT_ITEMS": items, "SORT_GROUPS": groups}
         self._scratch["route"] = 4 * (tiles + self.columns)
-        self._launches.append(Launch("sort_slots", ("ids", "route"), (1,), (items,)))
+        self._launches.append(Launch("sort_slots", ("ids", "route"), (groups,), (items,)))

@@ -1,0 +1,92 @@
+"""The OpenCL and CUDA kernels that decode block formats into the fragments of NVIDIA's tensor cores."""
+
+import math
+
+from wdsl.base.sizes import ceil_div, round_up
+from wdsl.model import Matmul, Plan, Target
+from wdsl.planning.families.family import Choice, Family, used_tiles
+from wdsl.planning.families.nvidia import SIGNALS_BYTES, even_width, team_items
+from wdsl.planning.families.opencl_passes import Passes
+
+_DECODE_COLUMNS = 64
+"""Decoding a tile's blocks takes as long as wgmma does for so many columns."""
+_STAGED_COLUMN_BYTES = 256
+_WIDEST_OF_TWO = 80
+_SPARE_BYTES = 2048
+
+
+def _mma_matvec(choice: Choice, case: Matmul) -> None:
+    prefer, steps = choice.prefer, ceil_div(case.k, 128)
+    tile_n = choice.prefer_width(ceil_div(case.n, ceil_div(case.n, 16)), (1, 2, 4, 8), _DECODE_COLUMNS // 2)
+    # A multiprocessor has registers for 32 warps with the smallest tile, and for 16 with any other.
+    tile_m = prefer("tile_m", 16 if tile_n == 1 else 64 if tile_n > 8 and steps >= 64 else 32)
+    filling = (32 if tile_m == 16 else 16) * choice.units / choice.tiles()
+    warps = prefer("warps", min(2 ** max(1, round(math.log2(filling))), steps // 2, 8 if tile_n > 8 else 16))
+    prefer("split_k", min(steps // (2 * warps), choice.units // choice.tiles()))
+
+
+def _mma_blocks(choice: Choice, case: Matmul) -> None:
+    prefer = choice.prefer
+    tile_n = choice.prefer_width(
+        round_up(ceil_div(case.n, ceil_div(case.n, 64)), 8), range(8, 65, 8), _DECODE_COLUMNS // 2
+    )
+    # A narrow tile is bound by memory, so it wants more work-groups and more loads in flight.
+    tile_m = prefer("tile_m", 64 if case.m <= 64 or tile_n <= 16 else 128)
+    prefer("fragments", 1 if tile_n <= 16 else 2)
+    stage_bytes = tile_n * _STAGED_COLUMN_BYTES
+    fitting = (_room(choice, 2) - stage_bytes) // (stage_bytes + _queued_step_bytes(case, tile_m))
+    prefer("stages", prefer("prefetch", min(3, fitting)) + 1)
+    prefer("split_k", min(case.k // 512, (4 if tile_n <= 16 else 2) * choice.units // choice.tiles()))
+
+
+def _wgmma_blocks(choice: Choice, case: Matmul) -> None:
+    prefer = choice.prefer
+    tile_m = prefer("tile_m", 64 if case.m <= 64 else 128)
+    # Two narrow groups share a unit. One alone keeps the tensor cores busy only if it is wide.
+    widths = [*range(8, _WIDEST_OF_TWO + 1, 8), *range(128, 257, 8)]
+    tile_n = choice.prefer_width(round_up(even_width(choice, 256, 1), 8), widths, _DECODE_COLUMNS)
+    prefer("slices", 2 if choice.values["fragments"] == 2 else 4)
+    prefer("split_k", min(case.k // 512, choice.units // choice.tiles()))
+    has_waves = choice.tiles() > choice.units
+    room = _room(choice, 2 if has_waves and tile_n <= _WIDEST_OF_TWO else 1)
+    stage_bytes, queued_bytes = tile_n * _STAGED_COLUMN_BYTES, _queued_step_bytes(case, tile_m)
+    stages = prefer("stages", min(max(3, room // (stage_bytes + queued_bytes)), 6 if tile_n <= 64 else 4))
+    prefer("prefetch", min(6, (room - stages * stage_bytes) // queued_bytes))
+    can_pair = "clusters" in choice.target.features and not case.experts and ceil_div(case.m, tile_m) % 2 == 0
+    prefer("cluster_m", 2 if can_pair and has_waves and tile_n > 128 else 1)
+
+
+def _room(choice: Choice, groups: int) -> int:
+    """Each of so many groups on a unit can have this much shared memory."""
+    return choice.target.limits["ptx_shared_bytes"] // groups - _SPARE_BYTES
+
+
+def _queued_step_bytes(case: Matmul, tile_m: int) -> int:
+    """A row has four units a step. A unit has a word for each bit, or three at most, and two for scales."""
+    return tile_m * 16 * (max(case.a_bits, 3) + 2)
+
+
+def _mma_matvec_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
+    return Passes(case, plan, target).around_product(32 * plan.params["warps"])
+
+
+def _blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
+    passes, params, limits = Passes(case, plan, target), plan.params, target.limits
+    passes.lay_out_for_tensor_cores(copies_boxes=plan.path == "wgmma")
+    size_bytes = params["stages"] * params["tile_n"] * _STAGED_COLUMN_BYTES
+    size_bytes += params["prefetch"] * _queued_step_bytes(case, params["tile_m"])
+    if plan.path == "wgmma":
+        passes.constants["wgmma_columns"] = params["tile_n"]
+        size_bytes += SIGNALS_BYTES
+    # Groups that start early crowd onto whichever units come free first, unless only an even share fits.
+    groups = max(1, used_tiles(case, plan.loads, params) * params["split_k"])
+    even_share = ceil_div(groups, limits["compute_units"])
+    passes.share(size_bytes, reserved_bytes=limits["ptx_shared_bytes"] // (even_share + 1) + 1)
+    return passes.around_product(team_items(params))
+
+
+FAMILIES = {
+    "mma_matvec": Family(_mma_matvec, _mma_matvec_launches),
+    "mma_blocks": Family(_mma_blocks, _blocks_launches),
+    "wgmma_blocks": Family(_wgmma_blocks, _blocks_launches),
+}
