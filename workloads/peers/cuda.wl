@@ -1,40 +1,50 @@
-# Our CUDA kernels beside the fastest that NVIDIA's GPUs have, and beside the same kernels under OpenCL.
-# Weights are cold up to 128 tokens. WDSL_GGML_LIB must hold a ggml with its CUDA backend.
+# Our CUDA kernels beside ggml's CUDA backend and cuBLAS. Weights are cold up to 128 tokens.
+# WDSL_GGML_LIB must hold a ggml with its CUDA backend.
 wdsl 1
 
-backend = cuda
-rounds  = 1
-reps    = until(time = 100ms, min = 15)
+let memory = 3.08 TB/s  # What a chain of kernels that only read reaches on an H100.
 
-matmul opencl {
-  baseline = opencl
-  expect speedup >= 0.98 on "H100"
+backend  = cuda
+baseline = ggml(device = cuda)
+rounds   = 1
+reps     = until(time = 100ms, min = 15)
 
-  case tokens { shape = 4096 x [1, 8, 32] x 14336; a = [q4_K, q8_0]; cache = cold }
-  case prefill { shape = 4096x488x4096;  a = [q8_0, q6_K] }
-  case dense   { shape = 4096x4096x4096; a = [f32, f16, i8] }
+matmul decode {
+  cache = cold
+
+  case { shape = 4096x1x4096; a = [q4_0, q4_K]; expect time <= 5us on "H100" }
+  case {
+    shape = 4096x1x14336
+    a     = [q4_0, q4_K, q8_0]
+    expect bandwidth >= 0.85 * memory on "H100"
+    expect bandwidth >= 0.92 * memory on "H100" where a == q8_0
+  }
 }
 
-matmul ggml {
-  baseline = ggml(device = cuda)
+matmul few-tokens {
+  a     = [q4_K, q8_0]
+  cache = cold
 
-  case tokens { shape = 4096 x [1, 8, 32] x 14336; a = [q4_K, q8_0]; cache = cold }
-  case prefill { shape = 4096x488x4096; a = [q8_0, q6_K] }
+  case tuned   { shape = 4096 x [2, 4, 8, 16] x 14336; expect speedup >= 1.1 on "H100" }
+  case untuned { shape = 5120x6x13824; expect speedup >= 0.9 * 1.1 on "H100" }
 }
 
-matmul humming {
-  a        = [q4_0, q8_0]
-  b        = f16
-  c        = f16
-  baseline = humming
+matmul prefill { shape = 4096x488x4096; a = [q8_0, q6_K] }
 
-  case tokens { shape = 4096 x [1, 8, 32] x 14336; cache = cold }
-  case prefill { shape = 4096x488x4096 }
+matmul dense {
+  shape = [4096x488x4096, 4096x4096x4096]
+
+  case f16 { a = f16; c = f16; baseline = torch(device = cuda) }
+  case f8 { a = f8_e4m3; c = bf16; baseline = cublas; expect speedup >= 1 on "H100" where n == 4096 }
 }
 
-matmul torch {
-  baseline = torch(device = cuda)
+# Our time includes quantizing b, and that of cuBLAS does not. Geometric mean: 0.95.
+matmul fp8-block {
+  a        = fp8_block
+  b        = bf16
+  c        = bf16
+  baseline = cublas
 
-  case f16 { shape = [4096x488x4096, 4096x4096x4096]; a = f16;     c = f16 }
-  case f8  { shape = [4096x488x4096, 4096x4096x4096]; a = f8_e4m3; c = bf16 }
+  case { shape = [4096x32x14336, 14336x128x4096]; cache = cold }
+  case { shape = [4096x488x4096, 4096x4096x4096] }
 }

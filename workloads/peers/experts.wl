@@ -1,5 +1,5 @@
-# Routed experts on our kernels beside ggml's MUL_MAT_ID, cold. Both sides sort the slots and convert b
-# on the clock. WDSL_GGML_LIB must hold a ggml built for this machine, with the backends that are compared.
+# Routed experts on our GPU kernels beside ggml's MUL_MAT_ID, cold. Both sides sort the slots and convert b
+# on the clock. WDSL_GGML_LIB must hold a ggml with the backends that are compared.
 wdsl 1
 
 n      = [1, 32, 512]
@@ -22,18 +22,6 @@ matmul vulkan {
   baseline = ggml(device = vulkan)
   expect speedup >= 1 on "H100"
   expect speedup >= 3 on "H100" where n > 1
-
-  case qwen3   { m = 768;  k = 2048; a = q4_K;  experts = 128; used = 8 }
-  case gpt-oss { m = 2880; k = 2880; a = mxfp4; experts = 32;  used = 4 }
-}
-
-matmul cpu {
-  backend  = cpu
-  baseline = ggml
-  rounds   = 3
-  reps     = until(time = 500ms, min = 5)
-  expect speedup >= 1
-  expect speedup >= 1.3 where n > 1
 
   case qwen3   { m = 768;  k = 2048; a = q4_K;  experts = 128; used = 8 }
   case gpt-oss { m = 2880; k = 2880; a = mxfp4; experts = 32;  used = 4 }

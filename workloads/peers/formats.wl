@@ -1,29 +1,21 @@
-# The formats that cpu.wl and gpu.wl leave out: ggml's beside ggml 1.0, and int4 beside our own q4_0.
-# WDSL_GGML_LIB must hold a ggml built for this machine, with the backends that are compared.
+# Our Vulkan kernels beside ggml's, in every format of ggml's at a prefill shape. gpu.wl has their decode.
 wdsl 1
 
-let seeded = [iq3_xxs, iq3_s, iq2_xxs, iq2_xs, iq2_s, nvfp4, iq1_s, iq1_m, tq1_0, tq2_0, q1_0, q2_0]
+backend  = vulkan
+baseline = ggml(device = vulkan)
+rounds   = 1
+reps     = until(time = 100ms, min = 15)
 
-shape = [4096x488x4096, 4096x1x14336]
-cache = cold
-reps  = until(time = 300ms, min = 3)
+# ggml has only the host's clock, and polls for the end in steps of about 30 us. So many calls share
+# each launch and wait.
+inner = 100
 
-matmul cpu {
-  a        = seeded
-  backend  = cpu
-  baseline = ggml
-  expect speedup > 1
-}
+matmul prefill {
+  shape = 4096x488x4096
+  expect speedup >= 2 on "H100"
 
-matmul vulkan {
-  a        = seeded
-  backend  = vulkan
-  baseline = ggml(device = vulkan)
-  expect speedup > 1 on "H100"
-}
-
-# Each int4 format should be within 10% of q4_0.
-matmul int4 {
-  a       = [q4_0, int4_g32, int4_g128, int4_g128z]
-  backend = [cpu, vulkan, opencl, cuda]
+  case scaled   { a = [q4_0, q4_1, q5_0, q5_1, q8_0, q1_0, q2_0, tq1_0, tq2_0] }
+  case k-quants { a = [q2_K, q3_K, q4_K, q5_K, q6_K] }
+  case tables   { a = [iq4_nl, iq4_xs, mxfp4, nvfp4] }
+  case grids    { a = [iq3_xxs, iq3_s, iq2_xxs, iq2_xs, iq2_s, iq1_s, iq1_m] }
 }
