@@ -93,7 +93,7 @@ def test_the_assembler_leaves_hoppers_products_in_flight(a, monkeypatch):
 
 @pytest.mark.parametrize("kernel", ["mma", "wgmma", "mma_blocks", "wgmma_blocks"])
 def test_a_kernel_that_declares_more_shared_memory_than_its_launch_gives_does_not_compile(kernel):
-    job = job_for(next(ragged(kernel)), kernel, gpu("sm_90a"))
+    job = job_for(list(ragged(kernel))[1], kernel, gpu("sm_90a"))
     with pytest.raises(BuildError, match="too little shared memory"):
         binary(job, "sm_90a", SHARED_BYTES=bundled_defines(job.case, job.plan)["SHARED_BYTES"] - 1)
 
