@@ -43,6 +43,7 @@ class OnDevice(Generic[Buffer]):
         self._together = set(job.case.parts_of_a if isinstance(job.case, Matmul) else ())
         self._stored: dict[str, list[Buffer]] = {}
         self._loaded: dict[str, weakref.ref[Array]] = {}
+        self._as_given: dict[str, Array] = {}
         self.copies: list[dict[str, Buffer]] = [{} for _ in range(job.plan.copies)]
         """Kernels get their buffers from here, by name.
 
@@ -82,10 +83,14 @@ class OnDevice(Generic[Buffer]):
             if layout := self._layouts.get(name):
                 absorbed = {each: operands[each] for each in layout.absorbs}
                 self.memory.write(self._stored[name], layout.arrange(data, **absorbed))
+                if name == "b":  # Verification reads b back, and a layout cannot be undone.
+                    self._as_given[name] = data.copy()
             elif name not in self._absorbed:
                 write_copies(self.memory, self._stored[name], data)
 
     def read(self, name: str) -> Array:
+        if name in self._as_given:
+            return self._as_given[name]
         tensor = self._tensors[name]
         return self.memory.read(self._stored[name][0], tensor.storage_bytes).view(numpy_type(tensor.type))
 

@@ -18,10 +18,13 @@ _SPARE_BYTES = 2048
 def _mma_matvec(choice: Choice, case: Matmul) -> None:
     prefer, steps = choice.prefer, ceil_div(case.k, 128)
     tile_n = choice.prefer_width(ceil_div(case.n, ceil_div(case.n, 16)), (1, 2, 4, 8), _DECODE_COLUMNS // 2)
-    # A multiprocessor has registers for 32 warps with the smallest tile, and for 16 with any other.
-    tile_m = prefer("tile_m", 16 if tile_n == 1 else 64 if tile_n > 8 and steps >= 64 else 32)
+    # A multiprocessor has registers for 32 warps with a light tile, and for 16 with any other.
+    is_light = tile_n == 1 or (tile_n <= 4 and case.a_bits <= 4 and not case.experts)
+    tile_m = prefer("tile_m", 16 if is_light else 64 if tile_n > 8 and steps >= 64 else 32)
     filling = (32 if tile_m == 16 else 16) * choice.units / choice.tiles()
-    warps = prefer("warps", min(2 ** max(1, round(math.log2(filling))), steps // 2, 8 if tile_n > 8 else 16))
+    # A dense product's groups are long, so all of them must fit at once.
+    doublings = (round if case.experts else math.floor)(math.log2(filling))
+    warps = prefer("warps", min(2 ** max(1, doublings), steps // 2, 8 if tile_n > 8 else 16))
     prefer("split_k", min(steps // (2 * warps), choice.units // choice.tiles()))
 
 
@@ -67,22 +70,35 @@ def _queued_step_bytes(case: Matmul, tile_m: int) -> int:
 
 
 def _mma_matvec_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
-    return Passes(case, plan, target).around_product(32 * plan.params["warps"])
+    passes, params = Passes(case, plan, target), plan.params
+    is_long = case.k >= 4 * 128 * params["warps"] * params["split_k"]
+    if is_long and _even_share(case, plan, target) == 1:
+        stages_bytes = params["warps"] * (params["tile_n"] * _STAGED_COLUMN_BYTES + 128)
+        passes.share(0, reserved_bytes=max(0, _bytes_that_fit(1, target) - stages_bytes))
+    return passes.around_product(32 * params["warps"])
 
 
 def _blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
-    passes, params, limits = Passes(case, plan, target), plan.params, target.limits
+    passes, params = Passes(case, plan, target), plan.params
     passes.lay_out_for_tensor_cores(copies_boxes=plan.path == "wgmma")
     size_bytes = params["stages"] * params["tile_n"] * _STAGED_COLUMN_BYTES
     size_bytes += params["prefetch"] * _queued_step_bytes(case, params["tile_m"])
     if plan.path == "wgmma":
         passes.constants["wgmma_columns"] = params["tile_n"]
         size_bytes += SIGNALS_BYTES
-    # Groups that start early crowd onto whichever units come free first, unless only an even share fits.
-    groups = max(1, used_tiles(case, plan.loads, params) * params["split_k"])
-    even_share = ceil_div(groups, limits["compute_units"])
-    passes.share(size_bytes, reserved_bytes=limits["ptx_shared_bytes"] // (even_share + 1) + 1)
+    passes.share(size_bytes, reserved_bytes=_bytes_that_fit(_even_share(case, plan, target), target))
     return passes.around_product(team_items(params))
+
+
+def _even_share(case: Matmul, plan: Plan, target: Target) -> int:
+    """Groups that start early crowd onto whichever units come free first, unless a unit fits only so many."""
+    groups = used_tiles(case, plan.loads, plan.params) * plan.params["split_k"]
+    return max(1, ceil_div(groups, target.limits["compute_units"]))
+
+
+def _bytes_that_fit(groups: int, target: Target) -> int:
+    """Give the least shared memory for each group with which no more than so many fit on a unit."""
+    return target.limits["ptx_shared_bytes"] // (groups + 1) + 1
 
 
 FAMILIES = {

@@ -97,6 +97,9 @@ def _coop_register(choice: Choice, case: Matmul) -> None:
     """
     units, prefer = choice.units, choice.prefer
     tile_m, tile_n = (_routed_register_tile if case.experts else _dense_register_tile)(choice, case)
+    if prefer("packs_b", bool(case.format) and not case.experts and tile_n == 8):
+        _packing_register(choice, case)
+        return
     subgroup_m = prefer("subgroup_m", 32 if tile_m == 256 or tile_n > (8 if tile_m == 64 else 32) else 16)
     slices = prefer("slices", 1 if tile_m > 64 else min(ceil_div(case.k, 128), 4 if tile_m == 64 else 8))
     if case.experts:
@@ -113,6 +116,15 @@ def _coop_register(choice: Choice, case: Matmul) -> None:
         prefer("depth", 4 if tile_n <= 16 else 2 if tile_n <= 32 else 1)
     groups = units * (2 if tile_m == 128 and tile_n > 32 else 1)
     prefer("split_k", min(8, case.k // 1024 // slices, groups // choice.tiles()))
+
+
+def _packing_register(choice: Choice, case: Matmul) -> None:
+    """Each subgroup packs B for itself, so it takes all of the tile's rows, and the subgroups share out k."""
+    prefer = choice.prefer
+    prefer("subgroup_m", prefer("tile_m", min(32, choice.values["tile_m"])))
+    prefer("share_b", 0)
+    slices = prefer("slices", min(case.k // 512, 16 if choice.tiles() <= choice.units else 8))
+    prefer("split_k", min(8, case.k // 1024 // slices, choice.units // choice.tiles()))
 
 
 def _dense_register_tile(choice: Choice, case: Matmul) -> tuple[int, int]:
