@@ -40,3 +40,11 @@ def test_copies_have_their_own_inputs_and_share_the_output_and_scratch():
     assert {name: len(each) for name, each in addresses.items()} == {"a": 3, "b": 3, "c": 1, "sums": 1}
     assert addresses["c"] == {runnable.read("c").ctypes.data + GUARD_BYTES}
     assert [copy["b"].view(np.float32)[0] for copy in runnable.copies] == [7, 7, 7]
+
+
+def test_a_b_that_its_layout_shrank_reads_back_as_it_was_given():
+    runnable = OnDevice(JOB, HostMemory(), {"b": Layout(2, lambda b: b.astype(np.float16))})
+    given = floats(1.0001)
+    runnable.overwrite(b=given)
+    given[0] = 0
+    assert runnable.read("b").tolist() == floats(1.0001).tolist()

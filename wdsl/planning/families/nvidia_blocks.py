@@ -20,7 +20,8 @@ def _mma_matvec(choice: Choice, case: Matmul) -> None:
     tile_n = choice.prefer_width(ceil_div(case.n, ceil_div(case.n, 16)), (1, 2, 4, 8), _DECODE_COLUMNS // 2)
     # A multiprocessor has registers for 32 warps with a light tile, and for 16 with any other.
     is_light = tile_n == 1 or (tile_n <= 4 and case.a_bits <= 4 and not case.experts)
-    tile_m = prefer("tile_m", 16 if is_light else 64 if tile_n > 8 and steps >= 64 else 32)
+    is_bound_by_b = tile_n > 8 and steps >= 64 and case.a_bits < 8
+    tile_m = prefer("tile_m", 16 if is_light else 64 if is_bound_by_b else 32)
     filling = (32 if tile_m == 16 else 16) * choice.units / choice.tiles()
     # A dense product's groups are long, so all of them must fit at once.
     doublings = (round if case.experts else math.floor)(math.log2(filling))
@@ -54,7 +55,7 @@ def _wgmma_blocks(choice: Choice, case: Matmul) -> None:
     room = _room(choice, 2 if has_waves and tile_n <= _WIDEST_OF_TWO else 1)
     stage_bytes, queued_bytes = tile_n * _STAGED_COLUMN_BYTES, _queued_step_bytes(case, tile_m)
     stages = prefer("stages", min(max(3, room // (stage_bytes + queued_bytes)), 6 if tile_n <= 64 else 4))
-    prefer("prefetch", min(6, (room - stages * stage_bytes) // queued_bytes))
+    prefer("prefetch", min(6 if tile_n <= 64 else 4, (room - stages * stage_bytes) // queued_bytes))
     can_pair = "clusters" in choice.target.features and not case.experts and ceil_div(case.m, tile_m) % 2 == 0
     prefer("cluster_m", 2 if can_pair and has_waves and tile_n > 128 else 1)
 
