@@ -1,6 +1,7 @@
 """Four real ranks in groups of two, started by wdsl and started around it."""
 
 import importlib.util
+import os
 import shutil
 import signal
 import time
@@ -30,10 +31,29 @@ def uses_mpi(a, b):
     assert MPI.COMM_WORLD.size == 1
     return lambda: a @ b
 
+def spins(a, b):
+    def call():
+        end = time.perf_counter() + 0.05
+        while time.perf_counter() < end:
+            pass
+        return a @ b
+    return call
+
 def hangs(a, b):
     open(f"pid-{os.getpid()}", "w").close()
     return lambda: time.sleep(1000) if RANK == 0 else a @ b
 """
+ONE_CORE = """
+import time, types, psutil
+
+def cpu_times():
+    run = psutil.Process({runner}).children(recursive=True)
+    seconds = sum(sum(each.cpu_times()[:2]) for each in run)
+    return types.SimpleNamespace(user=seconds, system={stranger} * time.monotonic())
+
+psutil.cpu_times, psutil.cpu_count = cpu_times, lambda logical=True: 1
+"""
+"""This makes a machine of one core, on which only this test's processes and so many busy strangers run."""
 WORKLOAD = """
 matmul x {
   shape = 8x8x8; ranks = 4; group = 2
@@ -90,6 +110,15 @@ def test_a_launcher_of_ones_own_and_hostnames(wdsl):
     assert [bool(group["host"]) for group in result["groups"]] == [True, True]
     (result,) = wdsl.results(file, "--launcher", "mpiexec -n 1", status=1)
     assert "started 1 MPI ranks, not 2" in result["reason"]
+
+
+@pytest.mark.parametrize(("stranger", "warns"), [(0, False), (100, True)])
+def test_strangers_make_a_node_busy_and_its_own_ranks_do_not(wdsl, stranger, warns):
+    wdsl.write("site/sitecustomize.py", ONE_CORE.format(stranger=stranger, runner=os.getpid()))
+    wdsl.environment["PYTHONPATH"] += os.pathsep + str(wdsl.directory / "site")
+    text = 'matmul x { shape = 8x8x8; ranks = 2; backend = python(call = "k.py:spins") }'
+    (result,) = wdsl.results(wdsl.workload(text), "--allow-code")
+    assert ("other processes kept the machine busy" in result["warnings"]) == warns
 
 
 def test_a_launchers_framed_error_is_quoted_from_its_start(wdsl):

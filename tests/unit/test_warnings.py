@@ -3,7 +3,9 @@
 import pytest
 
 from tests.cases import matmul
-from wdsl.model import Job, Plan, Target, Timing
+from wdsl.model import Job, Measurement, Plan, Target, Timing
+from wdsl.runner.mpi import groups
+from wdsl.runner.other_load import BUSY, is_busy
 from wdsl.runner.workers.warnings import of_round
 
 
@@ -45,3 +47,17 @@ def test_a_variable_that_holds_a_library_back_is_named(monkeypatch):
     monkeypatch.setenv("GGML_VK_PERF_LOGGER", "1")
     assert "GGML_VK_PERF_LOGGER is set" in warnings("ggml", "vulkan")
     assert not warnings("opencl")
+
+
+@pytest.mark.parametrize(("ranks", "other_cores", "busy"), [(3, 2.0, False), (3, 2.5, True), (4, 0.5, True)])
+def test_each_rank_needs_cores_of_its_own(monkeypatch, ranks, other_cores, busy):
+    monkeypatch.setattr("psutil.cpu_count", lambda logical: 8)
+    plan = Plan(backend="cpu", device="d", kernel="k", mul="f32", acc="f32", threads=2)
+    assert is_busy(plan, other_cores, ranks) == busy
+
+
+@pytest.mark.parametrize("busy_ranks", [(), (1,), (0, 1)])
+def test_any_busy_node_draws_one_warning(busy_ranks):
+    own = [Measurement(status="ok", samples=(1.0,), warnings=(BUSY,) * (at in busy_ranks)) for at in (0, 1)]
+    reports = [groups.report(matmul(8, 8, 8), each, at, at, "d", f"host{at}") for at, each in enumerate(own)]
+    assert groups.combine(own[0], reports).warnings == ((BUSY,) if busy_ranks else ())

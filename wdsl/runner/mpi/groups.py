@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from wdsl.model import Case, Measurement
 from wdsl.model.measurement import GroupMeasurement, Status, headline
+from wdsl.runner.other_load import BUSY
 
 _WORST_FIRST: tuple[Status, ...] = ("wrong", "failed", "skipped", "ok")
 _MOST_NAMED = 10
@@ -24,14 +25,16 @@ class RankReport(NamedTuple):
     seconds: float | None
     code: dict[str, str]
     """These are the user's files that this rank read, less those that rank 0 read too."""
+    is_busy: bool
 
 
 def report(
     case: Case, measurement: Measurement, rank: int, leader: int, device: str, host: str
 ) -> RankReport:
     seconds = headline(case.stat, measurement.samples) if measurement.samples else None
+    reason, is_busy = measurement.reason or "", BUSY in measurement.warnings
     return RankReport(
-        rank, leader, device, host, measurement.status, measurement.reason or "", seconds, measurement.code
+        rank, leader, device, host, measurement.status, reason, seconds, measurement.code, is_busy
     )
 
 
@@ -44,6 +47,8 @@ def combine(first: Measurement, reports: list[RankReport]) -> Measurement:
                 return Measurement(
                     status="failed", reason=f"rank {each.rank} read another {path} than the rest"
                 )
+    if BUSY not in first.warnings and any(each.is_busy for each in reports):
+        first = replace(first, warnings=(*first.warnings, BUSY))
     return replace(_with_groups(first, reports), code=code)
 
 

@@ -23,6 +23,7 @@ from wdsl.planning.lower import lower, manifest_for
 from wdsl.planning.rows import choose_target, probe_options
 from wdsl.runner import interrupts, privacy
 from wdsl.runner.mpi import groups
+from wdsl.runner.other_load import BUSY, OtherLoad, is_busy
 from wdsl.runner.workers import child
 from wdsl.runner.workers.messages import (
     Measure,
@@ -132,13 +133,18 @@ class Ranks:
                 )
             job = self._own_job(request.job)
         except (UnavailableError, InputError) as error:
-            refused = Refused(str(error), skip=isinstance(error, UnavailableError))
-            job, answer = request.job, self._supervise(None, refused, group)
+            job, own = request.job, None
+            answer: Message = Refused(str(error), skip=isinstance(error, UnavailableError))
         else:
             # Each rank makes its own operands; only rank 0's are dumped.
             own = replace(request, job=job, store=None, dump=request.dump if self.rank == 0 else None)
-            answer = self._supervise(own, self._workers.ask(own), group)
-        measurement = as_measurement(answer)
+            answer = self._workers.ask(own)
+        # A compiler would count as another process, so the count starts once every worker has its kernel.
+        self._wait(self._node.Ibarrier())
+        load = OtherLoad(self._node_cpu_seconds)
+        measurement = as_measurement(self._supervise(own, answer, group))
+        if is_busy(measurement.plan or job.plan, load.cores(), self._node.size):
+            measurement = replace(measurement, warnings=(*measurement.warnings, BUSY))
         if measurement.reason:  # Only this rank knows the name of its host.
             measurement = replace(measurement, reason=privacy.scrub_message(measurement.reason))
         first_code = self._world.bcast(measurement.code)
@@ -183,6 +189,12 @@ class Ranks:
             (now,) = self._maximum(group, time.perf_counter())
             if waiting:
                 message = Synced(seconds, slowest, now + _START_MARGIN_SECONDS)
+
+    def _node_cpu_seconds(self) -> float:
+        """Add up the CPU time of this node's ranks and their workers. All of them must call this together."""
+        mine, total = array("d", [time.process_time() + self._workers.cpu_seconds()]), array("d", [0])
+        self._wait(self._node.Iallreduce(mine, total, self._mpi.SUM))
+        return total[0]
 
     def _maximum(self, communicator: Any, *values: float) -> list[float]:
         mine, most = array("d", values), array("d", values)

@@ -4,10 +4,9 @@ import os
 import statistics
 from collections.abc import Sequence
 
-import psutil
-
 from wdsl import backends, catalog
 from wdsl.model import Job, Matmul, Timing
+from wdsl.runner.other_load import BUSY, is_busy
 
 
 def of_round(job: Job, samples: Sequence[float], timings: Sequence[Timing], other_cores: float) -> list[str]:
@@ -24,10 +23,9 @@ def of_round(job: Job, samples: Sequence[float], timings: Sequence[Timing], othe
     found += backends.warnings(job, timings)
     if plan.software:
         found.append("a software device: this times the CPU, not a GPU")
-    cores = psutil.cpu_count(logical=False) or 1
-    spare_cores = 0 if plan.software else cores - (plan.threads or 1)
-    if case.ranks == 1 and other_cores > max(spare_cores, 0) + 0.3:
-        found.append("other processes kept the machine busy")
+    # A rank's worker cannot tell the other ranks from strangers, so the ranks judge that together.
+    if case.ranks == 1 and is_busy(plan, other_cores):
+        found.append(BUSY)
     third = len(samples) // 3
     if third >= 5 and min(samples[-third:]) > 1.05 * statistics.median(samples[:third]):
         found.append("the samples grew slower as they went, as when clocks fall")
