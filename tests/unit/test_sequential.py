@@ -56,3 +56,14 @@ def test_a_case_that_took_no_turns_has_an_interval_too(rounds):
     found = with_speedup(own, baseline, measured)
     assert not found.paired
     assert 1.5 < found.speedup_interval[0] <= found.speedup == 2 <= found.speedup_interval[1] < 2.7
+
+
+def test_the_interval_of_three_rounds_holds_95_times_in_100_although_some_are_narrow():
+    draw, own, baseline = random.Random(3), result(rounds=(1.0,) * 3), result(rounds=(2.0,) * 3)
+    intervals = []
+    for _ in range(2000):
+        speedups = [2 * math.exp(draw.gauss(0, 0.05)) for _ in range(3)]
+        rounds = [Measurement(status="ok", samples=(1.0,), speedups=(each,)) for each in speedups]
+        intervals.append(with_speedup(own, baseline, rounds).speedup_interval)
+    assert min(high / low for low, high in intervals) < 1.02
+    assert 0.94 <= sum(low <= 2 <= high for low, high in intervals) / len(intervals) <= 0.96
