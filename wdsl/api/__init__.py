@@ -16,6 +16,7 @@ rebuilding    rebuilds a record's chosen cases, under their names
 ab            `ab`, which sets an old backend against a new one
 history       `history`, which follows cases through records or commits
 modeling      makes the workload that compares a model's formats
+examples      copies a bundled workload and its code
 devices       `devices`, and the measuring of their ceilings
 tuning        `tune`, which shares a budget of time among cases
 search        searches for one case's fastest parameters

@@ -20,7 +20,7 @@ def describe(workloads: Sequence[Workload]) -> Provenance:
     code: dict[str, str] = {}
     data: dict[str, str] = {}
     for workload in workloads:
-        _merge(code, _code_of(workload), workload)
+        _merge(code, code_of(workload), workload)
         _merge(data, {written: sha256(path) for written, path in data_paths(workload).items()}, workload)
     sources = tuple(workload.source for workload in workloads)
     commit, is_dirty = git.state(directory := workloads[0].directory)
@@ -73,7 +73,7 @@ def _merge(files: dict[str, str], more: dict[str, str], workload: Workload) -> N
             )
 
 
-def _code_of(workload: Workload) -> dict[str, str]:
+def code_of(workload: Workload) -> dict[str, str]:
     """Read the files that the backends name. Workers report what those include or import."""
     code: dict[str, str] = {}
     for backend in backends_of(workload):

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from wdsl.base.errors import InputError
 from wdsl.cli import console, options
 from wdsl.cli.options import Format
 
@@ -62,19 +64,34 @@ def plan(
 
 def examples(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="Print this one's text.")] = None,
+    copy: Annotated[
+        Path | None, Option(metavar="DIR", help="Copy NAME here instead, with its kernel's files.")
+    ] = None,
     format: options.Formatted = Format.table,
 ) -> None:
     """List the bundled workloads. example:NAME works wherever a file does."""
     from wdsl.language import sources
 
-    texts = {key: path.read_text("utf-8") for key, path in sources.examples().items()}
     if name is not None:
-        example = sources.EXAMPLE_PREFIX + name.removeprefix(sources.EXAMPLE_PREFIX)
-        console.show(sources.locate(example).read_text("utf-8"))
-    elif format == Format.json:
+        _show_example(sources.EXAMPLE_PREFIX + name.removeprefix(sources.EXAMPLE_PREFIX), copy)
+        return
+    if copy:
+        raise InputError("--copy needs an example's name; `wdsl examples` lists them")
+    texts = {key: path.read_text("utf-8") for key, path in sources.examples().items()}
+    if format == Format.json:
         console.show_json({"examples": [{"name": key, "about": _about(text)} for key, text in texts.items()]})
     else:
         console.show_grid(("name", "about"), [(key, _about(text)) for key, text in texts.items()], format)
+
+
+def _show_example(example: str, directory: Path | None) -> None:
+    from wdsl.api.examples import copy
+    from wdsl.language.sources import locate
+
+    if directory:
+        console.show("\n".join(map(str, copy(example, directory))))
+    else:
+        console.show(locate(example).read_text("utf-8"))
 
 
 def _about(text: str) -> str:
