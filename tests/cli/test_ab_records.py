@@ -2,13 +2,16 @@
 
 import shlex
 from itertools import cycle
+from pathlib import Path
 
 import pytest
 
 import wdsl
+from wdsl.api import reproducing
 from wdsl.api.running import Interrupted
 from wdsl.hardware.host_target import host_target
 from wdsl.model import Measurement
+from wdsl.report.compare.text import render_comparison
 from wdsl.report.text.source import run_command
 from wdsl.runner.machine import Machine
 
@@ -104,3 +107,46 @@ def test_only_strict_counts_a_case_that_neither_side_can_run(measure):
     comparison = wdsl.ab(wdsl.loads(TEXT, ["baseline=numpy", "backend=numpy", "mul=[f32, tf32]"])).comparison
     assert [change.verdict for change in comparison.results] == ["same", "skipped"]
     assert (comparison.bisect_status(), comparison.bisect_status(strict=True)) == (0, 1)
+
+
+def test_a_reproduction_shows_its_own_before_and_after(measure):
+    measure(2.0, 1.0)
+    published = wdsl.ab(SAME).record
+    measure(2.0, 1.6)
+    comparison = reproducing.comparison(published, wdsl.reproduce(published), 0.05)
+    assert [(each.verdict, each.speedup) for each in comparison.sides.results] == [("faster", 1.25)]
+    own = render_comparison(comparison).partition("Before and after in this run (1 faster):")[2]
+    assert "x 2.00 s 1.60 s 1.25x 1.25 to 1.25 3 faster" in " ".join(own.split())
+    assert "Before and after in this run" in render_comparison(comparison, "md")
+
+
+def test_a_baseline_that_moved_is_not_counted_as_inconclusive(measure):
+    workload = wdsl.loads(TEXT, ["baseline=numpy", "backend=numpy(threads = 1)"])
+    measure(1.0, 0.5)
+    old = wdsl.ab(workload).record
+    measure(1.5, 0.75)
+    text = render_comparison(wdsl.compare(old, wdsl.ab(workload).record))
+    assert "2 cases, 5% tolerance: 1 same, 1 baseline not judged" in text
+    assert "inconclusive" not in text
+
+
+def test_the_sides_paths_are_shown_as_they_were_typed(measure, tmp_path, monkeypatch):
+    (tmp_path / "here/sub").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "here")
+    for name, text in {"sub/b.wl": TEXT, "k.py": "new", "../k.py": "old"}.items():
+        Path(name).write_text(text)
+    old, new = 'python(call = "../k.py:f")', 'python(call = "k.py:f")'
+    workload = wdsl.load("sub/b.wl", [f"baseline={old}", f"backend={new}"])
+    comparison = wdsl.ab(workload, allow_code=True).comparison
+    assert [(build.side, build.backend) for build in comparison.builds] == [("old", old), ("new", new)]
+    assert "../../" not in render_comparison(comparison)
+
+
+def test_only_a_saved_record_is_said_to_embed_files(measure, tmp_path):
+    (tmp_path / "k.py").write_text("")
+    text = 'matmul x { shape = 4x4x4; backend = python(call = "k.py:f") }'
+    workload, said = wdsl.loads(text, directory=tmp_path), []
+    wdsl.run(workload, allow_code=True, on_notice=said.append)
+    assert said == []
+    wdsl.run(workload, allow_code=True, on_notice=said.append, output=tmp_path / "r.json")
+    assert said == ["the record embeds k.py"]

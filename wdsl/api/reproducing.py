@@ -19,6 +19,8 @@ from wdsl.model import Record, Workload
 from wdsl.model.record import Provenance
 from wdsl.model.record_file import PathLike
 from wdsl.model.workload import folder_key, locate, tree_key
+from wdsl.report.compare.records import Comparison, compare
+from wdsl.report.compare.sides import compare_sides
 from wdsl.runner import privacy
 
 _MOST_FILES_SEARCHED = 100_000
@@ -65,6 +67,13 @@ def reproduce(
                 workloads, tolerance=made.tolerance, budget_seconds=made.budget_seconds, **options
             ).record
         return run(workloads, **options)
+
+
+def comparison(published: Record, rerun: Record, tolerance: float) -> Comparison:
+    """Compare a rerun with its record. A rerun of `ab` also gets that command's verdicts."""
+    made = rerun.source.ab
+    sides = compare_sides(rerun, made.tolerance) if made else None
+    return replace(compare(published, rerun, tolerance, reproducing=True), sides=sides)
 
 
 def _libraries(workloads: Sequence[Workload], start: str) -> dict[str, str]:

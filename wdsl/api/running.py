@@ -16,7 +16,7 @@ from wdsl.model import Backend, Record, Row, Target, Workload
 from wdsl.model.record import Settling
 from wdsl.model.record_file import PathLike
 from wdsl.planning.rows import Probe, plan_workloads
-from wdsl.report.text.escape import for_terminal
+from wdsl.report.text.source import embedding_notice
 from wdsl.runner import environment
 from wdsl.runner.interrupts import Interrupts
 from wdsl.runner.journal import Journal, unfinished
@@ -74,7 +74,7 @@ def run(
     """Plan, time and verify every case. The arguments are the options of `wdsl run`.
 
     `on_step` hears of each round of each case before it runs, and `on_output` gets what workers print.
-    `on_notice` is told which files the record embeds, and what became of an earlier record or journal.
+    `on_notice` is told which files a saved record embeds, and what became of an earlier record or journal.
     `ranks` is for a process that is itself MPI's rank 0. `software=False` skips software devices.
     `settling` is for `ab`: it decides which rounds run, and each case then has its baseline to itself.
     If it leaves a case without a verdict, the journal is kept, unless `resumable` is false.
@@ -122,8 +122,8 @@ def run(
         notify(f"{journal_path} is kept, as a case has no verdict yet; --resume adds rounds")
     if path and not saved:
         notify(f"{path} is kept as it was, since every case was skipped")
-    elif embedded := _embedded_files(record):
-        notify(f"the record embeds {', '.join(embedded)}")
+    if saved and (notice := embedding_notice(record)):
+        notify(notice)
     if interrupted or interrupts.seen:
         raise Interrupted(record, saved)
     return record
@@ -156,12 +156,6 @@ def _without_software(probe: Probe) -> Probe:
         raise UnavailableError(f"no GPU, only the software device {name}; --device {index} runs on it")
 
     return hardware
-
-
-def _embedded_files(record: Record) -> list[str]:
-    """List the files that the record embeds although the command did not name them."""
-    used = (name for source in record.source.workloads for name in source.files if name != source.main)
-    return [for_terminal(name) for name in dict.fromkeys([*used, *record.source.code])]
 
 
 def _save(record: Record, path: Path, journal: Journal, is_open: bool) -> Path | None:

@@ -32,9 +32,12 @@ def compare(
 ) -> None:
     """Give a verdict on each case of two records, and show how their environments differ."""
     from wdsl.model.record_file import read_record
+    from wdsl.report.compare.records import compare
+    from wdsl.report.compare.text import render_comparison
 
-    records, share = (read_record(old), read_record(new)), options.share(tolerance)
-    raise Exit(show_comparison(*records, share, format, strict, titles_of([old, new])))
+    comparison = compare(read_record(old), read_record(new), options.share(tolerance))
+    console.show(render_comparison(comparison, format, titles_of([old, new])))
+    raise Exit(comparison.exit_status(strict))
 
 
 def history(
@@ -68,21 +71,3 @@ def show_records(records: "Sequence[Record]", format: str, titles: Sequence[str]
     from wdsl.report import render
 
     console.show(render(records, format, titles))
-
-
-def show_comparison(
-    old: "Record",
-    new: "Record",
-    tolerance: float,
-    format: str,
-    strict: bool,
-    titles: Sequence[str],
-    reproducing: bool = False,
-) -> int:
-    """Print the comparison and return the exit status."""
-    from wdsl.report.compare.records import compare
-    from wdsl.report.compare.text import render_comparison
-
-    comparison = compare(old, new, tolerance, reproducing)
-    console.show(render_comparison(comparison, format, titles))
-    return comparison.exit_status(strict, reproducing)

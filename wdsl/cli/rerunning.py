@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from wdsl.base.errors import InputError
-from wdsl.cli import console, options, records
+from wdsl.cli import console, options
 from wdsl.cli.among_ranks import among_ranks, with_ranks
 from wdsl.cli.options import PageFormat
 from wdsl.cli.running import leads_to, refuse_standard_output, watch
@@ -97,6 +97,7 @@ def reproduce(
     from wdsl.api import reproducing
     from wdsl.cli import shorthands
     from wdsl.model.record_file import read_record
+    from wdsl.report.compare.text import render_comparison
     from wdsl.report.text.source import source_text
 
     with among_ranks() as ranks:
@@ -121,5 +122,6 @@ def reproduce(
         )
         with shorthands.errors_as_typed({"--backend": backend}):
             new = watch(start, format, verbose)
-    titles = [record.name, "this run"]
-    raise Exit(records.show_comparison(old, new, share, format, strict, titles, reproducing=True))
+    comparison = reproducing.comparison(old, new, share)
+    console.show(render_comparison(comparison, format, [record.name, "this run"]))
+    raise Exit(comparison.exit_status(strict, reproducing=True))

@@ -36,6 +36,7 @@ def run(
 ) -> None:
     """Compile, run and verify workloads."""
     from wdsl.api import running
+    from wdsl.report.text.source import embedding_notice
 
     with among_ranks() as ranks:
         refuse_standard_output(output)
@@ -55,6 +56,8 @@ def run(
             ranks=ranks,
         )
         record = watch(start, format, verbose)
+    if format == Format.json and not output and (notice := embedding_notice(record)):
+        console.say(notice)
     records.show_records([record], format)
     raise Exit(exit_status(record, workloads, strict))
 

@@ -54,6 +54,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     incomplete: tuple[str, ...] = ()
     """This names the records, `old` or `new`, that come from a run that stopped early."""
     builds: tuple[Build, ...] = ()
+    sides: "Comparison | None" = None
+    """Where `reproduce` reran a record of `ab`, this sets the new run's own two sides against each other."""
 
     def exit_status(self, strict: bool = False, reproducing: bool = False) -> int:
         """Return 1 for a slowdown or a fault, 3 if there was too little to judge, and otherwise 0.
@@ -64,8 +66,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
         verdicts = {
             change.verdict
             for change in self.results
-            if not (change.is_baseline and change.verdict == "inconclusive")
-            and (change.verdict != "skipped" or change.old_seconds)
+            if not change.is_unjudged_baseline and (change.verdict != "skipped" or change.old_seconds)
         }
         if reproducing and self.hardware_differs:
             verdicts &= {"failed"}

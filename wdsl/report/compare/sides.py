@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from wdsl.model import Record, Result
+from wdsl.model.workload import Source, override_name
 from wdsl.report.compare import sequential
 from wdsl.report.compare.differences import case_differences
 from wdsl.report.compare.records import Build, Comparison, geometric_mean, is_timed, total_changes
@@ -15,7 +16,7 @@ _HASH_DIGITS = 12
 
 
 def compare_sides(record: Record, tolerance: float) -> Comparison:
-    results = record.results
+    results = [_as_typed(result, record.source.workloads) for result in record.results]
     pairs = [(results[new.baseline_index], new) for new in results if new.baseline_index is not None]
     changes = tuple(_change(old, new, tolerance, len(pairs)) for old, new in pairs)
     news = replace(record, results=tuple(new for _, new in pairs))
@@ -32,6 +33,19 @@ def compare_sides(record: Record, tolerance: float) -> Comparison:
         incomplete=() if record.complete else ("new",),
         builds=(*_builds("old", [old for old, _ in pairs]), *_builds("new", news.results)),
     )
+
+
+def _as_typed(result: Result, sources: Sequence[Source]) -> Result:
+    """Spell a path as `--old` or `--new` did. A record has it as seen from the workload's directory."""
+    backend, field = result.case.backend, "baseline" if result.is_baseline else "backend"
+    for source in sources:
+        stated = " ".join(each for each in source.overrides if override_name(each) == field)
+        for option in ("call", "kernel", "lib"):
+            path = getattr(backend, option) or ""
+            typed = path.removeprefix(f"{source.overrides_directory}/")
+            if typed != path and f'"{typed}"' in stated:
+                return replace(result, case=replace(result.case, backend=replace(backend, **{option: typed})))
+    return result
 
 
 def _change(old: Result, new: Result, tolerance: float, cases: int) -> Change:

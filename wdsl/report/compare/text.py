@@ -43,11 +43,8 @@ def render_comparison(comparison: Comparison, format: str = "table", titles: Seq
 
 def outcome(comparison: Comparison) -> Lines:
     changes = comparison.results
-    verdicts = Counter(change.verdict for change in changes)
-    counts = ", ".join(f"{number:,} {verdict}" for verdict, number in verdicts.most_common())
-    lines = [
-        f"{units.count(len(changes), 'case')}, {comparison.tolerance * 100:g}% tolerance: {counts or 'none'}"
-    ]
+    cases = units.count(len(changes), "case")
+    lines = [f"{cases}, {comparison.tolerance * 100:g}% tolerance: {_tally(changes)}"]
     has_baseline = any(change.basis == "baseline" for change in changes)
     if comparison.geometric_mean:
         of = ', of "vs base" where a case has it' if has_baseline else ""
@@ -66,6 +63,14 @@ def outcome(comparison: Comparison) -> Lines:
         lines.append("The hardware differs, so the ratios compare machines as well as code")
     lines += [f"{each.side}: {each.backend}, build {each.sha256 or 'unknown'}" for each in comparison.builds]
     return Lines(lines)
+
+
+def _tally(changes: Sequence[Change]) -> str:
+    verdicts = Counter(change.verdict for change in changes if not change.is_unjudged_baseline)
+    counts = [f"{number:,} {verdict}" for verdict, number in verdicts.most_common()]
+    if baselines := len(changes) - verdicts.total():
+        counts.append(f"{units.count(baselines, 'baseline')} not judged")
+    return ", ".join(counts) or "none"
 
 
 def details(comparison: Comparison) -> list[Part]:
@@ -102,6 +107,7 @@ def findings(comparison: Comparison) -> list[Part]:
     labelled = list(zip(columns.labels(names, cases), comparison.results, strict=True))
     inputs = ((label, "the operands are not the same") for label, change in labelled if change.inputs_differ)
     parts = [
+        *_sides(comparison.sides),
         *_totals(comparison),
         *grouped("Notes", ((label, change.note) for label, change in labelled if change.note)),
         *grouped("The inputs differ", inputs),
@@ -125,9 +131,23 @@ def _row(change: Change, comparison: Comparison) -> dict[str, str]:
         "95% interval": units.interval(change.interval),
         "drift": units.ratio(change.drift) if change.drift and drifted else "",
         "rounds": str(change.rounds or ""),
-        "verdict": (change.verdict.upper() if change.verdict in _LOUD else change.verdict)
-        + (" (base)" if change.is_baseline else ""),
+        "verdict": _verdict(change),
     }
+
+
+def _verdict(change: Change) -> str:
+    if change.is_unjudged_baseline:
+        return "not judged (base)"
+    word = change.verdict.upper() if change.verdict in _LOUD else change.verdict
+    return f"{word} (base)" if change.is_baseline else word
+
+
+def _sides(sides: Comparison | None) -> list[Part]:
+    if not (sides and sides.results):
+        return []
+    names, cases, figures = table_of(sides)
+    title = f"Before and after in this run ({_tally(sides.results)})"
+    return [Grid.of({"case": columns.labels(names, cases)} | figures, title)]
 
 
 def _totals(comparison: Comparison) -> list[Part]:

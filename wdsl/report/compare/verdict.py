@@ -52,6 +52,11 @@ class Change(Struct, frozen=True, kw_only=True):
     expects: tuple[Claim, ...] = ()
     """These say how the case's `expect`s fared in the new record."""
 
+    @property
+    def is_unjudged_baseline(self) -> bool:
+        """A baseline's change is put down to the machine, so no verdict on it is missing."""
+        return self.is_baseline and self.verdict == "inconclusive"
+
 
 def unmeasured(old: Result | None, new: Result | None, skips_apart: bool = False) -> Change:
     """Give the verdict on a case that lacks a time in one record or both.

@@ -42,7 +42,7 @@ def body(comparison: Comparison) -> Iterator[str]:
     table = {"case": [label for label, _ in labelled]} | figures | unlabelled_fields(names, cases)
     marks = ["" if change.is_baseline else _MARKS.get(change.verdict, "") for change in changes]
     yield markup.cases(table, _FIRST_COLUMNS, marks)
-    verdicts = {change.verdict for change in changes}
+    verdicts = {change.verdict for change in changes if not change.is_unjudged_baseline}
     yield markup.glossary({word: meaning for word, meaning in _MEANINGS.items() if word in verdicts})
     yield from map(markup.part, text.findings(comparison))
     caption = (

@@ -50,6 +50,13 @@ def source_text(record: Record) -> str:
     return "\n".join(pieces)
 
 
+def embedding_notice(record: Record) -> str | None:
+    """Name the files that the record embeds although the command did not name them."""
+    used = (name for source in record.source.workloads for name in source.files if name != source.main)
+    names = dict.fromkeys([*used, *record.source.code])
+    return f"the record embeds {', '.join(map(for_terminal, names))}" if names else None
+
+
 def files(record: Record) -> list[tuple[str, str]]:
     """Give each file's path and text, with control characters spelled out."""
     found = [pair for source in record.source.workloads for pair in source.files.items()]
