@@ -12,7 +12,7 @@ from wdsl.importers.text import plain
 from wdsl.model import KINDS, Matmul
 from wdsl.model.data import INTEGER_TYPES
 from wdsl.model.fields import Derived
-from wdsl.model.routing import MOST_EXPERTS, Routing, check_routing
+from wdsl.model.routing import Routing
 from wdsl.model.values import BadValueError
 
 LARGEST_COUNT = 2**48
@@ -157,36 +157,26 @@ def _input_type(given: str | None, field: str, notes: list[str]) -> str | None:
 
 
 def _fits(field: str, value: Any, values: dict[str, Any]) -> bool:
-    """Tells whether the language takes this value for the field. `values` has the field's default."""
-    is_integer, is_block = values["a"] in INTEGER_TYPES, values["a"] in QUANTIZED
-    if field in ("lda", "ldb", "ldc"):
-        step = QUANTIZED[values["a"]].block_values if is_block and field == "lda" else 1
-        return bool(values[field] < value < LARGEST_COUNT and value % step == 0)
-    if field in ("alpha", "beta"):
-        return math.isfinite(value) and (not is_integer or (value == int(value) and abs(value) < 2**31))
-    if field == "a_batch":
-        return bool(value > 0 and values["batch"] % value == 0)
-    if field in ("bias", "activation"):
-        return not is_integer and (field == "bias" or value in _FIELDS[field].domain.words)
-    if field == "experts":
-        return bool(0 < value <= MOST_EXPERTS and values["batch"] == 1 and values["layout"][1] == "n")
-    if field == "used":
-        return bool(0 < value <= (values["experts"] or 0))
-    if field == "b_per":
-        return bool(values["experts"] and value == "slot")
-    if field == "routing":
-        try:
-            check_routing(value, values["experts"], values["used"], values["n"])
-        except BadValueError:
-            return False
-        return True
-    if field == "scale_type":
-        if values["a"].startswith("int4"):
-            return value in _FIELDS[field].domain.words
-        return values["a"] in (*SERVED_FORMATS, "nvfp4") and value == "f32"
-    if value not in _FIELDS[field].domain.words:
+    """Tells whether the language takes this value for the field, beside the `values` that are settled."""
+    domain = _FIELDS[field].domain
+    if isinstance(value, str) and value not in domain.words:
         return False
-    return not is_block if field == "layout" else is_integer == (value in ("i32", "i8"))
+    if domain.least is not None and not domain.least <= value < LARGEST_COUNT:
+        return False
+    if domain.number and not math.isfinite(value):
+        return False
+    # The language allows more, but an import keeps integer precisions for integers alone.
+    if field in ("mul", "acc") and (values["a"] in INTEGER_TYPES) != (value in ("i32", "i8")):
+        return False
+    # `used` is settled after `experts`, and one expert a token suits any number of them.
+    values = {"used": 1} | values | {field: float(value) if domain.number else value}
+    try:
+        for rule in Matmul.rules:
+            if field in rule.fields and all(name in values for name in rule.fields):
+                rule.check(*rule.take(values))
+    except BadValueError:
+        return False
+    return True
 
 
 def _unfit(field: str, value: object) -> str:
