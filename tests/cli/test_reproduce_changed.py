@@ -94,6 +94,7 @@ def test_text_that_is_no_path_adds_no_directory(tmp_path):
     [
         ("u.wl", "u:t", ["u:t/one", "u:t/two"]),
         ("u.wl", "u*", ["u:t/one", "u:t/two"]),
+        ("u.wl", "u*/one", ["u:t/one"]),
         ("u.wl", "t/one", ["t:t/one", "u:t/one"]),
         ("u.wl", "*:t/two", ["t:t/two", "u:t/two"]),
         ("t.wl", "t-2:t/one", ["t-2:t/one"]),
@@ -105,5 +106,7 @@ def test_only_takes_both_spellings_and_keeps_the_records_names(second, glob, nam
     changes = wdsl.compare(record, new, reproducing=True).results
     assert [(change.name, change.verdict) for change in changes] == [(name, "same") for name in names]
     assert [result.name for result in wdsl.reproduce(new).results] == names
+    wdsl.write_record(record, "r.json")
+    assert [each.name for each in wdsl.history(["r.json"], only=[glob]).cases] == names
     with pytest.raises(wdsl.InputError, match=f"v:t matches no case.*{names[0]}"):
         wdsl.reproduce(record, only=[glob, "v:t"])

@@ -13,6 +13,7 @@ resuming      checks that an earlier run was of the same work
 reproducing   `reproduce`, which runs a record's workloads again
 overriding    adds the user's overrides to a record's
 rebuilding    rebuilds a record's chosen cases, under their names
+shared_blocks applies `--only` to names of the form `FILE:NAME`
 ab            `ab`, which sets an old backend against a new one
 history       `history`, which follows cases through records or commits
 modeling      makes the workload that compares a model's formats

@@ -31,8 +31,8 @@ def ab(
     """
     require_tolerance(tolerance)
     workloads = [workload] if isinstance(workload, Workload) else workload
-    for entry in (entry for each in workloads for entry in each.entries if entry.case.baseline is None):
-        raise InputError(f"the case {entry.name} has no baseline to be the old side")
+    if lacking := [entry.name for each in workloads for entry in each.entries if entry.case.baseline is None]:
+        raise InputError(f"the case {lacking[0]} has no baseline to be the old side")
     plain = [
         replace(each, entries=tuple(replace(entry, expects=()) for entry in each.entries))
         for each in workloads

@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wdsl.api.git import versions
+from wdsl.api.shared_blocks import matches
 from wdsl.base.errors import InputError
-from wdsl.language.load import name_matches
 from wdsl.model.record_file import PathLike, parse_record, read_record
 from wdsl.report.compare.records import require_tolerance
 from wdsl.report.history import series
@@ -34,17 +34,11 @@ def history(
         raise InputError(warnings[-1])
     names = {reading.result.name for run in runs for reading in run if reading.device is not None}
     for glob in only:
-        if not any(_matches(name, glob) for name in names):
+        if not any(matches(name, glob) for name in names):
             raise InputError(f"--only {glob} matches no case that was run in these records")
-    kept = {name for name in names if not only or any(_matches(name, glob) for glob in only)}
+    kept = {name for name in names if not only or any(matches(name, glob) for glob in only)}
     chosen = ([reading for reading in run if reading.result.name in kept] for run in runs)
     return replace(series.history(chosen, tolerance), warnings=tuple(warnings))
-
-
-def _matches(name: str, glob: str) -> bool:
-    """A block that several files share is `file:block` in a record, and answers to its own name too."""
-    block, slash, rest = name.partition("/")
-    return name_matches(name, glob) or name_matches(block.rpartition(":")[2] + slash + rest, glob)
 
 
 def _of_files(paths: Sequence[PathLike]) -> list[Run]:

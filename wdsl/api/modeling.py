@@ -10,6 +10,7 @@ from wdsl.importers.models.layers import Model
 from wdsl.importers.models.sweep import is_cold, sweep_text, weights_text
 from wdsl.importers.models.variants import format_named, variant
 from wdsl.language.load import loads
+from wdsl.model.workload import override_name
 from wdsl.planning.lower import ASSUMED_CACHE_BYTES
 from wdsl.report.text.formats import Described
 
@@ -37,7 +38,7 @@ def sweep(
     draft = loads(sweep_text(model, variants, tokens, {}), overrides, name=NAME)
     jobs = [row.job for row in plan_rows(draft, device=device, allow_code=allow_code) if row.job]
     caches = sorted({job.target.cache_bytes or ASSUMED_CACHE_BYTES for job in jobs})
-    settings = {name.strip().lower(): value for name, _, value in (each.partition("=") for each in overrides)}
+    settings = {override_name(each): each.partition("=")[2] for each in overrides}
     notes = [f"{each.format}: {note}" for each in variants for note in each.notes]
     if "cache" not in settings and (warm := [each.format for each in variants if not is_cold(each, caches)]):
         notes.append(f"{', '.join(warm)}: the whole model fits in the cache, so its weights are warm")

@@ -33,11 +33,6 @@ def reread(workloads: Sequence[Workload], paths: Iterable[str]) -> dict[str, str
     return {written: code_files.read(path) for written, path in found.items() if path}
 
 
-def backends_of(workload: Workload) -> Iterator[Backend]:
-    named = (backend for entry in workload.entries for backend in (entry.case.backend, entry.case.baseline))
-    return filter(None, dict.fromkeys(named))
-
-
 def data_paths(workload: Workload) -> dict[str, Path]:
     """Give each file that data comes from, by its path in the record."""
     cases = [entry.case for entry in workload.entries]
@@ -76,7 +71,7 @@ def _merge(files: dict[str, str], more: dict[str, str], workload: Workload) -> N
 def code_of(workload: Workload) -> dict[str, str]:
     """Read the files that the backends name. Workers report what those include or import."""
     code: dict[str, str] = {}
-    for backend in backends_of(workload):
+    for backend in workload.backends():
         try:
             code |= {written: code_files.read(path) for written, path in _named_files(workload, backend)}
         except InputError as error:
@@ -85,8 +80,7 @@ def code_of(workload: Workload) -> dict[str, str]:
 
 
 def _named_files(workload: Workload, backend: Backend) -> Iterator[tuple[str, Path]]:
-    if backend.call:
-        written = backend.call.rpartition(":")[0]
+    if backend.call and (written := backend.code_path):
         yield written, workload.locate(written)
     if backend.kernel:
         manifest = workload.locate(backend.kernel)
@@ -99,8 +93,8 @@ def _named_files(workload: Workload, backend: Backend) -> Iterator[tuple[str, Pa
 
 def _places(workloads: Sequence[Workload], written: str) -> Iterator[Path]:
     for workload in workloads:
-        for call in (backend.call for backend in backends_of(workload) if backend.call):
+        for named in filter(None, (backend.code_path for backend in workload.backends() if backend.call)):
             # Python imports from beside the file that a link leads to.
-            if (main := workload.locate(named := call.rpartition(":")[0])).is_symlink():
+            if (main := workload.locate(named)).is_symlink():
                 yield main.resolve().parent / posixpath.relpath(written, beside(named, "."))
         yield workload.locate(written)

@@ -1,11 +1,10 @@
 """Rebuilds the chosen cases of a record, under the names that the record gave them."""
 
-from collections.abc import Collection, Sequence
-from fnmatch import fnmatchcase
-from glob import escape
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from wdsl.api.shared_blocks import globs_within_file
 from wdsl.language.load import from_source, name_matches, no_match, select
 from wdsl.model import Record, Workload
 from wdsl.planning.rows import prefixes, with_prefix
@@ -13,11 +12,12 @@ from wdsl.planning.rows import prefixes, with_prefix
 
 def rebuilt(record: Record, only: Sequence[str], directory: str, moved: dict[str, str]) -> list[Workload]:
     """`only` replaces the record's globs. It may name a block `FILE:NAME` with or without `FILE:`."""
-    sources, blocks = record.source.workloads, dict.fromkeys(result.block for result in record.results)
+    sources = record.source.workloads
+    recorded = dict.fromkeys(name for result in record.results for name in (result.block, result.name))
     workloads, unmatched = [], list(only)
     for source, prefix in zip(sources, prefixes(sources), strict=True):
-        prefixed = [block.removeprefix(f"{prefix}:") for block in blocks if block.startswith(f"{prefix}:")]
-        meanings = {glob: _within_file(glob, prefix, prefixed) for glob in only}
+        prefixed = [name.removeprefix(f"{prefix}:") for name in recorded if name.startswith(f"{prefix}:")]
+        meanings = {glob: globs_within_file(glob, prefix, prefixed) for glob in only}
         globs = tuple(dict.fromkeys(each for found in meanings.values() for each in found)) or source.only
         workload = from_source(
             replace(source, only=globs, prefix=prefix if prefixed else ""), directory, moved
@@ -31,12 +31,3 @@ def rebuilt(record: Record, only: Sequence[str], directory: str, moved: dict[str
     if unmatched:
         raise no_match(unmatched[0], sources, (result.name for result in record.results))
     return workloads
-
-
-def _within_file(glob: str, prefix: str, prefixed: Collection[str]) -> list[str]:
-    """List what a glob may mean among one file's own names, which have no prefix."""
-    file, _, rest = glob.partition(":")
-    if rest and fnmatchcase(prefix.lower(), file.lower()):
-        return [glob, rest]
-    whole = (block for block in prefixed if name_matches(f"{prefix}:{block}", glob))
-    return [glob, *(escape(block) for block in whole if not name_matches(block, glob))]

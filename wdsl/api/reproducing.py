@@ -81,7 +81,7 @@ def _libraries(workloads: Sequence[Workload], start: str) -> dict[str, str]:
     moved = {}
     for workload in workloads:
         here = {tree_key(each): "." for each in workload.source.stand_in_directories.values()}
-        for lib in (backend.lib for backend in provenance.backends_of(workload)):
+        for lib in (backend.lib for backend in workload.backends()):
             if lib and not lib.startswith(f"{start}/"):
                 moved[lib] = str(locate(privacy.local_path(lib), ".", here).absolute())
     return moved

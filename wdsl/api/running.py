@@ -135,7 +135,7 @@ def admit(workload: Workload | Sequence[Workload], device: str | None, allow_cod
     if not workloads:
         raise InputError("there is no workload to run")
     for each in workloads:
-        code = [backend.code for backend in provenance.backends_of(each) if backend.code]
+        code = [backend.code for backend in each.backends() if backend.code]
         if code and not allow_code:
             raise InputError(
                 f"{each.source.main} names code to load ({', '.join(map(repr, dict.fromkeys(code)))}). "

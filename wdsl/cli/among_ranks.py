@@ -49,5 +49,7 @@ def _join_ranks() -> "Ranks | None":
 
 
 def with_ranks(settings: list[str], ranks: "Ranks | None") -> list[str]:
-    stated = any(setting.partition("=")[0].strip().lower() == "ranks" for setting in settings)
+    from wdsl.model.workload import override_name
+
+    stated = "ranks" in map(override_name, settings)
     return [*settings, f"ranks={ranks.size}"] if ranks and not stated else settings

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from wdsl.base.errors import InputError
 from wdsl.cli import console, options, running
@@ -12,6 +12,7 @@ from wdsl.cli.options import Format
 
 
 def model(
+    context: Context,
     source: Annotated[
         str,
         Argument(metavar="MODEL", help="A folder, a GGUF or safetensors file, a config.json, or a hub name."),
@@ -53,19 +54,7 @@ def model(
             console.show(sweep.text)
             return
         workload = loads(sweep.text, only=only or (), name=modeling.NAME)
-        start = partial(
-            run,
-            workload,
-            output=output,
-            resume=resume,
-            device=device,
-            allow_code=allow_code,
-            dump=dump,
-            launcher=launcher,
-            hostnames=hostnames,
-            ranks=ranks,
-        )
-        record = running.watch(start, format, verbose)
+        record = running.watch(partial(run, workload), context, ranks)
     console.show(render(record, sweep.described, format))
     raise Exit(running.exit_status(record, [workload], strict))
 

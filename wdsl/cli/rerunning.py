@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from wdsl.base.errors import InputError
 from wdsl.cli import console, options
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def ab(
+    context: Context,
     files: options.Files,
     old: Annotated[str, Option(metavar="BACKEND", help="The backend as it was.", show_default=False)],
     new: Annotated[str, Option(metavar="BACKEND", help="The backend as it is now.", show_default=False)],
@@ -51,23 +52,10 @@ def ab(
         stated = with_ranks(settings or [], ranks)
         workloads = options.load_workloads(files, only, stated, {"--old": old, "--new": new})
 
-        def start(**listeners: Any) -> "Record":
-            return ab(
-                workloads,
-                tolerance=share,
-                budget_seconds=seconds,
-                output=output,
-                resume=resume,
-                device=device,
-                allow_code=allow_code,
-                dump=dump,
-                launcher=launcher,
-                hostnames=hostnames,
-                ranks=ranks,
-                **listeners,
-            ).record
+        def start(**given: Any) -> "Record":
+            return ab(workloads, tolerance=share, budget_seconds=seconds, **given).record
 
-        comparison = compare_sides(watch(start, format, verbose), share)
+        comparison = compare_sides(watch(start, context, ranks), share)
     # The record's names for the sides, unlike the arguments, hold nothing private.
     titles = [
         ", ".join(each.backend for each in comparison.builds if each.side == side) or side
@@ -78,6 +66,7 @@ def ab(
 
 
 def reproduce(
+    context: Context,
     record: Annotated[Path, Argument(metavar="RECORD")],
     output: options.Output = None,
     format: options.FormattedOrPage = PageFormat.table,
@@ -114,14 +103,9 @@ def reproduce(
             data=[record.parent, *(data or ())],
             only=only or (),
             overrides=shorthands.overrides(settings, {"--backend": backend}),
-            output=output,
-            device=device,
-            allow_code=allow_code,
-            launcher=launcher,
-            ranks=ranks,
         )
         with shorthands.errors_as_typed({"--backend": backend}):
-            new = watch(start, format, verbose)
+            new = watch(start, context, ranks)
     comparison = reproducing.comparison(old, new, share)
     console.show(render_comparison(comparison, format, [record.name, "this run"]))
     raise Exit(comparison.exit_status(strict, reproducing=True))

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from typer import Exit
+from typer import Context, Exit
 
 from wdsl.base.errors import InputError
 from wdsl.cli import console, options, records
@@ -16,9 +16,14 @@ from wdsl.cli.options import Format
 
 if TYPE_CHECKING:
     from wdsl.model import Record, Workload
+    from wdsl.runner.mpi.ranks import Ranks
+
+_PASSED_ON = ("output", "resume", "device", "allow_code", "dump", "launcher", "hostnames")
+"""These options go unchanged to `wdsl.run`, from each command that declares them."""
 
 
 def run(
+    context: Context,
     files: options.Files,
     output: options.Output = None,
     format: options.Formatted = Format.table,
@@ -43,19 +48,7 @@ def run(
         workloads = options.load_workloads(
             files, only, with_ranks(settings or [], ranks), {"--backend": backend}
         )
-        start = partial(
-            running.run,
-            workloads,
-            output=output,
-            resume=resume,
-            device=device,
-            allow_code=allow_code,
-            dump=dump,
-            launcher=launcher,
-            hostnames=hostnames,
-            ranks=ranks,
-        )
-        record = watch(start, format, verbose)
+        record = watch(partial(running.run, workloads), context, ranks)
     if format == Format.json and not output and (notice := embedding_notice(record)):
         console.say(notice)
     records.show_records([record], format)
@@ -75,12 +68,17 @@ def leads_to(path: Path, file: os.stat_result) -> bool:
     return False
 
 
-def watch(start: "Callable[..., Record]", format: str, verbose: bool) -> "Record":
-    """Run with progress. If the run is cut short or cannot be saved, still show what it measured."""
+def watch(start: "Callable[..., Record]", context: Context, ranks: "Ranks | None") -> "Record":
+    """Call `start` with the command's options for `wdsl.run`, and show its progress.
+
+    If the run is cut short or cannot be saved, still show what it measured.
+    """
     from wdsl.api.running import Interrupted, NotSavedError
     from wdsl.cli.progress import describe, progress
     from wdsl.runner.rounds import Step
 
+    given = {name: context.params[name] for name in _PASSED_ON if name in context.params}
+    format, on_output = context.params["format"], console.say if context.params["verbose"] else None
     try:
         with progress() as update:
 
@@ -90,7 +88,7 @@ def watch(start: "Callable[..., Record]", format: str, verbose: bool) -> "Record
                 where = f"round {step.round + 1}{of}"
                 update(f"{where}: {describe(entry.name, entry.case)}", step.done, step.total)
 
-            return start(on_step=on_step, on_output=console.say if verbose else None, on_notice=console.say)
+            return start(**given, ranks=ranks, on_step=on_step, on_output=on_output, on_notice=console.say)
     except Interrupted as interrupted:
         records.show_records([interrupted.record], format)
         saved = f"; {interrupted.path} holds what had finished" if interrupted.path else ""

@@ -7,6 +7,7 @@ from lsprotocol.types import CompletionItemKind as Sort
 
 from wdsl.language import vocabulary
 from wdsl.language.evaluate.convert import describe
+from wdsl.language.syntax.precedence import COMPARISONS
 from wdsl.lsp.buffer import Buffer
 from wdsl.lsp.cursor import Cursor, cursor_at
 from wdsl.lsp.hover import about_field, about_type
@@ -17,7 +18,6 @@ from wdsl.model.values import UNITS
 _Offer = tuple[str, Sort, str | None]
 """An offer is the text to write, what sort of thing that is, and a line about it."""
 
-_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in")
 _CONNECTIVES = ("where", "and", "or", "not")
 
 
@@ -81,8 +81,9 @@ def _wanted(cursor: Cursor) -> list[Domain]:
             return []
         if token == "=" and cursor.call in vocabulary.functions():
             return [cursor.options()[name]] if name in cursor.options() else []
-        if token == "=" or token in _COMPARISONS:
-            at -= name == "not"
+        if token == "=" or token in COMPARISONS:
+            if name == "not":
+                at -= 1
             if before[at - 2 : at - 1] == ["."]:
                 return [Domain(words=vocabulary.option_words(before[at - 1]))]
             return [] if before[0] == "let" and token == "=" else cursor.domains(before[at - 1])
@@ -90,7 +91,7 @@ def _wanted(cursor: Cursor) -> list[Domain]:
 
 
 def _ends_a_value(token: str) -> bool:
-    is_operator = token in (*_CONNECTIVES, *_COMPARISONS, "within", "on", "x", "mod", "step", "times")
+    is_operator = token in (*_CONNECTIVES, *COMPARISONS, "within", "on", "x", "mod", "step", "times")
     return not is_operator and (token[-1].isalnum() or token[-1] in '_)]"%')
 
 

@@ -71,7 +71,10 @@ def cursor_at(text: str, offset: int) -> Cursor | None:
         if match.end() == offset and _WORD.fullmatch(token):
             start = match.start()
         elif token in ("{", "}", ";"):  # These end even a statement whose bracket was left open.
-            blocks = [*blocks, "".join(statement[:1])] if token == "{" else blocks[: -(token == "}") or None]
+            if token == "{":
+                blocks.append("".join(statement[:1]))
+            elif token == "}":
+                del blocks[-1:]
             statement, brackets = [], []
         elif token == "\n":
             is_header = statement[:1] and statement[0] in KINDS and len(blocks) == 0

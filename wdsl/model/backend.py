@@ -74,6 +74,11 @@ class Backend(Struct, frozen=True, omit_defaults=True):
         """The code that this backend would load from the user's files, if any."""
         return self.call or self.kernel or self.lib
 
+    @property
+    def code_path(self) -> str | None:
+        """This is `code` without the function's name that ends a `call`."""
+        return self.call.rpartition(":")[0] if self.call else self.code
+
     def __str__(self) -> str:
         """The backend as a file would state it."""
         options = []

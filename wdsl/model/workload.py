@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from wdsl.model.backend import Backend
 from wdsl.model.kinds import Case
 
 
@@ -81,6 +82,11 @@ class Workload(Struct, frozen=True):
     A folder of data is there under its `folder_key`, and a stand-in directory under its `tree_key`."""
     unused_expects: int = 0
     """So many `expect`s apply to no case. `warnings` names them."""
+
+    def backends(self) -> list[Backend]:
+        """List each backend and baseline once."""
+        named = (backend for entry in self.entries for backend in (entry.case.backend, entry.case.baseline))
+        return [backend for backend in dict.fromkeys(named) if backend]
 
     def locate(self, path: str) -> Path:
         return locate(path, self.directory, self.moved)

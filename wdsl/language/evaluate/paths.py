@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wdsl.base.errors import InputError
-from wdsl.model import Backend, Entry, Workload
+from wdsl.model import Entry, Workload
 
 
 def current_directory(seen_from: Path) -> str:
@@ -32,7 +32,7 @@ def start_at(directory: str, entries: Iterable[Entry]) -> bool:
 def named(entries: Iterable[Entry]) -> Iterator[str]:
     for entry in entries:
         case = entry.case
-        yield from filter(None, map(_code_path, (case.backend, case.baseline)))
+        yield from filter(None, (each and each.code_path for each in (case.backend, case.baseline)))
         yield from (file.path for file in case.data_files())
 
 
@@ -41,15 +41,8 @@ def check_code_exists(workload: Workload) -> None:
 
     A workload that is rerun from a record is different: the record holds no library, so that is a skip.
     """
-    backends = (each for entry in workload.entries for each in (entry.case.backend, entry.case.baseline))
-    for backend in dict.fromkeys(backends):
-        if (written := _code_path(backend)) and written not in workload.moved:
+    for backend in workload.backends():
+        if (written := backend.code_path) and written not in workload.moved:
             path = workload.locate(written)
             if not os.path.exists(path):  # noqa: PTH110 (Path's raises on a name that is too long)
                 raise InputError(f"{backend}: cannot read {path}: No such file or directory")
-
-
-def _code_path(backend: Backend | None) -> str | None:
-    if backend and backend.call:
-        return backend.call.rpartition(":")[0]
-    return backend.code if backend else None

@@ -25,17 +25,11 @@ def format_text(text: str, name: str = "workload.wl") -> str:
     """Returns the text in canonical layout. It need only parse; `name` is for the errors if it does not."""
     source = document(text, name)
     statements, page = parse(source), Page(source.text)
-    _Formatter(page, set(_let_names(statements))).body(statements, 0, may_share_lines=True)
+    assignments = (each for each in tree.walk(statements) if isinstance(each, tree.Assignment))
+    lets = {each.name.text.lower() for each in assignments if each.is_let}
+    _Formatter(page, lets).body(statements, 0, may_share_lines=True)
     page.write_comments(len(source.text), 0)
     return document(page.text(), f"{name}, once formatted").text
-
-
-def _let_names(statements: Sequence[tree.Statement]) -> Iterator[str]:
-    for statement in statements:
-        if isinstance(statement, tree.Block):
-            yield from _let_names(statement.body)
-        elif isinstance(statement, tree.Assignment) and statement.is_let:
-            yield statement.name.text.lower()
 
 
 @cache

@@ -10,7 +10,7 @@ from wdsl.model import Case
 from wdsl.report.compare.records import Comparison
 from wdsl.report.compare.verdict import Change
 from wdsl.report.text import columns, units
-from wdsl.report.text.document import Bullets, Grid, Lines, Part, as_json, grouped, write
+from wdsl.report.text.document import Bullets, Grid, Lines, Part, as_json, by_column, grouped, write
 from wdsl.report.text.expectations import expectations_table
 from wdsl.report.text.fitting import Table, fit
 from wdsl.report.text.grid import render_grid
@@ -84,8 +84,7 @@ def details(comparison: Comparison) -> list[Part]:
 def table_of(comparison: Comparison) -> tuple[list[str], list[Case], Table]:
     """Give each row's name and case, and the columns of figures."""
     changes = comparison.results
-    rows = [_row(change, comparison) for change in changes]
-    figures = {column: [row[column] for row in rows] for column in rows[0]}
+    figures = by_column([_row(change, comparison) for change in changes])
     return [change.name for change in changes], [replace(c.case, baseline=None) for c in changes], figures
 
 

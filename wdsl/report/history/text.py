@@ -10,7 +10,7 @@ from wdsl.base.errors import InputError
 from wdsl.report.history.series import History, Point, Series
 from wdsl.report.history.steps import FEWEST_TO_TELL_NOISE
 from wdsl.report.text import columns, units
-from wdsl.report.text.document import Bullets, Grid, Lines, Part, as_json, some, write
+from wdsl.report.text.document import Bullets, Grid, Lines, Part, as_json, by_column, some, write
 from wdsl.report.text.grid import render_grid
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -100,9 +100,7 @@ def changes(history: History) -> list[Part]:
     ]
     meaning = ", or ".join(words for basis, words in _RATIOS.items() if basis in bases)
     title = f"Changes (ratio: {meaning})" if meaning else "Changes"
-    parts: list[Part] = (
-        [Grid.of({name: [row[name] for row in rows] for name in rows[0]}, title)] if rows else []
-    )
+    parts: list[Part] = [Grid.of(by_column(rows), title)] if rows else []
     return [*parts, Bullets("Warnings", history.warnings)] if history.warnings else parts
 
 

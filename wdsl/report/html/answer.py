@@ -41,7 +41,7 @@ def answer(record: Record) -> list[Part]:
     ]
     lists = {
         "Slower than the baseline": _losses(results, named),
-        "What to distrust": list(_doubts(record, named)),
+        "What to distrust": list(_warnings(record, named)),
     }
     return parts + [Bullets(title, _cut(items)) for title, items in lists.items() if items]
 
@@ -118,7 +118,7 @@ def _losses(results: Sequence[Result], named: Sequence[str]) -> list[str]:
     return [f"{name}: {units.ratio(speedup)}" for speedup, name in sorted(behind)]
 
 
-def _doubts(record: Record, named: Sequence[str]) -> Iterator[str]:
+def _warnings(record: Record, named: Sequence[str]) -> Iterator[str]:
     """The gravest come first. The sections below the table name the cases."""
     results = record.results
     if not record.complete:

@@ -11,7 +11,7 @@ from wdsl.report.html import markup
 from wdsl.report.html.frame import framed
 from wdsl.report.html.vega import ALARM, INK, PALETTE, Chart, colouring, labelled_rows, quantity, tooltip
 from wdsl.report.text import columns, units
-from wdsl.report.text.document import Bullets, Lines, Part
+from wdsl.report.text.document import Bullets, Lines, Part, at_most
 
 _MOST_LISTED, _MOST_DRAWN, _ROWS_IN_A_CHART = 5, 24, 12
 _FIRST_COLUMNS = ("case", "verdict", "vs base", "ratio", "95% interval")
@@ -64,11 +64,10 @@ def _lists(labelled: Sequence[tuple[str, Change]]) -> Iterator[Part]:
         )
         items = [
             f"{label}: {units.ratio(change.speedup) if change.speedup else change.note}"
-            for label, change in found[:_MOST_LISTED]
+            for label, change in found
         ]
         if found:
-            more = [f"and {len(found) - len(items):,} more"] if len(found) > len(items) else []
-            yield Bullets(verdict.capitalize(), items + more)
+            yield Bullets(verdict.capitalize(), at_most(items, _MOST_LISTED))
 
 
 def _size(change: Change) -> float:

@@ -8,7 +8,7 @@ from wdsl.report.html import markup
 from wdsl.report.html.frame import framed
 from wdsl.report.html.vega import ALARM, PALETTE, Chart, colouring, quantity, specification, tooltip
 from wdsl.report.text import units
-from wdsl.report.text.document import Bullets, Lines
+from wdsl.report.text.document import Bullets, Lines, at_most
 
 _MOST_LISTED, _MOST_DRAWN, _MOST_MARKED = 8, 60, 100
 _COLOURS = {"slower": ALARM, "failed": ALARM, "faster": PALETTE[2]}
@@ -29,9 +29,7 @@ def history_page(history: History) -> str:
         for label, series in labelled
         for change in series.changes
     ]
-    listed = found[:_MOST_LISTED] + (
-        [f"and {len(found) - _MOST_LISTED:,} more"] if found[_MOST_LISTED:] else []
-    )
+    listed = at_most(found, _MOST_LISTED)
     changed_first = sorted(labelled, key=lambda pair: not pair[1].changes)[:_MOST_DRAWN]
     marks = [_MARKS[series.changes[-1].verdict] if series.changes else "" for series in history.cases]
     caption = "Lower is faster. A dashed line marks a change, and a gap a record without a time."

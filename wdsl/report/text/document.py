@@ -38,6 +38,15 @@ class Bullets(Struct, frozen=True):
 Part = Heading | Lines | Grid | Bullets
 
 
+def by_column(rows: Sequence[dict[str, str]]) -> dict[str, list[str]]:
+    return {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
+
+
+def at_most(items: Sequence[str], most: int) -> list[str]:
+    """Keep the first items of a list, and end it with the number of the others."""
+    return [*items[:most], f"and {len(items) - most:,} more"] if len(items) > most else list(items)
+
+
 def grouped(title: str, remarks: Iterable[tuple[str, str]]) -> list[Part]:
     """Turn pairs of a case's label and a remark into a list that makes each remark once."""
     cases: dict[str, list[str]] = {}

@@ -13,7 +13,7 @@ from wdsl.model.record import Outcome
 from wdsl.model.target import holds_words
 from wdsl.model.workload import Expectation
 from wdsl.report.text import units
-from wdsl.report.text.document import Grid, Part, some
+from wdsl.report.text.document import Grid, Part, by_column, some
 
 _ORDER = ("missed", "untested", "met", "reported")
 
@@ -81,7 +81,7 @@ def expectations_table(cases: Iterable[tuple[str, Case, Sequence[Claim]]]) -> li
         title += f", {counts['untested']:,} untested"
     if counts["reported"]:
         title += f", {counts['reported']:,} only reported"
-    return [Grid.of({name: [row[name] for row in rows] for name in rows[0]}, title + ")")] if rows else []
+    return [Grid.of(by_column(rows), title + ")")] if rows else []
 
 
 def _shares(pairs: Iterable[tuple[float | None, float | None]]) -> str:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from wdsl.model import Backend, Case, Dot4, Result
 from wdsl.report.text import columns, units
-from wdsl.report.text.document import Lines, Part
+from wdsl.report.text.document import Lines, Part, by_column
 from wdsl.report.text.fitting import Table, fit, fits
 from wdsl.report.text.grid import WIDTH
 
@@ -77,8 +77,7 @@ def _shown(results: Sequence[Result]) -> tuple[list[str], list[Case]]:
 
 
 def figures_of(results: Sequence[Result]) -> Table:
-    rows = [_row(result) for result in results]
-    figures = {column: [row[column] for row in rows] for column in rows[0]}
+    figures = by_column([_row(result) for result in results])
     if len(set(figures["error"]) - {""}) < 2:
         del figures["error"]
     return figures

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from wdsl.model import Result
 from wdsl.report.text import units
-from wdsl.report.text.document import Grid, Part
+from wdsl.report.text.document import Grid, Part, by_column
 from wdsl.report.text.results import split
 
 _BACKEND_AXIS = re.compile(r"""(?:^|, )backend = \w+(?:\((?:"[^"]*"|\([^()]*\)|[^()"])*\))?""")
@@ -53,8 +53,7 @@ def totals(results: Sequence[Result]) -> list[Total]:
 
 
 def totals_table(results: Sequence[Result]) -> list[Part]:
-    rows = [_row(total) for total in totals(results)]
-    table = {column: [row[column] for row in rows] for column in (rows[0] if rows else ())}
+    table = by_column([_row(total) for total in totals(results)])
     return [Grid.of(table, "Totals, weighted by calls")] if any(table.get("total", ())) else []
 
 
