@@ -330,3 +330,21 @@ def test_a_let_hides_a_word_that_a_field_states_plainly():
     assert rows(
         f"let q4_K = f16\n{ONE}matmul t {{ a = q4_K; case {{ let tn = nn; layout = tn }} }}", "a", "layout"
     ) == [("f16", "nn")]
+
+
+def test_cases_that_inherit_a_list_keep_their_own_axes_totals_and_faults():
+    text = """matmul x {
+        shape = 8 x [1, 2] x 8; calls = 1
+        case a { batch = [1, 3] }
+        case b { where n > 1; calls = 5 }
+    }"""
+    found = [(e.name, e.case.n, e.case.batch, e.total, e.total_calls) for e in loads(text).entries]
+    assert found == [
+        ("x/a", 1, 1, "n = 1", 7),
+        ("x/a", 1, 3, "n = 1", 7),
+        ("x/a", 2, 1, "n = 2", 7),
+        ("x/a", 2, 3, "n = 2", 7),
+        ("x/b", 2, 1, "n = 2", 7),
+    ]
+    text = "matmul x { m = 1; k = 1; n = -200..1; case a {}; case b { where n > -1 } }"
+    assert "`n` must be at least 1, not 0" in refusal(text, only=["x/b"])

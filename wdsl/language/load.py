@@ -1,6 +1,7 @@
 """Turns a `.wl` file into a workload. Any fault is an `InputError` whose text is the whole message."""
 
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -21,7 +22,7 @@ from wdsl.language.evaluate.sweep import Sweep, SweepMaker
 from wdsl.language.evaluate.unused import check_unreached, warn_of_unused_expects, warn_of_unused_lets
 from wdsl.language.sources import Sources, locate
 from wdsl.language.syntax.text import read_text
-from wdsl.model import Case, Entry, Workload
+from wdsl.model import Backend, Case, Entry, Workload
 from wdsl.model.workload import Source, override_name
 
 _MOST_LISTED_NAMES = 30
@@ -142,18 +143,16 @@ def _expand(
 
 
 def _with_total_calls(entries: list[Entry], tally: Tally) -> list[Entry]:
-    calls = tally.dropped_calls.copy()
-    weighted = {
-        place: (entry.block, entry.total, entry.case.backend)
-        for place, entry in enumerate(entries)
-        if entry.block in tally.weighted_blocks
-    }
-    for place, total in weighted.items():
-        calls[total] += entries[place].case.calls
-    return [
-        replace(entry, total_calls=calls[weighted[place]]) if place in weighted else entry
-        for place, entry in enumerate(entries)
-    ]
+    totals: defaultdict[tuple[str, str, Backend], list[int]] = defaultdict(list)
+    for place, entry in enumerate(entries):
+        if (block := entry.block) in tally.weighted_blocks:
+            totals[block, entry.total, entry.case.backend].append(place)
+    counted = entries.copy()
+    for total, places in totals.items():
+        calls = tally.dropped_calls[total] + sum([entries[place].case.calls for place in places])
+        for place in places:
+            counted[place] = replace(entries[place], total_calls=calls)
+    return counted
 
 
 def _warn_of_empty_blocks(

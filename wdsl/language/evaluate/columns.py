@@ -77,13 +77,17 @@ def spread(column: Column, axes: tuple[Axis, ...]) -> Sequence[Any]:
         return column.values
     if not column.axes:
         return [column.values[0]] * count(axes)
-    strides = {axis: count(column.axes[place + 1 :]) for place, axis in enumerate(column.axes)}
+    strides, stride = {}, 1
+    for axis in reversed(column.axes):
+        strides[axis] = stride
+        stride *= axis.size
     indices = [0]
-    for axis in axes:
-        steps = [place * strides.get(axis, 0) for place in range(axis.size)]
-        indices = [index + step for index in indices for step in steps]
-    values = list(column.values)
-    return [values[index] for index in indices]
+    for axis in reversed(axes):
+        if stride := strides.get(axis, 0):
+            indices = [start + index for start in range(0, axis.size * stride, stride) for index in indices]
+        else:
+            indices *= axis.size
+    return list(map(column.values.__getitem__, indices))
 
 
 def _guarded(

@@ -48,6 +48,7 @@ def entries_of(sweep: Sweep, tensors: Tensors, problems: Problems, tally: Tally)
             fixed[name] = column.values[0]
         if Fault in map(type, column.values):
             doubtful.append(name)
+    derived = _derive_once(derived, fixed, doubtful)
     claims = [(claim, spread(when, axes), spread(what, axes)) for claim, when, what in sweep.claims]
     totals = spread(sweep.totals, axes)
     kept = _kept(sweep, reporter) if sweep.wheres else range(len(totals))
@@ -92,6 +93,19 @@ def _plan(kind: Kind, given: frozenset[str]) -> tuple[Values, list[tuple[str, De
     plain = (field for field in left if not isinstance(field.default, Derived))
     fixed = {field.name: convert(field.name, field.domain, field.default) for field in plain}
     return fixed, derived, [rule for rule in kind.rules if rule.fields[0] in given]
+
+
+def _derive_once(
+    derived: list[tuple[str, Derived]], fixed: Values, doubtful: list[str]
+) -> list[tuple[str, Derived]]:
+    """Add to `fixed` the defaults that follow from it alone, and return the others."""
+    varying = []
+    for name, default in derived:
+        if not doubtful and all(map(fixed.__contains__, default.needs)):
+            fixed[name] = default.compute(*map(fixed.__getitem__, default.needs))
+        else:
+            varying.append((name, default))
+    return varying
 
 
 def _fill_integer_data(values: Values) -> None:

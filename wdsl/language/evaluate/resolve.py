@@ -8,7 +8,7 @@ from itertools import islice
 from wdsl.base.diagnostics import Edit, Fix, Problems, clip, did_you_mean, series
 from wdsl.language import vocabulary
 from wdsl.language.evaluate import convert
-from wdsl.language.evaluate.bindings import Binding, Reach, Setting
+from wdsl.language.evaluate.bindings import Binding, Claim, Reach, Setting
 from wdsl.language.evaluate.columns import REPORTED, Axis, Budget, Column, Program, constant
 from wdsl.language.evaluate.expressions import Position, Translator
 from wdsl.language.evaluate.scopes import OVERRIDE_LEVEL, Outline, Scope
@@ -36,9 +36,13 @@ class Context:
         inner = {id(lets): lets for scope in outline.scopes[1:] for lets in (scope.lets, scope.used) if lets}
         self.inner_lets = {name for lets in inner.values() for name in lets}
         self.constants: dict[Binding, Column] = {}
-        """These outer bindings mean the same in every case, so each one's column is computed once."""
-        self.converted: dict[tuple[Setting, Kind] | Binding, Column] = {}
-        """These are the constants once a field, or a part of an `expect`, has converted them."""
+        """These outer bindings mean the same in every case, so each one's column is computed once.
+
+        Only a field's may have axes. The first sweep that has it computes its values, and runs first."""
+        self.converted: dict[tuple[Setting, Kind, bool] | Claim, Column] = {}
+        """These are the constants once a field or an `expect` has converted them."""
+        self.totals: dict[tuple[tuple[str, Column], ...], Column] = {}
+        """These are the totals' names, by the constants that they are made from."""
         self.reached: set[Binding] = set()
         """These bindings have been given a column."""
         self.found_lets: set[Binding] = set()
@@ -228,8 +232,9 @@ class Resolver:
         order = rank, context.outline.documents[binding.place.document]
         column = Translator(self, binding, order).column(binding.expression, Position(reach))
         is_inherited = binding.level < self._scope.level or binding.level == OVERRIDE_LEVEL
-        is_shared = is_inherited or binding.role == "let"
-        if is_shared and not column.axes and all(self._is_fixed(name) for name, _ in binding.reads):
+        # Whether a `let`'s list is an axis depends on where each case names it.
+        is_shared = is_inherited if binding.role == "field" else not column.axes
+        if is_shared and all(self._is_fixed(name) for name, _ in binding.reads):
             context.constants[binding] = column
         return column
 

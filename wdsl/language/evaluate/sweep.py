@@ -129,13 +129,14 @@ class SweepMaker:
         if setting.part is None and (plain := self._plain(binding.expression, domain)):
             context.reached.add(binding)
             return constant(plain)
-        if shared := context.converted.get((setting, self._kind)):
+        faults_are_errors = not self._wheres
+        if shared := context.converted.get(key := (setting, self._kind, faults_are_errors)):
             return shared
         check = partial(convert, name, domain)
         given = [self._resolver.column(name)]
-        column = self._resolver.program.apply(check, given, binding, faults_are_errors=not self._wheres)
+        column = self._resolver.program.apply(check, given, binding, faults_are_errors=faults_are_errors)
         if binding in context.constants:
-            context.converted[setting, self._kind] = column
+            context.converted[key] = column
         return column
 
     def _plain(self, node: Expression, domain: Domain) -> int | str | None:
@@ -174,25 +175,28 @@ class SweepMaker:
         return self._resolver.program.apply(operators.truth, [given], binding)
 
     def _claimed(self, claim: Claim) -> tuple[Claim, Column, Column]:
-        condition = self._condition(claim.clauses.get("where"))
+        return claim, self._condition(claim.clauses.get("where")), self._expectation(claim)
+
+    def _expectation(self, claim: Claim) -> Column:
+        resolver, context = self._resolver, self._context
+        if shared := context.converted.get(claim):
+            return shared
         keywords = [word for word in ("within", "on") if word in claim.clauses]
-        parts = [self._checked(claim.limit), *(self._checked(claim.clauses[word]) for word in keywords)]
+        bindings = [claim.limit, *(claim.clauses[word] for word in keywords)]
         build = partial(expectations.expectation, claim.limit.name, claim.operator, keywords)
-        return claim, condition, self._resolver.program.apply(build, parts, claim.limit)
+        column = resolver.program.apply(build, list(map(self._checked, bindings)), claim.limit)
+        if all(binding in context.constants for binding in bindings):
+            context.converted[claim] = column
+        return column
 
     def _checked(self, binding: Binding) -> Column:
         """Give the checked column of a claim's limit or clause."""
-        if shared := self._context.converted.get(binding):
-            return shared
         check, given = partial(expectations.checked, binding.name), self._resolver.column((binding, False))
-        column = self._resolver.program.apply(check, [given], binding)
-        if binding in self._context.constants:
-            self._context.converted[binding] = column
-        return column
+        return self._resolver.program.apply(check, [given], binding)
 
     def _totals(self, axes: tuple[Axis, ...], fields: dict[str, Column]) -> Column:
         """Name each case's total by the values of the statements that hold the block's axes."""
-        resolver = self._resolver
+        resolver, context = self._resolver, self._context
         named: dict[str, Column] = {}
         for axis in axes:
             if axis.owner is None:
@@ -201,7 +205,12 @@ class SweepMaker:
                 named[axis.owner.name] = resolver.column((axis.owner, False))
         if not named:
             return _NO_TOTAL
-        return resolver.program.apply(partial(_label, tuple(named)), [*named.values()], resolver.header)
+        if shared := context.totals.get(key := tuple(named.items())):
+            return shared
+        column = resolver.program.apply(partial(_label, tuple(named)), [*named.values()], resolver.header)
+        if all(axis.owner in context.constants for axis in column.axes):
+            context.totals[key] = column
+        return column
 
 
 def _label(names: tuple[str, ...], *values: Any) -> str:
