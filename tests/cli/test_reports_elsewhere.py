@@ -10,6 +10,7 @@ RECORD = Path(__file__).parents[1] / "records" / "version-1.json"
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits the address space")
 def test_html_is_written_within_a_login_nodes_address_space(wdsl):
+    wdsl.environment["WDSL_CACHE"] = str(wdsl.directory / "cache")  # The page's script is not made yet.
     limited = ["sh", "-c", 'ulimit -v 12000000 && exec "$@"', "sh"]
     assert "window.vegaEmbed" in wdsl("report", RECORD, "--format", "html", prefix=limited).stdout
 

@@ -4,17 +4,21 @@ import base64
 import hashlib
 from collections.abc import Iterable
 from importlib import resources
+from importlib.metadata import version
 
 import vl_convert
 
+from wdsl.hardware.build_cache import cached
 from wdsl.report.html import markup
 from wdsl.report.html.vega import CONFIG
+
+_SNIPPET = "window.vegaEmbed = vegaEmbed;"
+"""Given no snippet, vl-convert starts V8, which reserves 32 GiB of addresses and dies under `ulimit -v`."""
 
 
 def framed(title: str, body: Iterable[str]) -> str:
     own = resources.files(__package__)
-    # Given no snippet, vl-convert starts V8, which reserves 32 GiB of addresses and dies under `ulimit -v`.
-    libraries = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
+    libraries = cached("pages", (version("vl-convert-python"), _SNIPPET), _bundle).decode()
     script = libraries + "\n" + (own / "page.js").read_text("utf-8")
     # Only this script may run, and nothing may be fetched, whatever a record holds.
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -33,3 +37,8 @@ def framed(title: str, body: Iterable[str]) -> str:
             f"<script>{script}</script>\n</body>\n</html>",
         )
     )
+
+
+def _bundle() -> bytes:
+    """Bundle Vega and Vega-Lite, which takes two seconds."""
+    return vl_convert.javascript_bundle(_SNIPPET).encode()
