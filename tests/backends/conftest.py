@@ -1,9 +1,19 @@
 import os
+from functools import cache
 
 import pytest
 
 from tests.harness import target_of
+from wdsl.backends.peers.python import function
 from wdsl.model import Backend
+
+_compile = cache(compile)
+
+
+@pytest.fixture(autouse=True)
+def compiled_once(monkeypatch):
+    """The `python` backend compiles its file for each case, and thousands of cases share a few files."""
+    monkeypatch.setattr(function, "compile", _compile, raising=False)
 
 
 @pytest.fixture

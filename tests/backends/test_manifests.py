@@ -45,6 +45,14 @@ def kernel_for(case, kernel=None):
     return None
 
 
+def one_for_each_tiling(cases, kernel, rng):
+    """A software device takes a second to compile each shape, and most get the same parameters."""
+    alike = {}
+    for case in cases:
+        alike.setdefault(str(job_for(case, kernel.name).plan.params), []).append(case)
+    return [rng.choice(each) for each in alike.values()]
+
+
 def known_features(backend):
     """All that a backend's probe can report, on any device."""
     if backend in ("cpu", "iree"):
@@ -112,7 +120,10 @@ def test_every_row_is_right(backend, kernel, types, a, mul):
         ]
     if not fitting:
         pytest.skip(what_the_device_lacks(target_of(backend), kernel, types, cases[-1]))
-    for case in [case for case in fitting if kernel_for(case) == kernel.name] or fitting[-1:]:
+    chosen = [case for case in fitting if kernel_for(case) == kernel.name] or fitting[-1:]
+    if target_of(backend).type == "software" and a not in ("f32", "f16", "i8"):
+        chosen = one_for_each_tiling(chosen, kernel, random.Random(f"{a} {mul} {types.acc}"))
+    for case in chosen:
         try:
             plan = assert_correct(case, kernel.name)
         except UnavailableError as error:

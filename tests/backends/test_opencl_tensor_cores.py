@@ -38,6 +38,7 @@ def emulated(monkeypatch):
 
     monkeypatch.setattr(c_source, "read_source", with_stand_ins)
     monkeypatch.setattr(hopper, "retarget", None)
+    monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-cl-opt-disable")  # Optimizing is two thirds of the time.
     limits = target.limits | {"ptx_shared_bytes": 128 << 10}
     return replace(target, features=("mma", "wgmma", "mma_f8", *target.features), limits=limits)
 

@@ -8,8 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli import forked
+
 ROOT = Path(__file__).parents[2]
 QUICK = "rounds = 1; reps = 3; inner = 1; warmup = 1\n"
+TIMEOUT = 240
 
 
 # A shell starts background jobs with Ctrl-C ignored, and children would inherit that.
@@ -24,6 +27,7 @@ class Shell:
         self.environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(filter(None, (str(ROOT), os.environ.get("PYTHONPATH"))))
         }
+        self._usual_environment = dict(self.environment)
 
     def write(self, name, text):
         path = self.directory / name
@@ -42,15 +46,24 @@ class Shell:
             [*prefix, sys.executable, "-m", "wdsl", *map(str, arguments)], **defaults | options
         )
 
-    def __call__(self, *arguments, status=0, stdin="", **options):
+    def __call__(self, *arguments, status=0, **options):
+        # A fork cannot see variables that Python reads as it starts, nor what a prefix would do.
+        if forked.IS_AVAILABLE and options.keys() <= {"cwd"} and self.environment == self._usual_environment:
+            directory = options.get("cwd", self.directory)
+            code, stdout, stderr = forked.run(list(map(str, arguments)), directory, self.environment, TIMEOUT)
+        else:
+            code, stdout, stderr = self._in_new_process(arguments, **options)
+        assert "Traceback" not in stderr, stderr
+        assert status is None or code == status, f"{stdout}\n{stderr}"
+        return subprocess.CompletedProcess(arguments, code, stdout, stderr)
+
+    def _in_new_process(self, arguments, stdin="", **options):
         with self.start(*arguments, **options) as process:
             try:
-                stdout, stderr = process.communicate(stdin, timeout=240)
+                stdout, stderr = process.communicate(stdin, timeout=TIMEOUT)
             finally:
                 process.kill()
-        assert "Traceback" not in stderr, stderr
-        assert status is None or process.returncode == status, f"{stdout}\n{stderr}"
-        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+        return process.returncode, stdout, stderr
 
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--format", "json", **options).stdout)

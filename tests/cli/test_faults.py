@@ -207,7 +207,7 @@ def test_a_case_too_large_for_memory_is_skipped_beforehand(wdsl):
 def test_two_runs_share_a_cache_that_is_new_then_damaged_then_unwritable(wdsl):
     cache = wdsl.directory / "cache"
     wdsl.environment["WDSL_CACHE"] = str(cache)
-    file = wdsl.workload("matmul x { shape = 8x8x8 }")
+    file = wdsl.workload("matmul x { shape = 8x8x8; backend = cpu(path = generic) }")  # It builds soonest.
     for process in [wdsl.start("run", file) for _ in range(2)]:
         assert process.communicate(timeout=200)
         assert process.returncode == 0

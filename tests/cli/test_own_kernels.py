@@ -8,6 +8,7 @@ from tests.harness import target_of
 from wdsl.base.resources import bundled
 
 QUICK = ("--allow-code", "--set", "rounds=1", "--set", "reps=2", "--set", "warmup=1", "--set", "inner=1")
+ALONE = ("--set", "baseline=none")  # CLBlast takes seconds to build its kernels.
 STORE = "*c = p->alpha"
 
 
@@ -25,8 +26,8 @@ def edit(wdsl, name, old, new):
 def test_an_off_by_one_is_placed_and_the_mended_kernel_is_swept_and_reproduced(wdsl):
     target_of("clblast")
     edit(wdsl, "opencl.cl", "if (row < M && column < N)", "if (row < M - 1 && column < N)")
-    _, *wrong = wdsl.results("opencl.wl", *QUICK, status=1)
-    assert all(each["status"] == "wrong" and "last row" in each["reason"] for each in wrong)
+    wrong = wdsl.results("opencl.wl", *QUICK, *ALONE, status=1)
+    assert [(each["status"], "last row" in each["reason"]) for each in wrong] == [("wrong", True)] * 2
 
     edit(wdsl, "opencl.cl", "M - 1", "M")
     baseline, *swept = wdsl.results("opencl.wl", *QUICK, "-o", "r.json")
@@ -38,9 +39,9 @@ def test_an_off_by_one_is_placed_and_the_mended_kernel_is_swept_and_reproduced(w
 
     for path in wdsl.directory.glob("opencl.*"):
         path.unlink()
-    wdsl("reproduce", "r.json", "--allow-code", "-o", "again.json")
+    wdsl("reproduce", "r.json", "--allow-code", *ALONE, "-o", "again.json")
     hashes = [(each["status"], each["plan"]["kernel_sha256"]) for each in wdsl.read("again.json")["results"]]
-    assert hashes[1:] == [("ok", each["plan"]["kernel_sha256"]) for each in swept]
+    assert hashes == [("ok", each["plan"]["kernel_sha256"]) for each in swept]
 
 
 def test_a_write_outside_the_output_is_caught(wdsl):
