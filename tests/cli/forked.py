@@ -1,20 +1,22 @@
 """Runs a command in a fork of a process that has imported wdsl, to save most of a short command's time."""
 
+import io
 import multiprocessing
 import os
 import sys
 import tempfile
+from contextlib import redirect_stdout
 from pathlib import Path
 
-import wdsl
 import wdsl.api.reproducing
 import wdsl.report.compare.text
-import wdsl.report.text.summary
-from wdsl.cli import main
+import wdsl.report.text.summary  # noqa: F401 (these three are here to be loaded)
+from wdsl.cli import app, main
 
 IS_AVAILABLE = sys.platform == "linux"
 
-wdsl.loads("matmul x { shape = 1x1x1 }")  # The parser and the catalog load on first use.
+with redirect_stdout(io.StringIO()):  # The parser, the catalog and much of typer load on first use.
+    app(["check", "example:quickstart"], standalone_mode=False)
 
 
 def run(arguments, directory, environment, timeout):
