@@ -90,6 +90,8 @@ class Resolver:
 
     def is_overridden(self, binding: Binding) -> bool:
         """Say whether `--set` gave this binding, or a `let` that it names."""
+        if not self._overrides:
+            return False
         named = (name for name in self._follow([binding], tuple(Reach)) if self.let(name))
         return binding.level == OVERRIDE_LEVEL or any(name in self._overrides for name in named)
 
@@ -99,7 +101,8 @@ class Resolver:
 
     def activate(self, roots: Iterable[Binding]) -> None:
         """Find the `let`s whose lists are axes: those that the case's statements name outside any list."""
-        self._direct = set(filter(None, map(self.let, self._follow(roots, (Reach.DIRECT,)))))
+        varying = [root for root in roots if root.reads and root not in self._context.constants]
+        self._direct = set(filter(None, map(self.let, self._follow(varying, (Reach.DIRECT,)))))
 
     def column(self, root: Node) -> Column:
         """Give a node's column, after making those that it needs.

@@ -62,7 +62,7 @@ class SweepMaker:
     def sweep(self) -> Sweep:
         """Make the sweep, and count it against the workload's budget."""
         resolver, settings, budget = self._resolver, self._settings, self._context.budget
-        roots = [setting.binding for setting in settings.values() if setting.binding.reads] + self._wheres
+        roots = [setting.binding for setting in settings.values()] + self._wheres
         for claim in self._claims:
             roots += claim.bindings
         resolver.activate(roots)
