@@ -13,9 +13,11 @@ resuming      checks that an earlier run was of the same work
 reproducing   `reproduce`, which runs a record's workloads again
 overriding    adds the user's overrides to a record's
 rebuilding    rebuilds a record's chosen cases, under their names
+shared_blocks applies `--only` to names of the form `FILE:NAME`
 ab            `ab`, which sets an old backend against a new one
 history       `history`, which follows cases through records or commits
 modeling      makes the workload that compares a model's formats
+examples      copies a bundled workload and its code
 devices       `devices`, and the measuring of their ceilings
 tuning        `tune`, which shares a budget of time among cases
 search        searches for one case's fastest parameters

@@ -10,7 +10,7 @@ from wdsl.model import Case
 from wdsl.report.compare.records import Comparison
 from wdsl.report.compare.verdict import Change
 from wdsl.report.text import columns, units
-from wdsl.report.text.document import Bullets, Grid, Lines, Part, as_json, grouped, write
+from wdsl.report.text.document import Bullets, Grid, Lines, Part, as_json, by_column, grouped, write
 from wdsl.report.text.expectations import expectations_table
 from wdsl.report.text.fitting import Table, fit
 from wdsl.report.text.grid import render_grid
@@ -43,11 +43,8 @@ def render_comparison(comparison: Comparison, format: str = "table", titles: Seq
 
 def outcome(comparison: Comparison) -> Lines:
     changes = comparison.results
-    verdicts = Counter(change.verdict for change in changes)
-    counts = ", ".join(f"{number:,} {verdict}" for verdict, number in verdicts.most_common())
-    lines = [
-        f"{units.count(len(changes), 'case')}, {comparison.tolerance * 100:g}% tolerance: {counts or 'none'}"
-    ]
+    cases = units.count(len(changes), "case")
+    lines = [f"{cases}, {comparison.tolerance * 100:g}% tolerance: {_tally(changes)}"]
     has_baseline = any(change.basis == "baseline" for change in changes)
     if comparison.geometric_mean:
         of = ', of "vs base" where a case has it' if has_baseline else ""
@@ -68,6 +65,14 @@ def outcome(comparison: Comparison) -> Lines:
     return Lines(lines)
 
 
+def _tally(changes: Sequence[Change]) -> str:
+    verdicts = Counter(change.verdict for change in changes if not change.is_unjudged_baseline)
+    counts = [f"{number:,} {verdict}" for verdict, number in verdicts.most_common()]
+    if baselines := len(changes) - verdicts.total():
+        counts.append(f"{units.count(baselines, 'baseline')} not judged")
+    return ", ".join(counts) or "none"
+
+
 def details(comparison: Comparison) -> list[Part]:
     if not comparison.results:
         return []
@@ -79,8 +84,7 @@ def details(comparison: Comparison) -> list[Part]:
 def table_of(comparison: Comparison) -> tuple[list[str], list[Case], Table]:
     """Give each row's name and case, and the columns of figures."""
     changes = comparison.results
-    rows = [_row(change, comparison) for change in changes]
-    figures = {column: [row[column] for row in rows] for column in rows[0]}
+    figures = by_column([_row(change, comparison) for change in changes])
     return [change.name for change in changes], [replace(c.case, baseline=None) for c in changes], figures
 
 
@@ -102,6 +106,7 @@ def findings(comparison: Comparison) -> list[Part]:
     labelled = list(zip(columns.labels(names, cases), comparison.results, strict=True))
     inputs = ((label, "the operands are not the same") for label, change in labelled if change.inputs_differ)
     parts = [
+        *_sides(comparison.sides),
         *_totals(comparison),
         *grouped("Notes", ((label, change.note) for label, change in labelled if change.note)),
         *grouped("The inputs differ", inputs),
@@ -125,9 +130,23 @@ def _row(change: Change, comparison: Comparison) -> dict[str, str]:
         "95% interval": units.interval(change.interval),
         "drift": units.ratio(change.drift) if change.drift and drifted else "",
         "rounds": str(change.rounds or ""),
-        "verdict": (change.verdict.upper() if change.verdict in _LOUD else change.verdict)
-        + (" (base)" if change.is_baseline else ""),
+        "verdict": _verdict(change),
     }
+
+
+def _verdict(change: Change) -> str:
+    if change.is_unjudged_baseline:
+        return "not judged (base)"
+    word = change.verdict.upper() if change.verdict in _LOUD else change.verdict
+    return f"{word} (base)" if change.is_baseline else word
+
+
+def _sides(sides: Comparison | None) -> list[Part]:
+    if not (sides and sides.results):
+        return []
+    names, cases, figures = table_of(sides)
+    title = f"Before and after in this run ({_tally(sides.results)})"
+    return [Grid.of({"case": columns.labels(names, cases)} | figures, title)]
 
 
 def _totals(comparison: Comparison) -> list[Part]:
