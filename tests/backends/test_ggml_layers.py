@@ -12,7 +12,7 @@ from tests.harness import assert_correct, job_for, measured, target_of
 from tests.layers import dense_case, routed_case, saved_ids
 from wdsl import backends, verify
 from wdsl.backends.peers.ggml import limits
-from wdsl.backends.peers.ggml.build import find_build
+from wdsl.backends.peers.ggml.finding import find_build
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS
 from wdsl.model import Backend

@@ -10,7 +10,7 @@ import pytest
 import wdsl
 from tests.harness import missing
 from wdsl.api.devices import devices
-from wdsl.backends.peers.ggml.build import find_build
+from wdsl.backends.peers.ggml.finding import find_build
 
 LOADABLE = "void *ggml_backend_vk_reg(void); void *ggml_backend_init(void) { return ggml_backend_vk_reg(); }"
 

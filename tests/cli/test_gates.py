@@ -61,6 +61,13 @@ def test_a_claim_for_this_device_needs_its_baseline(wdsl):
     wdsl("run", wdsl.workload(text), status=3)
 
 
+@pytest.mark.parametrize(("words", "status"), [("generic", 1), ("{} generic", 1), ("avx512_vnni", 0)])
+def test_a_claim_may_be_for_the_path_that_runs(wdsl, words, status):
+    device = library.plan_rows(library.loads(block("backend = cpu")))[0].job.plan.device
+    text = block(f'backend = cpu(path = generic); expect time < 1ns on "{words.format(device)}"')
+    wdsl("run", wdsl.workload(text), status=status)
+
+
 def test_without_its_baseline_a_file_runs_and_its_claim_is_untested(wdsl):
     file = wdsl.workload(block("backend = numpy; baseline = cpu; expect speedup > 1; expect time < 9s"))
     printed = wdsl("run", file, "--set", "baseline=none").stdout

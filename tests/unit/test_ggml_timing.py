@@ -9,6 +9,7 @@ import pytest
 from tests.cases import matmul
 from wdsl.backends.peers.ggml import graph as ggml_graph
 from wdsl.backends.peers.ggml.matmul import fastest
+from wdsl.backends.peers.ggml.placing import Placing
 from wdsl.model import Timing
 
 
@@ -45,7 +46,7 @@ def graph_on(backend, copies, monkeypatch):
     monkeypatch.setattr(ggml_graph, "time", SimpleNamespace(perf_counter=lambda: backend.clock))
     job = SimpleNamespace(case=matmul(8, 8, 32), plan=SimpleNamespace(copies=copies))
     return ggml_graph.Graph(
-        SimpleNamespace(base=library), SimpleNamespace(backend=1, replays_graphs=True), job, 1
+        SimpleNamespace(base=library), SimpleNamespace(backend=1, replays_graphs=True), job, Placing(1)
     )
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wdsl.model.kinds import Case
+from wdsl.model.target import holds_words
 
 
 class Expectation(Struct, frozen=True):
@@ -23,6 +24,10 @@ class Expectation(Struct, frozen=True):
     on: str | None = None
     text: str = ""
     """It is shown as this, with its value resolved and without its `where`: `rate >= 25 TFLOPS on "H100"`."""
+
+    def is_for(self, device: str, path: str | None) -> bool:
+        """Tell whether the device's name and the path that runs have, between them, every word of `on`."""
+        return holds_words(f"{device} {path or ''}", self.on or "")
 
 
 class Entry(Struct, frozen=True, gc=False):

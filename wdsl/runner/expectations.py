@@ -5,7 +5,6 @@ import statistics
 
 from wdsl.model import Result
 from wdsl.model.record import Outcome
-from wdsl.model.target import holds_words
 from wdsl.model.workload import Expectation
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -25,7 +24,7 @@ def outcome(expect: Expectation, result: Result) -> Outcome:
         return Outcome(expect, binds=False, met=None, measured=None)
     groups = [(group.device, group.seconds) for group in result.groups or () if group.seconds]
     timed = groups or [(result.plan.device, result.seconds)]
-    devices = {device for device in dict(timed) if holds_words(device, expect.on or "")}
+    devices = {device for device in dict(timed) if expect.is_for(device, result.plan.path)}
     bound = [seconds for device, seconds in timed if device in devices]
     if expect.subject == "balance":
         rates = [1 / seconds for seconds in bound or (seconds for _, seconds in timed)]

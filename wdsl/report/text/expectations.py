@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from wdsl.formats import QUANTIZED
 from wdsl.model import Case, Matmul, Result
 from wdsl.model.record import Outcome
-from wdsl.model.target import holds_words
 from wdsl.model.workload import Expectation
 from wdsl.report.text import units
 from wdsl.report.text.document import Grid, Part, some
@@ -105,7 +104,8 @@ def _claim(result: Result, outcome: Outcome) -> Claim:
     if expect.subject == "balance" and case.ranks == case.group:
         return Claim(expect, "reported", False, reason="only one group")
     lacking = "baseline has no time" if expect.subject == "speedup" else "not measured"
-    is_for_this_device = holds_words(result.plan.device if result.plan else "", expect.on or "")
+    plan = result.plan
+    is_for_this_device = expect.is_for(plan.device, plan.path) if plan else expect.is_for("", None)
     reason = lacking if result.status == "ok" else result.status
     return Claim(expect, "untested" if is_for_this_device else "reported", is_for_this_device, reason=reason)
 

@@ -2,11 +2,14 @@
 
     matmul x { shape = 4096x1x4096; a = q4_K; backend = ggml }
 
-build        finds a build of ggml, and loads its libraries
+finding      finds a build of ggml
+build        loads its libraries
+ik_llama     loads and sets up the fork of that name
 api          the signatures of the C functions
 matmul       chooses how the weights lie, and completes the plan
 limits       what ggml would accept, and then abort on or get wrong
 graph        builds and times the graph of calls
+placing      says how the weights lie
 storage      keeps the copies of the tensors
 context      makes tensors and nodes, and gives them memory
 device       what the matmul needs from each of ggml's backends
@@ -20,9 +23,10 @@ shaders      works out which Vulkan shader ggml takes
 import statistics
 from collections.abc import Iterator, Sequence
 
-from wdsl.backends.peers.ggml import cpu, limits, registered, vulkan
-from wdsl.backends.peers.ggml.build import Build, find_build
+from wdsl.backends.peers.ggml import cpu, ik_llama, limits, registered, vulkan
+from wdsl.backends.peers.ggml.build import Build
 from wdsl.backends.peers.ggml.device import Device
+from wdsl.backends.peers.ggml.finding import find_build
 from wdsl.backends.peers.ggml.matmul import GgmlMatmul
 from wdsl.model import Backend, Job, Runnable, Target, Timing
 
@@ -33,6 +37,8 @@ _SHORTEST_POLLED_SECONDS = 3e-4
 def probe(backend: Backend) -> list[Target]:
     build = find_build(backend.lib)
     family = str(backend.device or "cpu")
+    if isinstance(build, ik_llama.IkBuild):
+        return ik_llama.probe(build, family)
     if family == "cpu":
         return cpu.probe(build)
     return vulkan.probe(build) if family == "vulkan" else registered.probe(build, family)
@@ -56,6 +62,8 @@ def warnings(job: Job, timings: Sequence[Timing]) -> Iterator[str]:
 
 
 def _device(build: Build, job: Job) -> Device:
+    if isinstance(build, ik_llama.IkBuild):
+        return ik_llama.IkDevice(build, job)
     if job.target.family == "cpu":
         return cpu.CpuDevice(build, job)
     if job.target.family == "vulkan":

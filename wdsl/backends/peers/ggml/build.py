@@ -1,14 +1,12 @@
-"""Finds one build of ggml and loads its libraries.
+"""Loads the libraries of one build of ggml.
 
 `libggml` itself is left alone: it would start every backend of the build, and not every build has it. Each
 backend's own library gives its registry of devices, whether `libggml` links it or loads it.
 """
 
 import mmap
-import os
 from collections import deque
 from ctypes import CFUNCTYPE, POINTER, c_void_p
-from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -16,7 +14,7 @@ from typing import Any
 from wdsl.backends.peers.ggml import api
 from wdsl.backends.peers.library_hashes import library_hashes
 from wdsl.base.errors import UnavailableError
-from wdsl.hardware.shared_library import SharedLibrary, library_files, usual_directories
+from wdsl.hardware.shared_library import SharedLibrary, library_files
 from wdsl.model.backend import backends
 
 _KEPT_LOG_LINES = 256
@@ -37,6 +35,9 @@ class Build:
     def last_words(self) -> str:
         """This ends a message with the last line of ggml's log, if there is one."""
         return f": {self.log[-1]}" if self.log else ""
+
+    def has_format(self, name: str) -> bool:
+        return bool(self.base.address(f"dequantize_row_{name}"))
 
     def versions(self, family: str, module_file: Path | None) -> dict[str, str]:
         hashes = library_hashes({"ggml-base": self.base.file, f"ggml-{family}": module_file})
@@ -102,23 +103,6 @@ class Build:
 
     def _keep(self, _level: int, text: bytes, _user_data: int | None) -> None:
         self.log.append(text.decode(errors="replace").strip())
-
-
-def find_build(lib: str | None) -> Build:
-    """Look for ggml in the directory `lib`, else in WDSL_GGML_LIB, else among the system's libraries."""
-    chosen = lib or os.environ.get("WDSL_GGML_LIB")
-    inside = (".", "lib", "lib64", "bin", "src")
-    directories = [Path(chosen, part) for part in inside] if chosen else usual_directories()
-    if files := library_files("ggml-base", directories):
-        return _build(files[0])
-    raise UnavailableError(
-        f"there is no ggml-base library in {chosen}; build ggml or llama.cpp with -DBUILD_SHARED_LIBS=ON"
-        if chosen
-        else "ggml is not installed; set WDSL_GGML_LIB to the directory of llama.cpp's or ggml's libraries"
-    )
-
-
-_build = cache(Build)
 
 
 def holds_text(library: Path, text: str) -> bool:

@@ -35,10 +35,10 @@ class Context:
         self.buffers: dict[int, int] = {}
         """Each tensor that has been placed lies in this buffer."""
 
-    def new_tensor(self, name: str) -> int:
+    def new_tensor(self, name: str, type_id: int | None = None) -> int:
         """Make the whole storage of one of the case's tensors, with its padding and guards."""
         type_name = self._case.tensors[name].type
-        type_id = (BLOCK_FORMATS.get(type_name) or PLAIN_TYPES[type_name]).ggml_id
+        type_id = type_id or (BLOCK_FORMATS.get(type_name) or PLAIN_TYPES[type_name]).ggml_id
         return int(self._ggml.ggml_new_tensor_3d(self._context, type_id, *self._sizes(name)))
 
     def new_graph(self) -> int:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from wdsl.backends.peers.ggml.arithmetic import Trials
 from wdsl.backends.peers.ggml.build import Build
+from wdsl.backends.peers.ggml.placing import Placing
 from wdsl.hardware.host_target import host_target
 from wdsl.model import Job, Plan, Target
 
@@ -19,6 +20,15 @@ def probe(build: Build) -> list[Target]:
     module = build.load_module("cpu")
     features = build.features(build.registry(module, "cpu"))
     return [host_target("ggml", features, build.versions("cpu", module.file), family="cpu")]
+
+
+def with_arithmetic(plan: Plan, trials: Trials) -> Plan:
+    if block := trials.activation_block():
+        return replace(plan, activation_block=block)
+    if plan.loads:  # Beside f16 weights, ggml 1.0 keeps b in f32, and earlier versions narrow it.
+        mul = trials.mul()
+        return replace(plan, mul=mul, acc=trials.acc(mul))
+    return plan
 
 
 class CpuDevice:
@@ -40,19 +50,14 @@ class CpuDevice:
         attach = module.bind("ggml_backend_cpu_set_threadpool", (None, c_void_p, c_void_p))
         attach(self.backend, self._threadpool)
 
-    def repacking_buffer_types(self) -> list[int]:
+    def repackings(self) -> list[Placing]:
         name = "ggml_backend_dev_get_extra_bufts"
         listed = self._build.extension(self._registry, name, POINTER(c_void_p), c_void_p)
         device = self._build.devices(self._registry)[0]
-        return list(takewhile(bool, listed(device))) if listed else []
+        return [Placing(each, is_repacked=True) for each in takewhile(bool, listed(device))] if listed else []
 
     def describe(self, plan: Plan, trials: Trials) -> Plan:
-        if block := trials.activation_block():
-            plan = replace(plan, activation_block=block)
-        elif plan.loads:  # Beside f16 weights, ggml 1.0 keeps b in f32, and earlier versions narrow it.
-            mul = trials.mul()
-            plan = replace(plan, mul=mul, acc=trials.acc(mul))
-        return replace(plan, details=plan.details | self._details)
+        return replace(with_arithmetic(plan, trials), details=plan.details | self._details)
 
     def close(self) -> None:
         self._build.base.ggml_backend_free(self.backend)

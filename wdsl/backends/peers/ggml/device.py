@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from wdsl.backends.peers.ggml.arithmetic import Trials
+from wdsl.backends.peers.ggml.placing import Placing
 from wdsl.model import Plan
 
 
@@ -12,8 +13,8 @@ class Device(Protocol):
     replays_graphs: bool
     """Whether the backend may record a graph that it is given again, and from then on replay it."""
 
-    def repacking_buffer_types(self) -> list[int]:
-        """List the buffer types that repack the weights, best first."""
+    def repackings(self) -> list[Placing]:
+        """List the ways to repack the weights, best first."""
 
     def describe(self, plan: Plan, trials: Trials) -> Plan:
         """Return the plan of the kernel that ggml takes for this case."""

@@ -10,6 +10,7 @@ from wdsl.backends.peers.ggml.arithmetic import filler_byte
 from wdsl.backends.peers.ggml.build import Build
 from wdsl.backends.peers.ggml.context import MOST_NODES_OF_A_CALL, MOST_TENSORS_OF_A_CALL, Context, operations
 from wdsl.backends.peers.ggml.device import Device
+from wdsl.backends.peers.ggml.placing import Placing
 from wdsl.backends.peers.ggml.storage import Storage
 from wdsl.formats.codec import numpy_type
 from wdsl.model import Job, Matmul, Timing
@@ -32,15 +33,15 @@ def unsupported(build: Build, backend: int, case: Matmul, weights_type: int) -> 
 
 
 class Graph:
-    """Holds a case's tensors, with the weights in one type of buffer, and a call's nodes for each copy."""
+    """Holds a case's tensors, with the weights placed in one way, and a call's nodes for each copy."""
 
-    def __init__(self, build: Build, device: Device, job: Job, weights_type: int) -> None:
+    def __init__(self, build: Build, device: Device, job: Job, placing: Placing) -> None:
         self._ggml = ggml = build.base
         self._device = device
         self._case = case = cast(Matmul, job.case)
         self._copies = job.plan.copies
-        self.weights_type = weights_type
-        self.buffer_name = str(ggml.ggml_backend_buft_name(weights_type).decode())
+        self.placing = placing
+        self.buffer_name = str(ggml.ggml_backend_buft_name(placing.buffer_type).decode())
         self._next_copy = 0
         self._graph_holds = (0, 0)
         self._recorded_calls = 0
@@ -50,7 +51,7 @@ class Graph:
         with ExitStack() as cleanup:
             context = cleanup.enter_context(closing(Context(ggml, case, tensors, graph_size)))
             self._graph = context.new_graph()
-            self.storage = Storage(ggml, context, case, self._copies, weights_type, default_type)
+            self.storage = Storage(ggml, context, case, self._copies, placing, default_type)
             self._calls = self._new_calls(context)
             self._cleanup = cleanup.pop_all()
 
@@ -95,7 +96,9 @@ class Graph:
             # The Vulkan backend skips converting b when it is the tensor of the product before. Each call
             # must pay for its inputs, so calls take turns between two sets of tensors over the same memory.
             inputs = (name for name, tensor in self._case.tensors.items() if tensor.role == "input")
-            twins = {name: context.place_over(context.new_tensor(name), stored[name][0]) for name in inputs}
+            twins = {
+                name: context.place_over(self.storage.new_tensor(name), stored[name][0]) for name in inputs
+            }
             sources.append(sources[0] | twins)
         [output] = stored["c"]
         return [

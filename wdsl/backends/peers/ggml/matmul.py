@@ -13,6 +13,7 @@ from wdsl.backends.peers.ggml.build import Build
 from wdsl.backends.peers.ggml.context import operations
 from wdsl.backends.peers.ggml.device import Device
 from wdsl.backends.peers.ggml.graph import Graph, unsupported
+from wdsl.backends.peers.ggml.placing import Placing
 from wdsl.base.arrays import Array
 from wdsl.base.errors import UnavailableError
 from wdsl.formats import BLOCK_FORMATS
@@ -27,13 +28,12 @@ class GgmlMatmul:
     def __init__(self, build: Build, device: Device, job: Job) -> None:
         self.plan = job.plan
         self._device, self._case = device, cast(Matmul, job.case)
-        self._default_type = build.base.ggml_backend_get_default_buffer_type(device.backend)
         self._described = False
         with ExitStack() as cleanup:
             cleanup.callback(device.close)
             self._graphs = [
-                cleanup.enter_context(closing(Graph(build, device, job, weights_type)))
-                for weights_type in self._weights_types(build, job)
+                cleanup.enter_context(closing(Graph(build, device, job, placing)))
+                for placing in self._placings(build, job)
             ]
             self._cleanup = cleanup.pop_all()
 
@@ -56,16 +56,17 @@ class GgmlMatmul:
     def close(self) -> None:
         self._cleanup.close()
 
-    def _weights_types(self, build: Build, job: Job) -> list[int]:
-        """List the buffer types to try for the weights: one that repacks them, the plain one, or both."""
+    def _placings(self, build: Build, job: Job) -> list[Placing]:
+        """List the ways in which to try the weights: repacked, plain, or both."""
         case, backend = self._case, self._device.backend
-        if case.a in BLOCK_FORMATS and not build.base.address(f"dequantize_row_{case.a}"):
+        if case.a in BLOCK_FORMATS and not build.has_format(case.a):
             raise UnavailableError(f"this version of ggml has no {case.a}")
         padded = max(case.lda, case.ldb) > case.k  # The repacked kernels take rows for contiguous.
-        offered = [] if padded else self._device.repacking_buffer_types()
-        repacking = [each for each in offered if not unsupported(build, backend, case, each)][:1]
-        lacking = unsupported(build, backend, case, self._default_type)
-        plain = [] if lacking else [self._default_type]
+        offered = [] if padded else self._device.repackings()
+        repacking = [each for each in offered if not unsupported(build, backend, case, each.buffer_type)][:1]
+        default_type = build.base.ggml_backend_get_default_buffer_type(backend)
+        lacking = unsupported(build, backend, case, default_type)
+        plain = [] if lacking else [Placing(default_type)]
         repack = case.backend.repack
         if repack is None:
             repack = {"true": True, "false": False}.get(job.first_details.get("repack", ""))
@@ -92,9 +93,9 @@ class GgmlMatmul:
 
     def _describe(self) -> None:
         graph = self._graphs[0]
-        repacked = graph.weights_type != self._default_type
+        repacked = graph.placing.is_repacked
         details = {"buffer": graph.buffer_name}
-        if self._device.repacking_buffer_types():
+        if self._device.repackings():
             details["repack"] = "true" if repacked else "false"
         nodes = operations(self._case)
         if nodes != ["MUL_MAT"]:

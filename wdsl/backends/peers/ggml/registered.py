@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from wdsl.backends.peers.ggml import api
 from wdsl.backends.peers.ggml.arithmetic import Trials
 from wdsl.backends.peers.ggml.build import Build
+from wdsl.backends.peers.ggml.placing import Placing
 from wdsl.base.errors import UnavailableError
 from wdsl.base.host import vendor_word
 from wdsl.hardware.cuda.visible import visible_uuids
@@ -43,7 +44,7 @@ class RegisteredDevice:
         if set_threads and job.plan.threads:
             set_threads(self.backend, job.plan.threads)
 
-    def repacking_buffer_types(self) -> list[int]:
+    def repackings(self) -> list[Placing]:
         return []
 
     def describe(self, plan: Plan, trials: Trials) -> Plan:

@@ -6,6 +6,7 @@ import weakref
 import numpy as np
 
 from wdsl.backends.peers.ggml.context import Context
+from wdsl.backends.peers.ggml.placing import Placing
 from wdsl.base.arrays import Array
 from wdsl.formats.codec import numpy_type
 from wdsl.hardware.shared_library import SharedLibrary
@@ -13,7 +14,7 @@ from wdsl.model import Matmul, Operands
 
 
 class Storage:
-    """`a` lies in buffers of `weights_type`, and all else in those of the backend's `default_type`."""
+    """`a` lies as `placing` says, and all else in buffers of the backend's `default_type`."""
 
     def __init__(
         self,
@@ -21,19 +22,22 @@ class Storage:
         context: Context,
         case: Matmul,
         copies: int,
-        weights_type: int,
+        placing: Placing,
         default_type: int,
     ) -> None:
         self._ggml, self._context, self._tensors = ggml, context, case.tensors
-        self._repacking_type = None if weights_type == default_type else weights_type
+        self._placing = placing
         self._loaded: dict[str, weakref.ref[Array]] = {}
         self.stored: dict[str, list[int]] = {}
         """There is one output, and a copy of every other tensor for each of the plan's."""
         for name, tensor in self._tensors.items():
             count = 1 if tensor.role == "output" else copies
-            self.stored[name] = [context.new_tensor(name) for _ in range(count)]
-            buffer_type = weights_type if name == "a" else default_type
+            self.stored[name] = [self.new_tensor(name) for _ in range(count)]
+            buffer_type = placing.buffer_type if name == "a" else default_type
             context.place(self.stored[name], buffer_type, holds_weights=tensor.role == "weights")
+
+    def new_tensor(self, name: str) -> int:
+        return self._context.new_tensor(name, self._placing.type_id if name == "a" else None)
 
     def load(self, operands: Operands) -> None:
         """Write the operands, but for read-only weights that are there already."""
@@ -66,13 +70,15 @@ class Storage:
     def _upload(self, name: str, tensor: int, data: Array) -> None:
         self._renew(name, tensor)
         self._ggml.ggml_backend_tensor_set(tensor, data.ctypes.data, 0, data.nbytes)
+        if name == "a" and self._placing.after_writing:
+            self._placing.after_writing(tensor)
 
     def _copy(self, name: str, source: int, target: int) -> None:
         ggml = self._ggml
         self._renew(name, target)
-        if name == "a" and self._repacking_type:
+        if name == "a" and self._placing.is_repacked:
             # ggml cannot copy what it has repacked, but only its CPU backend repacks, in the host's memory.
-            size_bytes = ggml.ggml_backend_buft_get_alloc_size(self._repacking_type, source)
+            size_bytes = ggml.ggml_backend_buft_get_alloc_size(self._placing.buffer_type, source)
             ctypes.memmove(ggml.ggml_get_data(target), ggml.ggml_get_data(source), size_bytes)
         else:
             ggml.ggml_backend_tensor_copy(source, target)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from wdsl.backends.peers.ggml.arithmetic import Trials
 from wdsl.backends.peers.ggml.build import Build, holds_text
+from wdsl.backends.peers.ggml.placing import Placing
 from wdsl.backends.peers.ggml.shaders import Abilities, shader_for
 from wdsl.base.errors import UnavailableError
 from wdsl.hardware.vulkan.visibility import LOADER_NUMBERS
@@ -81,7 +82,7 @@ class VulkanDevice:
         self.backend = build.start_backend(self._started.registry)
         self._target = job.target
 
-    def repacking_buffer_types(self) -> list[int]:
+    def repackings(self) -> list[Placing]:
         return []
 
     def describe(self, plan: Plan, trials: Trials) -> Plan:
