@@ -46,16 +46,26 @@ INLINE Floats offset_of(const Weights *w, int sub, int v) {
 
 // Group `g` of the activation block that starts at `k` in the strips. A codebook's is looked up into `rooms`.
 INLINE Weights streamed_at(const Block *const strips[TILE_VECTORS], uint64_t k, unsigned g,
-                           Group rooms[TILE_VECTORS]) {
+                           int64_t ahead_bytes, const Opened *opened, Group rooms[TILE_VECTORS]) {
   const bool one_block = BLOCK_GROUPS == ACTIVATION_GROUPS;
   const unsigned in_block = one_block ? g : g % BLOCK_GROUPS;
   Weights w = {.streamed = true};
   EACH_VECTOR(v) {
     w.block[v] = strips[v] + k / BLOCK_VALUES + (one_block ? 0 : g / BLOCK_GROUPS);
-    w.group[v] = group_at(w.block[v], in_block, &rooms[v]);
-    prefetch((const uint8_t *)share_of(w.block[v], in_block) + AHEAD_BYTES, sizeof(Block) / BLOCK_GROUPS);
+    w.group[v] = group_at(w.block[v], &opened[v], in_block, &rooms[v]);
+    prefetch((const uint8_t *)share_of(w.block[v], in_block) + ahead_bytes, sizeof(Block) / BLOCK_GROUPS);
   }
   return w;
+}
+
+// How far to prefetch ahead of the activation block at `k`. Near the end of its depth, each stream goes on to
+// its strip of the next tile, which would otherwise start by waiting for memory.
+INLINE int64_t ahead_of(const wdsl_matmul *p, int64_t depth, int64_t k) {
+  const int64_t step_bytes = ACTIVATION_VALUES / BLOCK_VALUES * sizeof(Block);
+  const int64_t steps = ceil_div(AHEAD_BYTES, step_bytes);
+  if (k + steps * ACTIVATION_VALUES < depth) return steps * step_bytes;
+  const int64_t blocks = TILE_VECTORS * ceil_div(p->k, BLOCK_VALUES) - ceil_div(depth, BLOCK_VALUES);
+  return steps * step_bytes + blocks * sizeof(Block);
 }
 
 // A row's last block is filled up with zeros.
@@ -77,10 +87,12 @@ INLINE void unpack_group(Unpacked *restrict target, int v, const Block *block, c
 APART void pack_a(const wdsl_matmul *p, Place rows, void *panel) {
   const Block *strips[TILE_VECTORS];
   EACH_VECTOR(v) strips[v] = strip_at(p, rows, v);
+  Opened opened[TILE_VECTORS];
   ROLLED for (uint64_t g = 0; g < groups_in(rows.depth); g++) EACH_VECTOR(v) {
     const Block *block = &strips[v][g / BLOCK_GROUPS];
     Group room;
-    unpack_group((Unpacked *)panel + g, v, block, group_at(block, g % BLOCK_GROUPS, &room));
+    if (g % BLOCK_GROUPS == 0) open_block(block, &opened[v]);
+    unpack_group((Unpacked *)panel + g, v, block, group_at(block, &opened[v], g % BLOCK_GROUPS, &room));
   }
 }
 
@@ -95,6 +107,36 @@ typedef struct {
   Factors at[TILE_N][TILE_VECTORS];
 } Partial;
 
+// Whether a run has sums of its own, beside the partial ones.
+#define SUMS_APART (PRODUCT != PRODUCT_SIGNED || !INTEGER_SCALES)
+
+#if PRODUCT == PRODUCT_SIGNED
+// Each product is widened at once, so with integer scales it can go straight to the partial sum.
+INLINE void add_run(int width, Partial *partial, const Weights *weights,
+                    const ActivationGroup *const b[TILE_PANELS], int run) {
+  const bool shares_b = TILE_VECTORS > width && LEVEL_LOW > -128;
+  Words sums[TILE_N][TILE_VECTORS], multipliers[TILE_VECTORS];
+  EACH_VECTOR(v) multipliers[v] = INTEGER_SCALES ? (Words)scale_of(weights, run, v) : broadcast(0x00010001);
+  EACH_SUM(column, v, width) sums[column][v] = INTEGER_SCALES ? (Words)partial->at[column][v] : (Words){0};
+  UNROLLED for (int word = run * RUN_WORDS; word < (run + 1) * RUN_WORDS; word++) {
+    Words a[TILE_VECTORS];
+    EACH_VECTOR(v) step_words(weights, word, v, &a[v]);
+    EACH_SUM(column, v, width) {
+      const Words words = broadcast(b[PANEL_OF(column)]->words[word_place(word, IN_PANEL(column))]);
+      const Words pairs = shares_b ? signed_pairs(words, a[v]) : signed_pairs(a[v], words);
+      sums[column][v] = dot_pairs(sums[column][v], pairs, multipliers[v]);
+      PIN(sums[column][v]);
+    }
+  }
+#if INTEGER_SCALES
+  EACH_SUM(column, v, width) partial->at[column][v] = sums[column][v];
+#else
+  EACH_SUM(column, v, width)
+    partial->at[column][v] += CONVERT((Ints)sums[column][v], Floats) * scale_of(weights, run, v);
+#endif
+}
+
+#else
 INLINE void add_run(int width, Partial *partial, const Weights *weights,
                     const ActivationGroup *const b[TILE_PANELS], int run) {
   const Word *words[TILE_PANELS];
@@ -134,6 +176,7 @@ INLINE void add_run(int width, Partial *partial, const Weights *weights,
     }
   }
 }
+#endif
 
 // Adds vector `v` of the partial sums to the tile. `block` is the strip's first beside these activations.
 INLINE void add_partial(int width, Tile *tile, const Partial *partial, int v, const Block *block,
@@ -175,17 +218,21 @@ INLINE void multiply_tile(int width, bool streamed, const wdsl_matmul *p, const 
     Partial partial;
     EACH_SUM(column, v, width) partial.at[column][v] = (Factors){0};
     const int values = BLOCK_VALUES == ACTIVATION_VALUES ? BLOCK_VALUES : least(depth - k, ACTIVATION_VALUES);
+    const int64_t ahead_bytes = streamed ? ahead_of(p, depth, k) : 0;
+    Opened opened[TILE_VECTORS];
+    if (streamed) EACH_VECTOR(v) open_block(strips[v] + k / BLOCK_VALUES, &opened[v]);
     ROLLED for (int g = 0; g < values / GROUP_VALUES; g++) {
       Group rooms[TILE_VECTORS];
       const Weights weights =
-          streamed ? streamed_at(strips, k, g, rooms) : (Weights){.unpacked = a_panel + k / GROUP_VALUES + g};
+          streamed ? streamed_at(strips, k, g, ahead_bytes, opened, rooms) : (Weights){.unpacked = a_panel + k / GROUP_VALUES + g};
       const ActivationGroup *groups[TILE_PANELS];
       EACH_PANEL(i) groups[i] = &b[i]->groups[g];
       if (!streamed && !ROUTED) prefetch(groups[0] + GROUPS_AHEAD, sizeof(ActivationGroup));
       UNROLLED for (int run = 0; run < GROUP_RUNS; run++) {
         add_run(width, &partial, &weights, groups, run);
         // Where they cannot all have registers, compilers would rather spill the integer sums.
-        if (2 * width * TILE_VECTORS + TILE_VECTORS + 2 > REGISTERS) __asm__ volatile("" : "+m"(partial));
+        if (SUMS_APART && 2 * width * TILE_VECTORS + TILE_VECTORS + 2 > REGISTERS)
+          __asm__ volatile("" : "+m"(partial));
       }
     }
     EACH_VECTOR(v) add_partial(width, tile, &partial, v, strips[v] + k / BLOCK_VALUES, b);

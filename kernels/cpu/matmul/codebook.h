@@ -20,7 +20,7 @@
 
 typedef struct {
   uint32_t indexes[INDEX_VECTORS / 2][LANES];  // Each half of a word has a byte of two successive vectors.
-  uint32_t signs[!NUDGED][LANES];              // Bit i of each nibble belongs to that nibble of `low[i]`.
+  uint32_t signs[!NUDGED][LANES];              // Bit i of each nibble belongs to that nibble of `codes[i]`.
 } Indexes;
 
 typedef struct {
@@ -32,42 +32,72 @@ typedef struct {
 
 typedef struct {
   Ints scales[GROUP_SUBS];
-  uint32_t low[4][LANES], high[0][LANES];
+  uint32_t codes[CODE_BITS][LANES];
 } Group;
 
 static const uint16_t codebook[1 << INDEX_BITS] __attribute__((aligned(LINE_BYTES))) = {CODEBOOK};
 
-// Replaces each index with its entry.
-INLINE void look_up_entries(UnsignedShorts vectors[INDEX_VECTORS]) {
 #if defined(HAS_LOOK_UP_SHORTS) && 1 << INDEX_BITS <= MOST_SHORTS
-  UNROLLED for (int i = 0; i < INDEX_VECTORS; i += 2) look_up_shorts(codebook, 1 << INDEX_BITS, vectors + i);
+#define BY_PERMUTES 1
 #else
-  // Compilers would move the lanes out of and into registers, which is slower than going through memory.
-  volatile union {
-    UnsignedShorts vector;
-    uint32_t pairs[LANES];
-  } memory[INDEX_VECTORS];
-  UNROLLED for (int i = 0; i < INDEX_VECTORS; i++) memory[i].vector = vectors[i];
-  UNROLLED for (int i = 0; i < INDEX_VECTORS; i++) UNROLLED for (int row = 0; row < LANES; row++) {
-    const uint32_t pair = memory[i].pairs[row];
-    memory[i].pairs[row] = codebook[pair & 0xffff] | (uint32_t)codebook[pair >> 16] << 16;
+#define BY_PERMUTES 0
+#endif
+#define WIDENS_INDEXES (!BY_PERMUTES && INDEX_BITS > 8)
+
+// A load for each entry needs its index in a scalar register. Indexes of over a byte get there through
+// memory, a whole block's at once, so that no look-up waits for a store.
+typedef struct {
+  uint32_t pairs[WIDENS_INDEXES ? BLOCK_GROUPS : 0][INDEX_VECTORS][LANES];
+} Opened;
+
+INLINE UnsignedShorts upper_of(const Block *block, unsigned g) {
+  const unsigned place = g * GROUP_UPPER_BITS;
+  return (UnsignedShorts)(UPPER_BITS ? LOAD(Words, block->upper[place / 16]) >> place % 16 : (Words){0});
+}
+
+INLINE UnsignedShorts indexes_of(const Block *block, unsigned g, int i) {
+  const UnsignedShorts bytes = LOAD(UnsignedShorts, block->groups[g].indexes[i / 2]);
+  const UnsignedShorts rest = (upper_of(block, g) << (8 - i * UPPER_BITS)) & ((1 << INDEX_BITS) - 256);
+  return (i % 2 ? bytes >> 8 : bytes & 255) | rest;
+}
+
+INLINE void open_block(const Block *block, Opened *opened) {
+#if WIDENS_INDEXES
+  UNROLLED for (int g = 0; g < BLOCK_GROUPS; g++) UNROLLED for (int i = 0; i < INDEX_VECTORS; i++)
+    STORE(opened->pairs[g][i], indexes_of(block, g, i));
+#endif
+}
+
+// Gives the entries of a group's vectors `i` and `i + 1` of indexes.
+INLINE void look_up_entries(const Block *block, const Opened *opened, unsigned g, int i,
+                            UnsignedShorts entries[2]) {
+#if BY_PERMUTES
+  UNROLLED for (int j = 0; j < 2; j++) entries[j] = indexes_of(block, g, i + j);
+  look_up_shorts(codebook, 1 << INDEX_BITS, entries);
+#else
+  uint16_t VECTOR(16) pieces[2][LANES / 4] = {0};
+  UNROLLED for (int row = 0; row < LANES; row++) {
+    // Loads are the bottleneck, so each brings several indexes. Compilers would load them one by one.
+    uint32_t bytes = block->groups[g].indexes[i / 2][row];
+    UNROLLED for (int half = 0; half < 2; half++, bytes >>= 16) {
+      if (!WIDENS_INDEXES) __asm__ volatile("" : "+r"(bytes));
+      UNROLLED for (int j = 0; j < 2; j++) {
+        const uint32_t index =
+            WIDENS_INDEXES ? opened->pairs[g][i + j][row] >> 16 * half & 0xffff : bytes >> 8 * j & 255;
+        pieces[j][row / 4][row % 4 * 2 + half] = codebook[index];
+        if (!WIDENS_INDEXES) PIN_IN_ORDER(pieces[j][row / 4]);
+      }
+    }
   }
-  UNROLLED for (int i = 0; i < INDEX_VECTORS; i++) vectors[i] = memory[i].vector;
+  __builtin_memcpy(entries, pieces, sizeof pieces);
 #endif
 }
 
 // Looks group `g` up, into `room`.
-INLINE const Group *group_at(const Block *block, unsigned g, Group *room) {
+INLINE const Group *group_at(const Block *block, const Opened *opened, unsigned g, Group *room) {
   const Indexes *group = &block->groups[g];
-  const unsigned place = g * GROUP_UPPER_BITS;
-  UnsignedShorts upper = {0}, entries[INDEX_VECTORS];
-  if (UPPER_BITS) upper = (UnsignedShorts)(LOAD(Words, block->upper[place / 16]) >> place % 16);
-  UNROLLED for (int i = 0; i < INDEX_VECTORS; i++) {
-    const UnsignedShorts bytes = LOAD(UnsignedShorts, group->indexes[i / 2]);
-    const UnsignedShorts rest = (upper << (8 - i * UPPER_BITS)) & ((1 << INDEX_BITS) - 256);
-    entries[i] = (i % 2 ? bytes >> 8 : bytes & 255) | rest;
-  }
-  look_up_entries(entries);
+  UnsignedShorts upper = upper_of(block, g), entries[INDEX_VECTORS];
+  UNROLLED for (int i = 0; i < INDEX_VECTORS; i += 2) look_up_entries(block, opened, g, i, entries + i);
   UNROLLED for (int word = 0; word < 4; word++) {
     const int i = word * INDEX_VECTORS / 4;
     Words codes = (Words)entries[i];
@@ -77,7 +107,7 @@ INLINE const Group *group_at(const Block *block, unsigned g, Group *room) {
 #else
     const Words signs = LOAD(Words, group->signs[0]) << (3 - word);
 #endif
-    STORE(room->low[word], codes | (signs & TOP_BITS));
+    STORE(room->codes[word], codes | (signs & TOP_BITS));
   }
   UNROLLED for (int sub = 0; sub < GROUP_SUBS; sub++)
     room->scales[sub] = (Ints)(LOAD(Words, block->scales[sub]) >> 4 * g & 15) * 2 + 1;

@@ -31,6 +31,9 @@
 #elif defined(HAS_DOT_SMALL) && LARGEST_LEVEL <= 64
 #define PRODUCT PRODUCT_SMALL
 #define RUN_VALUES (LARGEST_LEVEL <= 16 ? SUB_VALUES : LARGEST_LEVEL <= 32 ? 16 : 8)
+#elif defined(HAS_SIGNED_PAIRS) && STREAM && !HAS_MIN  // Few columns do not repay widening the levels.
+#define PRODUCT PRODUCT_SIGNED
+#define RUN_VALUES SUB_VALUES
 #else
 #define PRODUCT PRODUCT_PAIRS
 #define RUN_VALUES SUB_VALUES
@@ -45,10 +48,10 @@
 #define LEVEL_BIAS 0
 #endif
 
-// dot_small's sums must be widened by a multiply, which may as well be by the sub-block's scale. A block then
+// Sums of 16 bits must be widened by a multiply, which may as well be by the sub-block's scale. A block then
 // stays in integers to its end, mins and all, and d and dmin come in once.
-#define INTEGER_SCALES \
-  (PRODUCT == PRODUCT_SMALL && HAS_SCALES && !E4M3_SCALES && BLOCK_VALUES == ACTIVATION_VALUES)
+#define SHORT_SUMS (PRODUCT == PRODUCT_SMALL || PRODUCT == PRODUCT_SIGNED)
+#define INTEGER_SCALES (SHORT_SUMS && HAS_SCALES && !E4M3_SCALES && BLOCK_VALUES == ACTIVATION_VALUES)
 // Otherwise each sub-block's dmin * min is a float: its offset.
 #define HAS_OFFSETS (HAS_MIN && !INTEGER_SCALES)
 

@@ -13,6 +13,7 @@
 #define PRODUCT_PAIRS 4
 #define PRODUCT_SMALL 5
 #define PRODUCT_QUADS 6
+#define PRODUCT_SIGNED 7  // blocks.c has its steps.
 
 #if PRODUCT == PRODUCT_F64
 typedef uint64_t Word;
@@ -82,7 +83,7 @@ INLINE Sums add_products(Sums sums, Lanes a, Lanes b) {
   sums = dot_pairs(sums, a, b);
 #elif PRODUCT == PRODUCT_SMALL
   sums = dot_small(sums, a, b);
-#else
+#elif PRODUCT == PRODUCT_QUADS
   sums = dot_quads(sums, a, b);
 #endif
   PIN(sums);

@@ -4,20 +4,19 @@
 
 #include "coding.h"
 
-// A code is a low field of 1, 2, 4 or 8 bits, and perhaps a high one of 1 or 2.
-#define LOW_BITS (CODE_BITS >= 8 ? 8 : CODE_BITS >= 4 ? 4 : CODE_BITS >= 2 ? 2 : 1)
-#define HIGH_BITS (CODE_BITS - LOW_BITS)
+#define CODES_A_BYTE (8 / CODE_BITS)
+#define SPARE_BITS (8 % CODE_BITS)
 #define SCALE_PLANES (HAS_SCALES ? 1 + (HAS_MIN && !SHARED_SCALE_BYTE) : 0)
 
 #ifdef CODEBOOK
 #include "codebook.h"
 #else
-// 32 values of each row. A quad is four consecutive codes, one in each byte of a word; the words of `low` and
-// of `high` hold the fields of successive quads from their bytes' lowest bits up.
+// 32 values of each row. A quad is four consecutive codes, one in each byte of a word. Each word of `codes`
+// holds as many whole quads as fit, from its bytes' lowest bits up. The quads that are left over run through
+// the spare top bits of one word after another.
 typedef struct {
   uint8_t scales[SCALE_PLANES][GROUP_SUBS][LANES];  // The scales, then the mins.
-  uint32_t low[LOW_BITS][LANES];
-  uint32_t high[HIGH_BITS][LANES];
+  uint32_t codes[CODE_BITS][LANES];
 } Group;
 
 typedef struct {
@@ -25,8 +24,13 @@ typedef struct {
   Group groups[BLOCK_GROUPS];
 } Block;
 
-// codebook.h has these three too.
-INLINE const Group *group_at(const Block *block, unsigned g, Group *room) { return &block->groups[g]; }
+// codebook.h has these too. A block is opened before its groups are read.
+typedef struct {
+} Opened;
+INLINE void open_block(const Block *block, Opened *opened) {}
+INLINE const Group *group_at(const Block *block, const Opened *opened, unsigned g, Group *room) {
+  return &block->groups[g];
+}
 INLINE const void *share_of(const Block *block, unsigned g) { return &block->groups[g]; }
 INLINE Ints scales_of(const Group *group, int sub) { return widen_i8(group->scales[0][sub]); }
 #endif
@@ -40,17 +44,29 @@ INLINE const Block *strip_at(const wdsl_matmul *p, Place rows, int v) {
   return (const Block *)product + strip * ceil_div(p->k, BLOCK_VALUES) + rows.k / BLOCK_VALUES;
 }
 
-// A quad's fields of so many bits, moved to bit `place` of each byte.
-INLINE Words field(const uint32_t words[][LANES], int bits, int place, int quad) {
-  Words packed = LOAD(Words, words[quad * bits / 8]);
-  int shift = quad * bits % 8 - place;
-  return (shift < 0 ? packed << -shift : packed >> shift) & (((1u << bits) - 1) << place) * 0x01010101u;
+// So many bits of each byte, moved from one place in it to another.
+INLINE Words moved_bits(const uint32_t word[LANES], int bits, int from, int to) {
+  const Words packed = LOAD(Words, word);
+  return (from < to ? packed << (to - from) : packed >> (from - to)) & (((1u << bits) - 1) << to) * 0x01010101u;
+}
+
+INLINE Words quad_codes(const Group *group, int quad) {
+  const int left_over = quad - CODE_BITS * CODES_A_BYTE;
+  if (left_over < 0)
+    return moved_bits(group->codes[quad / CODES_A_BYTE], CODE_BITS, quad % CODES_A_BYTE * CODE_BITS, 0);
+  Words codes = {0};
+  UNROLLED for (int word = 0; word < CODE_BITS; word++) {
+    // Where in the code this word's spare bits would start.
+    const int start = word * SPARE_BITS - left_over * CODE_BITS, to = start < 0 ? 0 : start;
+    const int bits = least(start + SPARE_BITS, CODE_BITS) - to;
+    if (bits > 0) codes |= moved_bits(group->codes[word], bits, 8 - SPARE_BITS + to - start, to);
+  }
+  return codes;
 }
 
 // A quad's level + LEVEL_BIAS.
 INLINE Words quad_levels(const Group *group, int quad) {
-  Words codes = field(group->low, LOW_BITS, 0, quad);
-  if (HIGH_BITS) codes |= field(group->high, HIGH_BITS, LOW_BITS, quad);
+  const Words codes = quad_codes(group, quad);
 #ifdef LEVELS
   typedef uint8_t Table VECTOR(16);
   const Table table = (Table)(int8_t VECTOR(16)){LEVELS} + (uint8_t)LEVEL_BIAS;

@@ -107,6 +107,17 @@ def _strips(coding: Coding, planes: Planes, strip_rows: int, block_values: int) 
         return joined([side_by_side(factors, blocks), side_by_side(words, blocks)], blocks)
     # The codes are reordered before they are split, so that numpy's shifts run along whole vectors.
     quads = side_by_side(packing.quads_of(planes), units).swapaxes(2, 3)
-    codes = [plane.swapaxes(2, 3) for plane in packing.bit_planes(coding.bits, quads).values()]
+    codes = _code_words(coding.bits, quads).swapaxes(2, 3)
     scales = [side_by_side(plane, units) for plane in packing.scale_bytes(coding, planes)]
-    return joined([side_by_side(factors, blocks), joined([*scales, *codes], units)], blocks)
+    return joined([side_by_side(factors, blocks), joined([*scales, codes], units)], blocks)
+
+
+def _code_words(bits: int, quads: Array) -> Array:
+    """Pack the last axis, a unit's 8 quads, into `bits` words: whole quads, and the rest in the spare bits."""
+    codes_a_byte, spare_bits = divmod(8, bits)
+    whole = bits * codes_a_byte
+    words = packing.pack_fields(quads[..., :whole], codes_a_byte, bits)
+    for place in range(bits * spare_bits):
+        (quad, bit), (word, spare) = divmod(place, bits), divmod(place, spare_bits)
+        words[..., word] |= (quads[..., whole + quad] >> bit & 0x01010101) << (8 - spare_bits + spare)
+    return words

@@ -14,17 +14,20 @@ def _blocks(choice: Choice, case: Matmul) -> None:
     x86 = choice.path in ("avx2", *_AVX512)
     book = case.format and case.format.coding.codebook
     looks_up = bool(book and book.index_bits)
-    stream = prefer("stream", n <= (8 if x86 else 4) * (2 if choice.loads and not looks_up else 1))
+    twice = not looks_up and (bool(choice.loads) or choice.path == "avx2")
+    stream = prefer("stream", n <= (8 if x86 else 4) * (2 if twice else 1))
     if x86 and stream and choice.loads:
-        # The busiest expert decides, as the others take narrower tiles. Experts' strips are short, and arrive
-        # sooner one after another than side by side.
-        prefer("tile_n", max(choice.loads))
-        tile_m = prefer("tile_m", 8 if choice.path == "avx2" else 16)
+        # The busiest expert decides, as the others take narrower tiles.
+        tile_n = prefer("tile_n", max(choice.loads))
+        tile_m = prefer("tile_m", 16 if choice.path != "avx2" else 24 if tile_n <= 2 and not looks_up else 8)
     elif x86 and stream and looks_up:  # The look-ups need the registers.
         tile_n = prefer("tile_n", n)
         tile_m = prefer("tile_m", 8 if choice.path == "avx2" else 32 if tile_n <= 2 else 16)
+    elif choice.path == "avx2" and stream and _has_wide_levels(case):  # Each row costs more registers.
+        tile_n = prefer("tile_n", _even_width(n, 8))
+        tile_m = prefer("tile_m", 24 if tile_n == 1 else 16 if tile_n <= 3 else 8)
     elif choice.path == "avx2":  # A narrower tile leaves registers for more rows.
-        tile_n = prefer("tile_n", n if n <= 8 else _four_or_six(n, 5))
+        tile_n = prefer("tile_n", _even_width(n, 8) if stream or n <= 8 else _four_or_six(n, 5))
         tile_m = prefer("tile_m", 24 if tile_n <= 2 else 16 if tile_n <= 6 else 8)
     elif choice.path in _AVX512:
         tile_n = prefer("tile_n", n if n <= 8 else 4)
@@ -33,9 +36,9 @@ def _blocks(choice: Choice, case: Matmul) -> None:
         prefer("tile_n", min(round_up(n, 2) if choice.path == "i8mm" else n, 4))
         tile_m = prefer("tile_m", 16 if choice.path in ("dotprod", "i8mm") else 8)
     # A tile's unpacked weights stay in L1, and a block of activations in L2.
-    block_k = prefer("block_k", 4096 if stream else limits["l1_bytes"] // (4 * tile_m))
+    block_k = prefer("block_k", 16384 if stream else limits["l1_bytes"] // (4 * tile_m))
     prefer("block_n", limits["l2_bytes"] // (3 * block_k))
-    prefer("block_m", 16 if stream else _rows_of_a_task(choice, case))
+    prefer("block_m", _rows_of_a_task(choice, case))
 
 
 def _dense(choice: Choice, case: Matmul) -> None:
@@ -67,7 +70,7 @@ def _dense(choice: Choice, case: Matmul) -> None:
 
 def _narrow(choice: Choice, case: Matmul) -> None:
     n, prefer = max(choice.loads, default=case.n), choice.prefer
-    tile_n = prefer("tile_n", ceil_div(n, ceil_div(n, 4)))
+    tile_n = prefer("tile_n", _even_width(n, 4))
     prefer("block_m", 16)
     if case.layout[0] == "t":  # Each row is a dot product, and B's part of it stays in L2.
         prefer("tile_m", 16)
@@ -80,6 +83,18 @@ def _narrow(choice: Choice, case: Matmul) -> None:
 def _columns(choice: Choice, case: Matmul) -> int:
     """Count the columns that share an A. With experts, that is the load which an average slot meets."""
     return ceil_div(sum(load**2 for load in choice.loads), sum(choice.loads)) if choice.loads else case.n
+
+
+def _has_wide_levels(case: Matmul) -> bool:
+    """Say whether four products of the format's levels and int8 activations can overflow 16 bits."""
+    assert case.format
+    coding = case.format.coding
+    return max(map(abs, coding.table or (coding.zero,))) > 64
+
+
+def _even_width(n: int, most: int) -> int:
+    """Give the narrowest tile that covers n in as few tiles as the widest does."""
+    return ceil_div(n, ceil_div(n, most))
 
 
 def _four_or_six(n: int, percent: int) -> int:

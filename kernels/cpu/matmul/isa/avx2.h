@@ -21,6 +21,11 @@ INLINE Words dot_pairs(Words sum, Words a, Words b) {
   return sum + (Words)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 }
 
+#define HAS_SIGNED_PAIRS
+INLINE Words signed_pairs(Words x, Words y) {
+  return (Words)_mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)x), _mm256_sign_epi8((__m256i)y, (__m256i)x));
+}
+
 #define HAS_DOT_SMALL
 INLINE Words dot_small(Words sum, Words a, Words b) {
   return (Words)_mm256_add_epi16((__m256i)sum, _mm256_maddubs_epi16((__m256i)a, (__m256i)b));

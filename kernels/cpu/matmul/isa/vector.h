@@ -14,17 +14,22 @@
 #define ROLLED _Pragma("GCC unroll 1")
 #define CONVERT __builtin_convertvector
 
+// Has a vector computed at this point, between the pins before and after it.
+#if defined(PATH_AVX2) || defined(__AVX512F__)
+#define PIN_IN_ORDER(vector) __asm__ volatile("" : "+v"(vector))
+#else
+#define PIN_IN_ORDER(vector)
+#endif
+
 // Keeps a running sum a running sum. Compilers otherwise reorder integer additions and run out of registers.
-// `volatile` also keeps the products in order, which saves spills; but clang then loads packed codes anew for
-// each of their fields, and only AVX-512 can make those loads part of a shift.
+// Keeping the products in order too saves spills; but clang then loads packed codes anew for each of their
+// fields, and only AVX-512 can make those loads part of a shift.
 #if defined(PATH_AVX2) && STREAM
 #define PIN(vector) __asm__("" : "+v"(vector))
-#elif defined(PATH_AVX2) || defined(__AVX512F__)
-#define PIN(vector) __asm__ volatile("" : "+v"(vector))
 #elif defined(__aarch64__)
 #define PIN(vector) __asm__("" : "+w"(vector))
 #else
-#define PIN(vector)
+#define PIN(vector) PIN_IN_ORDER(vector)
 #endif
 
 #define VECTOR(bytes) __attribute__((vector_size(bytes)))
