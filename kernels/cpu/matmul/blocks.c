@@ -58,14 +58,12 @@ INLINE Weights streamed_at(const Block *const strips[TILE_VECTORS], uint64_t k, 
   return w;
 }
 
-// How far to prefetch ahead of the activation block at `k`. Near the end of its depth, each stream goes on to
-// its strip of the next tile, which would otherwise start by waiting for memory.
+// How far to prefetch ahead of the group at `k`. Near the end of its depth, each stream goes on to its strip of
+// the next tile, which would otherwise start by waiting for memory.
 INLINE int64_t ahead_of(const wdsl_matmul *p, int64_t depth, int64_t k) {
-  const int64_t step_bytes = ACTIVATION_VALUES / BLOCK_VALUES * sizeof(Block);
-  const int64_t steps = ceil_div(AHEAD_BYTES, step_bytes);
-  if (k + steps * ACTIVATION_VALUES < depth) return steps * step_bytes;
   const int64_t blocks = TILE_VECTORS * ceil_div(p->k, BLOCK_VALUES) - ceil_div(depth, BLOCK_VALUES);
-  return steps * step_bytes + blocks * sizeof(Block);
+  const bool inside = k + AHEAD_BYTES * BLOCK_VALUES / sizeof(Block) < depth;
+  return AHEAD_BYTES + (inside ? 0 : blocks * sizeof(Block));
 }
 
 // A row's last block is filled up with zeros.
@@ -200,8 +198,10 @@ INLINE void add_partial(int width, Tile *tile, const Partial *partial, int v, co
     tile->at[column][v] += total * b[PANEL_OF(column)]->scales[IN_PANEL(column)];
   }
 #else
-  EACH_COLUMN(column, width)
-    tile->at[column][v] += partial->at[column][v] * b[PANEL_OF(column)]->scales[IN_PANEL(column)];
+  EACH_COLUMN(column, width) {
+    const Floats total = E4M3_SCALES ? partial->at[column][v] * block_factor(block, 0) : partial->at[column][v];
+    tile->at[column][v] += total * b[PANEL_OF(column)]->scales[IN_PANEL(column)];
+  }
 #endif
 }
 
@@ -218,11 +218,11 @@ INLINE void multiply_tile(int width, bool streamed, const wdsl_matmul *p, const 
     Partial partial;
     EACH_SUM(column, v, width) partial.at[column][v] = (Factors){0};
     const int values = BLOCK_VALUES == ACTIVATION_VALUES ? BLOCK_VALUES : least(depth - k, ACTIVATION_VALUES);
-    const int64_t ahead_bytes = streamed ? ahead_of(p, depth, k) : 0;
     Opened opened[TILE_VECTORS];
     if (streamed) EACH_VECTOR(v) open_block(strips[v] + k / BLOCK_VALUES, &opened[v]);
     ROLLED for (int g = 0; g < values / GROUP_VALUES; g++) {
       Group rooms[TILE_VECTORS];
+      const int64_t ahead_bytes = ahead_of(p, depth, k + g * GROUP_VALUES);
       const Weights weights =
           streamed ? streamed_at(strips, k, g, ahead_bytes, opened, rooms) : (Weights){.unpacked = a_panel + k / GROUP_VALUES + g};
       const ActivationGroup *groups[TILE_PANELS];

@@ -119,11 +119,11 @@ INLINE Words min_pair(const Block *block, int sub) {
 #else
 typedef Floats Factors;
 
-// d * scale, which is exact unless d is an f32.
+// d * scale, which is exact unless d is an f32. With E4M3_SCALES it lacks d, which comes in once a block.
 INLINE Factors sub_scale(const Block *block, const Group *group, int sub) {
 #if E4M3_SCALES
   const Halves bits = CONVERT(LOAD(UnsignedLaneBytes, group->scales[0][sub]), Halves) << 7;
-  return block_factor(block, 0) * from_halves(bits);
+  return from_halves(bits);
 #elif HAS_SCALES
   return block_factor(block, 0) * CONVERT(SCALES_IN(scales_of(group, sub)), Floats);
 #else

@@ -117,7 +117,9 @@ def _code_words(bits: int, quads: Array) -> Array:
     codes_a_byte, spare_bits = divmod(8, bits)
     whole = bits * codes_a_byte
     words = packing.pack_fields(quads[..., :whole], codes_a_byte, bits)
-    for place in range(bits * spare_bits):
-        (quad, bit), (word, spare) = divmod(place, bits), divmod(place, spare_bits)
-        words[..., word] |= (quads[..., whole + quad] >> bit & 0x01010101) << (8 - spare_bits + spare)
+    for left_over, word in product(range(8 - whole), range(bits)):
+        start = word * spare_bits - left_over * bits
+        if (low := max(start, 0)) < (high := min(start + spare_bits, bits)):
+            piece = quads[..., whole + left_over] & (2**high - 2**low) * 0x01010101
+            words[..., word] |= piece << (8 - spare_bits - start)
     return words
