@@ -77,6 +77,19 @@ def test_each_narrow_kernel(n):
     assert_correct(matmul(16, n, 256, "q4_0"))
 
 
+@pytest.mark.parametrize(("a", "stream"), [("iq4_xs", 1), ("q5_K", 0)])
+def test_a_narrower_last_tile_takes_whatever_fits_it(a, stream):
+    backend = Backend("cpu", params={"stream": stream, "tile_m": 16, "tile_n": 4, "tail_n": 2})
+    for n in (5, 6, 7, 8):
+        assert_correct(matmul(40, n, 512, a, backend=backend))
+
+
+def test_a_narrower_last_tile_is_planned_only_where_it_saves_work():
+    backend = Backend("cpu", params={"tile_n": 4})
+    tails = [job_for(matmul(64, n, 256, "q4_0", backend=backend)).plan.params["tail_n"] for n in (8, 9, 201)]
+    assert tails == [0, 1, 0]
+
+
 def test_a_batch_past_65535():
     assert_correct(matmul(1, 1, 1, batch=65536))
 

@@ -58,8 +58,8 @@ INLINE Weights streamed_at(const Block *const strips[TILE_VECTORS], uint64_t k, 
   return w;
 }
 
-// How far to prefetch ahead of the group at `k`. Near the end of its depth, each stream goes on to its strip of
-// the next tile, which would otherwise start by waiting for memory.
+// How far to prefetch ahead of the group at `k`. Near the end of its depth, each stream goes on to its strip
+// of the next tile, which would otherwise start by waiting for memory.
 INLINE int64_t ahead_of(const wdsl_matmul *p, int64_t depth, int64_t k) {
   const int64_t blocks = TILE_VECTORS * ceil_div(p->k, BLOCK_VALUES) - ceil_div(depth, BLOCK_VALUES);
   const bool inside = k + AHEAD_BYTES * BLOCK_VALUES / sizeof(Block) < depth;
@@ -112,7 +112,7 @@ typedef struct {
 // Each product is widened at once, so with integer scales it can go straight to the partial sum.
 INLINE void add_run(int width, Partial *partial, const Weights *weights,
                     const ActivationGroup *const b[TILE_PANELS], int run) {
-  const bool shares_b = TILE_VECTORS > width && LEVEL_LOW > -128;
+  const bool shares_b = TILE_VECTORS > width && LEVEL_LOW > -128;  // Then b's magnitudes serve more products.
   Words sums[TILE_N][TILE_VECTORS], multipliers[TILE_VECTORS];
   EACH_VECTOR(v) multipliers[v] = INTEGER_SCALES ? (Words)scale_of(weights, run, v) : broadcast(0x00010001);
   EACH_SUM(column, v, width) sums[column][v] = INTEGER_SCALES ? (Words)partial->at[column][v] : (Words){0};
@@ -199,7 +199,8 @@ INLINE void add_partial(int width, Tile *tile, const Partial *partial, int v, co
   }
 #else
   EACH_COLUMN(column, width) {
-    const Floats total = E4M3_SCALES ? partial->at[column][v] * block_factor(block, 0) : partial->at[column][v];
+    Floats total = partial->at[column][v];
+    if (E4M3_SCALES) total *= block_factor(block, 0);
     tile->at[column][v] += total * b[PANEL_OF(column)]->scales[IN_PANEL(column)];
   }
 #endif
@@ -223,8 +224,8 @@ INLINE void multiply_tile(int width, bool streamed, const wdsl_matmul *p, const 
     ROLLED for (int g = 0; g < values / GROUP_VALUES; g++) {
       Group rooms[TILE_VECTORS];
       const int64_t ahead_bytes = ahead_of(p, depth, k + g * GROUP_VALUES);
-      const Weights weights =
-          streamed ? streamed_at(strips, k, g, ahead_bytes, opened, rooms) : (Weights){.unpacked = a_panel + k / GROUP_VALUES + g};
+      const Weights weights = streamed ? streamed_at(strips, k, g, ahead_bytes, opened, rooms)
+                                       : (Weights){.unpacked = a_panel + k / GROUP_VALUES + g};
       const ActivationGroup *groups[TILE_PANELS];
       EACH_PANEL(i) groups[i] = &b[i]->groups[g];
       if (!streamed && !ROUTED) prefetch(groups[0] + GROUPS_AHEAD, sizeof(ActivationGroup));
@@ -247,6 +248,10 @@ APART void multiply_direct(const wdsl_matmul *p, const Place *rows, const Column
 // An expert's last, narrower tile streams the weights, which are in the cache by then.
 APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const Columns *columns,
                     Tile *tile) {
-  if (ROUTED && columns->width < TILE_N) multiply_direct(p, rows, columns, tile);
+#if ROUTED
+  if (columns->width < TILE_N) multiply_direct(p, rows, columns, tile);
   else multiply_tile(TILE_N, false, p, rows, a_panel, columns, tile);
+#else
+  BY_WIDTH(TILE_N, columns->width, multiply_tile, false, p, rows, a_panel, columns, tile);
+#endif
 }

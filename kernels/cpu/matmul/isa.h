@@ -8,7 +8,7 @@
 // and whichever of these its instructions have, with the macro HAS_ and the name in capitals:
 //
 //   dot_small(sum, a, b)    adds to each int16 the dot product of two u8 and two i8, which must fit an int16
-//   signed_pairs(x, y)      gives as each int16 the dot product of two i8 and two i8, of which y's are not -128.
+//   signed_pairs(x, y)      gives as each int16 the dot product of two i8 and two i8; y's must not be -128.
 //                           It takes x's magnitudes, so calls that share an x are cheaper
 //   dot_quads(sum, a, b)    adds to each word the dot product of its four bytes: b's are signed, and a's too
 //                           unless QUADS_UNSIGNED_A

@@ -58,11 +58,17 @@ typedef struct {
   int width;
 } Columns;
 
-// Calls `function(width, ...)` with a constant that is at least `width`. Without experts it is `most`.
-#define AT_WIDTH(constant, most, width, function, ...)                                  \
-  if (ROUTED && constant < (most) && constant % STEP_WORDS == 0 && (width) <= constant) \
-    function(constant, __VA_ARGS__);                                                    \
+#ifndef TAIL_N
+#define TAIL_N 0
+#endif
+
+// Calls `function(width, ...)` with a constant that is at least `width`.
+// Without experts it is TAIL_N or `most`.
+#define AT_WIDTH(constant, most, width, function, ...)                                        \
+  if (constant > 0 && constant < (most) && constant % STEP_WORDS == 0 && (width) <= constant) \
+    function(constant, __VA_ARGS__);                                                          \
   else
+#if ROUTED
 #define BY_WIDTH(most, width, function, ...)      \
   AT_WIDTH(1, most, width, function, __VA_ARGS__) \
   AT_WIDTH(2, most, width, function, __VA_ARGS__) \
@@ -70,6 +76,11 @@ typedef struct {
   AT_WIDTH(4, most, width, function, __VA_ARGS__) \
   AT_WIDTH(6, most, width, function, __VA_ARGS__) \
   function(most, __VA_ARGS__)
+#else
+#define BY_WIDTH(most, width, function, ...)           \
+  AT_WIDTH(TAIL_N, most, width, function, __VA_ARGS__) \
+  function(most, __VA_ARGS__)
+#endif
 
 INLINE Lanes broadcast(Word word) { return (Lanes){0} + word; }
 

@@ -47,7 +47,8 @@ INLINE const Block *strip_at(const wdsl_matmul *p, Place rows, int v) {
 // So many bits of each byte, moved from one place in it to another.
 INLINE Words moved_bits(const uint32_t word[LANES], int bits, int from, int to) {
   const Words packed = LOAD(Words, word);
-  return (from < to ? packed << (to - from) : packed >> (from - to)) & (((1u << bits) - 1) << to) * 0x01010101u;
+  const Words moved = from < to ? packed << (to - from) : packed >> (from - to);
+  return moved & (((1u << bits) - 1) << to) * 0x01010101u;
 }
 
 INLINE Words quad_codes(const Group *group, int quad) {

@@ -113,7 +113,7 @@ def _strips(coding: Coding, planes: Planes, strip_rows: int, block_values: int) 
 
 
 def _code_words(bits: int, quads: Array) -> Array:
-    """Pack the last axis, a unit's 8 quads, into `bits` words: whole quads, and the rest in the spare bits."""
+    """Pack the last axis, a unit's 8 quads, into words: whole quads first, the rest in the spare bits."""
     codes_a_byte, spare_bits = divmod(8, bits)
     whole = bits * codes_a_byte
     words = packing.pack_fields(quads[..., :whole], codes_a_byte, bits)

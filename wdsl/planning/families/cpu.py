@@ -9,13 +9,8 @@ _AVX512 = ("avx512", "avx512_vnni", "avx512_bf16")
 
 def _blocks(choice: Choice, case: Matmul) -> None:
     n, prefer, limits = _columns(choice, case), choice.prefer, choice.target.limits
-    # With few columns the weights are streamed, each read once. x86's paths keep up for more columns.
-    # An expert's weights come from memory, and the wait hides more unpacking, though not a codebook's.
-    x86 = choice.path in ("avx2", *_AVX512)
-    book = case.format and case.format.coding.codebook
-    looks_up = bool(book and book.index_bits)
-    twice = not looks_up and (bool(choice.loads) or choice.path == "avx2")
-    stream = prefer("stream", n <= (8 if x86 else 4) * (2 if twice else 1))
+    x86, looks_up = choice.path in ("avx2", *_AVX512), _looks_up(case)
+    stream = prefer("stream", n <= _most_streamed_columns(choice, case))
     if x86 and stream and choice.loads:
         # The busiest expert decides, as the others take narrower tiles.
         tile_n = prefer("tile_n", max(choice.loads))
@@ -35,6 +30,9 @@ def _blocks(choice: Choice, case: Matmul) -> None:
     else:  # i8mm takes columns in pairs.
         prefer("tile_n", min(round_up(n, 2) if choice.path == "i8mm" else n, 4))
         tile_m = prefer("tile_m", 16 if choice.path in ("dotprod", "i8mm") else 8)
+    tile_n = choice.values["tile_n"]
+    if not choice.loads and -n % tile_n > n / 32:  # A narrower last tile is worth compiling.
+        prefer("tail_n", n % tile_n)
     # A tile's unpacked weights stay in L1, and a block of activations in L2.
     block_k = prefer("block_k", 16384 if stream else limits["l1_bytes"] // (4 * tile_m))
     prefer("block_n", limits["l2_bytes"] // (3 * block_k))
@@ -83,6 +81,23 @@ def _narrow(choice: Choice, case: Matmul) -> None:
 def _columns(choice: Choice, case: Matmul) -> int:
     """Count the columns that share an A. With experts, that is the load which an average slot meets."""
     return ceil_div(sum(load**2 for load in choice.loads), sum(choice.loads)) if choice.loads else case.n
+
+
+def _most_streamed_columns(choice: Choice, case: Matmul) -> int:
+    """Streamed weights are unpacked anew for each tile of columns, which pays only for so many."""
+    widest_tile = 8 if choice.path in ("avx2", *_AVX512) else 4
+    if _looks_up(case):
+        return widest_tile
+    if choice.loads:  # An expert's weights come from memory, and the wait hides more unpacking.
+        return 2 * widest_tile
+    if choice.path == "avx2":  # Streaming multiplies wide levels as bytes, and so spares widening them.
+        return (4 if _has_wide_levels(case) else 2) * widest_tile
+    return widest_tile
+
+
+def _looks_up(case: Matmul) -> bool:
+    book = case.format and case.format.coding.codebook
+    return bool(book and book.index_bits)
 
 
 def _has_wide_levels(case: Matmul) -> bool:
