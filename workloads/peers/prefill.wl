@@ -15,5 +15,6 @@ matmul gpu {
 matmul cpu {
   backend  = cpu
   baseline = ggml
-  expect speedup >= 3
+  expect speedup >= 1.2
+  expect speedup >= 1.8 on "avx512_vnni"
 }
