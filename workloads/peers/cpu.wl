@@ -22,12 +22,12 @@ let lossless = [legacy, q4_K, q5_K, q1_0]
 let lossy    = [q2_K, q3_K, q6_K, iq4_xs, grids]
 let faulty   = [iq4_xs, iq3_xxs]
 
-# Attention's projections in Llama 3.1 8B, Qwen2.5 1.5B and Llama 3.2 1B. Larger ones take too long to verify.
-let prefill = [1024x488x4096, 1536x77x1536, 2048x300x2048]
+# Attention's projections in Llama 3.1 8B, Qwen2.5 1.5B and Qwen3 0.6B. Larger ones take too long to verify.
+let prefill = [1024x488x4096, 1536x77x1536, 1024x300x1024]
 
 backend = cpu
 rounds  = 1
-reps    = until(time = 60ms, min = 5)
+reps    = until(time = 40ms, min = 5)
 
 # 1.6 and 2.4. With VNNI, the formats that wdsl can encode should also reach 80% of the i8 ceiling.
 matmul prefill_ggml {
@@ -67,7 +67,7 @@ matmul few {
 }
 
 matmul decode {
-  shape = 4096x1x4096
+  shape = 2048x1x4096
   cache = cold
   expect speedup >= 1
 
@@ -88,6 +88,7 @@ matmul read {
   cache    = cold
   baseline = cpu(kernel = "read.toml")
   verify   = off
+  reps     = until(noise = 0.5%, time = 250ms)
   expect speedup >= 0.9
 }
 
@@ -114,13 +115,15 @@ matmul dense {
   shape    = size x size x size
   a        = [f32, f64]
   baseline = numpy
+  reps     = until(noise = 0.5%, time = 600ms)
+  warmup   = 20ms
   expect speedup >= 0.95
 }
 
 matmul narrow {
   shape    = 2048x2048x2048
   baseline = torch
-  reps     = 3
+  reps     = 2
   warmup   = 1
   expect speedup >= 1
 

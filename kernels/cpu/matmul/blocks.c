@@ -27,9 +27,18 @@ typedef struct {
   const Unpacked *unpacked;
   const Block *block[TILE_VECTORS];
   const Group *group[TILE_VECTORS];
+  const uint8_t *ahead[TILE_VECTORS];  // What to prefetch beside this group.
 } Weights;
 
+// A group's prefetches are spread over its steps, as a burst of them would stall.
+INLINE void prefetch_step(const uint8_t *ahead, int word) {
+  const int lines = ceil_div(sizeof(Block) / BLOCK_GROUPS, LINE_BYTES);
+  UNROLLED for (int i = word * lines / GROUP_WORDS; i < (word + STEP_WORDS) * lines / GROUP_WORDS; i++)
+    prefetch_in_order(ahead + i * LINE_BYTES);
+}
+
 INLINE void step_words(const Weights *w, int word, int v, Words *words) {
+  if (w->streamed) prefetch_step(w->ahead[v], word);
   if (w->streamed) unpack_step(w->group[v], word, words);
   else UNROLLED for (int i = 0; i < STEP_WORDS; i++) words[i] = w->unpacked->words[word / STEP_WORDS][v][i];
 }
@@ -53,7 +62,7 @@ INLINE Weights streamed_at(const Block *const strips[TILE_VECTORS], uint64_t k, 
   EACH_VECTOR(v) {
     w.block[v] = strips[v] + k / BLOCK_VALUES + (one_block ? 0 : g / BLOCK_GROUPS);
     w.group[v] = group_at(w.block[v], &opened[v], in_block, &rooms[v]);
-    prefetch((const uint8_t *)share_of(w.block[v], in_block) + ahead_bytes, sizeof(Block) / BLOCK_GROUPS);
+    w.ahead[v] = (const uint8_t *)share_of(w.block[v], in_block) + ahead_bytes;
   }
   return w;
 }

@@ -44,17 +44,21 @@ INLINE const Block *strip_at(const wdsl_matmul *p, Place rows, int v) {
   return (const Block *)product + strip * ceil_div(p->k, BLOCK_VALUES) + rows.k / BLOCK_VALUES;
 }
 
-// So many bits of each byte, moved from one place in it to another.
+INLINE uint32_t in_each_byte(int bits, int lowest) { return (((1u << bits) - 1) << lowest) * 0x01010101u; }
+
+// Some of the spare bits of each byte, moved from one place in it to another.
 INLINE Words moved_bits(const uint32_t word[LANES], int bits, int from, int to) {
-  const Words packed = LOAD(Words, word);
-  const Words moved = from < to ? packed << (to - from) : packed >> (from - to);
-  return moved & (((1u << bits) - 1) << to) * 0x01010101u;
+  Words piece = LOAD(Words, word) & in_each_byte(bits, from);
+  if (REGISTERS == 16) PIN(piece);  // The mask can take its word from memory, and a shift cannot.
+  return from < to ? piece << (to - from) : piece >> (from - to);
 }
 
 INLINE Words quad_codes(const Group *group, int quad) {
   const int left_over = quad - CODE_BITS * CODES_A_BYTE;
-  if (left_over < 0)
-    return moved_bits(group->codes[quad / CODES_A_BYTE], CODE_BITS, quad % CODES_A_BYTE * CODE_BITS, 0);
+  if (left_over < 0) {
+    const Words packed = LOAD(Words, group->codes[quad / CODES_A_BYTE]);
+    return packed >> quad % CODES_A_BYTE * CODE_BITS & in_each_byte(CODE_BITS, 0);
+  }
   Words codes = {0};
   UNROLLED for (int word = 0; word < CODE_BITS; word++) {
     // Where in the code this word's spare bits would start.

@@ -36,7 +36,8 @@ def _blocks(choice: Choice, case: Matmul) -> None:
     # A tile's unpacked weights stay in L1, and a block of activations in L2.
     block_k = prefer("block_k", 16384 if stream else limits["l1_bytes"] // (4 * tile_m))
     prefer("block_n", limits["l2_bytes"] // (3 * block_k))
-    prefer("block_m", _rows_of_a_task(choice, case))
+    # Streaming reuses nothing between rows, so shorter tasks cost little, and threads end closer together.
+    prefer("block_m", _rows_of_a_task(choice, case) // (2 if stream and not choice.loads else 1))
 
 
 def _dense(choice: Choice, case: Matmul) -> None:

@@ -64,6 +64,15 @@ INLINE void prefetch(const void *start, int bytes) {
     __builtin_prefetch((const char *)start + offset);
 }
 
+// One line. Compilers for x86 gather a loop's prefetches at its end, but leave this one in its place.
+INLINE void prefetch_in_order(const uint8_t *line) {
+#ifdef __x86_64__
+  __asm__ volatile("prefetcht0 %0" : : "m"(*line));
+#else
+  __builtin_prefetch(line);
+#endif
+}
+
 // `mask` is the result of comparing vectors.
 INLINE Words choose(Ints mask, Words if_set, Words otherwise) {
   return (if_set & (Words)mask) | (otherwise & ~(Words)mask);
