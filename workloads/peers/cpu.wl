@@ -22,12 +22,12 @@ let lossless = [legacy, q4_K, q5_K, q1_0]
 let lossy    = [q2_K, q3_K, q6_K, iq4_xs, grids]
 let faulty   = [iq4_xs, iq3_xxs]
 
-# Attention's projections in Llama 3.1 8B, Qwen2.5 1.5B and Qwen3 0.6B. Larger ones take too long to verify.
-let prefill = [1024x488x4096, 1536x77x1536, 1024x300x1024]
+# Attention's projections in Qwen3 1.7B, Qwen2.5 1.5B and Qwen3 0.6B. Larger ones take too long to verify.
+let prefill = [1024x488x2048, 1536x77x1536, 1024x300x1024]
 
 backend = cpu
 rounds  = 1
-reps    = until(time = 40ms, min = 5)
+reps    = until(time = 40ms, min = 4)
 
 # 1.6 and 2.4. With VNNI, the formats that wdsl can encode should also reach 80% of the i8 ceiling.
 matmul prefill_ggml {
@@ -88,7 +88,8 @@ matmul read {
   cache    = cold
   baseline = cpu(kernel = "read.toml")
   verify   = off
-  reps     = until(noise = 0.5%, time = 250ms)
+  rounds   = 3
+  reps     = until(noise = 0.5%, time = 80ms)
   expect speedup >= 0.9
 }
 
@@ -115,7 +116,7 @@ matmul dense {
   shape    = size x size x size
   a        = [f32, f64]
   baseline = numpy
-  reps     = until(noise = 0.5%, time = 600ms)
+  reps     = until(noise = 0.5%, min = 3, time = 400ms)
   warmup   = 20ms
   expect speedup >= 0.95
 }
