@@ -27,9 +27,18 @@ typedef struct {
   const Unpacked *unpacked;
   const Block *block[TILE_VECTORS];
   const Group *group[TILE_VECTORS];
+  const uint8_t *ahead[TILE_VECTORS];  // What to prefetch beside this group.
 } Weights;
 
+// A group's prefetches are spread over its steps, as a burst of them would stall.
+INLINE void prefetch_step(const uint8_t *ahead, int word) {
+  const int lines = ceil_div(sizeof(Block) / BLOCK_GROUPS, LINE_BYTES);
+  UNROLLED for (int i = word * lines / GROUP_WORDS; i < (word + STEP_WORDS) * lines / GROUP_WORDS; i++)
+    prefetch_in_order(ahead + i * LINE_BYTES);
+}
+
 INLINE void step_words(const Weights *w, int word, int v, Words *words) {
+  if (w->streamed) prefetch_step(w->ahead[v], word);
   if (w->streamed) unpack_step(w->group[v], word, words);
   else UNROLLED for (int i = 0; i < STEP_WORDS; i++) words[i] = w->unpacked->words[word / STEP_WORDS][v][i];
 }
@@ -46,16 +55,24 @@ INLINE Floats offset_of(const Weights *w, int sub, int v) {
 
 // Group `g` of the activation block that starts at `k` in the strips. A codebook's is looked up into `rooms`.
 INLINE Weights streamed_at(const Block *const strips[TILE_VECTORS], uint64_t k, unsigned g,
-                           Group rooms[TILE_VECTORS]) {
+                           int64_t ahead_bytes, const Opened *opened, Group rooms[TILE_VECTORS]) {
   const bool one_block = BLOCK_GROUPS == ACTIVATION_GROUPS;
   const unsigned in_block = one_block ? g : g % BLOCK_GROUPS;
   Weights w = {.streamed = true};
   EACH_VECTOR(v) {
     w.block[v] = strips[v] + k / BLOCK_VALUES + (one_block ? 0 : g / BLOCK_GROUPS);
-    w.group[v] = group_at(w.block[v], in_block, &rooms[v]);
-    prefetch((const uint8_t *)share_of(w.block[v], in_block) + AHEAD_BYTES, sizeof(Block) / BLOCK_GROUPS);
+    w.group[v] = group_at(w.block[v], &opened[v], in_block, &rooms[v]);
+    w.ahead[v] = (const uint8_t *)share_of(w.block[v], in_block) + ahead_bytes;
   }
   return w;
+}
+
+// How far to prefetch ahead of the group at `k`. Near the end of its depth, each stream goes on to its strip
+// of the next tile, which would otherwise start by waiting for memory.
+INLINE int64_t ahead_of(const wdsl_matmul *p, int64_t depth, int64_t k) {
+  const int64_t blocks = TILE_VECTORS * ceil_div(p->k, BLOCK_VALUES) - ceil_div(depth, BLOCK_VALUES);
+  const bool inside = k + AHEAD_BYTES * BLOCK_VALUES / sizeof(Block) < depth;
+  return AHEAD_BYTES + (inside ? 0 : blocks * sizeof(Block));
 }
 
 // A row's last block is filled up with zeros.
@@ -77,10 +94,12 @@ INLINE void unpack_group(Unpacked *restrict target, int v, const Block *block, c
 APART void pack_a(const wdsl_matmul *p, Place rows, void *panel) {
   const Block *strips[TILE_VECTORS];
   EACH_VECTOR(v) strips[v] = strip_at(p, rows, v);
+  Opened opened[TILE_VECTORS];
   ROLLED for (uint64_t g = 0; g < groups_in(rows.depth); g++) EACH_VECTOR(v) {
     const Block *block = &strips[v][g / BLOCK_GROUPS];
     Group room;
-    unpack_group((Unpacked *)panel + g, v, block, group_at(block, g % BLOCK_GROUPS, &room));
+    if (g % BLOCK_GROUPS == 0) open_block(block, &opened[v]);
+    unpack_group((Unpacked *)panel + g, v, block, group_at(block, &opened[v], g % BLOCK_GROUPS, &room));
   }
 }
 
@@ -95,6 +114,36 @@ typedef struct {
   Factors at[TILE_N][TILE_VECTORS];
 } Partial;
 
+// Whether a run has sums of its own, beside the partial ones.
+#define SUMS_APART (PRODUCT != PRODUCT_SIGNED || !INTEGER_SCALES)
+
+#if PRODUCT == PRODUCT_SIGNED
+// Each product is widened at once, so with integer scales it can go straight to the partial sum.
+INLINE void add_run(int width, Partial *partial, const Weights *weights,
+                    const ActivationGroup *const b[TILE_PANELS], int run) {
+  const bool shares_b = TILE_VECTORS > width && LEVEL_LOW > -128;  // Then b's magnitudes serve more products.
+  Words sums[TILE_N][TILE_VECTORS], multipliers[TILE_VECTORS];
+  EACH_VECTOR(v) multipliers[v] = INTEGER_SCALES ? (Words)scale_of(weights, run, v) : broadcast(0x00010001);
+  EACH_SUM(column, v, width) sums[column][v] = INTEGER_SCALES ? (Words)partial->at[column][v] : (Words){0};
+  UNROLLED for (int word = run * RUN_WORDS; word < (run + 1) * RUN_WORDS; word++) {
+    Words a[TILE_VECTORS];
+    EACH_VECTOR(v) step_words(weights, word, v, &a[v]);
+    EACH_SUM(column, v, width) {
+      const Words words = broadcast(b[PANEL_OF(column)]->words[word_place(word, IN_PANEL(column))]);
+      const Words pairs = shares_b ? signed_pairs(words, a[v]) : signed_pairs(a[v], words);
+      sums[column][v] = dot_pairs(sums[column][v], pairs, multipliers[v]);
+      PIN(sums[column][v]);
+    }
+  }
+#if INTEGER_SCALES
+  EACH_SUM(column, v, width) partial->at[column][v] = sums[column][v];
+#else
+  EACH_SUM(column, v, width)
+    partial->at[column][v] += CONVERT((Ints)sums[column][v], Floats) * scale_of(weights, run, v);
+#endif
+}
+
+#else
 INLINE void add_run(int width, Partial *partial, const Weights *weights,
                     const ActivationGroup *const b[TILE_PANELS], int run) {
   const Word *words[TILE_PANELS];
@@ -134,6 +183,7 @@ INLINE void add_run(int width, Partial *partial, const Weights *weights,
     }
   }
 }
+#endif
 
 // Adds vector `v` of the partial sums to the tile. `block` is the strip's first beside these activations.
 INLINE void add_partial(int width, Tile *tile, const Partial *partial, int v, const Block *block,
@@ -157,8 +207,11 @@ INLINE void add_partial(int width, Tile *tile, const Partial *partial, int v, co
     tile->at[column][v] += total * b[PANEL_OF(column)]->scales[IN_PANEL(column)];
   }
 #else
-  EACH_COLUMN(column, width)
-    tile->at[column][v] += partial->at[column][v] * b[PANEL_OF(column)]->scales[IN_PANEL(column)];
+  EACH_COLUMN(column, width) {
+    Floats total = partial->at[column][v];
+    if (E4M3_SCALES) total *= block_factor(block, 0);
+    tile->at[column][v] += total * b[PANEL_OF(column)]->scales[IN_PANEL(column)];
+  }
 #endif
 }
 
@@ -175,17 +228,21 @@ INLINE void multiply_tile(int width, bool streamed, const wdsl_matmul *p, const 
     Partial partial;
     EACH_SUM(column, v, width) partial.at[column][v] = (Factors){0};
     const int values = BLOCK_VALUES == ACTIVATION_VALUES ? BLOCK_VALUES : least(depth - k, ACTIVATION_VALUES);
+    Opened opened[TILE_VECTORS];
+    if (streamed) EACH_VECTOR(v) open_block(strips[v] + k / BLOCK_VALUES, &opened[v]);
     ROLLED for (int g = 0; g < values / GROUP_VALUES; g++) {
       Group rooms[TILE_VECTORS];
-      const Weights weights =
-          streamed ? streamed_at(strips, k, g, rooms) : (Weights){.unpacked = a_panel + k / GROUP_VALUES + g};
+      const int64_t ahead_bytes = ahead_of(p, depth, k + g * GROUP_VALUES);
+      const Weights weights = streamed ? streamed_at(strips, k, g, ahead_bytes, opened, rooms)
+                                       : (Weights){.unpacked = a_panel + k / GROUP_VALUES + g};
       const ActivationGroup *groups[TILE_PANELS];
       EACH_PANEL(i) groups[i] = &b[i]->groups[g];
       if (!streamed && !ROUTED) prefetch(groups[0] + GROUPS_AHEAD, sizeof(ActivationGroup));
       UNROLLED for (int run = 0; run < GROUP_RUNS; run++) {
         add_run(width, &partial, &weights, groups, run);
         // Where they cannot all have registers, compilers would rather spill the integer sums.
-        if (2 * width * TILE_VECTORS + TILE_VECTORS + 2 > REGISTERS) __asm__ volatile("" : "+m"(partial));
+        if (SUMS_APART && 2 * width * TILE_VECTORS + TILE_VECTORS + 2 > REGISTERS)
+          __asm__ volatile("" : "+m"(partial));
       }
     }
     EACH_VECTOR(v) add_partial(width, tile, &partial, v, strips[v] + k / BLOCK_VALUES, b);
@@ -200,6 +257,10 @@ APART void multiply_direct(const wdsl_matmul *p, const Place *rows, const Column
 // An expert's last, narrower tile streams the weights, which are in the cache by then.
 APART void multiply(const wdsl_matmul *p, const Place *rows, const void *a_panel, const Columns *columns,
                     Tile *tile) {
-  if (ROUTED && columns->width < TILE_N) multiply_direct(p, rows, columns, tile);
+#if ROUTED
+  if (columns->width < TILE_N) multiply_direct(p, rows, columns, tile);
   else multiply_tile(TILE_N, false, p, rows, a_panel, columns, tile);
+#else
+  BY_WIDTH(TILE_N, columns->width, multiply_tile, false, p, rows, a_panel, columns, tile);
+#endif
 }

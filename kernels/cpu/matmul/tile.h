@@ -13,6 +13,7 @@
 #define PRODUCT_PAIRS 4
 #define PRODUCT_SMALL 5
 #define PRODUCT_QUADS 6
+#define PRODUCT_SIGNED 7  // blocks.c has its steps.
 
 #if PRODUCT == PRODUCT_F64
 typedef uint64_t Word;
@@ -57,11 +58,17 @@ typedef struct {
   int width;
 } Columns;
 
-// Calls `function(width, ...)` with a constant that is at least `width`. Without experts it is `most`.
-#define AT_WIDTH(constant, most, width, function, ...)                                  \
-  if (ROUTED && constant < (most) && constant % STEP_WORDS == 0 && (width) <= constant) \
-    function(constant, __VA_ARGS__);                                                    \
+#ifndef TAIL_N
+#define TAIL_N 0
+#endif
+
+// Calls `function(width, ...)` with a constant that is at least `width`.
+// Without experts it is TAIL_N or `most`.
+#define AT_WIDTH(constant, most, width, function, ...)                                        \
+  if (constant > 0 && constant < (most) && constant % STEP_WORDS == 0 && (width) <= constant) \
+    function(constant, __VA_ARGS__);                                                          \
   else
+#if ROUTED
 #define BY_WIDTH(most, width, function, ...)      \
   AT_WIDTH(1, most, width, function, __VA_ARGS__) \
   AT_WIDTH(2, most, width, function, __VA_ARGS__) \
@@ -69,6 +76,11 @@ typedef struct {
   AT_WIDTH(4, most, width, function, __VA_ARGS__) \
   AT_WIDTH(6, most, width, function, __VA_ARGS__) \
   function(most, __VA_ARGS__)
+#else
+#define BY_WIDTH(most, width, function, ...)           \
+  AT_WIDTH(TAIL_N, most, width, function, __VA_ARGS__) \
+  function(most, __VA_ARGS__)
+#endif
 
 INLINE Lanes broadcast(Word word) { return (Lanes){0} + word; }
 
@@ -82,7 +94,7 @@ INLINE Sums add_products(Sums sums, Lanes a, Lanes b) {
   sums = dot_pairs(sums, a, b);
 #elif PRODUCT == PRODUCT_SMALL
   sums = dot_small(sums, a, b);
-#else
+#elif PRODUCT == PRODUCT_QUADS
   sums = dot_quads(sums, a, b);
 #endif
   PIN(sums);

@@ -9,22 +9,20 @@ _AVX512 = ("avx512", "avx512_vnni", "avx512_bf16")
 
 def _blocks(choice: Choice, case: Matmul) -> None:
     n, prefer, limits = _columns(choice, case), choice.prefer, choice.target.limits
-    # With few columns the weights are streamed, each read once. x86's paths keep up for more columns.
-    # An expert's weights come from memory, and the wait hides more unpacking, though not a codebook's.
-    x86 = choice.path in ("avx2", *_AVX512)
-    book = case.format and case.format.coding.codebook
-    looks_up = bool(book and book.index_bits)
-    stream = prefer("stream", n <= (8 if x86 else 4) * (2 if choice.loads and not looks_up else 1))
+    x86, looks_up = choice.path in ("avx2", *_AVX512), _looks_up(case)
+    stream = prefer("stream", n <= _most_streamed_columns(choice, case))
     if x86 and stream and choice.loads:
-        # The busiest expert decides, as the others take narrower tiles. Experts' strips are short, and arrive
-        # sooner one after another than side by side.
-        prefer("tile_n", max(choice.loads))
-        tile_m = prefer("tile_m", 8 if choice.path == "avx2" else 16)
+        # The busiest expert decides, as the others take narrower tiles.
+        tile_n = prefer("tile_n", max(choice.loads))
+        tile_m = prefer("tile_m", 16 if choice.path != "avx2" else 24 if tile_n <= 2 and not looks_up else 8)
     elif x86 and stream and looks_up:  # The look-ups need the registers.
         tile_n = prefer("tile_n", n)
         tile_m = prefer("tile_m", 8 if choice.path == "avx2" else 32 if tile_n <= 2 else 16)
+    elif choice.path == "avx2" and stream and _has_wide_levels(case):  # Each row costs more registers.
+        tile_n = prefer("tile_n", _even_width(n, 8))
+        tile_m = prefer("tile_m", 24 if tile_n == 1 else 16 if tile_n <= 3 else 8)
     elif choice.path == "avx2":  # A narrower tile leaves registers for more rows.
-        tile_n = prefer("tile_n", n if n <= 8 else _four_or_six(n, 5))
+        tile_n = prefer("tile_n", _even_width(n, 8) if stream or n <= 8 else _four_or_six(n, 5))
         tile_m = prefer("tile_m", 24 if tile_n <= 2 else 16 if tile_n <= 6 else 8)
     elif choice.path in _AVX512:
         tile_n = prefer("tile_n", n if n <= 8 else 4)
@@ -32,10 +30,14 @@ def _blocks(choice: Choice, case: Matmul) -> None:
     else:  # i8mm takes columns in pairs.
         prefer("tile_n", min(round_up(n, 2) if choice.path == "i8mm" else n, 4))
         tile_m = prefer("tile_m", 16 if choice.path in ("dotprod", "i8mm") else 8)
+    tile_n = choice.values["tile_n"]
+    if not choice.loads and -n % tile_n > n / 32:  # A narrower last tile is worth compiling.
+        prefer("tail_n", n % tile_n)
     # A tile's unpacked weights stay in L1, and a block of activations in L2.
-    block_k = prefer("block_k", 4096 if stream else limits["l1_bytes"] // (4 * tile_m))
+    block_k = prefer("block_k", 16384 if stream else limits["l1_bytes"] // (4 * tile_m))
     prefer("block_n", limits["l2_bytes"] // (3 * block_k))
-    prefer("block_m", 16 if stream else _rows_of_a_task(choice, case))
+    # Streaming reuses nothing between rows, so shorter tasks cost little, and threads end closer together.
+    prefer("block_m", _rows_of_a_task(choice, case) // (2 if stream and not choice.loads else 1))
 
 
 def _dense(choice: Choice, case: Matmul) -> None:
@@ -67,7 +69,7 @@ def _dense(choice: Choice, case: Matmul) -> None:
 
 def _narrow(choice: Choice, case: Matmul) -> None:
     n, prefer = max(choice.loads, default=case.n), choice.prefer
-    tile_n = prefer("tile_n", ceil_div(n, ceil_div(n, 4)))
+    tile_n = prefer("tile_n", _even_width(n, 4))
     prefer("block_m", 16)
     if case.layout[0] == "t":  # Each row is a dot product, and B's part of it stays in L2.
         prefer("tile_m", 16)
@@ -80,6 +82,35 @@ def _narrow(choice: Choice, case: Matmul) -> None:
 def _columns(choice: Choice, case: Matmul) -> int:
     """Count the columns that share an A. With experts, that is the load which an average slot meets."""
     return ceil_div(sum(load**2 for load in choice.loads), sum(choice.loads)) if choice.loads else case.n
+
+
+def _most_streamed_columns(choice: Choice, case: Matmul) -> int:
+    """Streamed weights are unpacked anew for each tile of columns, which pays only for so many."""
+    widest_tile = 8 if choice.path in ("avx2", *_AVX512) else 4
+    if _looks_up(case):
+        return widest_tile
+    if choice.loads:  # An expert's weights come from memory, and the wait hides more unpacking.
+        return 2 * widest_tile
+    if choice.path == "avx2":  # Streaming multiplies wide levels as bytes, and so spares widening them.
+        return (4 if _has_wide_levels(case) else 2) * widest_tile
+    return widest_tile
+
+
+def _looks_up(case: Matmul) -> bool:
+    book = case.format and case.format.coding.codebook
+    return bool(book and book.index_bits)
+
+
+def _has_wide_levels(case: Matmul) -> bool:
+    """Say whether four products of the format's levels and int8 activations can overflow 16 bits."""
+    assert case.format
+    coding = case.format.coding
+    return max(map(abs, coding.table or (coding.zero,))) > 64
+
+
+def _even_width(n: int, most: int) -> int:
+    """Give the narrowest tile that covers n in as few tiles as the widest does."""
+    return ceil_div(n, ceil_div(n, most))
 
 
 def _four_or_six(n: int, percent: int) -> int:

@@ -14,17 +14,22 @@
 #define ROLLED _Pragma("GCC unroll 1")
 #define CONVERT __builtin_convertvector
 
+// Has a vector computed at this point, between the pins before and after it.
+#if defined(PATH_AVX2) || defined(__AVX512F__)
+#define PIN_IN_ORDER(vector) __asm__ volatile("" : "+v"(vector))
+#else
+#define PIN_IN_ORDER(vector)
+#endif
+
 // Keeps a running sum a running sum. Compilers otherwise reorder integer additions and run out of registers.
-// `volatile` also keeps the products in order, which saves spills; but clang then loads packed codes anew for
-// each of their fields, and only AVX-512 can make those loads part of a shift.
+// Keeping the products in order too saves spills; but clang then loads packed codes anew for each of their
+// fields, and only AVX-512 can make those loads part of a shift.
 #if defined(PATH_AVX2) && STREAM
 #define PIN(vector) __asm__("" : "+v"(vector))
-#elif defined(PATH_AVX2) || defined(__AVX512F__)
-#define PIN(vector) __asm__ volatile("" : "+v"(vector))
 #elif defined(__aarch64__)
 #define PIN(vector) __asm__("" : "+w"(vector))
 #else
-#define PIN(vector)
+#define PIN(vector) PIN_IN_ORDER(vector)
 #endif
 
 #define VECTOR(bytes) __attribute__((vector_size(bytes)))
@@ -57,6 +62,15 @@ INLINE int64_t round_up(int64_t value, int64_t step) { return ceil_div(value, st
 INLINE void prefetch(const void *start, int bytes) {
   UNROLLED for (int offset = 0; offset < bytes; offset += LINE_BYTES)
     __builtin_prefetch((const char *)start + offset);
+}
+
+// One line. Compilers for x86 gather a loop's prefetches at its end, but leave this one in its place.
+INLINE void prefetch_in_order(const uint8_t *line) {
+#ifdef __x86_64__
+  __asm__ volatile("prefetcht0 %0" : : "m"(*line));
+#else
+  __builtin_prefetch(line);
+#endif
 }
 
 // `mask` is the result of comparing vectors.
