@@ -42,7 +42,10 @@ def _machines() -> str:
         where = (min(gpus, key=len) if gpus else cpu, environment.started[:10])
         stems[where].append(f"[{path.stem}](../records/{path.name})")
         versions[where] |= {
-            " ".join(pair) for device in environment.devices for pair in device.versions.items() if pair[0] in _PEERS
+            " ".join(pair)
+            for device in environment.devices
+            for pair in device.versions.items()
+            if pair[0] in _PEERS
         }
     rows = [(*where, ", ".join(stems[where]), ", ".join(sorted(versions[where]))) for where in sorted(stems)]
     return _markdown(("hardware", "date", "records", "libraries"), rows)

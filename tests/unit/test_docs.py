@@ -13,7 +13,7 @@ import pytest
 from msgspec.structs import replace
 
 import wdsl
-from scripts import write_schema, write_support_table
+from scripts import write_performance, write_schema, write_support_table
 from tests.cases import matmul
 from tests.harness import checks, job_for
 from wdsl import backends
@@ -60,6 +60,10 @@ def named_files(tmp_path_factory):
 
 def test_the_table_of_backends_is_that_of_the_manifests():
     assert write_support_table.PATH.read_text("utf-8") == write_support_table.page_text()
+
+
+def test_the_performance_tables_are_those_of_the_records():
+    assert write_performance.PATH.read_text("utf-8") == write_performance.page_text()
 
 
 def test_the_schema_is_that_of_the_record():
