@@ -20,7 +20,7 @@ from wdsl.report.text.columns import data_text
 
 ROOT = Path(__file__).resolve().parent.parent
 PATH, RECORDS = ROOT / "docs" / "performance.md", ROOT / "records"
-_PEERS = ("ggml", "humming", "torch", "cublas", "clblast", "iree", "openblas")
+_PEERS = ("ggml", "humming", "torch", "cublas", "clblast", "iree-base-compiler", "blas")
 _TABLE = re.compile(r"(<!-- (machines|summary|cases)([^>]*) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -41,14 +41,17 @@ def _machines() -> str:
         cpu = f"{environment.cpu['cores']} cores of an {environment.cpu['name']}"
         where = (min(gpus, key=len) if gpus else cpu, environment.started[:10])
         stems[where].append(f"[{path.stem}](../records/{path.name})")
-        versions[where] |= {
-            " ".join(pair)
-            for device in environment.devices
-            for pair in device.versions.items()
-            if pair[0] in _PEERS
-        }
+        for device in environment.devices:
+            versions[where] |= {
+                _named_version(*pair) for pair in device.versions.items() if pair[0] in _PEERS
+            }
     rows = [(*where, ", ".join(stems[where]), ", ".join(sorted(versions[where]))) for where in sorted(stems)]
     return _markdown(("hardware", "date", "records", "libraries"), rows)
+
+
+def _named_version(library: str, version: str) -> str:
+    """Some versions start with a name of their own, and some end with a commit in brackets."""
+    return f"{library} {version.partition(' (')[0]}" if version[0].isdigit() else version
 
 
 def _summary(stem: str, *names: str) -> str:
@@ -56,14 +59,13 @@ def _summary(stem: str, *names: str) -> str:
     for name in names or dict.fromkeys(result.block for result in record.results):
         results = _named(record, [name])
         speedups = _beside_the_fastest_peer(results)
-        peers = dict.fromkeys(result.case.baseline.name for result in results if result.case.baseline)
         figures = [f"{pick(speedups):.2f}" for pick in (min, statistics.geometric_mean, max)]
         judged = [result for result in results if any(outcome.binds for outcome in result.expects)]
         missed = sum(map(_misses, judged))
         met = _bold_if(missed > 0, f"{len(judged) - missed} of {len(judged)}") if judged else ""
-        rows.append((f"`{name}`", ", ".join(peers), str(len(speedups)), *figures, met))
+        rows.append((f"`{name}`", str(len(speedups)), *figures, met))
     return _markdown(
-        ("name", "peer", "cases", "least", "geometric mean", "most", "within their limits"), rows
+        ("name", "problems", "least", "geometric mean", "most", "cases within their limits"), rows
     )
 
 
