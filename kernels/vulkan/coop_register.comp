@@ -2,7 +2,7 @@
 // Cooperative matrices filled from registers: A never passes through shared memory.
 //
 // A step is 128 values of k. The order of k within it is free as long as B agrees, so each of the four lanes
-// that share a row takes one whole unit and decodes it an octet a round; pack.comp lays B out to match.
+// that share a row takes one whole unit and decodes it an octet a round; B is packed to match.
 // A subgroup multiplies SUBGROUP_M rows by all of the tile's columns, in fragments of 8.
 //
 // In a routed product each column of B is packed by itself, and a tile gathers those of its slots.

@@ -150,6 +150,14 @@ def test_a_unit_fits_no_more_than_its_even_share_of_groups(case):
     assert target.limits["ptx_shared_bytes"] // product.shared_bytes == share
 
 
+@pytest.mark.parametrize("a", ["q4_0", "q8_0"])
+def test_two_groups_of_a_block_format_fit_in_99_kib(a):
+    target = cuda_cases.gpu("sm_89")
+    plan = lower(matmul(4096, 4096, 4096, a, backend="cuda"), target)
+    assert plan.kernel == "mma_blocks"
+    assert 2 * plan.launches[-1].shared_bytes <= target.limits["ptx_shared_bytes"]
+
+
 @pytest.mark.parametrize("name", QUANTIZED)
 def test_repacking_grows_little(name):
     case = matmul(3, 1, 1280, name, backend="opencl")

@@ -1,6 +1,6 @@
-// Block formats on the tensor cores, 128 values of k a step. Weights never touch shared memory: lane t of
-// each four decodes unit t of its rows straight into fragments. That shuffles k within the step: slice s,
-// which is one instruction's 16 values of k, holds quad s of each of the four units.
+// Block formats on the tensor cores, 128 values of k a step. Lane t of each four decodes unit t of its rows
+// straight into fragments. That shuffles k within the step: slice s, which is one instruction's 16 values of
+// k, holds quad s of each of the four units.
 
 #include "operands.h"
 #include "tensor_tile.h"

@@ -87,10 +87,8 @@ INLINE void arrive_after_copies(shared_address signal) {
     asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(signal) : "memory");
 }
 
-// It makes new signals visible, and orders nothing else.
 INLINE void cluster_barrier(void) {
-    asm volatile(HOPPER("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;")
-                 ::: "memory");
+    asm volatile(HOPPER("barrier.cluster.arrive; barrier.cluster.wait;") ::: "memory");
 }
 
 INLINE void expect_bytes(shared_address signal, int bytes) {
@@ -117,7 +115,7 @@ INLINE void wait_for_signal(shared_address signal, uint parity) {
                  " @!landed bra AGAIN; }" ::"r"(signal), "r"(parity) : "memory");
 }
 
-#define wait_until_free wait_for_signal  // One warp calls this, where the whole group calls the other.
+#define wait_until_free wait_for_signal  // Only the warps that copy call this one.
 
 // True in one lane. Unlike a test of LANE, it lets the assembler keep addresses in the warp's common registers.
 INLINE bool is_elected(void) {

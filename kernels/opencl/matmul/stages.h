@@ -1,6 +1,6 @@
 // The ring of stages that Hopper's copy engine fills, in a kernel that has declared STAGE_BYTES. Each stage has
 // two signals: one says that it is full, and the other that every warp has left it. The group's last warp starts
-// the copies, besides doing its share of the product.
+// the engine's copies, besides doing its share of the product. Gathered columns are copied by every warp.
 //
 // The groups of a cluster share an operand. Each copies its part of it into all of them, so a stage is free only
 // once the warps of the whole cluster have left it.

@@ -37,7 +37,8 @@ INLINE void multiply_turn(fragment_sums *sums, fragment_sums *parts, shared_addr
         }
         pass_turn((warp / 4 + 1) % TEAMS);
         float scales[2][2];
-        UNROLL for (int j = 0; j < 2 * steps; j++) scales[j / 2][j % 2] = row_scale(a, mine, upper + j % 2 * 8, step + j / 2);
+        UNROLL for (int j = 0; j < 2 * steps; j++)
+            scales[j / 2][j % 2] = row_scale(a, mine, upper + j % 2 * 8, step + j / 2);
         UNROLL for (int j = 0; j < steps; j++)
             if (i == 0) copy_next(next, stages, maps);
         UNROLL for (int j = 0; j < steps; j++) {

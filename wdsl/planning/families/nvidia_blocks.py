@@ -31,9 +31,11 @@ def _mma_matvec(choice: Choice, case: Matmul) -> None:
 
 def _mma_blocks(choice: Choice, case: Matmul) -> None:
     prefer = choice.prefer
-    tile_n = choice.prefer_width(
-        round_up(ceil_div(case.n, ceil_div(case.n, 64)), 8), range(8, 65, 8), _DECODE_COLUMNS // 2
-    )
+    # Two groups must fit on a unit, each with two stages and one step of weights.
+    columns = (_room(choice, 2) - _queued_step_bytes(case, 128)) // (2 * _STAGED_COLUMN_BYTES)
+    widest = min(max(columns // 8 * 8, 8), 64)
+    even = round_up(ceil_div(case.n, ceil_div(case.n, widest)), 8)
+    tile_n = choice.prefer_width(even, range(8, widest + 1, 8), _DECODE_COLUMNS // 2)
     # A narrow tile is bound by memory, so it wants more work-groups and more loads in flight.
     tile_m = prefer("tile_m", 64 if case.m <= 64 or tile_n <= 16 else 128)
     prefer("fragments", 1 if tile_n <= 16 else 2)
@@ -66,7 +68,7 @@ def _room(choice: Choice, groups: int) -> int:
 
 
 def _queued_step_bytes(case: Matmul, tile_m: int) -> int:
-    """A row has four units a step. A unit has a word for each bit, or three at most, and two for scales."""
+    """A row has four units a step. Each takes a word for each bit, three at least, and two for scales."""
     return tile_m * 16 * (max(case.a_bits, 3) + 2)
 
 
