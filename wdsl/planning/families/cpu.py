@@ -2,7 +2,7 @@
 
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.model import Matmul
-from wdsl.planning.families.family import Choice, Family
+from wdsl.planning.families.family import Choice, Family, narrowest_tile
 
 _AVX512 = ("avx512", "avx512_vnni", "avx512_bf16")
 
@@ -19,10 +19,10 @@ def _blocks(choice: Choice, case: Matmul) -> None:
         tile_n = prefer("tile_n", n)
         tile_m = prefer("tile_m", 8 if choice.path == "avx2" else 32 if tile_n <= 2 else 16)
     elif choice.path == "avx2" and stream and _has_wide_levels(case):  # Each row costs more registers.
-        tile_n = prefer("tile_n", _even_width(n, 8))
+        tile_n = prefer("tile_n", narrowest_tile(n, 8))
         tile_m = prefer("tile_m", 24 if tile_n == 1 else 16 if tile_n <= 3 else 8)
     elif choice.path == "avx2":  # A narrower tile leaves registers for more rows.
-        tile_n = prefer("tile_n", _even_width(n, 8) if stream or n <= 8 else _four_or_six(n, 5))
+        tile_n = prefer("tile_n", narrowest_tile(n, 8) if stream or n <= 8 else _four_or_six(n, 5))
         tile_m = prefer("tile_m", 24 if tile_n <= 2 else 16 if tile_n <= 6 else 8)
     elif choice.path in _AVX512:
         tile_n = prefer("tile_n", n if n <= 8 else 4)
@@ -69,7 +69,7 @@ def _dense(choice: Choice, case: Matmul) -> None:
 
 def _narrow(choice: Choice, case: Matmul) -> None:
     n, prefer = max(choice.loads, default=case.n), choice.prefer
-    tile_n = prefer("tile_n", _even_width(n, 4))
+    tile_n = prefer("tile_n", narrowest_tile(n, 4))
     prefer("block_m", 16)
     if case.layout[0] == "t":  # Each row is a dot product, and B's part of it stays in L2.
         prefer("tile_m", 16)
@@ -106,11 +106,6 @@ def _has_wide_levels(case: Matmul) -> bool:
     assert case.format
     coding = case.format.coding
     return max(map(abs, coding.table or (coding.zero,))) > 64
-
-
-def _even_width(n: int, most: int) -> int:
-    """Give the narrowest tile that covers n in as few tiles as the widest does."""
-    return ceil_div(n, ceil_div(n, most))
 
 
 def _four_or_six(n: int, percent: int) -> int:

@@ -55,6 +55,11 @@ def used_tiles(case: Matmul, loads: tuple[int, ...], params: dict[str, int]) -> 
     return ceil_div(case.m, params["tile_m"]) * routed.used_tiles(loads, params["tile_n"])
 
 
+def narrowest_tile(n: int, most: int) -> int:
+    """Give the narrowest tile that covers n in as few tiles as the widest does."""
+    return ceil_div(n, ceil_div(n, most))
+
+
 def doubling(size: int, least: int, most: int) -> int:
     """Give the first power of two that reaches `size`, within these bounds."""
     return min(max(least, 1 << (size - 1).bit_length()), most)

@@ -11,7 +11,7 @@ from wdsl.planning.families.opencl_passes import Passes
 
 SIGNALS_BYTES = 128
 _MAP_BYTES = 128
-_SPARE_BYTES = 2048
+SPARE_BYTES = 2048
 _READ_COLUMNS = 192
 """Reading a tile's weights takes as long as wgmma does for so many columns."""
 
@@ -68,7 +68,7 @@ def _cluster(choice: Choice, case: Matmul) -> None:
 
 def _boxes_and_stages(choice: Choice, case: Matmul) -> None:
     """A 16-bit C leaves through shared memory, in the widest boxes that still leave room for four stages."""
-    values, room = choice.values, choice.target.limits["ptx_shared_bytes"] - _SPARE_BYTES
+    values, room = choice.values, choice.target.limits["ptx_shared_bytes"] - SPARE_BYTES
     tile_n, items, stage_bytes = values["tile_n"], team_items(values), _stage_bytes(values)
     is_aligned = PLAIN_TYPES[case.c].bytes == 2 and case.m % 8 == case.ldc % 8 == 0
     is_plain = values["column_step"] == values["split_k"] == 1 and not (case.beta or case.experts)

@@ -4,20 +4,19 @@ import math
 
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.model import Matmul, Plan, Target
-from wdsl.planning.families.family import Choice, Family, used_tiles
-from wdsl.planning.families.nvidia import SIGNALS_BYTES, even_width, team_items
+from wdsl.planning.families.family import Choice, Family, narrowest_tile, used_tiles
+from wdsl.planning.families.nvidia import SIGNALS_BYTES, SPARE_BYTES, even_width, team_items
 from wdsl.planning.families.opencl_passes import Passes
 
 _DECODE_COLUMNS = 64
 """Decoding a tile's blocks takes as long as wgmma does for so many columns."""
 _STAGED_COLUMN_BYTES = 256
 _WIDEST_OF_TWO = 80
-_SPARE_BYTES = 2048
 
 
 def _mma_matvec(choice: Choice, case: Matmul) -> None:
     prefer, steps = choice.prefer, ceil_div(case.k, 128)
-    tile_n = choice.prefer_width(ceil_div(case.n, ceil_div(case.n, 16)), (1, 2, 4, 8), _DECODE_COLUMNS // 2)
+    tile_n = choice.prefer_width(narrowest_tile(case.n, 16), (1, 2, 4, 8), _DECODE_COLUMNS // 2)
     # A multiprocessor has registers for 32 warps with a light tile, and for 16 with any other.
     is_light = tile_n == 1 or (tile_n <= 4 and case.a_bits <= 4 and not case.experts)
     is_bound_by_b = tile_n > 8 and steps >= 64 and case.a_bits < 8
@@ -34,7 +33,7 @@ def _mma_blocks(choice: Choice, case: Matmul) -> None:
     # Two groups must fit on a unit, each with two stages and one step of weights.
     columns = (_room(choice, 2) - _queued_step_bytes(case, 128)) // (2 * _STAGED_COLUMN_BYTES)
     widest = min(max(columns // 8 * 8, 8), 64)
-    even = round_up(ceil_div(case.n, ceil_div(case.n, widest)), 8)
+    even = round_up(narrowest_tile(case.n, widest), 8)
     tile_n = choice.prefer_width(even, range(8, widest + 1, 8), _DECODE_COLUMNS // 2)
     # A narrow tile is bound by memory, so it wants more work-groups and more loads in flight.
     tile_m = prefer("tile_m", 64 if case.m <= 64 or tile_n <= 16 else 128)
@@ -64,7 +63,7 @@ def _wgmma_blocks(choice: Choice, case: Matmul) -> None:
 
 def _room(choice: Choice, groups: int) -> int:
     """Each of so many groups on a unit can have this much shared memory."""
-    return choice.target.limits["ptx_shared_bytes"] // groups - _SPARE_BYTES
+    return choice.target.limits["ptx_shared_bytes"] // groups - SPARE_BYTES
 
 
 def _queued_step_bytes(case: Matmul, tile_m: int) -> int:
