@@ -47,9 +47,10 @@ HOPPER_CASES = [
     _hopper((2552, 2000, 200), "f16", {"tile_n": 192, "cluster_m": 2, "box_columns": 96}, c="f16", bias=True),
     _hopper((200, 71, 1120), "fp8_block", {"tile_m": 128, "cluster_m": 2, "split_k": 2}, batch=2),
     _hopper((250, 300, 1120), "q5_0", {"tile_m": 64, "cluster_m": 2, "split_k": 2}, batch=2),
+    _hopper((250, 300, 1280), "q4_K", {"tile_m": 64, "cluster_m": 2}, b="f16", batch=2, ldb=1288),
     _hopper((259, 700, 1120), "mxfp4", {}, experts=37, used=3),
 ]
-"""These use clusters, store C through shared memory, or sort in several groups."""
+"""These use clusters, store C through shared memory, take b as it is, or sort in several groups."""
 
 
 def gpu(architecture):

@@ -25,7 +25,7 @@
 #include "matmul/ptx.h"
 #include "matmul/ptx_hopper.h"
 #define SUMS (TILE_N / 2)
-#define ADD_PRODUCTS(sum) wgmma(sum, tile, tile)
+#define ADD_PRODUCTS(sum) wgmma(sum, tile, tile, 0)
 #endif
 
 #ifdef SUMS

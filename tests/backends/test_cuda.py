@@ -89,8 +89,9 @@ def test_a_call_sees_all_that_the_one_before_it_wrote(kernel, n, a, target):
     assert all(0 < timing.device_seconds <= timing.host_seconds for timing in timings)
 
 
-def test_a_whole_round_with_cold_weights():
-    measurement = measured(matmul(4096, 1, 4096, "q4_K", backend="cuda", cache="cold", reps=3))
+@pytest.mark.parametrize("n", [1, 40])
+def test_a_whole_round_with_cold_weights(n):
+    measurement = measured(matmul(4096, n, 4096, "q4_K", b="f16", backend="cuda", cache="cold", reps=3))
     assert (measurement.status, measurement.plan.clock) == ("ok", "device")
     assert measurement.plan.copies > 1
 

@@ -11,6 +11,7 @@ from tests.layers import saved_ids
 from wdsl import backends
 from wdsl.backends.opencl import proof
 from wdsl.base.errors import UnavailableError
+from wdsl.formats import QUANTIZED
 from wdsl.hardware import c_source
 from wdsl.hardware.opencl import hopper
 from wdsl.model import Backend
@@ -62,10 +63,13 @@ each_kernel = pytest.mark.parametrize(
         ("wgmma_blocks", matmul(131, 9, 299, "fp8_block", backend=tiles(64, 16))),
         ("wgmma_blocks", matmul(40, 9, 192, "int4_g64z", scale_type="bf16", backend=tiles(64, 16))),
         ("wgmma_blocks", matmul(67, 9, 416, "mxfp4", backend=tiles(64, 16, prefetch=2, stages=2))),
+        ("wgmma_blocks", matmul(67, 19, 512, "q2_K", b="f16", batch=2, backend=tiles(64, 16, split_k=2))),
+        ("wgmma_blocks", matmul(40, 9, 256, "int4_g64z", b="f16", ldb=264, backend=tiles(64, 16))),
         ("mma_blocks", matmul(40, 7, 168, "int8_row", backend=tiles(32, 8, fragments=1, prefetch=1))),
         ("mma_blocks", matmul(40, 7, 256, "iq2_xs", backend=tiles(32, 8, fragments=1, prefetch=1))),
         ("mma", matmul(70, 19, 203, "f8_e5m2", b="f8_e4m3", layout="nt", backend=tiles(64, 16))),
         ("mma", matmul(131, 9, 288, "fp8_block", backend=tiles(64, 16), **ROUTED)),
+        ("mma", matmul(16, 2, 16544, "fp8_row", backend=tiles(64, 16))),
         ("wgmma", matmul(70, 19, 700, "f8_e4m3", b="f8_e5m2", pad=3, backend=tiles(64, 16, stages=3))),
         ("wgmma", matmul(259, 19, 544, "fp8_block", batch=2, backend=tiles(256, 16, stages=3, split_k=2))),
         ("wgmma", matmul(70, 19, 160, "fp8_row", b="bf16", backend=tiles(128, 16), **ROUTED)),
@@ -100,6 +104,17 @@ def test_unused_slots(emulated, kernel, a, tmp_path):
     routing = saved_ids(tmp_path, 20, 2, 5)
     case = matmul(66, 20, 288, a, backend=tiles(64, 16, stages=3), routing=routing, beta=1.0, **ROUTED)
     assert assert_correct(case, kernel, emulated).matrix_unit
+
+
+@pytest.mark.parametrize("a", [name for name, block in QUANTIZED.items() if not block.coding.codebook])
+def test_an_f16_b_needs_no_pass(emulated, a):
+    plan = assert_correct(matmul(35, 5, 256, a, b="f16", backend=tiles(64, 8)), "wgmma_blocks", emulated)
+    assert [launch.kernel for launch in plan.launches if not launch.setup] == ["matmul"]
+
+
+def test_each_copy_has_maps_of_its_own(emulated):
+    case = matmul(64, 16, 128, "f16", cache="cold", backend=tiles(64, 16, stages=3))
+    assert assert_correct(case, "wgmma", replace(emulated, cache_bytes=32 << 10)).copies > 1
 
 
 def test_a_feature_needs_its_trial_to_come_out_exact(emulated, monkeypatch):

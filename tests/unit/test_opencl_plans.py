@@ -150,6 +150,24 @@ def test_a_unit_fits_no_more_than_its_even_share_of_groups(case):
     assert target.limits["ptx_shared_bytes"] // product.shared_bytes == share
 
 
+@pytest.mark.parametrize(
+    ("a", "k", "fields", "is_converted"),
+    [
+        ("q4_0", 512, {}, False),
+        ("q4_0", 512, {"ldb": 520}, False),
+        ("q4_0", 512, {"ldb": 516}, True),
+        ("q4_0", 544, {}, True),
+        ("q4_0", 512, {"layout": "tt"}, True),
+        ("q4_0", 512, {"experts": 2, "used": 1}, True),
+        ("iq3_s", 512, {}, True),
+    ],
+)
+def test_an_f16_b_is_converted_only_where_the_copy_engine_cannot_take_it(a, k, fields, is_converted):
+    plan = lower(matmul(256, 100, k, a, b="f16", backend="cuda", **fields), cuda_cases.gpu("sm_90a"))
+    assert plan.kernel == "wgmma_blocks"
+    assert any(launch.kernel == "convert" for launch in plan.launches) == is_converted
+
+
 @pytest.mark.parametrize("a", ["q4_0", "q8_0"])
 def test_two_groups_of_a_block_format_fit_in_99_kib(a):
     target = cuda_cases.gpu("sm_89")

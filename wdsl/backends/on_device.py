@@ -35,6 +35,8 @@ class OnDevice(Generic[Buffer]):
     """Allocates and fills the buffers. A backend then sets `timer`, or overrides `run`."""
 
     timer: Timer
+    setup: Timer | None = None
+    """This runs the plan's setup launches. It follows every write, as OpenCL may move a buffer then."""
 
     def __init__(self, job: Job, memory: Memory[Buffer], layouts: Mapping[str, Layout] | None = None) -> None:
         self.plan, self.memory = job.plan, memory
@@ -47,7 +49,7 @@ class OnDevice(Generic[Buffer]):
         self.copies: list[dict[str, Buffer]] = [{} for _ in range(job.plan.copies)]
         """Kernels get their buffers from here, by name.
 
-        Each copy has inputs of its own, and all share the rest.
+        Each copy has its own inputs and whatever describes them, and all share the rest.
         """
         for name, tensor in self._tensors.items():
             size_bytes = self._layouts[name].size_bytes if name in self._layouts else tensor.storage_bytes
@@ -55,11 +57,13 @@ class OnDevice(Generic[Buffer]):
                 self._stored[name] = memory.allocate(name, size_bytes)
                 self._share(name, memory.after(self._stored[name][0], tensor.guard_bytes))
             elif name not in self._absorbed:
-                self._stored[name] = memory.allocate(name, size_bytes, job.plan.copies)
-                for copy, buffer in zip(self.copies, self._stored[name], strict=True):
-                    copy[name] = buffer
+                self._stored[name] = self._give_each_copy(name, size_bytes)
+        set_up = {launch.arguments[0] for launch in job.plan.launches if launch.setup}
         for name, size_bytes in job.plan.scratch.items():
-            self._share(name, memory.allocate(name, size_bytes)[0])
+            if name in set_up:
+                self._give_each_copy(name, size_bytes)
+            else:
+                self._share(name, memory.allocate(name, size_bytes)[0])
 
     def load(self, operands: Operands) -> None:
         """The exact pass may bring dozens of inputs for the same read-only weights, which are sent once.
@@ -87,6 +91,8 @@ class OnDevice(Generic[Buffer]):
                     self._as_given[name] = data.copy()
             elif name not in self._absorbed:
                 write_copies(self.memory, self._stored[name], data)
+        if self.setup:
+            self.setup(len(self.copies))
 
     def read(self, name: str) -> Array:
         if name in self._as_given:
@@ -101,6 +107,12 @@ class OnDevice(Generic[Buffer]):
         self.memory.close()
         self._stored.clear()
         self.copies.clear()
+
+    def _give_each_copy(self, name: str, size_bytes: int) -> list[Buffer]:
+        buffers = self.memory.allocate(name, size_bytes, len(self.copies))
+        for copy, buffer in zip(self.copies, buffers, strict=True):
+            copy[name] = buffer
+        return buffers
 
     def _share(self, name: str, buffer: Buffer) -> None:
         for copy in self.copies:
@@ -125,7 +137,10 @@ def launching(
     """Make a runnable of the plan's launches. `programs` has a program for each launch, in the same order."""
     runnable = OnDevice(job, device, layouts)
     steps = list(zip(programs, job.plan.launches, strict=True))
-    runnable.timer = device.timer(steps, runnable.copies, job.plan.clock)
+    if beforehand := [(program, launch) for program, launch in steps if launch.setup]:
+        runnable.setup = device.timer(beforehand, runnable.copies)
+    in_a_call = [(program, launch) for program, launch in steps if not launch.setup]
+    runnable.timer = device.timer(in_a_call, runnable.copies, job.plan.clock)
     return runnable
 
 

@@ -17,7 +17,7 @@ Constants = dict[str, bool | int | float | str]
 
 
 class Launch(Struct, frozen=True, omit_defaults=True):
-    """One kernel on a GPU. A call of a plan is its launches in order."""
+    """One kernel on a GPU. A call of a plan is its launches in order, except any for `setup`."""
 
     kernel: str
     """This is an entry point of the plan's source, or for Vulkan a bundled module."""
@@ -35,6 +35,11 @@ class Launch(Struct, frozen=True, omit_defaults=True):
     """Whether the launches before it must have ended."""
     shared_bytes: int = 0
     """CUDA gives each group this much shared memory at the launch, besides what the kernel declares."""
+    setup: bool = False
+    """It is no part of a call, and may use only the addresses of the tensors, not their values.
+
+    It fills its first argument, a scratch buffer that each copy of the inputs has to itself.
+    """
 
 
 class Plan(Struct, frozen=True, kw_only=True):

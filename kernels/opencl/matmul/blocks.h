@@ -22,17 +22,26 @@ typedef struct {
     size_t first, second, d, fields;
 } unit_places;
 
-// Past an edge this gives the last row or unit: its products are not stored, or meet zeros in B.
-INLINE unit_places find_unit(int matrix, int row, uint number) {
+// Past an edge this gives one of the last rows or units: its products are not stored, or meet zeros in B. Only the
+// last panel can be narrow. The compiler is shown where units come in pairs, so it knows which half of a word is whose.
+INLINE unit_places find_unit(int matrix, int row, uint number, bool may_be_narrow) {
     const size_t line = (size_t)matrix * M + (M % TILE_M ? min(row, M - 1) : row);
-    if (UNITS % 4) number = min(number, UNITS - 1u);
-    const uint panel = number & ~3u, width = UNITS % 4 ? min(4u, UNITS - panel) : 4;
-    const size_t index = panel * ALL_ROWS + line * width + number % 4, count = ALL_ROWS * UNITS;
-    const size_t block = BLOCK_UNITS == 1 ? index : number / BLOCK_UNITS * ALL_ROWS + line;
+    const uint panel = number & ~3u, width = may_be_narrow && UNITS % 4 && panel == UNITS / 4 * 4 ? UNITS % 4 : 4;
+    const uint place = UNITS % 2 ? min(number % 4, width - 1) : number & (width - 1);
+    const size_t index = panel * ALL_ROWS + line * width + place, count = ALL_ROWS * UNITS;
+    const size_t block = BLOCK_UNITS == 1 ? index : (panel + place) / BLOCK_UNITS * ALL_ROWS + line;
     const size_t second = GRID_BYTES + count * 4 * FIRST_BITS, d = GRID_BYTES + count * 4 * BITS;
     const unit_places places = {GRID_BYTES + index * 4 * FIRST_BITS, second + index * 4 * SECOND_BITS,
                                 d + block * D_BYTES, d + count / BLOCK_UNITS * D_BYTES + index * 2};
     return places;
+}
+
+// How far a unit of a whole panel lies from the same one of the first panel. No block ends within a panel unless
+// it divides one.
+INLINE unit_places panel_offsets(uint panel) {
+    const size_t index = panel * (4 * ALL_ROWS), block = BLOCK_UNITS < 4 ? index / BLOCK_UNITS : 4 * panel / BLOCK_UNITS * ALL_ROWS;
+    const unit_places offsets = {index * 4 * FIRST_BITS, index * 4 * SECOND_BITS, block * D_BYTES, index * 2};
+    return offsets;
 }
 
 INLINE void fetch_part(uint *words, int bytes, global const uchar *from) {
@@ -48,7 +57,7 @@ INLINE void fetch_part(uint *words, int bytes, global const uchar *from) {
 }
 
 INLINE unit fetch_unit(global const uchar *restrict a, int matrix, int row, uint number) {
-    const unit_places at = find_unit(matrix, row, number);
+    const unit_places at = find_unit(matrix, row, number, true);
     unit fetched;
     uint factors[2] = {0, 0};
     fetch_part(fetched.first, 4 * FIRST_BITS, a + at.first);

@@ -5,16 +5,14 @@
 
 #include "stages.h"
 
-#define MAP_BYTES 128
 #define MAPS (1 + COLUMN_STEP + STORES_BOXES)  // A, then B or its even and its odd columns, and then C.
 
 // This group's part of each operand. Groups above one another share B, and those side by side share A.
 #define BOX_M (TILE_M / CLUSTER_N)
 #define BOX_N (TILE_N / CLUSTER_M)
 
-// The warp that starts the copies makes their maps.
-INLINE void create_maps(global uchar *maps, shared_address drafts, global const uchar *a, global const uchar *b,
-                        global const output *c) {
+kernel void make_maps(global uchar *maps, global const uchar *a, global const uchar *b, global const output *c) {
+    DECLARE_SHARED(drafts, MAPS * MAP_BYTES);
     create_map(maps, drafts, a, K_BYTES, M, A_MATRICES, A_ROW_BYTES, (ulong)M * A_ROW_BYTES, BOX_M);
     UNROLL for (int first = 0; first < COLUMN_STEP; first++)
         create_map(maps + (1 + first) * MAP_BYTES, drafts + (1 + first) * MAP_BYTES, b + first * B_ROW_BYTES,
@@ -23,7 +21,6 @@ INLINE void create_maps(global uchar *maps, shared_address drafts, global const 
 #if STORES_BOXES
     create_map(maps + 2 * MAP_BYTES, drafts + 2 * MAP_BYTES, c, 2 * M, N, BATCH, 2ul * LDC, 2ul * N * LDC, BOX_COLUMNS);
 #endif
-    UNROLL for (int map = 0; map <= COLUMN_STEP; map++) acquire_map(maps + map * MAP_BYTES);
 }
 
 // How far the copies have come. No work is empty, as SPLIT_K is at most STEPS.

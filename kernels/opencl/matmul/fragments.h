@@ -1,12 +1,18 @@
 // Block formats on the tensor cores, 128 values of k a step. Lane t of each four decodes unit t of its rows
 // straight into fragments. That shuffles k within the step: slice s, which is one instruction's 16 values of
-// k, holds quad s of each of the four units.
+// k, holds quad s of each of the four units. B is shuffled to match.
+//
+// With B_AS_IT_IS the host has dealt the codes out instead, so that slice s is the step's values from 16 s on.
+// The scales stay with their units, so the lanes pass them round.
 
 #include "operands.h"
 #include "tensor_tile.h"
 
 #define STEPS CEIL_DIV(K, 128)
 #define A_IN_REGISTERS 1
+#ifndef B_AS_IT_IS
+#define B_AS_IT_IS 0
+#endif
 
 // A lane's share of one step: two rows of each of its warp's fragments.
 typedef struct {
@@ -44,18 +50,23 @@ INLINE weights fetch_weights(global const uchar *restrict a, work mine, int warp
 #ifdef MAGNITUDES_0
 // The codes of 4-bit floats are a sign and one of eight magnitudes, each of which is the high byte of an f16.
 INLINE uint2 signed_magnitudes(uint word, int odd) {
-    const uint magnitudes = permute(MAGNITUDES_0, MAGNITUDES_1, (word & 0x77777777) >> odd * 16);
-    const uint to_high_bytes = odd ? 0x3424 : 0x1404;
-    return VECTOR(uint2)(merged(magnitudes << 8, permute(word << 4, 0, to_high_bytes), 0x7f007f00),
-                         merged(magnitudes, permute(word, 0, to_high_bytes), 0x7f007f00));
+    const uint magnitudes = permute(MAGNITUDES_0, MAGNITUDES_1, masked_over(word, 0x77777777, 0) >> odd * 16);
+    const uint bytes = merged(magnitudes, permute(word << 4, word, odd ? 0x7362 : 0x5140), 0x7f7f7f7f);
+    return VECTOR(uint2)(permute(bytes, 0, 0x2404), permute(bytes, 0, 0x3414));
 }
 #endif
+
+// Gives what the lane with this slice's scale made of it.
+INLINE uint for_slice(uint own, int slice) {
+    return B_AS_IT_IS && (HAS_SCALES || BLOCK_UNITS % 4) ? from_one_of_four(own, slice / 2) : own;
+}
 
 // A code in the mantissa of 1024, or of a smaller power of two, makes an f16 without a conversion. This gives
 // a quad's values 0 and 2, and then 1 and 3.
 INLINE uint2 decoded_halves(const unit *codes, int quad) {
-    const float scale = scale_of(codes, quad * 4 / SUB_BLOCK) * (1 << SCALE_SHIFT);
-    const uint biased = biased_levels(codes, quad), scales = halves(scale, scale);
+    const int sub_block = (B_AS_IT_IS ? quad % 2 * 16 : quad * 4) / SUB_BLOCK;
+    const float scale = scale_of(codes, sub_block) * (1 << SCALE_SHIFT);
+    const uint biased = biased_levels(codes, quad), scales = for_slice(halves(scale, scale), quad);
     if (E4M3_CODES)
         return VECTOR(uint2)(multiply_halves(e4m3_levels(biased << 8), scales),
                              multiply_halves(e4m3_levels(biased), scales));
@@ -65,10 +76,10 @@ INLINE uint2 decoded_halves(const unit *codes, int quad) {
 #endif
     // The high half of a byte is taken where it lies, under a power of two that is 16 times smaller.
     const uint place = PLAIN_NIBBLES ? quad % 2 * 4 : 0, powers = (0x64 - 4 * (SCALE_SHIFT + place)) * 0x1000100u;
-    const float offset = -min_of(codes, quad * 4 / SUB_BLOCK);
+    const float offset = -min_of(codes, sub_block);
     const float zero = ((1024 >> place) + factor_of(codes, true)) * (1.0f / (1 << SCALE_SHIFT));
-    const uint offsets = HAS_MIN && !ZERO_POINTS ? halves(offset, offset) : 0;
-    const uint bias = ZERO_POINTS ? halves(zero, zero) : powers + (ZERO << place) * 0x10001u;
+    const uint offsets = HAS_MIN && !ZERO_POINTS ? for_slice(halves(offset, offset), quad) : 0;
+    const uint bias = ZERO_POINTS ? for_slice(halves(zero, zero), quad) : powers + (ZERO << place) * 0x10001u;
     const uint word = PLAIN_NIBBLES ? codes->first[quad / 2 % FIRST_BITS] : biased;
     const uint mask = PLAIN_NIBBLES ? 0x000f000fu << place : 0x00ff00ffu;
     const uint odd = PLAIN_NIBBLES ? masked_over(word >> 8, mask, powers) : permute(word, powers, 0x5351);

@@ -55,6 +55,8 @@ INLINE accumulator4 NAMED(along_k_)(global const STORED(TYPE) *operand, int inde
 #define CONVERTED(value) ROUND(MUL_TYPE, WIDEN(TYPE, value))
 #endif
 
+#define PACKED_QUADS (PACK_TILE * PACK_TILE / 4 / PASS_ITEMS)
+
 // Copies a square of PACK_TILE values a side into the type of the multiplies, with k contiguous and zeros
 // from K to the stride.
 #if SOFTWARE  // This turns off Intel's CPU vectorizer, which loses most of these short vectors' stores.
@@ -85,18 +87,25 @@ void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MU
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
-    UNROLL for (int line = 0; line < PACK_TILE; line += PASS_ITEMS * 4 / PACK_TILE) {
-        const int index = first_line + line, source = PACKED_SOURCE(first + index);
+    // All the loads come first, or under CUDA each would wait for the store before it.
+    const int lines_apart = PASS_ITEMS * 4 / PACK_TILE;
+    STORED4(TYPE) quads[PACKED_QUADS];
+    bool is_inside[PACKED_QUADS];
+    UNROLL for (int i = 0; i < PACKED_QUADS; i++) {
+        const int index = first_line + i * lines_apart, source = PACKED_SOURCE(first + index);
+        is_inside[i] = first + index < PACKED_EXTENT && source < EXTENT;
 #if OF_SIDE(_K_MAJOR)
-        const STORED4(TYPE) values = NAMED(stored_along_k_)(operand, source, first_k + place, true);
+        quads[i] = NAMED(stored_along_k_)(operand, source, first_k + place, true);
 #else
-        const STORED4(TYPE) values = vload4(0, &square[index][place]);
+        quads[i] = vload4(0, &square[index][place]);
 #endif
-        if (first + index < PACKED_EXTENT && source < EXTENT)
-            packed[(size_t)index * (packed_stride / 4)] = VECTOR(STORED4(MUL_TYPE))(
-                CONVERTED(values.x), CONVERTED(values.y), CONVERTED(values.z), CONVERTED(values.w));
     }
+    UNROLL for (int i = 0; i < PACKED_QUADS; i++)
+        if (is_inside[i])
+            packed[(size_t)(first_line + i * lines_apart) * (packed_stride / 4)] = VECTOR(STORED4(MUL_TYPE))(
+                CONVERTED(quads[i].x), CONVERTED(quads[i].y), CONVERTED(quads[i].z), CONVERTED(quads[i].w));
 }
+#undef PACKED_QUADS
 #undef CONVERTED
 #endif
 

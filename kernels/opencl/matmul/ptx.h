@@ -15,6 +15,13 @@ INLINE uint swap_lanes(uint value, int bits) {
     return value;
 }
 
+// The value of the lane at this place among the four that share a row. Not being volatile, it is fetched only once.
+INLINE uint from_one_of_four(uint value, int place) {
+    uint fetched;
+    asm("shfl.sync.idx.b32 %0, %1, %2, 0x1c1f, -1;" : "=r"(fetched) : "r"(value), "r"(place));
+    return fetched;
+}
+
 // Orders what the warp's lanes write to shared memory and read from it.
 INLINE void warp_barrier(void) { asm volatile("bar.warp.sync -1;" ::: "memory"); }
 

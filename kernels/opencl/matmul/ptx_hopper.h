@@ -25,27 +25,28 @@
     HOPPER("wgmma.mma_async.sync.aligned.m64n" STRING(TILE_N) MMA_K MMA_SUM MMA_OPERANDS \
            " {" WGMMA_SUMS "}, " a ", " b ", " #keeps_sums WGMMA_FLAGS)
 
-// Rows of 128 swizzled bytes, 1024 bytes to each group of eight.
-INLINE ulong describe(shared_address first_row) {
-    return upsample(1u << 30 | 1024 >> 4, first_row >> 4);
+// Rows of 128 swizzled bytes, 1024 bytes to each group of eight. They start so many bytes into a tile, which
+// costs one instruction where that is a constant.
+INLINE ulong describe(shared_address tile, uint offset) {
+    return upsample(1u << 30 | 1024 >> 4, tile / 16 + offset / 16);
 }
 
 // Four warps multiply 64 rows by TILE_N columns by 32 bytes of k, each warp's 16 rows laid out as for `mma`.
 #if A_IN_REGISTERS
-INLINE void wgmma(accumulator *sums, uint4 a, shared_address b) {
+INLINE void wgmma(accumulator *sums, uint4 a, shared_address b, uint offset) {
     asm volatile(WGMMA("{" WGMMA_INPUT_0 ", " WGMMA_INPUT_1 ", " WGMMA_INPUT_2 ", " WGMMA_INPUT_3 "}",
                        WGMMA_INPUT_4, 1)
-                 : WGMMA_OPERANDS(sums) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(describe(b)));
+                 : WGMMA_OPERANDS(sums) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(describe(b, offset)));
 }
 #else
-INLINE void wgmma(accumulator *sums, shared_address a, shared_address b) {
+INLINE void wgmma(accumulator *sums, shared_address a, shared_address b, uint offset) {
     asm volatile(WGMMA(WGMMA_INPUT_0, WGMMA_INPUT_1, 1)
-                 : WGMMA_OPERANDS(sums) : "l"(describe(a)), "l"(describe(b)));
+                 : WGMMA_OPERANDS(sums) : "l"(describe(a, offset)), "l"(describe(b, offset)));
 }
 
 INLINE void wgmma_from_zero(accumulator *sums, shared_address a, shared_address b) {
     asm volatile(WGMMA(WGMMA_INPUT_0, WGMMA_INPUT_1, 0)
-                 : WGMMA_OPERANDS(sums) : "l"(describe(a)), "l"(describe(b)));
+                 : WGMMA_OPERANDS(sums) : "l"(describe(a, 0)), "l"(describe(b, 0)));
 }
 #endif
 
@@ -94,19 +95,6 @@ INLINE void cluster_barrier(void) {
 INLINE void expect_bytes(shared_address signal, int bytes) {
     asm volatile(HOPPER("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;")
                  ::"r"(signal), "r"(bytes) : "memory");
-}
-
-// A copy `to_all` lands at the same place in each group of the cluster, and counts at each one's signal.
-#define LANDS ".shared::cluster.global.mbarrier::complete_tx::bytes"
-#define ALL_GROUPS ((ushort)((1 << CLUSTER) - 1))
-
-INLINE void copy_bulk(shared_address to, global const void *from, int bytes, shared_address signal, bool to_all) {
-    if (to_all)
-        asm volatile(HOPPER("cp.async.bulk" LANDS ".multicast::cluster [%0], [%1], %2, [%3], %4;")
-                     ::"r"(to), "l"((ulong)from), "r"(bytes), "r"(signal), "h"(ALL_GROUPS) : "memory");
-    else
-        asm volatile(HOPPER("cp.async.bulk" LANDS " [%0], [%1], %2, [%3];")
-                     ::"r"(to), "l"((ulong)from), "r"(bytes), "r"(signal) : "memory");
 }
 
 INLINE void wait_for_signal(shared_address signal, uint parity) {
@@ -169,10 +157,15 @@ INLINE void create_map(global uchar *map, shared_address draft, global const voi
                  ::"l"((ulong)map), "r"(draft) : "memory");
 }
 
-// Each item that will use a map calls this once it is made.
+// Each item that will use a map calls this first. It also starts to fetch the map, which may be cold.
 INLINE void acquire_map(global const uchar *map) {
-    asm volatile(HOPPER("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;") ::"l"((ulong)map) : "memory");
+    asm volatile(HOPPER("fence.proxy.tensormap::generic.acquire.gpu [%0], 128; prefetch.tensormap [%0];")
+                 ::"l"((ulong)map) : "memory");
 }
+
+// A copy `to_all` lands at the same place in each group of the cluster, and counts at each one's signal.
+#define LANDS ".shared::cluster.global.mbarrier::complete_tx::bytes"
+#define ALL_GROUPS ((ushort)((1 << CLUSTER) - 1))
 
 INLINE void copy_box(shared_address to, global const uchar *map, int byte, int row, int batch,
                      shared_address signal, bool to_all) {

@@ -17,33 +17,44 @@ INLINE float column_scale(global const uchar *b, work mine, int column) {
     return scales[(size_t)mine.batch * PACKED_COLUMNS + min(line, PACKED_COLUMNS - 1)];
 }
 
+#define ROUND_VALUES (4 * QUANTIZE_ITEMS)
+#define KEPT_QUADS (K < 8 * ROUND_VALUES ? CEIL_DIV(K, ROUND_VALUES) : 8)
+#define QUAD_AT(i) ((int)get_local_id(0) * 4 + (i) * ROUND_VALUES)
+#define EACH_OTHER_QUAD for (int k = QUAD_AT(KEPT_QUADS); k < K; k += ROUND_VALUES)
+
+INLINE void store_codes(global uchar *codes, float4 levels) {
+    *(global uint *)codes = e4m3_pair(levels.x, levels.y) | e4m3_pair(levels.z, levels.w) << 16;
+}
+
 // A group takes a column, and scales it by the power of two that brings its largest value to between 128 and
 // 256. As e4m3 is a floating type, more scales would help only values under a ten-thousandth of the largest.
 kernel __attribute__((reqd_work_group_size(QUANTIZE_ITEMS, 1, 1)))
 void quantize(global const b_element *restrict b, global uchar *restrict codes, TABLE_PARAMETERS) {
     SHARED uint exponent;
+    LET_NEXT_LAUNCH_START();
     if (get_local_id(0) == 0) exponent = 8;  // The scale must be a normal number.
     barrier(CLK_LOCAL_MEM_FENCE);
     WAIT_FOR_EARLIER_LAUNCHES();
-    LET_NEXT_LAUNCH_START();
     const tables with = TABLES;
     const size_t line = get_group_id(0);
     const int column = SOURCE_OF_PACKED((int)(line % PACKED_COLUMNS));
     if (column == B_COLUMNS) return;  // Padding's sums are never stored.
     b = batch_B(b, line / PACKED_COLUMNS);
 
-#define EACH_QUAD _Pragma("unroll 8") for (int k = get_local_id(0) * 4; k < K; k += QUANTIZE_ITEMS * 4)
-    float4 highest = 0;
-    EACH_QUAD highest = fmax(highest, fabs(along_k_B(b, column, k, false)));
+    // An item keeps its first quads, and reads any others twice.
+    float4 kept[KEPT_QUADS], highest = 0;
+    UNROLL for (int i = 0; i < KEPT_QUADS; i++) kept[i] = along_k_B(b, column, QUAD_AT(i), K % ROUND_VALUES);
+    UNROLL for (int i = 0; i < KEPT_QUADS; i++) highest = fmax(highest, fabs(kept[i]));
+    EACH_OTHER_QUAD highest = fmax(highest, fabs(along_k_B(b, column, k, false)));
     atomic_max(&exponent, as_uint(fmax(fmax(highest.x, highest.y), fmax(highest.z, highest.w))) >> 23);
     barrier(CLK_LOCAL_MEM_FENCE);
 
+    const float factor = as_float((254 + 7 - exponent) << 23);
     if (get_local_id(0) == 0) ((global float *)(codes + CODES_BYTES))[line] = as_float((exponent - 7) << 23);
-    EACH_QUAD {
-        const float4 levels = along_k_B(b, column, k, false) * as_float((254 + 7 - exponent) << 23);
-        *(global uint *)(codes + line * B_ROW_BYTES + k) =
-            e4m3_pair(levels.x, levels.y) | e4m3_pair(levels.z, levels.w) << 16;
-    }
+    codes += line * B_ROW_BYTES;
+    UNROLL for (int i = 0; i < KEPT_QUADS; i++)
+        if (QUAD_AT(i) < K) store_codes(codes + QUAD_AT(i), kept[i] * factor);
+    EACH_OTHER_QUAD store_codes(codes + k, along_k_B(b, column, k, false) * factor);
 }
 
 // For a fragment's sums, from this column of the tile on.

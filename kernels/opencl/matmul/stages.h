@@ -8,6 +8,7 @@
 #include "ptx_hopper.h"
 
 #define SIGNALS_BYTES 128
+#define MAP_BYTES 128
 #define FULL(stages, stage) ((stages) + STAGES * STAGE_BYTES + 16 * (stage))
 #define FREE(stages, stage) (FULL(stages, stage) + 8)
 #define STARTS_COPIES (WARP == ITEMS / 32 - 1)

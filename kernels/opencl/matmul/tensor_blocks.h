@@ -1,14 +1,11 @@
-// How B reaches the tiles of a block format: `convert` rounds it to f16, and shuffles k as the fragments do.
-//
-// With B_IN_STAGES it becomes the very bytes of each stage, as [batch][tile][step][half][column], for the copy
-// engine. Otherwise it stays [batch][column][step], and a tile gathers its columns. Past k it holds zeros.
+// How B reaches the tiles of a block format. Unless the product takes it as it is, `convert` rounds it to f16 and
+// shuffles k as the fragments do. It is then [batch][column][step], with zeros past k.
 
 #include "fragments.h"
 #include "weight_queue.h"
 
 #define HALF_STAGE_BYTES (TILE_N * 128)
 #define STAGE_BYTES (2 * HALF_STAGE_BYTES)
-#define CONVERTED_COLUMNS (B_IN_STAGES ? TILES_N * TILE_N : B_COLUMNS)
 
 INLINE uint slice_offset(int slice) { return slice / 4 * HALF_STAGE_BYTES + slice % 4 * 32; }
 
@@ -18,9 +15,7 @@ INLINE uint place_in_stage(uint column, uint chunk) {
 }
 
 INLINE size_t converted_at(int batch, int column, int step, int chunk) {
-    if (!B_IN_STAGES) return ((((size_t)batch * B_COLUMNS + column) * STEPS + step) * 16 + chunk) * 16;
-    return (((size_t)batch * TILES_N + column / TILE_N) * STEPS + step) * STAGE_BYTES +
-           place_in_stage(column % TILE_N, chunk);
+    return ((size_t)batch * B_COLUMNS + column) * B_ROW_BYTES + (uint)(step * 256 + chunk * 16);
 }
 
 // The first groups sort the slots meanwhile, which saves a launch.
@@ -38,7 +33,7 @@ kernel void convert(global const b_element *restrict b, global uchar *restrict c
     WAIT_FOR_EARLIER_LAUNCHES();
     const size_t line = index / (8 * STEPS);
     const int chunk = index % 8, step = index / 8 % STEPS;
-    const int column = line % CONVERTED_COLUMNS, batch = line / CONVERTED_COLUMNS;
+    const int column = line % B_COLUMNS, batch = line / B_COLUMNS;
     if (batch >= BATCH) return;
     // An item makes the same chunk of both halves, so that eight neighbours store 128 bytes at a time.
     uint words[2][4];
@@ -60,11 +55,17 @@ INLINE void find_sources(int *sources, work mine) {
         sources[i] = GATHERED_COLUMN(i) < TILE_N ? source_of(mine.with, mine.column + GATHERED_COLUMN(i)) : B_COLUMNS;
 }
 
-// A column past the last is left as it is, since its sums are never stored.
+// A column past the last is filled with zeros, which cost the tensor cores the least power.
 INLINE void gather_step(shared_address stage, global const uchar *b, const int *sources, work mine, int step) {
     const uint chunk = get_local_id(0) % 16;
-    UNROLL for (int i = 0; i < GATHERED_CHUNKS; i++)
-        if (step < mine.end_step && sources[i] < B_COLUMNS)
-            copy_words(stage + place_in_stage(GATHERED_COLUMN(i), chunk),
-                       b + converted_at(mine.batch, sources[i], 0, chunk) + (uint)step * 256, 4);
+    global const uchar *first = b + converted_at(mine.batch, 0, step, chunk);
+    if (step >= mine.end_step) return;
+    UNROLL for (int i = 0; i < GATHERED_CHUNKS; i++) {
+        // The swizzle repeats every eight columns.
+        const uint place = ITEMS % 128 ? place_in_stage(GATHERED_COLUMN(i), chunk)
+                                       : place_in_stage(GATHERED_COLUMN(0), chunk) + i * ITEMS / 16 * 128;
+        const uint column = min(sources[i], B_COLUMNS - 1);
+        if (16 * TILE_N % ITEMS == 0 || GATHERED_COLUMN(i) < TILE_N)
+            copy_async(stage + place, first + (size_t)column * B_ROW_BYTES, sources[i] < B_COLUMNS ? 16 : 0);
+    }
 }

@@ -13,8 +13,10 @@ INLINE shared_address queued_part(shared_address units, int before, int bytes) {
     return units + before * ITEMS + (uint)get_local_id(0) * max(bytes, 4);
 }
 
-INLINE void queue_part(shared_address units, int before, int bytes, global const uchar *a, size_t place) {
-    copy_words(queued_part(units, before, bytes), a + (bytes == 2 ? place / 4 * 4 : place), CEIL_DIV(bytes, 4));
+// The part lies at `place + offset`. A loop keeps the first of these, and the second is the same across a warp.
+INLINE void queue_part(shared_address units, int before, int bytes, global const uchar *a, size_t place, size_t offset) {
+    if (bytes == 2) place = (place + offset % 4) / 4 * 4, offset = offset / 4 * 4;
+    copy_words(queued_part(units, before, bytes), a + place + offset, CEIL_DIV(bytes, 4));
 }
 
 INLINE void take_part(uint *words, shared_address units, int before, int bytes, size_t place) {
@@ -22,26 +24,33 @@ INLINE void take_part(uint *words, shared_address units, int before, int bytes, 
     else load_words(words, queued_part(units, before, bytes), bytes / 4);
 }
 
-INLINE unit_places find_lane_unit(work mine, int warp_row, int i, int step) {
-    return find_unit(mine.matrix, row_of_lane(mine, warp_row, i / 2, i % 2), step * 4 + LANE % 4);
+INLINE unit_places find_lane_unit(work mine, int warp_row, int i, int step, bool may_be_narrow) {
+    return find_unit(mine.matrix, row_of_lane(mine, warp_row, i / 2, i % 2), step * 4 + LANE % 4, may_be_narrow);
 }
 
+INLINE void queue_panel(shared_address entry, global const uchar *a, work mine, int warp_row, int step, bool is_narrow) {
+    const unit_places on = panel_offsets(is_narrow ? 0 : step);
+    UNROLL for (int i = 0; i < 2 * FRAGMENTS; i++) {
+        const unit_places at = find_lane_unit(mine, warp_row, i, is_narrow ? step : 0, is_narrow);
+        const shared_address units = entry + i * QUEUED_UNIT_BYTES;
+        queue_part(units, 0, 4 * FIRST_BITS, a, at.first, on.first);
+        queue_part(units, 4 * FIRST_BITS, 4 * SECOND_BITS, a, at.second, on.second);
+        queue_part(units, 4 * BITS, D_BYTES, a, at.d, on.d);
+        queue_part(units, 4 * BITS + 4, 2 * HAS_SCALES, a, at.fields, on.fields);
+    }
+}
+
+// The addresses of whole panels take far fewer instructions.
 INLINE void queue_weights(shared_address entry, global const uchar *a, work mine, int warp_row, int step) {
     if (step >= mine.end_step) return;
-    UNROLL for (int i = 0; i < 2 * FRAGMENTS; i++) {
-        const unit_places at = find_lane_unit(mine, warp_row, i, step);
-        const shared_address units = entry + i * QUEUED_UNIT_BYTES;
-        queue_part(units, 0, 4 * FIRST_BITS, a, at.first);
-        queue_part(units, 4 * FIRST_BITS, 4 * SECOND_BITS, a, at.second);
-        queue_part(units, 4 * BITS, D_BYTES, a, at.d);
-        queue_part(units, 4 * BITS + 4, 2 * HAS_SCALES, a, at.fields);
-    }
+    if (UNITS % 4 && step == STEPS - 1) queue_panel(entry, a, mine, warp_row, STEPS - 1, true);
+    else queue_panel(entry, a, mine, warp_row, step, false);
 }
 
 INLINE weights take_weights(shared_address entry, global const uchar *a, work mine, int warp_row, int step) {
     weights taken;
     UNROLL for (int i = 0; i < 2 * FRAGMENTS; i++) {
-        const unit_places at = find_lane_unit(mine, warp_row, i, step);
+        const unit_places at = find_lane_unit(mine, warp_row, i, step, true);
         const shared_address units = entry + i * QUEUED_UNIT_BYTES;
         unit *codes = &taken.rows[i / 2][i % 2];
         uint factors[2] = {0, 0};

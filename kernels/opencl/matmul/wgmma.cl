@@ -32,7 +32,7 @@ INLINE void multiply_turn(fragment_sums *sums, fragment_sums *parts, shared_addr
             const shared_address a_tile = stage_at(stages, places[j]) + row * 128;
             const shared_address b_tile = stage_at(stages, places[j]) + A_STAGE_BYTES;
             wgmma_from_zero(parts[j], a_tile, b_tile);
-            UNROLL for (int slice = 32; slice < 128; slice += 32) wgmma(parts[j], a_tile + slice, b_tile + slice);
+            UNROLL for (int slice = 32; slice < 128; slice += 32) wgmma(parts[j], a_tile, b_tile, slice);
             commit_products();
         }
         pass_turn((warp / 4 + 1) % TEAMS);
@@ -73,7 +73,7 @@ INLINE void multiply_tile(fragment_sums *sums, shared_address stages, place_in_r
         wait_for_signal(FULL(stages, reading->stage), reading->parity);
         begin_products();
         UNROLL for (int slice = 0; slice < 128; slice += 32)
-            UNROLL for (int i = 0; i < FRAGMENTS; i++) wgmma(sums[i], a_tile + i * 64 * 128 + slice, b_tile + slice);
+            UNROLL for (int i = 0; i < FRAGMENTS; i++) wgmma(sums[i], a_tile + i * 64 * 128, b_tile, slice);
         commit_products();
         WAIT_FOR_PRODUCTS(1);
         if (step > mine.first_step) leave_stage(stages, last_stage);
@@ -87,25 +87,20 @@ INLINE void multiply_tile(fragment_sums *sums, shared_address stages, place_in_r
 #endif
 
 KERNEL void matmul(global const uchar *a, global const uchar *b, global output *restrict c,
-                   global uchar *maps, TABLE_PARAMETERS) {
-    DECLARE_SHARED(boxes, TEAMS * BOX_BYTES + STAGES * STAGE_BYTES + SIGNALS_BYTES + MAPS * MAP_BYTES);
+                   global const uchar *maps, TABLE_PARAMETERS) {
+    DECLARE_SHARED(boxes, TEAMS * BOX_BYTES + STAGES * STAGE_BYTES + SIGNALS_BYTES);
     const shared_address stages = boxes + TEAMS * BOX_BYTES;
     LET_NEXT_LAUNCH_START();
-    create_stages(stages, 1);
-    // `quantize` lets this start only once all before it has ended, so the maps are made while it runs.
-    if (!A_BLOCKS) WAIT_FOR_EARLIER_LAUNCHES();
     const uint warp = WARP;
+    if (STARTS_COPIES)
+        UNROLL for (int map = 0; map <= COLUMN_STEP; map++) acquire_map(maps + map * MAP_BYTES);
+    create_stages(stages, 1);
+    WAIT_FOR_EARLIER_LAUNCHES();
     const tables with = TABLES;
     cursor next = {STARTS_COPIES, (uint)get_group_id(0), find_work(with, get_group_id(0), STEPS), {0, 0}};
-    maps += get_group_id(0) * MAPS * MAP_BYTES;
-    if (next.is_mine) create_maps(maps, stages + STAGES * STAGE_BYTES + SIGNALS_BYTES, a, b, c);
-    global const uchar *c_map = maps + (MAPS - 1) * MAP_BYTES;
-    WAIT_FOR_EARLIER_LAUNCHES();
     NO_UNROLL for (int stage = 0; stage < STAGES - TURN_STEPS; stage++) copy_next(&next, stages, maps);
-    if (STORES_BOXES) {
-        barrier(CLK_GLOBAL_MEM_FENCE);
-        acquire_map(c_map);
-    }
+    global const uchar *c_map = maps + (MAPS - 1) * MAP_BYTES;
+    if (STORES_BOXES && warp % 4 == 3) acquire_map(c_map);
     if (MUL_F8 && warp / 4 == TEAMS - 1) pass_turn(0);
 
     place_in_ring reading = {0, 0};

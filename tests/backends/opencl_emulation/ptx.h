@@ -8,6 +8,7 @@
 #define LANE (get_local_id(0) % 32)
 #define WARP (get_local_id(0) / 32)
 #define swap_lanes(value, bits) sub_group_shuffle_xor(value, (uint)(bits))
+#define from_one_of_four(value, place) sub_group_shuffle(value, LANE / 4 * 4 + (place))
 #define warp_barrier() sub_group_barrier(CLK_LOCAL_MEM_FENCE)
 #define CALLED __attribute__((noinline))
 

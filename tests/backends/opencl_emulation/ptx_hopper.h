@@ -13,23 +13,20 @@ INLINE void multiply_columns(accumulator *sums, uint4 a, shared_address b) {
 }
 
 #if A_IN_REGISTERS
-#define wgmma multiply_columns
+#define wgmma(sums, a, b, offset) multiply_columns(sums, a, (b) + (offset))
 #else
-INLINE void wgmma(accumulator *sums, shared_address a, shared_address b) {
+INLINE void wgmma(accumulator *sums, shared_address a, shared_address b, uint offset) {
     const int row = WARP % 4 * 16 + LANE / 4, t = LANE % 4;
+    a += offset, b += offset;
     multiply_columns(sums, (uint4)(piece_at(a, row, t), piece_at(a, row + 8, t), piece_at(a, row, t + 4),
                                    piece_at(a, row + 8, t + 4)), b);
 }
 
 INLINE void wgmma_from_zero(accumulator *sums, shared_address a, shared_address b) {
     for (int j = 0; j < TILE_N / 2; j++) sums[j] = 0;
-    wgmma(sums, a, b);
+    wgmma(sums, a, b, 0);
 }
 #endif
-
-INLINE void copy_bulk(shared_address to, global const void *from, int bytes, shared_address signal, bool to_all) {
-    for (int i = 0; i < bytes / 16; i++) AT(uint4, to + 16 * i) = ((global const uint4 *)from)[i];
-}
 
 typedef struct {
     ulong matrices, row_bytes, matrix_bytes;

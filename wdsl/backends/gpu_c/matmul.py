@@ -1,5 +1,6 @@
 """Prepares a bundled matmul kernel with its passes, and checks the launch size of a user's kernel."""
 
+from functools import partial
 from typing import Any
 
 from wdsl.backends.gpu_c.defines import matmul_defines
@@ -17,13 +18,15 @@ ENTRY = "matmul"
 
 def bundled(job: Job, case: Matmul, device: Device[Any, Any, str]) -> Runnable:
     source, layouts = c_source.read_source(job.kernel_file), {}
+    defines = bundled_defines(case, job.plan)
     if case.format and job.plan.mul == "f8_e4m3":
         codes_bytes = case.a_matrices * case.m * codes.code_line_bytes(case.k)
         layouts = repacked(case, codes_bytes + 4 * case.tensors["scales"].size, codes.repack)
     elif case.format:
         size_bytes = repacked_bytes(case.format, case.a_matrices * case.m, case.k)
-        layouts = repacked(case, round_up(size_bytes, 4), repack)  # Some kernels read only whole words.
-    programs = [device.build(source, bundled_defines(case, job.plan))] * len(job.plan.launches)
+        arrange = partial(repack, dealt="B_AS_IT_IS" in defines)
+        layouts = repacked(case, round_up(size_bytes, 4), arrange)  # Some kernels read only whole words.
+    programs = [device.build(source, defines)] * len(job.plan.launches)
     return launching(job.with_plan(kernel_sha256=c_source.source_sha256(source)), device, programs, layouts)
 
 

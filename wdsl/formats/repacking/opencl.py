@@ -1,6 +1,7 @@
 """Repacks a block format into the layout that the OpenCL kernels read. kernels/opencl/README.md draws it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,12 @@ from wdsl.formats.table import Coding
 
 _PANEL_UNITS = 4
 _TABLE_ZERO = 128
+_DEALT_ORDER = [
+    16 * quad + 2 * unit + place
+    for unit in range(_PANEL_UNITS)
+    for quad in range(8)
+    for place in (0, 8, 1, 9)
+]
 
 
 def coding_defines(block: BlockFormat, k: int) -> Mapping[str, int | str]:
@@ -60,9 +67,13 @@ def repacked_bytes(block: BlockFormat, lines: int, k: int) -> int:
     return codebooks.grid_bytes(coding) + lines * row_bytes
 
 
-def repack(a: Matrices) -> NDArray[np.uint8]:
+def repack(a: Matrices, dealt: bool = False) -> NDArray[np.uint8]:
+    """With `dealt`, each unit of a panel gets the codes that one lane of a tensor core multiplies."""
     coding = a.format.coding
     planes = packing.padded(coding, a.planes(slice(None)))
+    if dealt:
+        codes = planes.codes.reshape(-1, len(_DEALT_ORDER)).take(_DEALT_ORDER, axis=1)
+        planes = replace(planes, codes=codes.reshape(planes.codes.shape))
     by_unit = (codebooks.unit_planes if coding.codebook else _unit_planes)(coding, planes)
     fields = [_in_panels(by_unit.pop("scales"))] if "scales" in by_unit else []
     factors = packing.block_factors(coding, planes)

@@ -10,7 +10,6 @@ from wdsl.planning.families.family import Choice, Family, doubling
 from wdsl.planning.families.opencl_passes import Passes
 
 SIGNALS_BYTES = 128
-_MAP_BYTES = 128
 SPARE_BYTES = 2048
 _READ_COLUMNS = 192
 """Reading a tile's weights takes as long as wgmma does for so many columns."""
@@ -45,7 +44,7 @@ def _wgmma(choice: Choice, case: Matmul) -> None:
         is_square = not case.experts and 3 * waves(192, 192) <= 2 * waves(128, 256)
         tile_m = prefer("tile_m", 64 if m <= 64 else 192 if is_square else 128)
         widest = 192 if tile_m == 192 else 256
-    even = round_up(even_width(choice, widest, step), 16)
+    even = round_up(even_width(choice, tile_m, widest, step), 16)
     choice.prefer_width(even, range(16, widest + 1, 16), _READ_COLUMNS)
     prefer("fragments", 2 if tile_m == 256 else 1)
     prefer("split_k", min(storage_bytes(case.a, case.k) // 1024, choice.units // choice.tiles()))
@@ -77,10 +76,10 @@ def _boxes_and_stages(choice: Choice, case: Matmul) -> None:
     choice.prefer("stages", (room - items * choice.prefer("box_columns", widest)) // stage_bytes)
 
 
-def even_width(choice: Choice, widest: int, step: int) -> int:
+def even_width(choice: Choice, tile_m: int, widest: int, step: int) -> int:
     """Take as many columns of tiles as fit in the waves of the widest tile, but none much under 128 wide."""
     case = choice.case
-    rows = case.batch * ceil_div(case.m, choice.values["tile_m"]) * step
+    rows = case.batch * ceil_div(case.m, tile_m) * step
     fitting = round_up(rows * ceil_div(case.n, step * widest), choice.units) // rows
     return ceil_div(case.n, step * min(fitting, ceil_div(case.n, step * 128)))
 
@@ -95,13 +94,13 @@ def _mma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
 
 
 def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
-    """The work-groups stay, and take one tile after another. Each keeps its tensor maps in the workspace."""
+    """The work-groups stay, and take one tile after another."""
     passes, params = Passes(case, plan, target), plan.params
     passes.lay_out_for_tensor_cores(copies_boxes=True)
     step, box_columns = params["column_step"], params["box_columns"]
     passes.constants |= {"wgmma_columns": params["tile_n"], "STORES_BOXES": box_columns > 0}
-    items, maps_bytes = team_items(params), (1 + step + bool(box_columns)) * _MAP_BYTES
-    passes.share(items * box_columns + params["stages"] * _stage_bytes(params) + SIGNALS_BYTES + maps_bytes)
+    items = team_items(params)
+    passes.share(items * box_columns + params["stages"] * _stage_bytes(params) + SIGNALS_BYTES)
     tiles = (
         case.batch
         * ceil_div(case.m, params["tile_m"])
@@ -110,7 +109,7 @@ def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     )
     cluster = params["cluster_m"] * params["cluster_n"]
     groups = min(target.limits["compute_units"] // cluster * cluster, tiles * params["split_k"])
-    passes.add_workspace(maps_bytes * groups)
+    passes.add_maps(1 + step + bool(box_columns))
     return passes.around_product(items, groups)
 
 

@@ -4,7 +4,8 @@ import math
 
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.model import Matmul, Plan, Target
-from wdsl.planning.families.family import Choice, Family, narrowest_tile, used_tiles
+from wdsl.planning.families import routed
+from wdsl.planning.families.family import Choice, Family, narrowest_tile, tile_count, used_tiles
 from wdsl.planning.families.nvidia import SIGNALS_BYTES, SPARE_BYTES, even_width, team_items
 from wdsl.planning.families.opencl_passes import Passes
 
@@ -12,6 +13,7 @@ _DECODE_COLUMNS = 64
 """Decoding a tile's blocks takes as long as wgmma does for so many columns."""
 _STAGED_COLUMN_BYTES = 256
 _WIDEST_OF_TWO = 80
+_WIDEST_OF_TALL = 96
 
 
 def _mma_matvec(choice: Choice, case: Matmul) -> None:
@@ -46,19 +48,32 @@ def _mma_blocks(choice: Choice, case: Matmul) -> None:
 
 def _wgmma_blocks(choice: Choice, case: Matmul) -> None:
     prefer = choice.prefer
-    tile_m = prefer("tile_m", 64 if case.m <= 64 else 128)
-    # Two narrow groups share a unit. One alone keeps the tensor cores busy only if it is wide.
+    # Two narrow groups share a unit. One alone keeps the tensor cores busy only if it is wide, or tall.
     widths = [*range(8, _WIDEST_OF_TWO + 1, 8), *range(128, 257, 8)]
-    tile_n = choice.prefer_width(round_up(even_width(choice, 256, 1), 8), widths, _DECODE_COLUMNS)
+    tile_m = prefer("tile_m", _tile_rows(choice, case, widths))
+    widths = [*range(8, _WIDEST_OF_TALL + 1, 8)] if tile_m == 256 else widths
+    tile_n = choice.prefer_width(round_up(even_width(choice, tile_m, 256, 1), 8), widths, _DECODE_COLUMNS)
     prefer("slices", 2 if choice.values["fragments"] == 2 else 4)
     prefer("split_k", min(case.k // 512, choice.units // choice.tiles()))
     has_waves = choice.tiles() > choice.units
-    room = _room(choice, 2 if has_waves and tile_n <= _WIDEST_OF_TWO else 1)
+    room = _room(choice, 2 if has_waves and tile_m < 256 and tile_n <= _WIDEST_OF_TWO else 1)
     stage_bytes, queued_bytes = tile_n * _STAGED_COLUMN_BYTES, _queued_step_bytes(case, tile_m)
     stages = prefer("stages", min(max(3, room // (stage_bytes + queued_bytes)), 6 if tile_n <= 64 else 4))
     prefer("prefetch", min(6 if tile_n <= 64 else 4, (room - stages * stage_bytes) // queued_bytes))
     can_pair = "clusters" in choice.target.features and not case.experts and ceil_div(case.m, tile_m) % 2 == 0
     prefer("cluster_m", 2 if can_pair and has_waves and tile_n > 128 else 1)
+
+
+def _tile_rows(choice: Choice, case: Matmul, widths: list[int]) -> int:
+    """A tall tile gathers each routed column less often. A low one may be wider, and so decode less often."""
+    if case.m <= 64:
+        return 64
+    if choice.loads:
+        width = routed.tile_width(choice.loads, widths, _DECODE_COLUMNS)
+        return 256 if case.m >= 2048 and 64 <= width <= _WIDEST_OF_TWO else 128
+    low, high = ({"tile_m": rows, "tile_n": even_width(choice, rows, 256, 1)} for rows in (64, 128))
+    low_waves, high_waves = (ceil_div(tile_count(case, tile), choice.units) for tile in (low, high))
+    return 64 if low["tile_n"] > high["tile_n"] and low_waves <= high_waves else 128
 
 
 def _room(choice: Choice, groups: int) -> int:
@@ -87,6 +102,7 @@ def _blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     size_bytes += params["prefetch"] * _queued_step_bytes(case, params["tile_m"])
     if plan.path == "wgmma":
         passes.constants["wgmma_columns"] = params["tile_n"]
+        passes.add_maps(0 if case.experts else 1)
         size_bytes += SIGNALS_BYTES
     passes.share(size_bytes, reserved_bytes=_bytes_that_fit(_even_share(case, plan, target), target))
     return passes.around_product(team_items(params))

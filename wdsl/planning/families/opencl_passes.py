@@ -21,6 +21,7 @@ _MOST_COLUMN_ITEMS = 512
 _SORT_ITEMS = {"gpu": 512, "software": 32}
 _MOST_SORT_GROUPS = 16
 _SORT_BYTES_AN_EXPERT = 9
+_MAP_BYTES = 128
 
 
 class Passes:
@@ -50,8 +51,10 @@ class Passes:
             self.pack(gathers_b)
         elif self._plan.activation_block:
             self._quantize_columns(gathers_b)
+        elif copies_boxes and self._can_take_b_as_it_is():
+            self.constants |= {"B_AS_IT_IS": True, "B_ROW_BYTES": 2 * case.ldb}
         else:
-            self._convert(in_stages=copies_boxes and not case.experts)
+            self._convert()
 
     def pack(self, gathers_b: bool = False) -> None:
         """Copy each plain input that is not already in aligned lines along k, of the multiplier's type."""
@@ -82,9 +85,11 @@ class Passes:
         """
         self.constants["SHARED_BYTES"], self._shared_bytes = size_bytes, max(size_bytes, reserved_bytes)
 
-    def add_workspace(self, size_bytes: int) -> None:
-        """The product takes this buffer after the tensors."""
-        self._arguments["workspace"], self._scratch["workspace"] = "workspace", size_bytes
+    def add_maps(self, count: int) -> None:
+        """The product takes so many tensor maps after the tensors, for Hopper's copy engine."""
+        self._arguments["maps"] = "maps" if count else "c"
+        if count:
+            self._scratch["maps"] = count * _MAP_BYTES
 
     def around_product(self, items: int, groups: int | None = None) -> Plan:
         """Add the product, by default a work-group for each tile and share of k, and any reduction."""
@@ -103,20 +108,33 @@ class Passes:
             reduction = [self._pass("reduce", "partial sums", "c", ceil_div(sums, _REDUCED_SUMS))]
         arguments, constants = (*self._arguments.values(), *self._tables()), self.constants | {"ITEMS": items}
         product = Launch("matmul", arguments, grid, (items,), constants, shared_bytes=self._shared_bytes)
-        launches = (*self._launches, product, *reduction)
+        launches = (*self._making_maps(), *self._launches, product, *reduction)
         return replace(plan, groups=grid, group_size=(items,), launches=launches, scratch=self._scratch)
 
-    def _convert(self, in_stages: bool) -> None:
+    def _making_maps(self) -> list[Launch]:
+        if not (size_bytes := self._scratch.get("maps")):
+            return []
+        arguments = tuple(self._arguments[name] for name in ("maps", "a", "b", "c"))
+        return [Launch("make_maps", arguments, (1,), (32,), shared_bytes=size_bytes, setup=True)]
+
+    def _can_take_b_as_it_is(self) -> bool:
+        """The weights' codes are then reordered in its place, which a codebook's entries cannot be."""
+        case = self._case
+        assert case.format
+        is_aligned = case.layout[1] == "n" and case.ldb % 8 == case.k % _TENSOR_STEP_VALUES == 0
+        return case.b == "f16" and is_aligned and not (case.experts or case.format.coding.codebook)
+
+    def _convert(self) -> None:
         """Round b to f16. This launch takes over any sort, which its first work-groups do."""
         case = self._case
-        columns = round_up(case.n, self._plan.params["tile_n"]) if in_stages else case.b_columns
-        values = case.batch * columns * round_up(case.k, _TENSOR_STEP_VALUES)
+        length = round_up(case.k, _TENSOR_STEP_VALUES)
+        values = case.batch * case.b_columns * length
         items, group = values // _CONVERTED_ITEM_VALUES, _PASS_ITEMS
         if self._launches:
             sort = self._launches.pop()
             items, group = items + sort.groups[0] * sort.group_size[0], sort.group_size[0]
         self._add("convert", "b", items, 2 * values, group)
-        self.constants["B_IN_STAGES"] = in_stages
+        self.constants["B_ROW_BYTES"] = 2 * length
 
     def _quantize_columns(self, gathers_b: bool) -> None:
         """An fp8 format's codes are multiplied as they are, by a b in e4m3 with a scale for each column."""
