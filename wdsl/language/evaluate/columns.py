@@ -183,11 +183,12 @@ class Program:
 
         Where `faults_are_errors`, as no `where` can drop them, the first hundred stand for all the rest.
         """
-        guarded = partial(_guarded, function, binding, node, sees_faults)
-        axes = axes_of(inputs)
+        axes = inputs[0].axes if len(inputs) == 1 else axes_of(inputs)
         self._budget.spend(count(axes) if axes else len(inputs), binding, node)
         if not axes:
-            return Column((), (guarded(*[column.values[0] for column in inputs]),))
+            row = [column.values[0] for column in inputs]
+            return constant(_guarded(function, binding, node, sees_faults, *row))
+        guarded = partial(_guarded, function, binding, node, sees_faults)
         return self._defer(axes, partial(_mapped, guarded, inputs, axes, faults_are_errors))
 
     def splice(self, items: Sequence[Column], tied: Collection[Axis], like: Axis, node: Expression) -> Column:

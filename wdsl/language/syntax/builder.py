@@ -29,7 +29,7 @@ class Builder(lark.Transformer[lark.Token, tuple[tree.Statement, ...]]):
     OPEN_BRACE = CLOSE_BRACE = OPEN_BRACKET = CLOSE_BRACKET = OPEN_PAREN = CLOSE_PAREN = _token
 
     body = tuple
-    expression = staticmethod(by_precedence)
+    chain = staticmethod(by_precedence)
 
     def block(self, children: Children) -> tree.Block:
         keyword, *label, opener, body, closer = children

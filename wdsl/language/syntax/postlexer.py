@@ -9,7 +9,7 @@ from lark.lark import PostLex
 from wdsl.base.diagnostics import Document
 from wdsl.language.syntax.builder import as_token
 from wdsl.language.syntax.syntax_errors import Stop, is_header
-from wdsl.language.syntax.tree import MOST_NESTING, TOO_DEEP, FatalError
+from wdsl.language.syntax.tree import MOST_NESTING, TOO_DEEP, FatalError, Token
 
 MOST_TERMS = 10_000
 _TOO_LONG = f"an expression of more than {MOST_TERMS:,} terms is refused"
@@ -36,6 +36,9 @@ class Postlexer(PostLex, threading.local):
             yield token
             self._last = token
 
+            if terminal in ("NAME", "NUMBER", "_EQUALS"):  # Most tokens are these, and count for nothing.
+                statement.append(token)
+                continue
             if terminal in ("OPERATOR", "PREFIX"):
                 operators[-1] += 1
                 if operators[-1] >= MOST_TERMS:
@@ -58,5 +61,12 @@ class Postlexer(PostLex, threading.local):
     def stop(self, document: Document, text: str) -> Stop:
         """Describes the place where this thread's last parse, which was of `text`, failed."""
         last = self._statement[-1] if self._statement else self._last
-        statement, openers = list(map(as_token, self._statement)), list(map(as_token, self._openers))
-        return Stop(document, text, statement, openers, as_token(last).end if last else 0)
+        statement, openers = list(map(_trimmed, self._statement)), list(map(as_token, self._openers))
+        return Stop(document, text, statement, openers, _trimmed(last).end if last else 0)
+
+
+def _trimmed(token: lark.Token) -> Token:
+    """Leaves out the spaces that the grammar lets a sign such as `=` take with it."""
+    text = token.strip(" ")
+    start = as_token(token).start + token.index(text)
+    return Token(start, start + len(text), token.type, text)

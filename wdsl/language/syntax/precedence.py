@@ -45,7 +45,7 @@ def height_above(operands: Sequence[Expression]) -> int:
 
 
 def by_precedence(parts: list[Expression | Token]) -> Expression:
-    """Builds the tree of operands and operators that alternate as in the grammar's `expression`."""
+    """Builds the tree of operands and operators that alternate as in the grammar's `chain`."""
     return _take(parts[::-1], 0, 0)
 
 
