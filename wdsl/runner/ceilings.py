@@ -17,6 +17,7 @@ from wdsl.model.backend import backends
 BACKENDS = [name for name, info in backends().items() if not info.peer]
 """Only our own backends have kernels to measure with."""
 _SLACK = 1.05
+_TOO_FAST = "faster than the measured ceiling: distrust this time, or run `wdsl devices --peak` again"
 
 
 class _Cached(Struct):
@@ -26,7 +27,11 @@ class _Cached(Struct):
 
 
 def save(target: Target, ceilings: dict[str, float]) -> None:
-    cached = _Cached(target.driver, target.limits.get("cores"), ceilings)
+    """Keep the best rates ever measured with this driver and core count, as noise only lowers a rate."""
+    cores, earlier = target.limits.get("cores"), _read(target.name, target.backend)
+    if earlier and (earlier.driver, earlier.cores) == (target.driver, cores):
+        ceilings = _best(earlier.ceilings, ceilings)
+    cached = _Cached(target.driver, cores, ceilings)
     with suppress(OSError):
         write_atomically(_path(target.name, target.backend), msgspec.json.encode(cached))
 
@@ -37,13 +42,11 @@ def load(targets: Iterable[Target]) -> dict[str, dict[str, float]]:
     stale = set()
     for target in targets:
         for backend in BACKENDS:
-            with suppress(OSError, msgspec.DecodeError):
-                cached = msgspec.json.decode(_path(target.name, backend).read_bytes(), type=_Cached)
+            if cached := _read(target.name, backend):
                 other_driver = backend == target.backend and cached.driver != target.driver
                 if other_driver or (target.type == "cpu" and cached.cores != target.limits.get("cores")):
                     stale.add(target.name)
-                best = found.setdefault(target.name, {})
-                best |= {key: max(value, best.get(key, 0.0)) for key, value in cached.ceilings.items()}
+                found[target.name] = _best(found.get(target.name, {}), cached.ceilings)
     return {name: ceilings for name, ceilings in found.items() if name not in stale}
 
 
@@ -61,12 +64,18 @@ def with_share(result: Result, target: Target, ceilings: dict[str, float]) -> Re
         case.cache == "cold" or result.work.input_bytes > 2 * target.cache_bytes > 0
     ):
         share = max(share, result.bandwidth / case.group / ceilings["bandwidth"])
-    warnings = (
-        ("faster than the measured ceiling: distrust either this time or that ceiling",)
-        if share > _SLACK
-        else ()
-    )
+    warnings = (_TOO_FAST,) if share > _SLACK else ()
     return replace(result, ceiling_share=share, warnings=result.warnings + warnings)
+
+
+def _best(ceilings: dict[str, float], others: dict[str, float]) -> dict[str, float]:
+    return ceilings | {name: max(rate, ceilings.get(name, 0.0)) for name, rate in others.items()}
+
+
+def _read(device: str, backend: str) -> _Cached | None:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(_path(device, backend).read_bytes(), type=_Cached)
+    return None
 
 
 def _path(device: str, backend: str) -> Path:
