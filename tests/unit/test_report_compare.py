@@ -374,6 +374,14 @@ def test_differences_come_with_likely_causes_first():
     assert compare(run("1", "avx2", 0.1, 1980), run("1", "avx2", 0.6, 1965)).environment == ()
 
 
+def test_a_csv_has_each_column_once_and_in_its_released_place():
+    text = render_comparison(compare(record(timed()), record(timed(1.25))), "csv")
+    header, row = csv.reader(io.StringIO(text))
+    assert len(set(header)) == len(header)
+    assert row[header.index("rounds")] == str(timed().case.rounds)
+    assert [header.index(name) for name in ("backend", "verdict", "inputs_differ")] == [23, 38, 48]
+
+
 def test_every_format_says_what_happened():
     old = record(timed(name="=<b>"), *on("cpu", Backend("cpu", threads=2)), complete=False)
     comparison = compare(old, record(timed(1.25, name="=<b>", inputs_sha256="1" * 64)))

@@ -178,17 +178,18 @@ def _environment(comparison: Comparison) -> list[Part]:
 
 
 def _csv(changes: tuple[Change, ...]) -> str:
-    header = ("name", *columns.FIELDS, *_CSV_FIGURES, "interval_low", "interval_high", "inputs_differ")
-    header += ("expects_missed", "rounds")
+    header = ("name", *columns.FIRST_FIELDS, *_CSV_FIGURES, "interval_low", "interval_high", "inputs_differ")
+    header += ("expects_missed", "rounds_run", *columns.LATER_FIELDS)
     rows = (
         (
             change.name,
-            *(columns.data_text(getattr(change.case, field, None)) for field in columns.FIELDS),
+            *columns.data_texts(change.case, columns.FIRST_FIELDS),
             *(getattr(change, figure) for figure in _CSV_FIGURES),
             *(change.interval or (None, None)),
             columns.data_text(change.inputs_differ),
             sum(claim.outcome == "missed" for claim in change.expects),
             change.rounds,
+            *columns.data_texts(change.case, columns.LATER_FIELDS),
         )
         for change in changes
     )

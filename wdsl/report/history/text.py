@@ -137,7 +137,7 @@ def _csv(history: History) -> str:
     facts = ("commit", "dirty", "date", "record", "status", "seconds", "speedup")
     rows = []
     for each in history.cases:
-        fields = [columns.data_text(getattr(each.case, field, None)) for field in columns.FIELDS]
+        fields = columns.data_texts(each.case, columns.FIELDS)
         at = {change.point: (change.verdict, change.speedup, change.basis) for change in each.changes}
         rows += [
             (

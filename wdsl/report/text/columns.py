@@ -21,6 +21,9 @@ _PROBLEM_FIELDS = [
 ]
 FIELDS = (*dict.fromkeys(_PROBLEM_FIELDS), *Settings.__struct_fields__)
 """This lists the fields of every kind: first what is computed, then how it is measured."""
+LATER_FIELDS = ("a_batch", "bias", "activation", "experts", "used", "b_per", "routing", "scale_type")
+"""A column of a CSV never moves, so those of later fields come last."""
+FIRST_FIELDS = tuple(field for field in FIELDS if field not in LATER_FIELDS)
 
 SIZES = ("m", "n", "k")
 _ALWAYS_STATED = ("a", "b", "c", "lanes", "steps", "backend")
@@ -165,6 +168,11 @@ def data_text(value: object) -> str:
     if value is None:
         return ""
     return str(value) if type(value) in (int, float, str) else field_text("", value)
+
+
+def data_texts(case: Case, names: Sequence[str]) -> list[str]:
+    """Write these fields of a case for programs to read. One that its kind lacks is empty."""
+    return [data_text(getattr(case, name, None)) for name in names]
 
 
 def _duration(seconds: float) -> str:

@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from wdsl.model import Record, Result
-from wdsl.report.text.columns import FIELDS, data_text
+from wdsl.report.text.columns import FIRST_FIELDS, LATER_FIELDS, data_text
 from wdsl.report.text.escape import for_csv
 from wdsl.report.text.results import check_text
 
-_LAST_FIELDS = ("a_batch", "bias", "activation", "experts", "used", "b_per", "routing", "scale_type")
-"""A column never moves, so those of later fields come last."""
-_OPTIONS = tuple(field for field in FIELDS if field not in ("backend", *_LAST_FIELDS))
+_OPTIONS = tuple(field for field in FIRST_FIELDS if field != "backend")
 _PLAN = ("device", "software", "path", "kernel", "coop", "threads", "regime")
 _PLAN_OF_FIELD = ("mul", "acc", "clock")
 _FIGURES = ("seconds", "rate", "bandwidth", "spread", "speedup", "ceiling_share", "quantization_loss")
@@ -23,7 +21,7 @@ _HEADER = (
     *_FIGURES,
     *("expects_met", "expects_missed", "reason", "warnings", "inputs_sha256"),
     *(f"group_{name}" for name in _GROUP),
-    *("error", *_LAST_FIELDS, "experts_touched", "busiest_expert_slots"),
+    *("error", *LATER_FIELDS, "experts_touched", "busiest_expert_slots"),
     *("speedup_low", "speedup_high", "commit", "date"),
 )
 
@@ -54,7 +52,7 @@ def _values(result: Result) -> Iterator[object]:
 
 def _last_values(result: Result) -> Iterator[object]:
     yield result.error
-    yield from (getattr(result.case, field, None) for field in _LAST_FIELDS)
+    yield from (getattr(result.case, field, None) for field in LATER_FIELDS)
     loads = result.plan.loads if result.plan else ()
     yield from (len(loads) - loads.count(0), max(loads)) if loads else (None, None)
     yield from result.speedup_interval or (None, None)
