@@ -123,6 +123,7 @@ def test_records_go_by_the_dates_of_their_commits(wdsl):
     assert "c5" in wdsl("history", *paths).stdout
     rows = list(csv.DictReader(wdsl("history", *paths, "--format", "csv").stdout.splitlines()))
     assert [(row["commit"], row["date"][:4]) for row in rows if row["change"]] == [("c5", "2026")]
+    assert {row["dirty"] for row in rows} == {"false"}
     assert "matches no case" in wdsl("history", *paths, "--only", "nothing", status=2).stderr
 
 

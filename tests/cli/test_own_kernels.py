@@ -80,7 +80,9 @@ def test_what_tune_prints_goes_into_a_workload(wdsl):
         "plans"
     ]
     assert tuned["plan"]["params"] == tuned["case"]["backend"]["params"]
-    assert wdsl("tune", file, "--budget", "0.1s", "--format", "csv").stdout.startswith("case,params,")
+    header, default, *_ = wdsl("tune", file, "--budget", "0.1s", "--format", "csv").stdout.splitlines()
+    assert header.startswith("case,params,")
+    assert "tile_m = " in default
 
 
 def test_a_bad_manifest_is_bad_input(wdsl):

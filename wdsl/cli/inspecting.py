@@ -138,6 +138,8 @@ def _show_plans(rows: "Sequence[Row]") -> None:
 
 
 def _plan_facts(row: "Row") -> dict[str, str]:
+    from wdsl.report.text.columns import stated
+
     if row.job is None:
         return {"skipped": row.reason or ""}
     plan = row.job.plan
@@ -149,6 +151,6 @@ def _plan_facts(row: "Row") -> dict[str, str]:
         "arithmetic": f"{plan.mul} into {plan.acc}",
         "coop": "x".join(map(str, plan.coop or ())),
         "threads": str(plan.threads or ""),
-        "params": ", ".join(f"{name} = {value}" for name, value in plan.params.items()),
+        "params": stated(plan.params),
         "memory": f"{plan.memory_bytes / 2**20:,.1f} MiB",
     }

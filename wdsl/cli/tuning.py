@@ -58,6 +58,7 @@ def tune(
 
 def _show(tunings: "list[Tuning]", format: Format, toml: bool) -> None:
     from wdsl.cli.progress import describe
+    from wdsl.report.text.columns import stated
 
     if toml or format == Format.table:
         console.show("\n\n".join(_as_text(each, toml) for each in tunings))
@@ -65,7 +66,7 @@ def _show(tunings: "list[Tuning]", format: Format, toml: bool) -> None:
         console.show_json({"results": [_as_data(each) for each in tunings]})
     else:
         rows = [
-            (describe(each.entry.name, each.entry.case), trial.params, trial.seconds, trial.reason)
+            (describe(each.entry.name, each.entry.case), stated(trial.params), trial.seconds, trial.reason)
             for each in tunings
             for trial in each.trials
         ]
@@ -105,6 +106,8 @@ def _as_text(tuning: "Tuning", toml: bool) -> str:
 
 def _tuned_row(job: "Job", params: dict[str, int]) -> str:
     """Write a manifest's `[[tuned]]` row for this device, these types and this class of shapes."""
+    from wdsl.report.text.columns import stated
+
     case = job.case.problem()
     when = [f"{name} == {case[name]!r}" for name in ("a", "layout", "variant") if name in case]
     if case.get("experts"):
@@ -115,8 +118,7 @@ def _tuned_row(job: "Job", params: dict[str, int]) -> str:
     when = [" and ".join(when)] if when else []
     row = {"kernel": job.plan.kernel, "device": job.plan.device, "when": when}
     lines = [f"{key} = {msgspec.json.encode(value).decode()}" for key, value in row.items()]
-    values = ", ".join(f"{name} = {value}" for name, value in params.items())
-    return "\n".join(["[[tuned]]", *lines, f"params = {{ {values} }}"])
+    return "\n".join(["[[tuned]]", *lines, f"params = {{ {stated(params)} }}"])
 
 
 def _size_class(name: str, size: int) -> str:

@@ -144,7 +144,7 @@ def _csv(history: History) -> str:
                 each.name,
                 *fields,
                 each.hardware,
-                *(getattr(point, fact) for fact in facts),
+                *(columns.data_text(getattr(point, fact)) for fact in facts),
                 *at.get(place, (None, None, None)),
             )
             for place, point in enumerate(each.points)

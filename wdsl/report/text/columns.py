@@ -1,7 +1,7 @@
 """Finds which fields tell a list of cases apart and which they share, and writes them as wdsl text."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -86,7 +86,7 @@ def _constant(cases: Sequence[Case], by_field: dict[str, list[Any]]) -> dict[str
     return shared
 
 
-def stated(texts: dict[str, str]) -> str:
+def stated(texts: Mapping[str, object]) -> str:
     return ", ".join(f"{field} = {text}" for field, text in texts.items())
 
 
