@@ -256,11 +256,15 @@ def _copies(case: Case, target: Target, loads: tuple[int, ...]) -> int:
     input_bytes = case.work(loads).input_bytes
     if case.cache == "warm" or input_bytes == 0:
         return 1
-    rotated_bytes = 2 * (target.cache_bytes or ASSUMED_CACHE_BYTES)
-    copies = max(ceil_div(rotated_bytes, input_bytes), 2 if loads else 1)
+    cache_bytes = target.cache_bytes or ASSUMED_CACHE_BYTES
+    copies = max(ceil_div(2 * cache_bytes, input_bytes), 2 if loads else 1)
     if copies > MOST_COPIES:
         raise UnavailableError(
             f"cache = cold would rotate through {copies:,} copies of these {input_bytes:,} bytes; "
             f"the limit is {MOST_COPIES:,}"
         )
-    return copies
+    if target.type != "gpu":
+        return copies
+    # A GPU's kernel can ask that its codes be evicted first, and so keep the scales of all copies in cache.
+    affordable = min(target.memory_bytes // 8 // case.input_bytes, 128)
+    return max(copies, min(ceil_div(16 * cache_bytes, input_bytes), affordable))
