@@ -126,6 +126,15 @@ def test_a_cold_cache_rotates_through_twice_its_size(rows):
     assert rows("backend = numpy; cache = cold")[0].job.plan.copies == 2 * (32 << 20) // (2 * 64 * 64 * 4)
 
 
+@pytest.mark.parametrize(
+    ("m", "memory_bytes", "copies"),
+    [(2047, 80 << 30, 64), (2047, 1 << 30, 16), (2047, 0, 8), (255, 80 << 30, 128), (63, 80 << 30, 256)],
+)
+def test_a_gpu_rotates_through_sixteen_times_its_cache_where_it_can(m, memory_bytes, copies):
+    target = replace(GPU, cache_bytes=32 << 20, memory_bytes=memory_bytes)
+    assert lower(matmul(m, 1, 1024, cache="cold"), target, MANIFEST).copies == copies
+
+
 def test_parameters_fall_back_to_the_nearest_that_fit():
     params = lower(matmul(8, 8, 8), GPU, MANIFEST).params
     assert params["tile_m"] * params["tile_n"] == 4096

@@ -66,6 +66,12 @@ def test_an_idle_gpu_is_warmed_through_a_plateau():
     assert device.elapsed >= 0.5
 
 
+@pytest.mark.parametrize("first_laps", [[3.0], [0.002, 0.3], [0.002, 3.0]])
+def test_a_stall_does_not_shorten_the_samples(first_laps):
+    times = itertools.chain(first_laps, itertools.repeat(2e-5))
+    assert sampling.warm_up(Device(lambda _: next(times)), matmul(1, 1, 1), 0) in (50, 51)
+
+
 def test_stated_counts_make_no_other_calls():
     device = Device(lambda _: 1e-6)
     assert sampling.warm_up(device, matmul(1, 1, 1, warmup=4, inner=2), 0.5) == 2

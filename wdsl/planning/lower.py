@@ -23,6 +23,9 @@ _QUANTIZED_TOGETHER = 32
 MOST_COPIES = 4096
 ASSUMED_CACHE_BYTES = 128 << 20
 """This is assumed of a device that does not tell the size of its last-level cache."""
+_GPU_ROTATED_CACHES = 16
+"""A GPU's kernel can ask that its codes be evicted first, and so keep the scales of a few copies in cache."""
+_MOST_GPU_COPIES = 128
 
 
 def lower(case: Case, target: Target, manifest: Manifest | None = None, locate: Locate = Path) -> Plan:
@@ -265,6 +268,5 @@ def _copies(case: Case, target: Target, loads: tuple[int, ...]) -> int:
         )
     if target.type != "gpu":
         return copies
-    # A GPU's kernel can ask that its codes be evicted first, and so keep the scales of all copies in cache.
-    affordable = min(target.memory_bytes // 8 // case.input_bytes, 128)
-    return max(copies, min(ceil_div(16 * cache_bytes, input_bytes), affordable))
+    affordable = min(target.memory_bytes // 8 // case.input_bytes, _MOST_GPU_COPIES)
+    return max(copies, min(ceil_div(_GPU_ROTATED_CACHES * cache_bytes, input_bytes), affordable))

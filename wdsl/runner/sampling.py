@@ -37,7 +37,7 @@ def warm_up(timer: Timer, case: Settings, least_seconds: float) -> int:
 
     `auto` takes at least `least_seconds`.
     """
-    calls = 1
+    calls, is_sure = 1, False
     if isinstance(case.warmup, int):
         if case.warmup:
             calls = _calls_for_a_sample(case.warmup, timer(case.warmup))
@@ -48,10 +48,10 @@ def warm_up(timer: Timer, case: Settings, least_seconds: float) -> int:
             elapsed += lap.wall_seconds
             calls = _calls_for_a_sample(calls, lap)
     else:
-        calls = _until_steady(timer, least_seconds)
+        calls, is_sure = _until_steady(timer, least_seconds)
     if case.inner:
         return case.inner
-    while case.warmup != "auto" and calls < _MOST_CALLS and (lap := timer(calls)).pace < 0.8 * SAMPLE_SECONDS:
+    while not is_sure and calls < _MOST_CALLS and (lap := timer(calls)).pace < 0.8 * SAMPLE_SECONDS:
         calls = _calls_for_a_sample(calls, lap)
     return calls
 
@@ -88,8 +88,11 @@ def _noise(values: Sequence[float]) -> float:
     return math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - 1)) / mean
 
 
-def _until_steady(timer: Timer, least_seconds: float) -> int:
-    """Run until the time a call has stopped falling: for three laps and 10 ms, or for a quarter second."""
+def _until_steady(timer: Timer, least_seconds: float) -> tuple[int, bool]:
+    """Run until the time a call has stopped falling: for three laps and 10 ms, or for a quarter second.
+
+    Give a sample's calls, and whether three laps bore them out. A single long lap may have been a stall.
+    """
     calls, best = 1, math.inf
     elapsed = steady_seconds = 0.0
     steady_laps = 0
@@ -103,7 +106,7 @@ def _until_steady(timer: Timer, least_seconds: float) -> int:
             calls = _calls_for_a_sample(calls, lap)
         steady = (steady_laps >= 3 and steady_seconds >= 0.01) or steady_seconds >= 0.25
         if elapsed >= least_seconds and (steady or elapsed >= _LONGEST_AUTO_WARMUP_SECONDS):
-            return calls
+            return calls, steady_laps >= 3
 
 
 def _calls_for_a_sample(calls: int, lap: Lap) -> int:
