@@ -5,6 +5,8 @@ A table stands between a comment that asks for it and `<!-- end -->`:
     <!-- machines -->                 each record's date, hardware and peers
     <!-- summary cpu llama dense -->  a row for each of these names in records/cpu.json, or for each block
     <!-- cases cuda decode -->        every case of these names, with a column for each shape
+
+Several records count as one if their names are joined by `+`.
 """
 
 import re
@@ -14,7 +16,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import wdsl
-from wdsl.model import Matmul, Record, Result
+from wdsl.model import Matmul, Result
 from wdsl.model.routing import Random
 from wdsl.report.text.columns import data_text
 
@@ -55,9 +57,9 @@ def _named_version(library: str, version: str) -> str:
 
 
 def _summary(stem: str, *names: str) -> str:
-    record, rows = wdsl.read_record(RECORDS / f"{stem}.json"), []
-    for name in names or dict.fromkeys(result.block for result in record.results):
-        results = _named(record, [name])
+    every, rows = _results(stem), []
+    for name in names or dict.fromkeys(result.block for result in every):
+        results = _named(every, [name])
         speedups = _beside_the_fastest_peer(results)
         figures = [f"{pick(speedups):.2f}" for pick in (min, statistics.geometric_mean, max)]
         judged = [result for result in results if any(outcome.binds for outcome in result.expects)]
@@ -71,7 +73,7 @@ def _summary(stem: str, *names: str) -> str:
 
 def _cases(stem: str, *names: str) -> str:
     cells: dict[str, dict[str, str]] = defaultdict(dict)
-    for result in _named(wdsl.read_record(RECORDS / f"{stem}.json"), names):
+    for result in _named(_results(stem), names):
         case = result.case
         assert isinstance(case, Matmul)
         row = case.a if case.routing == Random() else f"{case.a}, {data_text(case.routing)}"
@@ -91,10 +93,14 @@ def _beside_the_fastest_peer(results: Iterable[Result]) -> list[float]:
     return list(map(min, speedups.values()))
 
 
-def _named(record: Record, names: Sequence[str]) -> list[Result]:
+def _results(stems: str) -> list[Result]:
+    return [each for stem in stems.split("+") for each in wdsl.read_record(RECORDS / f"{stem}.json").results]
+
+
+def _named(results: Iterable[Result], names: Sequence[str]) -> list[Result]:
     """A name stands for the cases nested in it too."""
     prefixes = tuple(f"{name}/" for name in names)
-    return [each for each in record.results if f"{each.name}/".startswith(prefixes) and not each.is_baseline]
+    return [each for each in results if f"{each.name}/".startswith(prefixes) and not each.is_baseline]
 
 
 def _time_and_ratio(result: Result) -> str:
