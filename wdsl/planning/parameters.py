@@ -100,6 +100,10 @@ def _preferred(
             values[name] = _nearest_first(kernel.params[name], wanted)[0]
         return values[name]
 
+    def allows(name: str, value: int) -> bool:
+        its_own = (constraint for constraint in kernel.constraints if name in names_in(constraint))
+        return first_broken(tuple(its_own), names | values | {name: value}) is None
+
     if kernel.planner and isinstance(case, Matmul):
         choice = Choice(
             case,
@@ -110,6 +114,7 @@ def _preferred(
             names["threads"],
             values,
             prefer,
+            allows,
             names["loads"],
         )
         families.named(kernel.planner).choose(choice, case)

@@ -22,6 +22,8 @@ class Choice:
     values: dict[str, int]
     prefer: Callable[[str, int], int]
     """Asks for a value, and gives the one in force: a stated or tuned one, or the nearest that is listed."""
+    allows: Callable[[str, int], bool]
+    """Says whether a value meets the constraints that name its parameter, beside the others' present ones."""
     loads: tuple[int, ...] = ()
     """In a routed product, each expert gets so many slots."""
 

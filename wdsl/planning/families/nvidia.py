@@ -48,32 +48,25 @@ def _wgmma(choice: Choice, case: Matmul) -> None:
     choice.prefer_width(even, range(16, widest + 1, 16), _READ_COLUMNS)
     prefer("fragments", 2 if tile_m == 256 else 1)
     prefer("split_k", min(storage_bytes(case.a, case.k) // 1024, choice.units // choice.tiles()))
-    _cluster(choice, case)
-    _boxes_and_stages(choice, case)
+    _cluster(choice)
+    _boxes_and_stages(choice)
 
 
-def _cluster(choice: Choice, case: Matmul) -> None:
+def _cluster(choice: Choice) -> None:
     """Two neighbouring tiles share the copies of their larger operand, which spares the cache."""
     tile_m, tile_n = choice.values["tile_m"], choice.values["tile_n"]
-    pays = choice.tiles() > choice.units or not choice.mul.startswith("f8")
-    if "clusters" not in choice.target.features or case.experts or not pays or tile_n < 128:
+    if tile_n < 128 or (choice.mul.startswith("f8") and choice.tiles() <= choice.units):
         return
-    can_pair_rows = ceil_div(case.m, tile_m) % 2 == 0
-    can_pair_columns = ceil_div(case.n, tile_n) % 2 == 0 and choice.values["column_step"] == 1
-    pairs_columns = can_pair_columns and (tile_m >= tile_n or not can_pair_rows)
-    if choice.prefer("cluster_n", 2 if pairs_columns else 1) == 1:
-        choice.prefer("cluster_m", 2 if can_pair_rows else 1)
+    for name in ("cluster_n", "cluster_m") if tile_m >= tile_n else ("cluster_m", "cluster_n"):
+        choice.prefer(name, 2 if choice.allows(name, 2) else 1)
 
 
-def _boxes_and_stages(choice: Choice, case: Matmul) -> None:
-    """A 16-bit C leaves through shared memory, in the widest boxes that still leave room for four stages."""
-    values, room = choice.values, choice.target.limits["ptx_shared_bytes"] - SPARE_BYTES
-    tile_n, items, stage_bytes = values["tile_n"], team_items(values), _stage_bytes(values)
-    is_aligned = PLAIN_TYPES[case.c].bytes == 2 and case.m % 8 == case.ldc % 8 == 0
-    is_plain = values["column_step"] == values["split_k"] == 1 and not (case.beta or case.experts)
-    most = min(128, (room - 4 * stage_bytes) // items) if is_aligned and is_plain else 0
-    widest = max((width for width in range(32, most + 1, 16) if tile_n % width == 0), default=0)
-    choice.prefer("stages", (room - items * choice.prefer("box_columns", widest)) // stage_bytes)
+def _boxes_and_stages(choice: Choice) -> None:
+    """A 16-bit C leaves through shared memory, in the widest boxes that fit beside the default stages."""
+    widest = max((width for width in range(32, 129, 16) if choice.allows("box_columns", width)), default=0)
+    boxes_bytes = team_items(choice.values) * choice.prefer("box_columns", widest)
+    room = choice.target.limits["ptx_shared_bytes"] - SPARE_BYTES - boxes_bytes
+    choice.prefer("stages", room // _stage_bytes(choice.values))
 
 
 def even_width(choice: Choice, tile_m: int, widest: int, step: int) -> int:

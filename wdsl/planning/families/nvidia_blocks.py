@@ -60,8 +60,7 @@ def _wgmma_blocks(choice: Choice, case: Matmul) -> None:
     stage_bytes, queued_bytes = tile_n * _STAGED_COLUMN_BYTES, _queued_step_bytes(case, tile_m)
     stages = prefer("stages", min(max(3, room // (stage_bytes + queued_bytes)), 6 if tile_n <= 64 else 4))
     prefer("prefetch", min(6 if tile_n <= 64 else 4, (room - stages * stage_bytes) // queued_bytes))
-    can_pair = "clusters" in choice.target.features and not case.experts and ceil_div(case.m, tile_m) % 2 == 0
-    prefer("cluster_m", 2 if can_pair and has_waves and tile_n > 128 else 1)
+    prefer("cluster_m", 2 if has_waves and tile_n > 128 and choice.allows("cluster_m", 2) else 1)
 
 
 def _tile_rows(choice: Choice, case: Matmul, widths: list[int]) -> int:
