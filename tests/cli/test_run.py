@@ -153,6 +153,12 @@ def test_check_plan_devices_and_examples_print_each_format(wdsl):
     assert all(each["reason"] for each in listed["missing"])
 
 
+def test_check_names_a_block_of_two_files_as_a_plan_does(wdsl):
+    files = [wdsl.write(f"{name}.wl", "matmul x { shape = 8x8x8; backend = numpy }") for name in "pq"]
+    for command, key in (("check", "cases"), ("plan", "plans")):
+        assert [each["name"] for each in wdsl.json(command, *files)[key]] == ["p:x", "q:x"]
+
+
 def test_bad_input_exits_2_with_nothing_on_stdout(wdsl):
     good, bad = wdsl.workload("matmul x { shape = 8x8x8 }"), wdsl.write("bad.wl", "matmul x { m = }")
     for arguments in (

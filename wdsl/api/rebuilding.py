@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from wdsl.api.shared_blocks import globs_within_file
 from wdsl.language.load import from_source, name_matches, no_match, select
 from wdsl.model import Record, Workload
-from wdsl.planning.rows import prefixes, with_prefix
+from wdsl.model.block_names import prefixes, with_prefix
 
 
 def rebuilt(record: Record, only: Sequence[str], directory: str, moved: dict[str, str]) -> list[Workload]:

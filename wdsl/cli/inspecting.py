@@ -25,8 +25,10 @@ def check(
     strict: Annotated[bool, Option("--strict", help="Fail on an expect that applies to no case.")] = False,
 ) -> None:
     """Show a workload's errors, or its cases. Touches no device and runs no code."""
+    from wdsl.model.block_names import with_distinct_blocks
+
     workloads = options.load_workloads(files, only, settings, {"--backend": backend})
-    entries = [entry for workload in workloads for entry in workload.entries]
+    entries = [entry for workload in with_distinct_blocks(workloads) for entry in workload.entries]
     if format == Format.json:
         console.show_json({"cases": [_named(entry) for entry in entries]})
     else:

@@ -1,7 +1,6 @@
 """Turns workloads into rows for this machine: expands `all`, picks devices, and adds the baselines."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,8 +10,8 @@ from wdsl import catalog
 from wdsl.base.errors import UnavailableError
 from wdsl.catalog import Manifest
 from wdsl.model import ALL, Backend, Case, Entry, Job, Row, Target, Workload
+from wdsl.model.block_names import with_distinct_blocks
 from wdsl.model.target import holds_words, one_for_each_card
-from wdsl.model.workload import Source
 from wdsl.planning.cards import gpus, same_card
 from wdsl.planning.lower import coop_shapes, lower, manifest_for
 
@@ -26,7 +25,7 @@ def plan_workloads(workloads: Sequence[Workload], probe: Probe, own_baselines: b
     That baseline takes none of the options that the case states, as they may be the change under test.
     """
     rows: list[Row] = []
-    for workload in _with_distinct_blocks(workloads):
+    for workload in with_distinct_blocks(workloads):
         planner = Planner(workload, probe)
         baselines: dict[tuple[str, Case, str | None], int] = {}
         for entry in planner.entries():
@@ -184,31 +183,6 @@ class Planner:
                 option = {case.backend.info.device_option: int(wanted) if is_index else wanted}
                 return replace(case, backend=replace(case.backend, **option))
         return case
-
-
-def _with_distinct_blocks(workloads: Sequence[Workload]) -> Iterator[Workload]:
-    """A block's name that several files use becomes `file:name`, as totals and verdicts go by names."""
-    users = Counter(block for each in workloads for block in {entry.block for entry in each.entries})
-    shared = {block for block, count in users.items() if count > 1}
-    for workload, prefix in zip(workloads, prefixes([each.source for each in workloads]), strict=True):
-        yield with_prefix(workload, prefix, shared)
-
-
-def prefixes(sources: Sequence[Source]) -> list[str]:
-    """Give each file a name of its own, to put before those of its blocks."""
-    stems = [Path(each.main).stem for each in sources]
-    return [
-        source.prefix or (stem if stems.count(stem) == 1 else f"{stem}-{place}")
-        for place, (source, stem) in enumerate(zip(sources, stems, strict=True), 1)
-    ]
-
-
-def with_prefix(workload: Workload, prefix: str, blocks: Collection[str]) -> Workload:
-    entries = (
-        replace(entry, name=f"{prefix}:{entry.name}") if entry.block in blocks else entry
-        for entry in workload.entries
-    )
-    return replace(workload, entries=tuple(entries))
 
 
 def _append(
