@@ -8,6 +8,7 @@ from wdsl import compare, loads
 from wdsl.hardware.host_target import host_target
 from wdsl.model import Measurement
 from wdsl.planning.rows import plan_workloads
+from wdsl.report.compare.sides import compare_sides
 from wdsl.report.text.totals import totals_table
 from wdsl.runner.results import results
 
@@ -71,3 +72,11 @@ def test_a_layer_that_failed_takes_the_speedup_from_its_total():
     *others, last = measured(LAYERS % "", overrides=["a=q8_0", "baseline=numpy(threads = 1)"])
     (table,) = totals_table([*others, replace(last, status="failed", seconds=None, speedup=None)])
     assert table.rows[1][-3:] == ("", "1 of 2 cases", "partial: 30 of 210 calls")
+
+
+def test_the_total_of_an_ab_run_follows_its_rows_where_turns_and_times_disagree():
+    old, wide, old_narrow, narrow = measured(LAYERS % "", overrides=["a=q8_0", "baseline=numpy(threads = 1)"])
+    run = record(old, replace(wide, speedup=8.0), old_narrow, narrow)
+    (total,) = compare_sides(run, 0.05).totals
+    assert total.old_seconds == total.new_seconds
+    assert total.speedup == pytest.approx((30 * 8 + 180) / 210)

@@ -14,7 +14,7 @@ from wdsl.report.compare.verdict import Change, Judge, unmeasured
 from wdsl.report.text.expectations import claims_status
 from wdsl.report.text.remarks import same_kernel
 from wdsl.report.text.results import labels
-from wdsl.report.text.totals import totals
+from wdsl.report.text.totals import totals, weighted_speedup
 
 UNTESTABLE = 125
 
@@ -145,8 +145,13 @@ def is_timed(*results: Result) -> bool:
     return all(result.status == "ok" and (result.seconds or 0) > 0 for result in results)
 
 
-def total_changes(new: Record, timed: Sequence[tuple[Result, Result]]) -> list[TotalChange]:
-    """Both sides are weighted by the new record's `calls`, so that only speed moves a total."""
+def total_changes(
+    new: Record, timed: Sequence[tuple[Result, Result]], by_turns: bool = False
+) -> list[TotalChange]:
+    """Both sides are weighted by the new record's `calls`, so that only speed moves a total.
+
+    With `by_turns`, a total's speedup follows from those of its cases beside their baselines.
+    """
     seconds = {id(after): (before.seconds or 0, after.seconds or 0) for before, after in timed}
     changes = []
     for total in totals(new.results):
@@ -154,10 +159,11 @@ def total_changes(new: Record, timed: Sequence[tuple[Result, Result]]) -> list[T
             before, after = (
                 sum(result.case.calls * seconds[id(result)][side] for result in counted) for side in (0, 1)
             )
+            speedup = weighted_speedup(counted) if by_turns else before / after
             left_out = total.cases - len(counted)
             partial = total.is_partial or left_out > 0
             names = total.block, total.axes, total.backend
-            changes.append(TotalChange(*names, before, after, before / after, left_out, partial))
+            changes.append(TotalChange(*names, before, after, speedup, left_out, partial))
     return changes
 
 

@@ -9,7 +9,7 @@ from wdsl.model import Record, Result
 from wdsl.model.workload import Source, override_name
 from wdsl.report.compare import sequential
 from wdsl.report.compare.differences import case_differences
-from wdsl.report.compare.records import Build, Comparison, geometric_mean, is_timed, total_changes
+from wdsl.report.compare.records import Build, Comparison, geometric_mean, total_changes
 from wdsl.report.compare.verdict import Change, unmeasured
 
 _HASH_DIGITS = 12
@@ -20,12 +20,13 @@ def compare_sides(record: Record, tolerance: float) -> Comparison:
     pairs = [(results[new.baseline_index], new) for new in results if new.baseline_index is not None]
     changes = tuple(_change(old, new, tolerance, len(pairs)) for old, new in pairs)
     news = replace(record, results=tuple(new for _, new in pairs))
+    timed = [(old, new) for old, new in pairs if new.speedup]
     return Comparison(
         results=changes,
         environment=tuple(case_differences([(old, new) for old, new in pairs if old.plan and new.plan])),
         tolerance=tolerance,
         geometric_mean=geometric_mean(changes),
-        totals=tuple(total_changes(news, [pair for pair in pairs if is_timed(*pair)])),
+        totals=tuple(total_changes(news, timed, by_turns=True)),
         hardware_differs=any(
             old.plan and new.plan and old.plan.device != new.plan.device for old, new in pairs
         ),

@@ -1,6 +1,7 @@
 """Adds up a block's time in the application: `calls` times the time of one call, over all its cases."""
 
 import re
+import statistics
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -52,6 +53,12 @@ def totals(results: Sequence[Result]) -> list[Total]:
     return found
 
 
+def weighted_speedup(timed: Sequence[Result]) -> float:
+    """Each case's speedup over its baseline counts by the case's share of the total."""
+    times = [result.case.calls * (result.seconds or 0) for result in timed]
+    return statistics.fmean([result.speedup or 0 for result in timed], times)
+
+
 def totals_table(results: Sequence[Result]) -> list[Part]:
     table = by_column([_row(total) for total in totals(results)])
     return [Grid.of(table, "Totals, weighted by calls")] if any(table.get("total", ())) else []
@@ -62,8 +69,7 @@ def _row(total: Total) -> dict[str, str]:
     times = [result.case.calls * (result.seconds or 0) for result in timed]
     speedup = ""
     if not total.is_partial and all(result.speedup for result in timed):
-        baseline_seconds = sum(time * (each.speedup or 0) for time, each in zip(times, timed, strict=True))
-        speedup = units.ratio(baseline_seconds / sum(times))
+        speedup = units.ratio(weighted_speedup(timed))
     missing = total.cases - len(timed)
     calls = _calls(timed)
     note = f"partial: {calls:,} of {total.calls:,} calls" if calls < total.calls else "partial"
