@@ -64,19 +64,20 @@ def test_sums_of_eight_bit_floats_that_only_grow_keep_their_precision(data):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "n", "a"),
+    ("kernel", "n", "a", "params"),
     [
-        ("mma_matvec", 2, "q8_0"),
-        ("wgmma", 40, "fp8_block"),
-        ("matvec_blocks", 1, "q8_0"),
-        ("mma_blocks", 8, "q8_0"),
-        ("wgmma_blocks", 40, "q8_0"),
-        ("wgmma", 300, "f16"),
+        ("mma_matvec", 2, "q8_0", {}),
+        ("wgmma", 40, "fp8_block", {}),
+        ("matvec_blocks", 1, "q8_0", {}),
+        ("mma_blocks", 8, "q8_0", {}),
+        ("wgmma_blocks", 40, "q8_0", {}),
+        ("wgmma_blocks", 300, "q8_0", {"stream_k": 1}),
+        ("wgmma", 300, "f16", {}),
     ],
 )
-def test_a_call_sees_all_that_the_one_before_it_wrote(kernel, n, a, target):
+def test_a_call_sees_all_that_the_one_before_it_wrote(kernel, n, a, params, target):
     """With beta = 1 each call adds to C, so calls that overlapped would lose sums. They fill two graphs."""
-    case = matmul(1024, n, 2048, a, backend="cuda", beta=1.0, cache="cold")
+    case = matmul(1024, n, 2048, a, backend=Backend("cuda", params=params), beta=1.0, cache="cold")
     job = fitting(case, kernel, target)
     operands = verify.verifier(job).operands
     outputs = []

@@ -59,7 +59,7 @@ def test_each_family_compiles_where_it_is_planned(kernel, architecture):
     assert all(f".text.{launch.kernel}".encode() in built for launch in job.plan.launches)
 
 
-@pytest.mark.parametrize("case", [HOPPER_CASES[0], HOPPER_CASES[3]], ids=lambda case: case.a)
+@pytest.mark.parametrize("case", [HOPPER_CASES[0], HOPPER_CASES[3], HOPPER_CASES[6]], ids=lambda case: case.a)
 def test_clusters_compile(case):
     assert b".text.matmul" in binary(job_for(case, target=gpu("sm_90a")), "sm_90a")
 

@@ -65,6 +65,7 @@ each_kernel = pytest.mark.parametrize(
         ("wgmma_blocks", matmul(67, 9, 416, "mxfp4", backend=tiles(64, 16, prefetch=2, stages=2))),
         ("wgmma_blocks", matmul(67, 19, 512, "q2_K", b="f16", batch=2, backend=tiles(64, 16, split_k=2))),
         ("wgmma_blocks", matmul(40, 9, 256, "int4_g64z", b="f16", ldb=264, backend=tiles(64, 16))),
+        ("wgmma_blocks", matmul(40, 9, 896, "q4_0", bias=True, backend=tiles(64, 16, stream_k=1))),
         ("mma_blocks", matmul(40, 7, 168, "int8_row", backend=tiles(32, 8, fragments=1, prefetch=1))),
         ("mma_blocks", matmul(40, 7, 256, "iq2_xs", backend=tiles(32, 8, fragments=1, prefetch=1))),
         ("mma", matmul(70, 19, 203, "f8_e5m2", b="f8_e4m3", layout="nt", backend=tiles(64, 16))),
@@ -104,6 +105,21 @@ def test_unused_slots(emulated, kernel, a, tmp_path):
     routing = saved_ids(tmp_path, 20, 2, 5)
     case = matmul(66, 20, 288, a, backend=tiles(64, 16, stages=3), routing=routing, beta=1.0, **ROUTED)
     assert assert_correct(case, kernel, emulated).matrix_unit
+
+
+@pytest.mark.parametrize(
+    ("units", "case", "whole_waves"),
+    [
+        (5, matmul(70, 8, 896, "q4_0", activation="relu", backend=tiles(64, 8, stream_k=1)), 0),
+        (9, matmul(40, 8, 256, "q4_0", b="f16", backend=tiles(64, 8, stream_k=1)), 0),
+        (4, matmul(131, 19, 608, "q8_0", beta=0.5, backend=tiles(64, 8, stream_k=1)), 1),
+        (3, matmul(131, 9, 256, "q4_K", batch=2, backend=tiles(128, 8, fragments=2, stream_k=1)), 1),
+    ],
+    ids=["pieces within a tile", "fewer steps than units", "whole tiles first", "a batch"],
+)
+def test_streamed_tiles(emulated, units, case, whole_waves):
+    target = replace(emulated, limits=emulated.limits | {"compute_units": units})
+    assert assert_correct(case, "wgmma_blocks", target).launches[-1].constants["WHOLE_WAVES"] == whole_waves
 
 
 @pytest.mark.parametrize("a", [name for name, block in QUANTIZED.items() if not block.coding.codebook])

@@ -99,6 +99,23 @@ def test_square_tiles_are_taken_only_where_they_save_a_wave(m, n, tile, groups):
     assert plan.groups == (groups,)
 
 
+@pytest.mark.parametrize(
+    ("shape", "stated", "stream_k", "groups"),
+    [
+        ((18944, 100, 3584), {}, 1, 132),
+        ((18944, 100, 3584), {"stream_k": 0}, 0, 148),
+        ((18944, 100, 3584), {"split_k": 2}, 0, 296),
+        ((18944, 100, 256), {}, 0, 148),
+        ((16384, 100, 3584), {}, 0, 128),
+        ((16384, 100, 3584), {"stream_k": 1}, 1, 132),
+        ((256, 100, 65536), {}, 0, 32),
+    ],
+)
+def test_k_is_streamed_where_whole_tiles_would_leave_units_idle_for_long(shape, stated, stream_k, groups):
+    plan = lower(matmul(*shape, "q4_0", backend=Backend("opencl", params=stated)), H100)
+    assert (plan.params["stream_k"], plan.groups) == (stream_k, (groups,))
+
+
 def test_f32_becomes_tf32_only_when_asked():
     assert plan_for(H100, 512, 512, 512, acc="f32").mul == "f32"
     assert plan_for(H100, 512, 512, 512, mul="tf32").path == "wgmma"

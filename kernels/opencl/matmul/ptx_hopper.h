@@ -186,3 +186,15 @@ INLINE void store_box(global const uchar *map, shared_address from, int byte, in
 
 // Until the engine has read all the boxes that this item gave it.
 INLINE void wait_for_stored_boxes(void) { asm volatile(HOPPER("cp.async.bulk.wait_group.read 0;") ::: "memory"); }
+
+// An item of another group that sees the flag also sees all that this item stored before it.
+INLINE void raise_flag(global uint *flag) {
+    asm volatile("st.release.gpu.global.u32 [%0], 1;" ::"l"((ulong)flag) : "memory");
+}
+
+// The lanes leave together, so the assembler can still keep what they share in the warp's common registers.
+INLINE void wait_for_flag(global const uint *flag) {
+    asm volatile("{ .reg .pred raised; .reg .b32 seen; AGAIN: ld.acquire.gpu.global.u32 seen, [%0];"
+                 " setp.ne.u32 raised, seen, 0; vote.sync.all.pred raised, raised, -1; @!raised bra.uni AGAIN; }"
+                 ::"l"((ulong)flag) : "memory");
+}

@@ -4,9 +4,12 @@
 
 #include "tensor_blocks.h"
 #include "stages.h"
+#include "stream.h"
 
-kernel void make_maps(global uchar *map, global const uchar *a, global const uchar *b, global const output *c) {
+kernel void make_maps(global uchar *map, global const uchar *a, global const uchar *b, global const output *c,
+                      global uint *handed) {
     DECLARE_SHARED(draft, MAP_BYTES);
+    lower_flags(handed);
     create_map(map, draft, b, STEPS * 256, B_COLUMNS, BATCH, B_ROW_BYTES, (ulong)B_COLUMNS * B_ROW_BYTES, TILE_N);
 }
 
@@ -43,12 +46,29 @@ INLINE void multiply_slices(float sums[FRAGMENTS][TILE_N / 2], const weights *st
     WAIT_FOR_PRODUCTS(1);
 }
 
-KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b,
-                   global output *restrict c, global const uchar *map, TABLE_PARAMETERS) {
+INLINE void queue_first_weights(shared_address queue, global const uchar *a, work mine, int row) {
+    NO_UNROLL for (int ahead = 0; ahead < PREFETCH; ahead++) {
+        queue_weights(queue + ahead * QUEUED_STEP_BYTES, a, mine, row, mine.first_step + ahead);
+        commit_copies();
+    }
+}
+
+// Gives the place that is filled next.
+INLINE place_in_ring copy_first_steps(shared_address stages, place_in_ring place, bool starts_copies,
+                                      global const uchar *b, global const uchar *map, const int *sources, work mine) {
+    NO_UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++, place = after(place))
+        if (starts_copies) copy_step(stages, place, b, map, sources, mine, mine.first_step + ahead);
+    return place;
+}
+
+KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b, global output *restrict c,
+                   global const uchar *map, global uint *handed, TABLE_PARAMETERS) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES + SIGNALS_BYTES + PREFETCH * QUEUED_STEP_BYTES);
     LET_NEXT_LAUNCH_START();
     if (EXPERTS) WAIT_FOR_EARLIER_LAUNCHES();
-    TAKE_WORK(STEPS);
+    const tables with = TABLES;
+    work mine = find_piece(with, 0);
+    if (mine.expert == NO_TILE) return;
     const shared_address queue = stages + STAGES * STAGE_BYTES + SIGNALS_BYTES;
     const int row = WARP * 16 * FRAGMENTS;
     const bool starts_copies = EXPERTS || STARTS_COPIES;
@@ -56,38 +76,48 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
     find_sources(sources, mine);
     if (!EXPERTS && starts_copies) acquire_map(map);
     create_stages(stages, EXPERTS ? ITEMS : 1);
-    NO_UNROLL for (int ahead = 0; ahead < PREFETCH; ahead++) {
-        queue_weights(queue + ahead * QUEUED_STEP_BYTES, a, mine, row, mine.first_step + ahead);
-        commit_copies();
-    }
+    queue_first_weights(queue, a, mine, row);
     WAIT_FOR_EARLIER_LAUNCHES();
-    place_in_ring reading = {0, 0}, filling = {0, 0};
-    NO_UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++, filling = after(filling))
-        if (starts_copies) copy_step(stages, filling, b, map, sources, mine, mine.first_step + ahead);
+    place_in_ring reading = {0, 0}, filling = copy_first_steps(stages, reading, starts_copies, b, map, sources, mine);
 
-    float sums[FRAGMENTS][TILE_N / 2] = {{0}};
-    UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
-    uint entry = 0;
-    NO_UNROLL for (int step = mine.first_step; step < mine.end_step; step++) {
-        const shared_address stage = stages + reading.stage * STAGE_BYTES;
-        WAIT_FOR_COPIES(PREFETCH - 1);
-        const weights present = take_weights(queue + entry * QUEUED_STEP_BYTES, a, mine, row, step);
-        wait_for_signal(FULL(stages, reading.stage), reading.parity);
-        if (EXPERTS) publish_shared();
-        multiply_slices(sums, &present, stage, 0);
-        if (step > mine.first_step) leave_stage(stages, filling.stage);
-        queue_weights(queue + entry * QUEUED_STEP_BYTES, a, mine, row, step + PREFETCH);
-        commit_copies();
-        UNROLL for (int slice = SLICES; slice < 8; slice += SLICES)
-            multiply_slices(sums, &present, stage, slice);
-        if (starts_copies) copy_step(stages, filling, b, map, sources, mine, step + STAGES - 1);
-        reading = after(reading), filling = after(filling);
-        entry = next_entry(entry);
-    }
-    WAIT_FOR_PRODUCTS(0);
-    UNROLL for (int i = 0; i < FRAGMENTS; i++) {
-        pin_sums(sums[i]);
-        store_paired(c, mine, row + 16 * i, 0, sums[i], TILE_N);
+    NO_UNROLL for (int turn = 1;; turn++) {
+        float sums[FRAGMENTS][TILE_N / 2] = {{0}};
+        UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
+        uint entry = 0;
+        NO_UNROLL for (int step = mine.first_step; step < mine.end_step; step++) {
+            const shared_address stage = stages + reading.stage * STAGE_BYTES;
+            WAIT_FOR_COPIES(PREFETCH - 1);
+            const weights present = take_weights(queue + entry * QUEUED_STEP_BYTES, a, mine, row, step);
+            wait_for_signal(FULL(stages, reading.stage), reading.parity);
+            if (EXPERTS) publish_shared();
+            multiply_slices(sums, &present, stage, 0);
+            if (step > mine.first_step) leave_stage(stages, filling.stage);
+            queue_weights(queue + entry * QUEUED_STEP_BYTES, a, mine, row, step + PREFETCH);
+            commit_copies();
+            UNROLL for (int slice = SLICES; slice < 8; slice += SLICES)
+                multiply_slices(sums, &present, stage, slice);
+            if (starts_copies) copy_step(stages, filling, b, map, sources, mine, step + STAGES - 1);
+            reading = after(reading), filling = after(filling);
+            entry = next_entry(entry);
+        }
+        // The next piece's operands arrive while this one's sums leave.
+        const work done = mine;
+        mine = find_piece(with, turn);
+        const bool goes_on = STREAM_K && mine.first_step < mine.end_step;
+        if (goes_on) {
+            queue_first_weights(queue, a, mine, row);
+            copy_first_steps(stages, reading, starts_copies, b, map, sources, mine);
+        }
+        WAIT_FOR_PRODUCTS(0);
+        UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
+        if (goes_on) leave_stage(stages, filling.stage);
+        if (STREAM_K && done.end_step < STEPS) {
+            hand_over(handed, sums[0]);
+        } else {
+            add_handed_sums(sums[0], handed, done.first_step);
+            UNROLL for (int i = 0; i < FRAGMENTS; i++) store_paired(c, done, row + 16 * i, 0, sums[i], TILE_N);
+        }
+        if (!goes_on) break;
     }
     close_stages();
 }

@@ -63,6 +63,8 @@ CALLED void store_transposed(shared_address row, uint4 matrices) {
         AT(ushort, sub_group_shuffle(row, i / 2 * 8 + LANE % 4 * 2 + i % 2) + LANE / 4 * 2) = pairs[i / 2] >> i % 2 * 16;
 }
 
+#define raise_flag(flag) atomic_xchg(flag, 1)
+#define wait_for_flag(flag) while (!atomic_or(flag, 0))
 #define team_barrier(team) barrier(CLK_LOCAL_MEM_FENCE)
 #define wait_for_stored_boxes()
 #define wait_for_turn(team)

@@ -4,21 +4,17 @@ import math
 
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.model import Matmul, Plan, Target
-from wdsl.planning.families import routed
 from wdsl.planning.families.family import Choice, Family, narrowest_tile, tile_count, used_tiles
-from wdsl.planning.families.nvidia import SIGNALS_BYTES, SPARE_BYTES, even_width, team_items
+from wdsl.planning.families.nvidia import SIGNALS_BYTES, SPARE_BYTES, team_items
+from wdsl.planning.families.nvidia_block_tiles import DECODE_COLUMNS, WIDEST_OF_TWO, choose_tiles
 from wdsl.planning.families.opencl_passes import Passes
 
-_DECODE_COLUMNS = 64
-"""Decoding a tile's blocks takes as long as wgmma does for so many columns."""
 _STAGED_COLUMN_BYTES = 256
-_WIDEST_OF_TWO = 80
-_WIDEST_OF_TALL = 96
 
 
 def _mma_matvec(choice: Choice, case: Matmul) -> None:
     prefer, steps = choice.prefer, ceil_div(case.k, 128)
-    tile_n = choice.prefer_width(narrowest_tile(case.n, 16), (1, 2, 4, 8), _DECODE_COLUMNS // 2)
+    tile_n = choice.prefer_width(narrowest_tile(case.n, 16), (1, 2, 4, 8), DECODE_COLUMNS // 2)
     # A multiprocessor has registers for 32 warps with a light tile, and for 16 with any other.
     is_light = tile_n == 1 or (tile_n <= 4 and case.a_bits <= 4 and not case.experts)
     is_bound_by_b = tile_n > 8 and steps >= 64 and case.a_bits < 8
@@ -36,7 +32,7 @@ def _mma_blocks(choice: Choice, case: Matmul) -> None:
     columns = (_room(choice, 2) - _queued_step_bytes(case, 128)) // (2 * _STAGED_COLUMN_BYTES)
     widest = min(max(columns // 8 * 8, 8), 64)
     even = round_up(narrowest_tile(case.n, widest), 8)
-    tile_n = choice.prefer_width(even, range(8, widest + 1, 8), _DECODE_COLUMNS // 2)
+    tile_n = choice.prefer_width(even, range(8, widest + 1, 8), DECODE_COLUMNS // 2)
     # A narrow tile is bound by memory, so it wants more work-groups and more loads in flight.
     tile_m = prefer("tile_m", 64 if case.m <= 64 or tile_n <= 16 else 128)
     prefer("fragments", 1 if tile_n <= 16 else 2)
@@ -47,32 +43,17 @@ def _mma_blocks(choice: Choice, case: Matmul) -> None:
 
 
 def _wgmma_blocks(choice: Choice, case: Matmul) -> None:
-    prefer = choice.prefer
-    # Two narrow groups share a unit. One alone keeps the tensor cores busy only if it is wide, or tall.
-    widths = [*range(8, _WIDEST_OF_TWO + 1, 8), *range(128, 257, 8)]
-    tile_m = prefer("tile_m", _tile_rows(choice, case, widths))
-    widths = [*range(8, _WIDEST_OF_TALL + 1, 8)] if tile_m == 256 else widths
-    tile_n = choice.prefer_width(round_up(even_width(choice, tile_m, 256, 1), 8), widths, _DECODE_COLUMNS)
+    choose_tiles(choice, case)
+    prefer, tile_m, tile_n = choice.prefer, choice.values["tile_m"], choice.values["tile_n"]
     prefer("slices", 2 if choice.values["fragments"] == 2 else 4)
-    prefer("split_k", min(case.k // 512, choice.units // choice.tiles()))
-    has_waves = choice.tiles() > choice.units
-    room = _room(choice, 2 if has_waves and tile_m < 256 and tile_n <= _WIDEST_OF_TWO else 1)
+    is_streamed = choice.values["stream_k"]
+    has_waves = choice.tiles() > choice.units and not is_streamed
+    room = _room(choice, 2 if has_waves and tile_m < 256 and tile_n <= WIDEST_OF_TWO else 1)
     stage_bytes, queued_bytes = tile_n * _STAGED_COLUMN_BYTES, _queued_step_bytes(case, tile_m)
     stages = prefer("stages", min(max(3, room // (stage_bytes + queued_bytes)), 6 if tile_n <= 64 else 4))
     prefer("prefetch", min(6 if tile_n <= 64 else 4, (room - stages * stage_bytes) // queued_bytes))
-    prefer("cluster_m", 2 if has_waves and tile_n > 128 and choice.allows("cluster_m", 2) else 1)
-
-
-def _tile_rows(choice: Choice, case: Matmul, widths: list[int]) -> int:
-    """A tall tile gathers each routed column less often. A low one may be wider, and so decode less often."""
-    if case.m <= 64:
-        return 64
-    if choice.loads:
-        width = routed.tile_width(choice.loads, widths, _DECODE_COLUMNS)
-        return 256 if case.m >= 2048 and 64 <= width <= _WIDEST_OF_TWO else 128
-    low, high = ({"tile_m": rows, "tile_n": even_width(choice, rows, 256, 1)} for rows in (64, 128))
-    low_waves, high_waves = (ceil_div(tile_count(case, tile), choice.units) for tile in (low, high))
-    return 64 if low["tile_n"] > high["tile_n"] and low_waves <= high_waves else 128
+    shares_b = (has_waves or is_streamed) and tile_n > 128 and tile_m != 192
+    prefer("cluster_m", 2 if shares_b and choice.allows("cluster_m", 2) else 1)
 
 
 def _room(choice: Choice, groups: int) -> int:
@@ -94,17 +75,35 @@ def _mma_matvec_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     return passes.around_product(32 * params["warps"])
 
 
-def _blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
+def _mma_blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
+    passes = Passes(case, plan, target)
+    passes.lay_out_for_tensor_cores()
+    reserved_bytes = _bytes_that_fit(_even_share(case, plan, target), target)
+    passes.share(_operand_bytes(case, plan.params), reserved_bytes)
+    return passes.around_product(team_items(plan.params))
+
+
+def _wgmma_blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     passes, params = Passes(case, plan, target), plan.params
-    passes.lay_out_for_tensor_cores(copies_boxes=plan.path == "wgmma")
-    size_bytes = params["stages"] * params["tile_n"] * _STAGED_COLUMN_BYTES
-    size_bytes += params["prefetch"] * _queued_step_bytes(case, params["tile_m"])
-    if plan.path == "wgmma":
-        passes.constants["wgmma_columns"] = params["tile_n"]
-        passes.add_maps(0 if case.experts else 1)
-        size_bytes += SIGNALS_BYTES
-    passes.share(size_bytes, reserved_bytes=_bytes_that_fit(_even_share(case, plan, target), target))
-    return passes.around_product(team_items(params))
+    passes.lay_out_for_tensor_cores(copies_boxes=True)
+    passes.constants["wgmma_columns"] = params["tile_n"]
+    passes.add_maps(0 if case.experts else 1)
+    items, groups, share = team_items(params), 0, _even_share(case, plan, target)
+    if params["stream_k"]:
+        tiles, cluster, share = tile_count(case, params), params["cluster_m"], 1
+        wave = max(target.limits["compute_units"] // cluster, 1) * cluster
+        groups = min(wave, tiles * ceil_div(case.k, 128))
+        # The last whole wave is shared out with the remainder, so that no tile is in more than two pieces.
+        passes.constants |= {"STREAM_GROUPS": groups, "WHOLE_WAVES": max(0, tiles // groups - 1)}
+    passes.add_handover(4 * groups * (items + params["tile_m"] * params["tile_n"]))
+    passes.share(_operand_bytes(case, params) + SIGNALS_BYTES, _bytes_that_fit(share, target))
+    return passes.around_product(items, groups)
+
+
+def _operand_bytes(case: Matmul, params: dict[str, int]) -> int:
+    """The stages of B and the queue of weights take this much shared memory."""
+    stages_bytes = params["stages"] * params["tile_n"] * _STAGED_COLUMN_BYTES
+    return stages_bytes + params["prefetch"] * _queued_step_bytes(case, params["tile_m"])
 
 
 def _even_share(case: Matmul, plan: Plan, target: Target) -> int:
@@ -120,6 +119,6 @@ def _bytes_that_fit(groups: int, target: Target) -> int:
 
 FAMILIES = {
     "mma_matvec": Family(_mma_matvec, _mma_matvec_launches),
-    "mma_blocks": Family(_mma_blocks, _blocks_launches),
-    "wgmma_blocks": Family(_wgmma_blocks, _blocks_launches),
+    "mma_blocks": Family(_mma_blocks, _mma_blocks_launches),
+    "wgmma_blocks": Family(_wgmma_blocks, _wgmma_blocks_launches),
 }

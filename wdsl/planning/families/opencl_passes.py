@@ -91,6 +91,12 @@ class Passes:
         if count:
             self._scratch["maps"] = count * _MAP_BYTES
 
+    def add_handover(self, size_bytes: int) -> None:
+        """The product takes a buffer after the maps, in which its groups hand sums to each other."""
+        self._arguments["handed sums"] = "handed sums" if size_bytes else "c"
+        if size_bytes:
+            self._scratch["handed sums"] = size_bytes
+
     def around_product(self, items: int, groups: int | None = None) -> Plan:
         """Add the product, by default a work-group for each tile and share of k, and any reduction."""
         case, plan, splits = self._case, self._plan, self._plan.params["split_k"]
@@ -114,7 +120,7 @@ class Passes:
     def _making_maps(self) -> list[Launch]:
         if not (size_bytes := self._scratch.get("maps")):
             return []
-        arguments = tuple(self._arguments[name] for name in ("maps", "a", "b", "c"))
+        arguments = ("maps", *(buffer for name, buffer in self._arguments.items() if name != "maps"))
         return [Launch("make_maps", arguments, (1,), (32,), shared_bytes=size_bytes, setup=True)]
 
     def _can_take_b_as_it_is(self) -> bool:
