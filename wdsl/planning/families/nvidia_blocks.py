@@ -93,7 +93,7 @@ def _wgmma_blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
         tiles, cluster, share = tile_count(case, params), params["cluster_m"], 1
         wave = max(target.limits["compute_units"] // cluster, 1) * cluster
         groups = min(wave, tiles * ceil_div(case.k, 128))
-        # The last whole wave is shared out with the remainder, so that no tile is in more than two pieces.
+        # The last whole wave is shared out with the remainder, so that its tiles are in two pieces at most.
         passes.constants |= {"STREAM_GROUPS": groups, "WHOLE_WAVES": max(0, tiles // groups - 1)}
     passes.add_handover(4 * groups * (items + params["tile_m"] * params["tile_n"]))
     passes.share(_operand_bytes(case, params) + SIGNALS_BYTES, _bytes_that_fit(share, target))
