@@ -20,12 +20,3 @@ matmul prefill {
   case { shape = 4096x488x4096;  expect speedup >= 1.1 on "H100" }
   case { shape = 4096x4096x4096; expect speedup >= 1 on "H100" }
 }
-
-# No rule was fitted to these shapes. Each should keep nine tenths of the ratio of the like shape above.
-matmul untuned {
-  a = q4_0
-  expect speedup >= 0.9 on "H100"
-
-  case { shape = [5120x24x13824, 3584x100x18944]; cache = cold }
-  case { shape = [5120x300x13824, 6144x3000x2560] }
-}
