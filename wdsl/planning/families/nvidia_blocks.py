@@ -88,14 +88,15 @@ def _wgmma_blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     passes.lay_out_for_tensor_cores(copies_boxes=True)
     passes.constants["wgmma_columns"] = params["tile_n"]
     passes.add_maps(0 if case.experts else 1)
-    items, groups, share = team_items(params), 0, _even_share(case, plan, target)
+    items, groups = team_items(params), 0
     if params["stream_k"]:
-        tiles, cluster, share = tile_count(case, params), params["cluster_m"], 1
+        tiles, cluster = tile_count(case, params), params["cluster_m"]
         wave = max(target.limits["compute_units"] // cluster, 1) * cluster
         groups = min(wave, tiles * ceil_div(case.k, 128))
         # The last whole wave is shared out with the remainder, so that its tiles are in two pieces at most.
         passes.constants |= {"STREAM_GROUPS": groups, "WHOLE_WAVES": max(0, tiles // groups - 1)}
     passes.add_handover(4 * groups * (items + params["tile_m"] * params["tile_n"]))
+    share = 1 if params["stream_k"] else _even_share(case, plan, target)
     passes.share(_operand_bytes(case, params) + SIGNALS_BYTES, _bytes_that_fit(share, target))
     return passes.around_product(items, groups)
 

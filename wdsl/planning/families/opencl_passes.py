@@ -87,15 +87,11 @@ class Passes:
 
     def add_maps(self, count: int) -> None:
         """The product takes so many tensor maps after the tensors, for Hopper's copy engine."""
-        self._arguments["maps"] = "maps" if count else "c"
-        if count:
-            self._scratch["maps"] = count * _MAP_BYTES
+        self._add_argument("maps", count * _MAP_BYTES)
 
     def add_handover(self, size_bytes: int) -> None:
         """The product takes a buffer after the maps, in which its groups hand sums to each other."""
-        self._arguments["handed sums"] = "handed sums" if size_bytes else "c"
-        if size_bytes:
-            self._scratch["handed sums"] = size_bytes
+        self._add_argument("handed sums", size_bytes)
 
     def around_product(self, items: int, groups: int | None = None) -> Plan:
         """Add the product, by default a work-group for each tile and share of k, and any reduction."""
@@ -116,6 +112,12 @@ class Passes:
         product = Launch("matmul", arguments, grid, (items,), constants, shared_bytes=self._shared_bytes)
         launches = (*self._making_maps(), *self._launches, product, *reduction)
         return replace(plan, groups=grid, group_size=(items,), launches=launches, scratch=self._scratch)
+
+    def _add_argument(self, name: str, size_bytes: int) -> None:
+        """The product gets c in place of an empty buffer, which it will not read."""
+        self._arguments[name] = name if size_bytes else "c"
+        if size_bytes:
+            self._scratch[name] = size_bytes
 
     def _making_maps(self) -> list[Launch]:
         if not (size_bytes := self._scratch.get("maps")):
