@@ -1,14 +1,19 @@
 """A case and its baseline take turns. The kernels here write down who ran when; no test times anything."""
 
+import os
 import re
+from contextlib import closing
 from itertools import groupby
 
+import psutil
 import pytest
 from msgspec.structs import replace
 
 from tests.cases import matmul
 from tests.harness import job_for
 from wdsl.runner.pairs import can_pair
+from wdsl.runner.workers.messages import Ready, Refused, Settle
+from wdsl.runner.workers.process import Process, python_command
 
 KERNELS = """
 import os, threading, time
@@ -74,6 +79,31 @@ def test_the_order_within_a_pair_is_not_always_the_same(wdsl):
 def test_the_one_that_waits_is_stopped(wdsl):
     results(wdsl, python("watches"), python("spins"))
     assert set((wdsl.directory / "seen").read_text().split()) == {"stopped"}
+
+
+@pytest.fixture
+def worker():
+    others = set(psutil.Process().children())
+    with closing(Process(python_command("wdsl.runner.workers.main"), os.environ)) as process:
+        (handle,) = set(psutil.Process().children()) - others
+        yield process, handle
+
+
+def test_a_worker_has_stopped_by_the_time_that_its_pause_returns(worker):
+    process, handle = worker
+    for _ in range(200):
+        assert process.ask(Settle(), 60) == Ready()
+        process.pause()
+        assert handle.status() == psutil.STATUS_STOPPED
+
+
+def test_a_worker_that_dies_before_its_pause_is_reported_when_it_is_next_asked(worker):
+    process, handle = worker
+    assert process.ask(Settle(), 60) == Ready()
+    handle.kill()
+    process.pause()
+    answer = process.ask(Settle(), 60)
+    assert isinstance(answer, Refused) and answer.reason.startswith("the worker")
 
 
 def test_one_baseline_serves_several_cases_and_keeps_its_count_of_samples(wdsl):

@@ -16,6 +16,9 @@ from msgspec.structs import replace
 from wdsl.runner.workers.messages import Channel, CodeRead, Measured, Message, Refused
 
 START_TIMEOUT_SECONDS = 300.0
+_STOP_TIMEOUT_SECONDS = 1.0
+"""A child that is stuck inside a driver takes no signal, and the run goes on beside it."""
+_AT_REST = (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP, psutil.STATUS_ZOMBIE)
 _LOG_TAIL_BYTES = 1 << 16
 _GRACE_SECONDS = {"worker": 0.2, "launcher": 5.0}
 """A child has this long to end once its pipe closes. A launcher has ranks on other nodes to end first."""
@@ -98,6 +101,10 @@ class Process:
         with suppress(psutil.Error):
             self._handle.suspend()
             self._is_paused = True
+            # The child stops only once it gets a core to take the signal on, which can take several turns.
+            deadline = time.monotonic() + _STOP_TIMEOUT_SECONDS
+            while self._handle.status() not in _AT_REST and time.monotonic() < deadline:
+                time.sleep(1e-4)
 
     def cpu_seconds(self) -> float:
         with suppress(psutil.Error):
