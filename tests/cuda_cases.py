@@ -51,8 +51,10 @@ HOPPER_CASES = [
     _hopper((259, 700, 1120), "mxfp4", {}, experts=37, used=3),
     _hopper((2552, 300, 352), "q4_1", {"tile_m": 64, "tile_n": 24, "cluster_m": 2, "stream_k": 1}, bias=True),
     _hopper((250, 141, 9728), "q3_K", {"fragments": 2, "tile_n": 72, "stream_k": 1}, batch=2, beta=0.5),
+    _hopper((2552, 700, 352), "q5_1", {"tile_m": 64, "tile_n": 88, "cluster_m": 2, "stream_k": 0}, beta=0.5),
 ]
-"""These use clusters, store C through shared memory, take b as it is, sort in several groups, or stream k."""
+"""These use clusters, store C through shared memory, take b as it is, sort in several groups, stream k, or
+give a group several tiles."""
 
 
 def gpu(architecture):

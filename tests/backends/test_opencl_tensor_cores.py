@@ -122,6 +122,19 @@ def test_streamed_tiles(emulated, units, case, whole_waves):
     assert assert_correct(case, "wgmma_blocks", target).launches[-1].constants["WHOLE_WAVES"] == whole_waves
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        matmul(260, 19, 288, "q8_0", beta=0.5, backend=tiles(64, 88, stream_k=0)),
+        matmul(70, 5, 128, "q4_0", b="f16", batch=3, backend=tiles(64, 88, stream_k=0)),
+    ],
+    ids=["a part of a wave", "one step a tile"],
+)
+def test_groups_that_take_one_tile_after_another(emulated, case):
+    target = replace(emulated, limits=emulated.limits | {"compute_units": 2})
+    assert assert_correct(case, "wgmma_blocks", target).groups == (2,)
+
+
 @pytest.mark.parametrize("a", [name for name, block in QUANTIZED.items() if not block.coding.codebook])
 def test_an_f16_b_needs_no_pass(emulated, a):
     plan = assert_correct(matmul(35, 5, 256, a, b="f16", backend=tiles(64, 8)), "wgmma_blocks", emulated)

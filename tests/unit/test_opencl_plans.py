@@ -103,9 +103,9 @@ def test_square_tiles_are_taken_only_where_they_save_a_wave(m, n, tile, groups):
     ("shape", "stated", "stream_k", "groups"),
     [
         ((18944, 100, 3584), {}, 1, 132),
-        ((18944, 100, 3584), {"stream_k": 0}, 0, 148),
+        ((18944, 100, 3584), {"stream_k": 0}, 0, 132),
         ((18944, 100, 3584), {"split_k": 2}, 0, 296),
-        ((18944, 100, 256), {}, 0, 148),
+        ((18944, 100, 256), {}, 0, 132),
         ((16384, 100, 3584), {}, 0, 128),
         ((16384, 100, 3584), {"stream_k": 1}, 1, 132),
         ((256, 100, 65536), {}, 0, 32),
@@ -114,6 +114,15 @@ def test_square_tiles_are_taken_only_where_they_save_a_wave(m, n, tile, groups):
 def test_k_is_streamed_where_whole_tiles_would_leave_units_idle_for_long(shape, stated, stream_k, groups):
     plan = lower(matmul(*shape, "q4_0", backend=Backend("opencl", params=stated)), H100)
     assert (plan.params["stream_k"], plan.groups) == (stream_k, (groups,))
+
+
+@pytest.mark.parametrize(
+    ("shape", "fields", "groups"),
+    [((4096, 4096, 4096), {}, 132), ((57344, 64, 2048), {}, 448), ((1536, 4096, 2048), {"experts": 2, "used": 1}, 240)],
+    ids=["wide", "narrow", "routed"],
+)
+def test_only_wide_dense_tiles_of_blocks_follow_each_other_in_a_group(shape, fields, groups):
+    assert plan_for(H100, *shape, "q4_0", **fields).groups == (groups,)
 
 
 def test_f32_becomes_tf32_only_when_asked():

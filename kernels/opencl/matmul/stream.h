@@ -1,3 +1,6 @@
+// Which pieces of the product a group takes, one in each turn. Unless GROUPS_STAY it has one turn, and without
+// STREAM_K every piece is a work of work.h. After the last turn, the piece has no steps.
+//
 // Stream-K: tiles that would not fill the last wave are shared out by steps, so that all groups end together. The
 // groups take WHOLE_WAVES tiles each. The steps of the other tiles are then laid end to end, and each group has an
 // equal stretch of them. A cluster counts as one group, and its tiles as one tile.
@@ -11,8 +14,8 @@
 #define STREAM (get_group_id(0) / CLUSTER)
 #define STREAMED_STEPS ((ulong)(WORKS / CLUSTER - WHOLE_WAVES * STREAMS) * STEPS)
 #define STRETCH_START(stream) (int)(STREAMED_STEPS * (stream) / STREAMS)
+#define STREAM_OF(step) (uint)((((step) + 1ul) * STREAMS - 1) / STREAMED_STEPS)
 
-// After the last turn, the piece has no steps.
 INLINE work find_piece(tables with, int turn) {
     const int start = STRETCH_START(STREAM), end = STRETCH_START(STREAM + 1);
     const int streamed = (end - 1) / STEPS - (turn - WHOLE_WAVES);
@@ -42,8 +45,9 @@ INLINE void hand_over(global uint *handed, const float *sums) {
     raise_flag(flag_of(handed, get_group_id(0)));
 }
 
+// The piece that starts the tile is added first, while any that is the whole of a stretch is still on its way.
 INLINE void add_handed_sums(float *sums, global uint *handed, int earlier_steps) {
-    NO_UNROLL for (uint stream = STREAM - 1; earlier_steps > 0; stream--) {
+    NO_UNROLL for (uint stream = STREAM_OF(STRETCH_START(STREAM) - earlier_steps); stream < STREAM; stream++) {
         const uint group = stream * CLUSTER + get_group_id(0) % CLUSTER;
         wait_for_flag(flag_of(handed, group));
         UNROLL for (int quad = 0; quad < QUADS; quad++) {
@@ -52,11 +56,16 @@ INLINE void add_handed_sums(float *sums, global uint *handed, int earlier_steps)
             sums[4 * quad + 2] += four.z, sums[4 * quad + 3] += four.w;
         }
         *flag_of(handed, group) = 0;
-        earlier_steps -= STRETCH_START(stream + 1) - STRETCH_START(stream);
     }
 }
 #else
-#define find_piece(with, turn) find_work(with, get_group_id(0), STEPS)
+INLINE work find_piece(tables with, int turn) {
+    const uint number = turn * get_num_groups(0) + get_group_id(0);
+    work piece = find_work(with, number, STEPS);
+    if (GROUPS_STAY && number >= WORKS) piece.end_step = 0;
+    return piece;
+}
+
 #define lower_flags(handed)
 #define hand_over(handed, sums)
 #define add_handed_sums(sums, handed, earlier_steps)

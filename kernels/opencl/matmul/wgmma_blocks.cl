@@ -103,7 +103,7 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
         // The next piece's operands arrive while this one's sums leave.
         const work done = mine;
         mine = find_piece(with, turn);
-        const bool goes_on = STREAM_K && mine.first_step < mine.end_step;
+        const bool goes_on = GROUPS_STAY && mine.first_step < mine.end_step;
         if (goes_on) {
             queue_first_weights(queue, a, mine, row);
             copy_first_steps(stages, reading, starts_copies, b, map, sources, mine);

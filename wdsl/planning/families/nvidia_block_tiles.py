@@ -41,7 +41,7 @@ def choose_tiles(choice: Choice, case: Matmul) -> None:
 
     if not choice.prefer("stream_k", 1 if streamed < whole and choice.allows("stream_k", 1) else 0):
         _prefer_whole(choice, case)
-    elif case.a_bits <= 4 and tile_n <= 152 and case.m >= 4096 and share * steps >= 40:
+    elif case.a_bits <= 4 and tile_n <= 152 and case.m >= 4096 and share * steps >= 28:
         choice.prefer("tile_m", 192)  # Over a long stretch, a third team repays its larger handover.
 
 

@@ -88,17 +88,31 @@ def _wgmma_blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     passes.lay_out_for_tensor_cores(copies_boxes=True)
     passes.constants["wgmma_columns"] = params["tile_n"]
     passes.add_maps(0 if case.experts else 1)
-    items, groups = team_items(params), 0
+    items, groups = team_items(params), _staying_groups(case, params, target)
+    passes.constants["GROUPS_STAY"] = groups > 0
+    handed_words = 0
     if params["stream_k"]:
-        tiles, cluster = tile_count(case, params), params["cluster_m"]
-        wave = max(target.limits["compute_units"] // cluster, 1) * cluster
-        groups = min(wave, tiles * ceil_div(case.k, 128))
         # The last whole wave is shared out with the remainder, so that its tiles are in two pieces at most.
-        passes.constants |= {"STREAM_GROUPS": groups, "WHOLE_WAVES": max(0, tiles // groups - 1)}
-    passes.add_handover(4 * groups * (items + params["tile_m"] * params["tile_n"]))
-    share = 1 if params["stream_k"] else _even_share(case, plan, target)
+        whole_waves = max(0, tile_count(case, params) // groups - 1)
+        passes.constants |= {"STREAM_GROUPS": groups, "WHOLE_WAVES": whole_waves}
+        handed_words = groups * (items + params["tile_m"] * params["tile_n"])
+    passes.add_handover(4 * handed_words)
+    share = 1 if groups else _even_share(case, plan, target)
     passes.share(_operand_bytes(case, params) + SIGNALS_BYTES, _bytes_that_fit(share, target))
     return passes.around_product(items, groups)
+
+
+def _staying_groups(case: Matmul, params: dict[str, int], target: Target) -> int:
+    """Count the groups that take one piece after another. With 0, each tile and share of k has its own.
+
+    Narrow tiles share a unit, and so hide each other's start. Routed ones are slower in groups that stay.
+    """
+    tiles, cluster = tile_count(case, params), params["cluster_m"]
+    wave = max(target.limits["compute_units"] // cluster, 1) * cluster
+    if params["stream_k"]:
+        return min(wave, tiles * ceil_div(case.k, 128))
+    can_stay = params["tile_n"] > WIDEST_OF_TWO and params["split_k"] == 1 and not case.experts
+    return wave if can_stay and tiles > wave else 0
 
 
 def _operand_bytes(case: Matmul, params: dict[str, int]) -> int:
