@@ -110,7 +110,7 @@ def install() -> dict[str, str | None]:
     clblast = find_library("clblast") or apt("libclblast1")
     clang = any(shutil.which(f"clang{suffix}") for suffix in ("", "-15", "-16")) or apt("clang")
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or apt("chromium")
-    nvrtc = sys.platform != "darwin" and pip("--editable", ".[cuda]")
+    nvrtc = sys.platform != "darwin" and pip("--editable", ".[cuda]", "cuda-toolkit[nvdisasm]")
     torch = pip(TORCH)
     needs_conda = "put micromamba, mamba or conda on PATH (Linux on x86-64)"
     found = {

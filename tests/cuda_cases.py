@@ -47,11 +47,13 @@ HOPPER_CASES = [
     _hopper((2552, 2000, 200), "f16", {"tile_n": 192, "cluster_m": 2, "box_columns": 96}, c="f16", bias=True),
     _hopper((200, 71, 1120), "fp8_block", {"tile_m": 128, "cluster_m": 2, "split_k": 2}, batch=2),
     _hopper((250, 300, 1120), "q5_0", {"tile_m": 64, "cluster_m": 2, "split_k": 2}, batch=2),
+    _hopper((250, 40, 224), "q5_0", {"tile_m": 64, "cluster_m": 2, "split_k": 5}),
     _hopper((250, 300, 1280), "q4_K", {"tile_m": 64, "cluster_m": 2}, b="f16", batch=2, ldb=1288),
     _hopper((259, 700, 1120), "mxfp4", {}, experts=37, used=3),
     _hopper((2552, 300, 352), "q4_1", {"tile_m": 64, "tile_n": 24, "cluster_m": 2, "stream_k": 1}, bias=True),
     _hopper((250, 141, 9728), "q3_K", {"fragments": 2, "tile_n": 72, "stream_k": 1}, batch=2, beta=0.5),
     _hopper((2552, 700, 352), "q5_1", {"tile_m": 64, "tile_n": 88, "cluster_m": 2, "stream_k": 0}, beta=0.5),
+    _hopper((4352, 1024, 256), "q4_0", {"tile_m": 128, "tile_n": 256, "stream_k": 0}, b="f16", c="f16"),
 ]
 """These use clusters, store C through shared memory, take b as it is, sort in several groups, stream k, or
 give a group several tiles."""

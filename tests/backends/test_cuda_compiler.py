@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from tests.cases import matmul
 from tests.cuda_cases import F8_CASES, FAMILIES, HOPPER_CASES, SHARED_KIB, gpu, ragged
 from tests.harness import job_for, missing
+from tests.machine_code import instructions, touches_in_flight
 from wdsl import catalog
 from wdsl.backends.cuda.matmul import build_own
 from wdsl.backends.gpu_c import peak
@@ -59,7 +60,7 @@ def test_each_family_compiles_where_it_is_planned(kernel, architecture):
     assert all(f".text.{launch.kernel}".encode() in built for launch in job.plan.launches)
 
 
-@pytest.mark.parametrize("case", [HOPPER_CASES[0], HOPPER_CASES[3], HOPPER_CASES[6]], ids=lambda case: case.a)
+@pytest.mark.parametrize("case", [HOPPER_CASES[0], HOPPER_CASES[3], HOPPER_CASES[7]], ids=lambda case: case.a)
 def test_clusters_compile(case):
     assert b".text.matmul" in binary(job_for(case, target=gpu("sm_90a")), "sm_90a")
 
@@ -89,6 +90,29 @@ def test_the_assembler_leaves_hoppers_products_in_flight(a, monkeypatch):
     binary(job, "sm_90a")
     assert job.plan.path == "wgmma"
     assert "serialized" not in logs[0].log
+
+
+@pytest.mark.parametrize(
+    ("shape", "a", "fields"),
+    [
+        ((4096, 4096, 4096), "q4_0", {"b": "f16", "c": "f16"}),
+        ((4096, 4096, 4096), "q8_0", {"c": "bf16"}),
+        ((18944, 512, 3584), "q4_K", {"c": "f16"}),
+        ((4096, 256, 4096), "int4_g128z", {"b": "f16", "c": "f16"}),
+        ((2880, 512, 2880), "mxfp4", {"c": "bf16", "experts": 32, "used": 4}),
+        ((4096, 4096, 4096), "f16", {"c": "f16"}),
+        ((4096, 512, 4096), "fp8_block", {"c": "bf16"}),
+    ],
+    ids=["tile after tile", "the same in bf16", "streamed", "one tile", "routed", "plain", "eight bits"],
+)
+def test_the_assembler_keeps_off_the_registers_of_products_in_flight(shape, a, fields, tmp_path):
+    target = gpu("sm_90a")
+    target = replace(target, limits=target.limits | {"compute_units": 132})
+    job = job_for(matmul(*shape, a, backend="cuda", **fields), target=target)
+    (tmp_path / "kernel.cubin").write_bytes(binary(job, "sm_90a"))
+    lines = instructions(tmp_path / "kernel.cubin")
+    assert touches_in_flight(lines) == []
+    assert touches_in_flight([line.replace("gsb0, 0x0", "gsb0, 0x1") for line in lines])
 
 
 @pytest.mark.parametrize("kernel", ["mma", "wgmma", "mma_blocks", "wgmma_blocks"])

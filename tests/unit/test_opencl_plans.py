@@ -118,7 +118,11 @@ def test_k_is_streamed_where_whole_tiles_would_leave_units_idle_for_long(shape, 
 
 @pytest.mark.parametrize(
     ("shape", "fields", "groups"),
-    [((4096, 4096, 4096), {}, 132), ((57344, 64, 2048), {}, 448), ((1536, 4096, 2048), {"experts": 2, "used": 1}, 240)],
+    [
+        ((4096, 4096, 4096), {}, 132),
+        ((57344, 64, 2048), {}, 448),
+        ((1536, 4096, 2048), {"experts": 2, "used": 1}, 240),
+    ],
     ids=["wide", "narrow", "routed"],
 )
 def test_only_wide_dense_tiles_of_blocks_follow_each_other_in_a_group(shape, fields, groups):

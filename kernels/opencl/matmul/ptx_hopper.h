@@ -88,8 +88,10 @@ INLINE void arrive_after_copies(shared_address signal) {
     asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(signal) : "memory");
 }
 
+// This orders only the making of signals. A barrier that ordered all of memory would wait for every store.
 INLINE void cluster_barrier(void) {
-    asm volatile(HOPPER("barrier.cluster.arrive; barrier.cluster.wait;") ::: "memory");
+    asm volatile(HOPPER("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;")
+                 ::: "memory");
 }
 
 INLINE void expect_bytes(shared_address signal, int bytes) {
@@ -157,10 +159,14 @@ INLINE void create_map(global uchar *map, shared_address draft, global const voi
                  ::"l"((ulong)map), "r"(draft) : "memory");
 }
 
-// Each item that will use a map calls this first. It also starts to fetch the map, which may be cold.
+// Each item that will use a map calls this first. It waits for all that the copy engine is doing for the group,
+// which can take two microseconds. So every map is acquired before any is prefetched or used.
 INLINE void acquire_map(global const uchar *map) {
-    asm volatile(HOPPER("fence.proxy.tensormap::generic.acquire.gpu [%0], 128; prefetch.tensormap [%0];")
-                 ::"l"((ulong)map) : "memory");
+    asm volatile(HOPPER("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;") ::"l"((ulong)map) : "memory");
+}
+
+INLINE void prefetch_map(global const uchar *map) {
+    asm volatile(HOPPER("prefetch.tensormap [%0];") ::"l"((ulong)map) : "memory");
 }
 
 // A copy `to_all` lands at the same place in each group of the cluster, and counts at each one's signal.

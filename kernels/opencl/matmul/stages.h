@@ -56,7 +56,9 @@ INLINE void leave_stage(shared_address stages, uint stage) {
     if (LANE < CLUSTER) arrive(FREE(stages, stage), LANE);
 }
 
-// No group may end while another can still signal it.
-INLINE void close_stages(void) {
-    if (CLUSTER > 1) cluster_barrier();
+// No group may end while another can still signal it. `place` follows the last stage that was read.
+INLINE void close_stages(shared_address stages, place_in_ring place) {
+    if (CLUSTER == 1 || !STARTS_COPIES) return;
+    NO_UNROLL for (int i = 0; i < STAGES; i++, place = after(place))
+        wait_until_free(FREE(stages, place.stage), place.parity ^ 1);
 }

@@ -92,15 +92,15 @@ KERNEL void matmul(global const uchar *a, global const uchar *b, global output *
     const shared_address stages = boxes + TEAMS * BOX_BYTES;
     LET_NEXT_LAUNCH_START();
     const uint warp = WARP;
+    global const uchar *c_map = maps + (MAPS - 1) * MAP_BYTES;
     if (STARTS_COPIES)
         UNROLL for (int map = 0; map <= COLUMN_STEP; map++) acquire_map(maps + map * MAP_BYTES);
+    if (STORES_BOXES && LEADS_STORES(warp)) acquire_map(c_map);
     create_stages(stages, 1);
     WAIT_FOR_EARLIER_LAUNCHES();
     const tables with = TABLES;
     cursor next = {STARTS_COPIES, (uint)get_group_id(0), find_work(with, get_group_id(0), STEPS), {0, 0}};
     NO_UNROLL for (int stage = 0; stage < STAGES - TURN_STEPS; stage++) copy_next(&next, stages, maps);
-    global const uchar *c_map = maps + (MAPS - 1) * MAP_BYTES;
-    if (STORES_BOXES && warp % 4 == 3) acquire_map(c_map);
     if (MUL_F8 && warp / 4 == TEAMS - 1) pass_turn(0);
 
     place_in_ring reading = {0, 0};
@@ -113,5 +113,5 @@ KERNEL void matmul(global const uchar *a, global const uchar *b, global output *
             store_fragment(c, boxes, c_map, mine, warp, (warp / 4 * FRAGMENTS + i) * 64, sums[i]);
     }
     if (STORES_BOXES) wait_for_stored_boxes();
-    close_stages();
+    close_stages(stages, reading);
 }

@@ -76,6 +76,7 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
     find_sources(sources, mine);
     if (!EXPERTS && starts_copies) acquire_map(map);
     create_stages(stages, EXPERTS ? ITEMS : 1);
+    if (!EXPERTS && starts_copies && is_elected()) prefetch_map(map);
     queue_first_weights(queue, a, mine, row);
     WAIT_FOR_EARLIER_LAUNCHES();
     place_in_ring reading = {0, 0}, filling = copy_first_steps(stages, reading, starts_copies, b, map, sources, mine);
@@ -100,17 +101,16 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
             reading = after(reading), filling = after(filling);
             entry = next_entry(entry);
         }
-        // The next piece's operands arrive while this one's sums leave.
+        // The next piece's operands arrive while this one's sums leave. The branch that copies B parts the wait
+        // from the first use of the sums, which NVIDIA's assembler would otherwise move ahead of it.
         const work done = mine;
         mine = find_piece(with, turn);
         const bool goes_on = GROUPS_STAY && mine.first_step < mine.end_step;
-        if (goes_on) {
-            queue_first_weights(queue, a, mine, row);
-            copy_first_steps(stages, reading, starts_copies, b, map, sources, mine);
-        }
+        if (goes_on) queue_first_weights(queue, a, mine, row);
         WAIT_FOR_PRODUCTS(0);
+        if (done.first_step < done.end_step) leave_stage(stages, filling.stage);
+        if (goes_on) copy_first_steps(stages, reading, starts_copies, b, map, sources, mine);
         UNROLL for (int i = 0; i < FRAGMENTS; i++) pin_sums(sums[i]);
-        if (goes_on) leave_stage(stages, filling.stage);
         if (STREAM_K && done.end_step < STEPS) {
             hand_over(handed, sums[0]);
         } else {
@@ -119,5 +119,5 @@ KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict 
         }
         if (!goes_on) break;
     }
-    close_stages();
+    close_stages(stages, reading);
 }

@@ -1,5 +1,7 @@
 // How a team of wgmma.cl stores a fragment: 64 rows from `row` of the tile, and every column.
 
+#define LEADS_STORES(warp) ((warp) % 4 == 1)  // It neither makes the signals nor starts the copies.
+
 #if STORES_BOXES
 // The team leaves 16-bit sums in shared memory, and the copy engine takes them to C during the next tile. A box is
 // 64 rows, which are 128 bytes, of BOX_COLUMNS columns.
@@ -14,7 +16,7 @@ INLINE void store_fragment(global output *c, shared_address boxes, global const 
                            int row, const accumulator *sums) {
     const shared_address box = boxes + warp / 4 * BOX_BYTES;
     const int upper = mine.row + row + warp % 4 * 16 + LANE / 4;
-    const bool leads = warp % 4 == 3 && LANE == 0;
+    const bool leads = LEADS_STORES(warp) && LANE == 0;
     UNROLL for (int first = 0; first < TILE_N; first += BOX_COLUMNS) {
         if (leads) wait_for_stored_boxes();
         team_barrier(warp / 4);

@@ -70,6 +70,7 @@ CALLED void store_transposed(shared_address row, uint4 matrices) {
 #define wait_for_turn(team)
 #define pass_turn(team)
 #define acquire_map(map)
+#define prefetch_map(map)
 #define expect_bytes(signal, bytes)
 #define wait_for_signal(signal, parity) barrier(CLK_LOCAL_MEM_FENCE)
 #define pinned(fragment) (fragment)
