@@ -20,8 +20,7 @@ matmul uneven {
 
 # No rule was fitted to these shapes.
 matmul untuned {
-  expect speedup >= 0.9 on "H100"
-
-  case { shape = [5120x24x13824, 3584x100x18944]; cache = cold }
-  case { shape = [7168x300x18432, 6144x3000x2560] }
+  case { shape = [5120x24x13824, 3584x100x18944]; cache = cold; expect speedup >= 0.9 * 1.15 on "H100" }
+  case { shape = 7168x300x18432; expect speedup >= 0.9 * 1.1 on "H100" }
+  case { shape = 6144x3000x2560; expect speedup >= 0.9 on "H100" }
 }
