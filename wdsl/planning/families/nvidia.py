@@ -100,10 +100,14 @@ def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
         * step
         * ceil_div(passes.columns, step * params["tile_n"])
     )
-    cluster = params["cluster_m"] * params["cluster_n"]
-    groups = min(target.limits["compute_units"] // cluster * cluster, tiles * params["split_k"])
+    groups = min(wave_groups(target, params["cluster_m"] * params["cluster_n"]), tiles * params["split_k"])
     passes.add_maps(1 + step + bool(box_columns))
     return passes.around_product(items, groups)
+
+
+def wave_groups(target: Target, cluster: int) -> int:
+    """Count the groups of a wave, which holds only whole clusters."""
+    return max(target.limits["compute_units"] // cluster, 1) * cluster
 
 
 def team_items(params: dict[str, int]) -> int:

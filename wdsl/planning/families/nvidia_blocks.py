@@ -5,7 +5,7 @@ import math
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.model import Matmul, Plan, Target
 from wdsl.planning.families.family import Choice, Family, narrowest_tile, tile_count, used_tiles
-from wdsl.planning.families.nvidia import SIGNALS_BYTES, SPARE_BYTES, team_items
+from wdsl.planning.families.nvidia import SIGNALS_BYTES, SPARE_BYTES, team_items, wave_groups
 from wdsl.planning.families.nvidia_block_tiles import DECODE_COLUMNS, WIDEST_OF_TWO, choose_tiles
 from wdsl.planning.families.opencl_passes import Passes
 
@@ -107,8 +107,7 @@ def _staying_groups(case: Matmul, params: dict[str, int], target: Target) -> int
 
     Narrow tiles share a unit, and so hide each other's start. Routed ones are slower in groups that stay.
     """
-    tiles, cluster = tile_count(case, params), params["cluster_m"]
-    wave = max(target.limits["compute_units"] // cluster, 1) * cluster
+    tiles, wave = tile_count(case, params), wave_groups(target, params["cluster_m"])
     if params["stream_k"]:
         return min(wave, tiles * ceil_div(case.k, 128))
     can_stay = params["tile_n"] > WIDEST_OF_TWO and params["split_k"] == 1 and not case.experts
