@@ -36,13 +36,13 @@ def touches_in_flight(lines):
     return sorted(found)
 
 
-def instructions(cubin):
-    """The lines of `matmul` in this file."""
+def instructions(cubin, kernel="matmul"):
+    """The lines of one kernel in this file."""
     from cuda.pathfinder import find_nvidia_binary_utility
 
     program = find_nvidia_binary_utility("nvdisasm") or missing("nvrtc", "install nvidia-cuda-nvdisasm")
     text = subprocess.check_output([program, "--print-code", cubin], text=True)
-    code = text.partition("\n.text.matmul:")[2].partition("\n//-----")[0]
+    code = text.partition(f"\n.text.{kernel}:")[2].partition("\n//-----")[0]
     return [re.sub(r"/\*.*?\*/", "", line).strip() for line in code.splitlines()]
 
 

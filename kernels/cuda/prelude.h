@@ -36,7 +36,7 @@ typedef unsigned long long ulong;
 #define LET_NEXT_LAUNCH_START() asm volatile("griddepcontrol.launch_dependents;")
 #define WAIT_FOR_EARLIER_LAUNCHES() asm volatile("griddepcontrol.wait;" ::: "memory")
 #else
-#define LET_NEXT_LAUNCH_START()
+#define LET_NEXT_LAUNCH_START() (void)0
 #define WAIT_FOR_EARLIER_LAUNCHES()
 #endif
 

@@ -66,6 +66,19 @@ def test_clusters_compile(case):
 
 
 @pytest.mark.parametrize(
+    ("n", "a", "starts_early"),
+    [(8, "f16", False), (1, "f32", False), (300, "fp8_block", False), (32, "q4_0", True)],
+)
+def test_only_a_product_that_fetches_its_weights_ahead_starts_early(n, a, starts_early, tmp_path):
+    """The groups of any other would only crowd onto a few units, which cost up to a quarter of its speed."""
+    job = job_for(matmul(1024, n, 8192, a, backend="cuda"), target=gpu("sm_90a"))
+    (tmp_path / "kernel.cubin").write_bytes(binary(job, "sm_90a"))
+    for launch in job.plan.launches:
+        lines = instructions(tmp_path / "kernel.cubin", launch.kernel)
+        assert any("PREEXIT" in line for line in lines) == (starts_early and not launch.setup), launch.kernel
+
+
+@pytest.mark.parametrize(
     ("architecture", "place", "kernel", "mul"),
     [
         ("sm_80", 0, "mma", "f16"),

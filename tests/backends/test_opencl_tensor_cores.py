@@ -74,7 +74,7 @@ each_kernel = pytest.mark.parametrize(
         ("wgmma", matmul(70, 19, 700, "f8_e4m3", b="f8_e5m2", pad=3, backend=tiles(64, 16, stages=3))),
         ("wgmma", matmul(259, 19, 544, "fp8_block", batch=2, backend=tiles(256, 16, stages=3, split_k=2))),
         ("wgmma", matmul(70, 19, 160, "fp8_row", b="bf16", backend=tiles(128, 16), **ROUTED)),
-        ("mma_matvec", matmul(37, 1, 1280, "q4_K", backend=tiles(16, 1, warps=2))),
+        ("mma_matvec", matmul(37, 1, 1280, "q4_K", backend=tiles(16, 1, warps=3))),
         ("mma_matvec", matmul(37, 11, 1120, "q8_0", b="f16", batch=2, backend=tiles(32, 12, split_k=2))),
         ("mma_matvec", matmul(37, 9, 299, "int8_row", backend=tiles(32, 4, warps=4), **ROUTED)),
         ("mma", matmul(70, 9, 99, "bf16", backend=tiles(64, 16), b_per="slot", **ROUTED)),

@@ -181,6 +181,24 @@ def test_a_unit_fits_no_more_than_its_even_share_of_groups(case):
 
 
 @pytest.mark.parametrize(
+    ("shape", "a", "tile_m", "warps", "split_k", "starts_early"),
+    [
+        ((3456, 1, 4096), "q4_K", 16, 16, 1, True),  # Two groups on each of the 108 units.
+        ((5184, 1, 4096), "q4_K", 16, 10, 1, False),  # Three, and a fourth might fit.
+        ((1024, 1, 4096), "q4_K", 16, 16, 1, False),  # One, which leaves half of a unit free.
+        ((3456, 8, 4096), "q4_K", 32, 16, 1, True),
+        ((3456, 16, 14336), "q4_K", 64, 8, 2, True),
+        ((3456, 16, 14336), "q8_0", 32, 8, 1, True),
+        ((64, 1, 65536), "q4_0", 16, 16, 16, False),
+    ],
+)
+def test_a_few_columns_fill_each_unit_with_warps(shape, a, tile_m, warps, split_k, starts_early):
+    plan = lower(matmul(*shape, a, backend="cuda"), cuda_cases.gpu("sm_90a"))
+    assert plan.params == {"tile_m": tile_m, "tile_n": shape[1], "warps": warps, "split_k": split_k}
+    assert plan.launches[0].constants["STARTS_EARLY"] == starts_early
+
+
+@pytest.mark.parametrize(
     ("a", "k", "fields", "is_converted"),
     [
         ("q4_0", 512, {}, False),

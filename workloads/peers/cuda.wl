@@ -21,12 +21,20 @@ matmul decode {
   }
 }
 
+# No rule was fitted to these shapes, nor to the untuned one below.
+matmul decode-untuned {
+  shape = [15360x1x3840, 4608x1x12288]
+  a     = q4_K
+  cache = cold
+  expect bandwidth >= 0.9 * 0.85 * memory on "H100"
+}
+
 matmul few-tokens {
   a     = [q4_K, q8_0]
   cache = cold
 
   case tuned   { shape = 4096 x [2, 4, 8, 16] x 14336; expect speedup >= 1.1 on "H100" }
-  case untuned { shape = 5120x6x13824; expect speedup >= 0.9 * 1.1 on "H100" }
+  case untuned { shape = 6656x6x8960; expect speedup >= 0.9 * 1.1 on "H100" }
 }
 
 matmul prefill { shape = 4096x488x4096; a = [q8_0, q6_K] }

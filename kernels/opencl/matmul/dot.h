@@ -51,7 +51,6 @@ INLINE quantized fetch_quantized(global const quantized *b, work mine, int colum
 }
 
 kernel void quantize(global const b_element *restrict b, global quantized *restrict blocks, TABLE_PARAMETERS) {
-    LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
     const size_t index = get_global_id(0), line = index / UNITS;
     if (line >= (size_t)BATCH * B_COLUMNS) return;

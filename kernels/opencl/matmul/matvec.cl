@@ -78,7 +78,6 @@ INLINE void add_piece(global const a_element *a, global const b_input *b, work m
 KERNEL void matmul(global const a_element *restrict a, global const b_input *restrict b,
                    global output *restrict c, TABLE_PARAMETERS) {
     SHARED accumulator partial[TILE_N * TILE_M][LANES + 1];
-    LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
     TAKE_WORK(CEIL_DIV(PIECES, LANES));
     const uint item = get_local_id(0), item_m = item / NEIGHBOURS % ITEMS_M;

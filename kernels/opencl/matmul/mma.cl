@@ -69,7 +69,6 @@ INLINE void add_product(float *sums, uint4 a, uint b0, uint b1, const float *sca
 KERNEL void matmul(global const uchar *restrict a, global const uchar *restrict b,
                    global output *restrict c, TABLE_PARAMETERS) {
     DECLARE_SHARED(stages, STAGES * STAGE_BYTES);
-    LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
     TAKE_WORK(STEPS);
     const uint warp = WARP, row = warp % (TILE_M / WARP_M) * WARP_M;

@@ -12,6 +12,12 @@
 // A step of B is [pair of slices][column][unit], in chunks of 16 bytes. Two spare ones spread it over the banks.
 #define PAIR_CHUNKS (4 * TILE_N + 2)
 
+// The plan counts on so many groups fitting on a unit. The compiler leaves room for two by itself, with better code.
+#if CUDA && FITTING_GROUPS > 2
+#undef KERNEL
+#define KERNEL kernel __launch_bounds__(ITEMS, FITTING_GROUPS)
+#endif
+
 typedef STORED4(B_TYPE) b_quad;
 
 // Lane l has quad l of the step, in each column.
@@ -57,7 +63,7 @@ INLINE void leave_sums(local float *place, float sums[FRAGMENTS][4 * COLUMN_GROU
 KERNEL void matmul(global const uchar *restrict a, global const b_element *restrict b,
                    global output *restrict c, TABLE_PARAMETERS) {
     SHARED uint4 stages[WARPS][4 * PAIR_CHUNKS];
-    LET_NEXT_LAUNCH_START();
+    if (STARTS_EARLY) LET_NEXT_LAUNCH_START();
     if (EXPERTS) WAIT_FOR_EARLIER_LAUNCHES();
     TAKE_WORK(STEPS);
     const int warp = WARP, first_step = mine.first_step + warp;
@@ -80,6 +86,7 @@ KERNEL void matmul(global const uchar *restrict a, global const b_element *restr
         multiply_step(sums, &present, stages[warp]);
     }
 
+    if (!STARTS_EARLY) LET_NEXT_LAUNCH_START();  // Once every group is here, all units are about to be free.
     leave_sums((local float *)stages[warp], sums);
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int element = get_local_id(0); element < TILE_N * TILE_M; element += ITEMS) {

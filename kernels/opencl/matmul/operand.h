@@ -65,7 +65,6 @@ __attribute__((vec_type_hint(float4)))
 kernel __attribute__((reqd_work_group_size(PASS_ITEMS, 1, 1)))
 void NAMED(pack_)(global const STORED(TYPE) *restrict operand, global STORED4(MUL_TYPE) *restrict packed,
                   TABLE_PARAMETERS) {
-    LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
     const tables with = TABLES;
     const int packed_stride = OF_SIDE(_ROW_BYTES) / sizeof(STORED(MUL_TYPE));

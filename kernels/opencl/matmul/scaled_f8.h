@@ -31,7 +31,6 @@ INLINE void store_codes(global uchar *codes, float4 levels) {
 kernel __attribute__((reqd_work_group_size(QUANTIZE_ITEMS, 1, 1)))
 void quantize(global const b_element *restrict b, global uchar *restrict codes, TABLE_PARAMETERS) {
     SHARED uint exponent;
-    LET_NEXT_LAUNCH_START();
     if (get_local_id(0) == 0) exponent = 8;  // The scale must be a normal number.
     barrier(CLK_LOCAL_MEM_FENCE);
     WAIT_FOR_EARLIER_LAUNCHES();

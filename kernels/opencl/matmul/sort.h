@@ -56,7 +56,7 @@ INLINE void sort(local tally *all, global const int *ids, global int *route) {
 kernel __attribute__((reqd_work_group_size(SORT_ITEMS, 1, 1)))
 void sort_slots(global const int *ids, global int *route) {
     SHARED tally all;
-    LET_NEXT_LAUNCH_START();
+    if (STARTS_EARLY) LET_NEXT_LAUNCH_START();
     sort(&all, ids, route);
 }
 #endif

@@ -116,7 +116,6 @@ INLINE void add_products(accumulator sums[ITEM_N][ITEM_M], const factors *of) {
 KERNEL void matmul(global const a_element *a, global const b_element *b, global output *restrict c,
                    TABLE_PARAMETERS) {
     SHARED ELEMENT a_tiles[BUFFERS][TILE_K * LINE_M] ALIGNED, b_tiles[BUFFERS][TILE_K * LINE_N] ALIGNED;
-    LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
     const int steps = CEIL_DIV(DEPTH, TILE_K);
     TAKE_WORK(steps);

@@ -30,7 +30,6 @@ KERNEL void matmul(global const uchar *a, global const quantized *b, global outp
     SHARED float a_scales[SUB_BLOCKS][STEP_UNITS][LINE_M] ALIGNED, b_scales[STEP_UNITS][LINE_N] ALIGNED;
     SHARED float a_mins[SUB_BLOCKS][STEP_UNITS][LINE_M] ALIGNED;
     SHARED float b_sums[SUB_BLOCKS][STEP_UNITS][LINE_N] ALIGNED;
-    LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
     const int steps = CEIL_DIV(UNITS, STEP_UNITS);
     TAKE_WORK(steps);

@@ -6,7 +6,7 @@
 #define SHARED local         // For an array; a pointer to one says `local`.
 #define NO_UNROLL _Pragma("nounroll")
 #define UNCHANGING(value) value
-#define LET_NEXT_LAUNCH_START()
+#define LET_NEXT_LAUNCH_START() (void)0
 #define WAIT_FOR_EARLIER_LAUNCHES()
 #endif
 #define INLINE static inline __attribute__((always_inline))

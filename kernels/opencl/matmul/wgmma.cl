@@ -90,7 +90,6 @@ KERNEL void matmul(global const uchar *a, global const uchar *b, global output *
                    global const uchar *maps, TABLE_PARAMETERS) {
     DECLARE_SHARED(boxes, TEAMS * BOX_BYTES + STAGES * STAGE_BYTES + SIGNALS_BYTES);
     const shared_address stages = boxes + TEAMS * BOX_BYTES;
-    LET_NEXT_LAUNCH_START();
     const uint warp = WARP;
     global const uchar *c_map = maps + (MAPS - 1) * MAP_BYTES;
     if (STARTS_COPIES)

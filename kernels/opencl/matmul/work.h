@@ -103,7 +103,7 @@ INLINE STORED(C_TYPE) finish(accumulator sum, global const STORED(C_TYPE) *old, 
 
 kernel void reduce(global const accumulator *restrict partial, global STORED(C_TYPE) *restrict c,
                    TABLE_PARAMETERS) {
-    LET_NEXT_LAUNCH_START();
+    if (STARTS_EARLY) LET_NEXT_LAUNCH_START();
     WAIT_FOR_EARLIER_LAUNCHES();
     const size_t first = get_group_id(0) * PASS_ITEMS * REDUCED_SUMS + get_local_id(0);
     const size_t count = (size_t)BATCH * C_COLUMNS * M;

@@ -10,8 +10,9 @@ routed          how a GPU's kernels tile a routed product
 cpu             the C kernels, which schedule their own tasks and so have only rules
 opencl          the portable kernels of OpenCL and CUDA
 nvidia          those for plain types on NVIDIA's tensor cores
-nvidia_blocks   those for block formats there
-opencl_passes   the launches around any product of those three modules
+nvidia_blocks   those for block formats there, with the tiles of Hopper's in `nvidia_block_tiles`
+nvidia_matvec   the one for block formats by a few columns
+opencl_passes   the launches around any product of those four modules
 vulkan          the Vulkan kernels
 vulkan_passes   the launches around any Vulkan product
 dot4            the one launch of a dot4 kernel, on any device

@@ -1,7 +1,5 @@
 """The OpenCL and CUDA kernels that decode block formats into the fragments of NVIDIA's tensor cores."""
 
-import math
-
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.model import Matmul, Plan, Target
 from wdsl.planning.families.family import Choice, Family, narrowest_tile, tile_count, used_tiles
@@ -10,20 +8,6 @@ from wdsl.planning.families.nvidia_block_tiles import DECODE_COLUMNS, WIDEST_OF_
 from wdsl.planning.families.opencl_passes import Passes
 
 _STAGED_COLUMN_BYTES = 256
-
-
-def _mma_matvec(choice: Choice, case: Matmul) -> None:
-    prefer, steps = choice.prefer, ceil_div(case.k, 128)
-    tile_n = choice.prefer_width(narrowest_tile(case.n, 16), (1, 2, 4, 8), DECODE_COLUMNS // 2)
-    # A multiprocessor has registers for 32 warps with a light tile, and for 16 with any other.
-    is_light = tile_n == 1 or (tile_n <= 4 and case.a_bits <= 4 and not case.experts)
-    is_bound_by_b = tile_n > 8 and steps >= 64 and case.a_bits < 8
-    tile_m = prefer("tile_m", 16 if is_light else 64 if is_bound_by_b else 32)
-    filling = (32 if tile_m == 16 else 16) * choice.units / choice.tiles()
-    # A dense product's groups are long, so all of them must fit at once.
-    doublings = (round if case.experts else math.floor)(math.log2(filling))
-    warps = prefer("warps", min(2 ** max(1, doublings), steps // 2, 8 if tile_n > 8 else 16))
-    prefer("split_k", min(steps // (2 * warps), choice.units // choice.tiles()))
 
 
 def _mma_blocks(choice: Choice, case: Matmul) -> None:
@@ -66,17 +50,8 @@ def _queued_step_bytes(case: Matmul, tile_m: int) -> int:
     return tile_m * 16 * (max(case.a_bits, 3) + 2)
 
 
-def _mma_matvec_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
-    passes, params = Passes(case, plan, target), plan.params
-    is_long = case.k >= 4 * 128 * params["warps"] * params["split_k"]
-    if is_long and _even_share(case, plan, target) == 1:
-        stages_bytes = params["warps"] * (params["tile_n"] * _STAGED_COLUMN_BYTES + 128)
-        passes.share(0, reserved_bytes=max(0, _bytes_that_fit(1, target) - stages_bytes))
-    return passes.around_product(32 * params["warps"])
-
-
 def _mma_blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
-    passes = Passes(case, plan, target)
+    passes = Passes(case, plan, target, starts_early=True)
     passes.lay_out_for_tensor_cores()
     reserved_bytes = _bytes_that_fit(_even_share(case, plan, target), target)
     passes.share(_operand_bytes(case, plan.params), reserved_bytes)
@@ -84,7 +59,7 @@ def _mma_blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
 
 
 def _wgmma_blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
-    passes, params = Passes(case, plan, target), plan.params
+    passes, params = Passes(case, plan, target, starts_early=True), plan.params
     passes.lay_out_for_tensor_cores(copies_boxes=True)
     passes.constants["wgmma_columns"] = params["tile_n"]
     passes.add_maps(0 if case.experts else 1)
@@ -121,7 +96,7 @@ def _operand_bytes(case: Matmul, params: dict[str, int]) -> int:
 
 
 def _even_share(case: Matmul, plan: Plan, target: Target) -> int:
-    """Groups that start early crowd onto whichever units come free first, unless a unit fits only so many."""
+    """Count the groups on the busiest unit, if they are spread evenly."""
     groups = used_tiles(case, plan.loads, plan.params) * plan.params["split_k"]
     return max(1, ceil_div(groups, target.limits["compute_units"]))
 
@@ -132,7 +107,6 @@ def _bytes_that_fit(groups: int, target: Target) -> int:
 
 
 FAMILIES = {
-    "mma_matvec": Family(_mma_matvec, _mma_matvec_launches),
     "mma_blocks": Family(_mma_blocks, _mma_blocks_launches),
     "wgmma_blocks": Family(_wgmma_blocks, _wgmma_blocks_launches),
 }

@@ -27,13 +27,18 @@ _MAP_BYTES = 128
 class Passes:
     """Gathers the launches of a call. A pass stands between a tensor and the product's buffer for it."""
 
-    def __init__(self, case: Matmul, plan: Plan, target: Target) -> None:
+    def __init__(self, case: Matmul, plan: Plan, target: Target, starts_early: bool = False) -> None:
+        """With `starts_early`, CUDA starts each launch while the one before it runs.
+
+        Its groups then crowd onto whichever units come free first, unless a unit fits only its even share.
+        """
         self._case, self._plan = case, plan
         self._launches: list[Launch] = []
         self._scratch: dict[str, int] = {}
         self._shared_bytes = 0
         self._arguments = {name: name for name in "abc"}
         self.constants: Constants = {"PASS_ITEMS": _PASS_ITEMS, "PACK_TILE": _PACK_TILE, "INT_DOT": False}
+        self.constants["STARTS_EARLY"] = starts_early
         self.columns = case.n
         """The tiles cover so many columns. A routed product has enough for any routing."""
         if plan.loads:
