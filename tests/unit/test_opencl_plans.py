@@ -199,6 +199,19 @@ def test_a_few_columns_fill_each_unit_with_warps(shape, a, tile_m, warps, split_
 
 
 @pytest.mark.parametrize(
+    ("architecture", "shape", "kernel"),
+    [
+        ("sm_90a", (13824, 16, 4096), "mma_matvec"),
+        ("sm_90a", (13952, 16, 4096), "wgmma_blocks"),
+        ("sm_90a", (13952, 8, 4096), "mma_matvec"),
+        ("sm_80", (13952, 16, 4096), "mma_matvec"),
+    ],
+)
+def test_many_rows_by_over_eight_columns_go_to_wgmma(architecture, shape, kernel):
+    assert lower(matmul(*shape, "q4_K", backend="cuda"), cuda_cases.gpu(architecture)).kernel == kernel
+
+
+@pytest.mark.parametrize(
     ("a", "k", "fields", "is_converted"),
     [
         ("q4_0", 512, {}, False),

@@ -25,6 +25,8 @@ _FITTING_WARPS = {
 then by the most columns that it has."""
 _HIDDEN_COLUMNS = 4
 """A tile converts all of b for itself. Past so many columns, each takes as long as one more row."""
+_START_STEPS = 2
+"""Starting and ending a group takes as long as so many steps."""
 _REDUCE_ROWS = 800
 """Adding up the shares of k in a launch of its own takes as long as one step of so many rows."""
 
@@ -49,7 +51,7 @@ def _prefer_dense(choice: Choice, case: Matmul, rows: int, splits: int) -> float
         return math.inf
     idleness = math.sqrt(max(1, fitting / (share * warps)))
     step_rows = rows + max(0, tile_n - _HIDDEN_COLUMNS)
-    return share * steps * step_rows * idleness + (_REDUCE_ROWS if splits > 1 else 0)
+    return share * (_START_STEPS + steps) * step_rows * idleness + (_REDUCE_ROWS if splits > 1 else 0)
 
 
 def _prefer_routed(choice: Choice, case: Matmul) -> None:
