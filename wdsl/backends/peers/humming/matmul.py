@@ -56,25 +56,30 @@ class HummingMatmul(OnDevice[Any]):
     def _take_weights(self, a: Matrices) -> None:
         self._release()
         case, products = self._case, []
+        config: dict[str, Any] = {} if self.plan.adds_in_c else {"use_batch_invariant": True}
+        config |= {"gemm_type": "indexed"} if case.experts else {}
         for copy, layer in zip(
             self.copies, layers(case, a, self._arrays.device, self.plan.copies), strict=True
         ):
             b, c = (self._arrays.matrices(copy[name], case.tensors[name])[0].T for name in "bc")
-            config = {} if self.plan.adds_in_c else {"use_batch_invariant": True}
-            routing = self._routing(layer, config) if case.experts else {"compute_config": config or None}
-            products.append(partial(layer, b, outputs=c, **routing))
+            tuning = self._tuning(layer, config)
+            routing = self._routing(tuning) if case.experts else {}
+            products.append(
+                partial(layer, b, outputs=c, compute_config=config, tuning_config=tuning, **routing)
+            )
         self._calls = warmed_up(self._arrays, lambda copy: products[copy](), len(products))
         self.timer = self._calls.run
 
-    def _routing(self, layer: Any, config: dict[str, Any]) -> dict[str, Any]:
-        """Give a routed call's further arguments. Its tables hold any valid routing until the ids come."""
-        case, config = self._case, config | {"gemm_type": "indexed"}
+    def _tuning(self, layer: Any, config: dict[str, Any]) -> Any:
+        """Give Humming's own choice for so many columns. Left alone, it compiles all the others too."""
         tunings = frameworks.library("humming.tune").get_heuristics_config(layer.humming_config, **config)
-        tuning = next(each for low, high, each in tunings if low < case.c_columns <= high)
-        self._block = tuning["block_shape"][0]
+        return next(each for low, high, each in tunings if low < self._case.c_columns <= high)
+
+    def _routing(self, tuning: dict[str, Any]) -> dict[str, Any]:
+        """Give a routed call's further arguments. Its tables hold any valid routing until the ids come."""
+        case, self._block = self._case, tuning["block_shape"][0]
         self._tables.append(self._sorted(np.arange(case.c_columns) % case.a_matrices))
-        top_k = case.b_shares
-        return {**self._tables[-1], "top_k": top_k, "compute_config": config, "tuning_config": tuning}
+        return {**self._tables[-1], "top_k": case.b_shares}
 
     def _sorted(self, ids: Array) -> dict[str, Any]:
         tables = sorting.tables(ids, self._case.a_matrices, self._block)
