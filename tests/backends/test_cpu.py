@@ -140,6 +140,20 @@ def test_extreme_codes_by_extreme_activations_fit_the_narrow_sums(a, n):
         )
 
 
+@pytest.mark.parametrize("a", ["q2_K", "q3_K"])
+def test_extreme_codes_by_extreme_scales_fit_a_byte(a):
+    """With VNNI, an unpacked panel holds their product. That of q3_K runs from -124 to 128."""
+    coding, planes = codec.coding_of(a), codec.planes_of(a, np.ones((4, 256), np.float32))
+    planes.codes[:] = [[0], [2**coding.bits - 1]] * 2
+    planes.scales[:] = np.repeat(coding.scales, 2)[:, None]
+    planes.d[:] = 1
+    data = codec.pack(a, planes)
+    expected = codec.decode(a, data).sum(axis=1, dtype=np.float64) * 127
+    assert product(matmul(4, MANY, 256, a), data, 127).reshape(MANY, 4) == pytest.approx(
+        np.tile(expected, (MANY, 1)), rel=1e-6
+    )
+
+
 def test_c_is_not_read_where_beta_is_zero():
     assert (product(matmul(17, MANY, 17), 1, 1, np.nan) == 17).all()
 

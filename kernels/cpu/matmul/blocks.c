@@ -16,7 +16,7 @@
 // One group of an unpacked panel.
 typedef struct {
   Words words[GROUP_WORDS / STEP_WORDS][TILE_VECTORS][STEP_WORDS];
-  Factors scales[GROUP_SUBS][TILE_VECTORS];
+  Factors scales[SCALED_LEVELS ? 0 : GROUP_SUBS][TILE_VECTORS];
   Floats offsets[HAS_OFFSETS ? GROUP_SUBS : 0][TILE_VECTORS];
 } Unpacked;
 
@@ -83,12 +83,17 @@ INLINE int direct_width(void) { return TILE_N; }
 INLINE void unpack_group(Unpacked *restrict target, int v, const Block *block, const Group *group) {
   UNROLLED for (int word = 0; word < GROUP_WORDS; word += STEP_WORDS)
     unpack_step(group, word, target->words[word / STEP_WORDS][v]);
+#if SCALED_LEVELS
+  UNROLLED for (int word = 0; word < GROUP_WORDS; word++)
+    target->words[word][v][0] = scaled_levels(target->words[word][v][0], group, 4 * word / SUB_VALUES);
+#else
   UNROLLED for (int sub = 0; sub < GROUP_SUBS; sub++) {
     target->scales[sub][v] = sub_scale(block, group, sub);
 #if HAS_OFFSETS
     target->offsets[sub][v] = sub_offset(block, group, sub);
 #endif
   }
+#endif
 }
 
 APART void pack_a(const wdsl_matmul *p, Place rows, void *panel) {
@@ -115,9 +120,21 @@ typedef struct {
 } Partial;
 
 // Whether a run has sums of its own, beside the partial ones.
-#define SUMS_APART (PRODUCT != PRODUCT_SIGNED || !INTEGER_SCALES)
+#define SUMS_APART (!SCALED_LEVELS && (PRODUCT != PRODUCT_SIGNED || !INTEGER_SCALES))
 
-#if PRODUCT == PRODUCT_SIGNED
+#if SCALED_LEVELS
+// The products go straight to the partial sums, and `add_partial` brings in what the runs start from.
+INLINE void add_run(int width, Partial *partial, const Weights *weights,
+                    const ActivationGroup *const b[TILE_PANELS], int run) {
+  const Word *words[] = {b[0]->words};
+  UNROLLED for (int word = 0; word < GROUP_WORDS; word++) {
+    Words a[TILE_VECTORS][1];
+    EACH_VECTOR(v) step_words(weights, word, v, a[v]);
+    step(width, partial->at, a, words, word_place(word, 0), word_place(0, 1));
+  }
+}
+
+#elif PRODUCT == PRODUCT_SIGNED
 // Each product is widened at once, so with integer scales it can go straight to the partial sum.
 INLINE void add_run(int width, Partial *partial, const Weights *weights,
                     const ActivationGroup *const b[TILE_PANELS], int run) {
@@ -202,7 +219,11 @@ INLINE void add_partial(int width, Tile *tile, const Partial *partial, int v, co
 #endif
   const Floats d = block_factor(block, 0), dmin = block_factor(block, HAS_MIN);
   EACH_COLUMN(column, width) {
-    Floats total = CONVERT((Ints)partial->at[column][v], Floats) * d;
+    Word start = 0;
+#if SCALED_LEVELS && LEVEL_BIAS
+    UNROLLED for (int g = 0; g < ACTIVATION_GROUPS; g++) start += b[0]->groups[g].starts[0][column];
+#endif
+    Floats total = CONVERT((Ints)(partial->at[column][v] + start), Floats) * d;
     if (HAS_MIN) total -= CONVERT((Ints)mins[column], Floats) * dmin;
     tile->at[column][v] += total * b[PANEL_OF(column)]->scales[IN_PANEL(column)];
   }

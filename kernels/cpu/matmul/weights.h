@@ -111,6 +111,12 @@ INLINE Factors sub_scale(const Block *block, const Group *group, int sub) {
   return (Words)SCALES_IN((Shorts)((scales & 0xffff) | scales << 16));
 }
 
+// From level + LEVEL_BIAS to scale * level + LEVEL_BIAS, in bytes that may wrap on the way.
+INLINE Words scaled_levels(Words levels, const Group *group, int sub) {
+  const Bytes scales = (Bytes)(((Words)SCALES_IN(scales_of(group, sub)) & 255) * 0x01010101);
+  return (Words)(((Bytes)levels - (uint8_t)LEVEL_BIAS) * scales + (uint8_t)LEVEL_BIAS);
+}
+
 #if HAS_MIN
 // The mins of a block's sub-block `sub` and of the next, as the int16 of a word.
 INLINE Words min_pair(const Block *block, int sub) {

@@ -47,6 +47,9 @@ def coding_defines(block: BlockFormat) -> dict[str, int | str]:
         "SHARED_SCALE_BYTE": int(packing.shares_scale_byte(coding)),
         "E4M3_SCALES": int(coding.e4m3_scales),
     }
+    if coding.scales and not (book or coding.e4m3_scales):
+        scaled = [scale * level for scale in coding.scales for level in levels]
+        defines |= {"SCALED_LOW": f"({min(scaled)})", "SCALED_HIGH": max(scaled)}
     defines |= {"LEVELS": ",".join(map(str, table))} if table else {}
     return defines | (cpu_codebook.defines(block.name, book) if book else {})
 
