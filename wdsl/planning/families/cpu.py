@@ -14,7 +14,8 @@ def _blocks(choice: Choice, case: Matmul) -> None:
     if x86 and stream and choice.loads:
         # The busiest expert decides, as the others take narrower tiles.
         tile_n = prefer("tile_n", max(choice.loads))
-        tile_m = prefer("tile_m", 16 if choice.path != "avx2" else 24 if tile_n <= 2 and not looks_up else 8)
+        vectors = 3 if not looks_up and (tile_n <= 2 or choice.path != "avx2") else 1
+        tile_m = prefer("tile_m", vectors * (8 if choice.path == "avx2" else 16))
     elif x86 and stream and looks_up:  # The look-ups need the registers.
         tile_n = prefer("tile_n", n)
         tile_m = prefer("tile_m", 8 if choice.path == "avx2" else 32 if tile_n <= 2 else 16)
@@ -25,7 +26,7 @@ def _blocks(choice: Choice, case: Matmul) -> None:
         tile_n = prefer("tile_n", narrowest_tile(n, 8) if stream or n <= 8 else _four_or_six(n, 5))
         tile_m = prefer("tile_m", 24 if tile_n <= 2 else 16 if tile_n <= 6 else 8)
     elif choice.path in _AVX512:
-        tile_n = prefer("tile_n", n if n <= 8 else 4)
+        tile_n = prefer("tile_n", n if n <= 7 else narrowest_tile(n, 6) if stream else 4)
         tile_m = prefer("tile_m", 64 if tile_n <= 2 else 48 if tile_n <= 4 else 32)
     else:  # i8mm takes columns in pairs.
         prefer("tile_n", min(round_up(n, 2) if choice.path == "i8mm" else n, 4))
@@ -93,6 +94,8 @@ def _most_streamed_columns(choice: Choice, case: Matmul) -> int:
         return 2 * widest_tile
     if choice.path == "avx2":  # Streaming multiplies wide levels as bytes, and so spares widening them.
         return (4 if _has_wide_levels(case) else 2) * widest_tile
+    if choice.path in _AVX512:  # Short sub-blocks have twice the scales to unpack.
+        return (3 if case.format and case.format.coding.sub_block == 16 else 4) * widest_tile
     return widest_tile
 
 
