@@ -48,6 +48,11 @@ def test_only_its_cpu_runs():
         backends.module("ggml").probe(ik_llama(device="cuda"))
 
 
+def has_avx512():
+    """The fork's kernels for it have faults of their own."""
+    return "avx512_vnni" in target_of(ik_llama()).features
+
+
 @pytest.mark.parametrize("name", BLOCK_FORMATS)
 @pytest.mark.parametrize(("n", "repack"), [(1, False), (13, False), (1, True), (77, True)])
 def test_each_block_format(name, n, repack):
@@ -55,6 +60,8 @@ def test_each_block_format(name, n, repack):
     if name in ABSENT or (repack and name in NEVER_REPACKED):
         with pytest.raises(UnavailableError, match=f"has no {name}" if name in ABSENT else "does not repack"):
             assert_correct(case)
+    elif has_avx512() and (name == "q8_0" or (name == "iq2_s" and n >= 16)):
+        assert checks(job_for(case))[1].fault
     elif repack or name not in WRONG_UNLESS_REPACKED:
         assert assert_correct(case).kernel == ("mul_mat_repacked" if repack else "mul_mat")
 
@@ -85,7 +92,11 @@ def test_layers_on_three_threads(fields, a, m):
 @pytest.mark.parametrize("a", ["f32", "f16", "bf16"])
 @pytest.mark.parametrize("shape", [(17, 33, 72), (64, 8, 256)])
 def test_each_plain_type(a, shape):
-    assert_correct(matmul(*shape, a, b="f32", backend=ik_llama()))
+    case = matmul(*shape, a, b="f32", backend=ik_llama())
+    if has_avx512() and a == "bf16" and case.k % 32:
+        assert checks(job_for(case))[1].fault
+    else:
+        assert_correct(case)
 
 
 def test_cold_copies_are_all_repacked():

@@ -17,7 +17,8 @@ let grids    = [iq3_xxs, iq3_s, iq2_xxs, iq2_xs, iq2_s, iq1_s, iq1_m]
 let mainline = [nvfp4, tq1_0, tq2_0, q2_0]
 
 # Unless it repacks them, ik_llama.cpp rounds the `lossy` formats to 8 bits from 32 columns on, and gets the
-# `faulty` ones wrong below that. Those cases are timed unverified; the ones beside ggml verify our side.
+# `faulty` ones wrong below that. With VNNI it always gets q8_0's code -128 wrong. Those cases are timed
+# unverified; the ones beside ggml verify our side.
 let lossless = [legacy, q4_K, q5_K, q1_0]
 let lossy    = [q2_K, q3_K, q6_K, iq4_xs, grids]
 let faulty   = [iq4_xs, iq3_xxs]
@@ -45,8 +46,8 @@ matmul prefill_ik {
   expect speedup >= 1
   expect speedup >= 1.3 on "avx512_vnni"
 
-  case verified { a = [lossless] }
-  case unverified { a = [lossy]; verify = off }
+  case verified { a = [lossless]; where a != q8_0 }
+  case unverified { a = [q8_0, lossy]; verify = off }
 }
 
 # 1.3 and 1.7, over each problem's lower speedup.
@@ -59,7 +60,7 @@ matmul few {
   case ik {
     a        = [lossless, lossy]
     baseline = ik_llama
-    let inexact = a in faulty or (a in lossy and n >= 32)
+    let inexact = a == q8_0 or a in faulty or (a in lossy and n >= 32)
 
     case verified { where not inexact }
     case unverified { where inexact; verify = off }
@@ -75,9 +76,10 @@ matmul decode {
   case ik {
     a        = [lossless, lossy]
     baseline = ik_llama
+    let inexact = a == q8_0 or a in faulty
 
-    case verified { where a not in faulty }
-    case unverified { where a in faulty; verify = off }
+    case verified { where not inexact }
+    case unverified { where inexact; verify = off }
   }
 }
 
