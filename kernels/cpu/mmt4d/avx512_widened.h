@@ -2,27 +2,27 @@
 // `add_products(sums, a, b)`: sums plus, in each 32-bit lane, the dot product of two pairs of 16-bit values.
 #pragma once
 
+#include "avx512_paired.h"
+
 static inline __m512i widen(const int8_t *values) {
     return _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i *)values));
 }
 
-// lhs goes through a buffer, a run of steps at a time: a broadcast from memory costs a load alone, one from a
-// register a shuffle, on a port that the multiplies need.
+// lhs goes through a ring in memory, a few steps ahead of its use: a broadcast from memory costs a load alone, one
+// from a register a shuffle, on a port that the multiplies need.
 void mmt4d_tile(int32_t *restrict out, const int8_t *restrict lhs, const int8_t *restrict rhs, int64_t k,
                 int accumulate) {
-    enum { RUN_STEPS = 32 };
-    _Alignas(64) int32_t wide_lhs[RUN_STEPS][16];
-    __m512i sums[16];
-    UNROLLED for (int row = 0; row < 16; row++)
-        sums[row] = accumulate ? _mm512_loadu_si512(out + 16 * row) : _mm512_setzero_si512();
-    for (; k > 0; k -= RUN_STEPS) {
-        const int steps = k < RUN_STEPS ? (int)k : RUN_STEPS;
-        for (int step = 0; step < steps; step++, lhs += 32) _mm512_store_si512(wide_lhs[step], widen(lhs));
-        for (int step = 0; step < steps; step++, rhs += 32) {
-            const __m512i columns = widen(rhs);
-            UNROLLED for (int row = 0; row < 16; row++)
-                sums[row] = add_products(sums[row], columns, _mm512_set1_epi32(wide_lhs[step][row]));
-        }
+    enum { RING_STEPS = 8 };
+    _Alignas(64) int32_t ring[RING_STEPS][16];
+    Sums sums = {0};
+    for (int step = 0; step < RING_STEPS && step < k; step++) _mm512_store_si512(ring[step], widen(lhs + 32 * step));
+    for (uint64_t step = 0; step < k; step++) {
+        int32_t *rows = ring[step % RING_STEPS];
+        add_step(&sums, rows, widen(rhs + 32 * step));
+        if (step + RING_STEPS < k) _mm512_store_si512(rows, widen(lhs + 32 * (step + RING_STEPS)));
     }
-    UNROLLED for (int row = 0; row < 16; row++) _mm512_storeu_si512(out + 16 * row, sums[row]);
+    UNROLLED for (int row = 0; row < 16; row++) {
+        const __m512i old = accumulate ? _mm512_loadu_si512(out + 16 * row) : _mm512_setzero_si512();
+        _mm512_storeu_si512(out + 16 * row, _mm512_add_epi32(old, row_of(&sums, row)));
+    }
 }
