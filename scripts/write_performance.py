@@ -40,7 +40,7 @@ def _machines() -> str:
     for path in sorted(RECORDS.glob("*.json")):
         environment = wdsl.read_record(path).environment
         gpus = [device.name for device in environment.devices if device.type == "gpu"]
-        cpu = f"{environment.cpu['cores']} cores of an {environment.cpu['name']}"
+        cpu = "{cores} cores of an {name} ({model})".format_map(environment.cpu)
         where = (min(gpus, key=len) if gpus else cpu, environment.started[:10])
         stems[where].append(f"[{path.stem}](../records/{path.name})")
         for device in environment.devices:
