@@ -6,7 +6,7 @@ A wave is one tile for each compute unit.
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.formats import PLAIN_TYPES, storage_bytes
 from wdsl.model import Matmul, Plan, Target
-from wdsl.planning.families.family import Choice, Family, doubling
+from wdsl.planning.families.family import Choice, Family, doubling, used_tiles
 from wdsl.planning.families.opencl_passes import Passes
 
 SIGNALS_BYTES = 128
@@ -108,6 +108,12 @@ def _wgmma_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
 def wave_groups(target: Target, cluster: int) -> int:
     """Count the groups of a wave, which holds only whole clusters."""
     return max(target.limits["compute_units"] // cluster, 1) * cluster
+
+
+def even_share(case: Matmul, loads: tuple[int, ...], params: dict[str, int], target: Target) -> int:
+    """Count the groups on the busiest unit, if they are spread evenly."""
+    groups = used_tiles(case, loads, params) * params["split_k"]
+    return max(1, ceil_div(groups, target.limits["compute_units"]))
 
 
 def team_items(params: dict[str, int]) -> int:

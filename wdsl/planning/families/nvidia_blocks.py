@@ -2,8 +2,8 @@
 
 from wdsl.base.sizes import ceil_div, round_up
 from wdsl.model import Matmul, Plan, Target
-from wdsl.planning.families.family import Choice, Family, narrowest_tile, tile_count, used_tiles
-from wdsl.planning.families.nvidia import SIGNALS_BYTES, SPARE_BYTES, team_items, wave_groups
+from wdsl.planning.families.family import Choice, Family, narrowest_tile, tile_count
+from wdsl.planning.families.nvidia import SIGNALS_BYTES, SPARE_BYTES, even_share, team_items, wave_groups
 from wdsl.planning.families.nvidia_block_tiles import DECODE_COLUMNS, WIDEST_OF_TWO, choose_tiles
 from wdsl.planning.families.opencl_passes import Passes
 
@@ -53,7 +53,7 @@ def _queued_step_bytes(case: Matmul, tile_m: int) -> int:
 def _mma_blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     passes = Passes(case, plan, target, starts_early=True)
     passes.lay_out_for_tensor_cores()
-    reserved_bytes = _bytes_that_fit(_even_share(case, plan, target), target)
+    reserved_bytes = _bytes_that_fit(even_share(case, plan.loads, plan.params, target), target)
     passes.share(_operand_bytes(case, plan.params), reserved_bytes)
     return passes.around_product(team_items(plan.params))
 
@@ -72,7 +72,7 @@ def _wgmma_blocks_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
         passes.constants |= {"STREAM_GROUPS": groups, "WHOLE_WAVES": whole_waves}
         handed_words = groups * (items + params["tile_m"] * params["tile_n"])
     passes.add_handover(4 * handed_words)
-    share = 1 if groups else _even_share(case, plan, target)
+    share = 1 if groups else even_share(case, plan.loads, params, target)
     passes.share(_operand_bytes(case, params) + SIGNALS_BYTES, _bytes_that_fit(share, target))
     return passes.around_product(items, groups)
 
@@ -93,12 +93,6 @@ def _operand_bytes(case: Matmul, params: dict[str, int]) -> int:
     """The stages of B and the queue of weights take this much shared memory."""
     stages_bytes = params["stages"] * params["tile_n"] * _STAGED_COLUMN_BYTES
     return stages_bytes + params["prefetch"] * _queued_step_bytes(case, params["tile_m"])
-
-
-def _even_share(case: Matmul, plan: Plan, target: Target) -> int:
-    """Count the groups on the busiest unit, if they are spread evenly."""
-    groups = used_tiles(case, plan.loads, plan.params) * plan.params["split_k"]
-    return max(1, ceil_div(groups, target.limits["compute_units"]))
 
 
 def _bytes_that_fit(groups: int, target: Target) -> int:

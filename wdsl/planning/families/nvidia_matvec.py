@@ -9,7 +9,8 @@ import math
 
 from wdsl.base.sizes import ceil_div
 from wdsl.model import Matmul, Plan, Target
-from wdsl.planning.families.family import Choice, Family, narrowest_tile, tile_count
+from wdsl.planning.families.family import Choice, Family, narrowest_tile
+from wdsl.planning.families.nvidia import even_share
 from wdsl.planning.families.nvidia_block_tiles import DECODE_COLUMNS
 from wdsl.planning.families.opencl_passes import Passes
 
@@ -45,7 +46,7 @@ def _prefer_dense(choice: Choice, case: Matmul, rows: int, splits: int) -> float
     """Give the time that this way takes, with any stated parameter in force."""
     rows, splits = choice.prefer("tile_m", rows), choice.prefer("split_k", splits)
     tile_n, steps = choice.values["tile_n"], ceil_div(case.k, 128 * splits)
-    share, fitting = _share(case, choice.values, choice.target), _fitting_warps(case, choice.values)
+    share, fitting = even_share(case, (), choice.values, choice.target), _fitting_warps(case, choice.values)
     warps = choice.prefer("warps", min(max(2, fitting // share), steps // 2, 8 if tile_n > 8 else 16))
     if splits > 1 and 3 * share > fitting:  # Groups of under three warps do not repay their start.
         return math.inf
@@ -63,10 +64,6 @@ def _prefer_routed(choice: Choice, case: Matmul) -> None:
     choice.prefer("split_k", min(steps // (2 * warps), choice.units // choice.tiles()))
 
 
-def _share(case: Matmul, params: dict[str, int], target: Target) -> int:
-    return ceil_div(tile_count(case, params) * params["split_k"], target.limits["compute_units"])
-
-
 def _fitting_warps(case: Matmul, params: dict[str, int]) -> int:
     by_width = _FITTING_WARPS[params["tile_m"], case.a_bits > 4]
     return next(warps for widest, warps in by_width.items() if params["tile_n"] <= widest)
@@ -75,7 +72,7 @@ def _fitting_warps(case: Matmul, params: dict[str, int]) -> int:
 def _with_launches(case: Matmul, plan: Plan, target: Target) -> Plan:
     """A dense product starts early only if one group more than its share is clearly too many for a unit."""
     warps, fitting = plan.params["warps"], _fitting_warps(case, plan.params)
-    share = 1 if case.experts else _share(case, plan.params, target)
+    share = 1 if case.experts else even_share(case, (), plan.params, target)
     passes = Passes(case, plan, target, bool(case.experts) or 3 * (share + 1) * warps >= 4 * fitting)
     passes.constants["FITTING_GROUPS"] = min(share, fitting // warps)
     return passes.around_product(32 * warps)
