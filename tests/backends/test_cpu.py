@@ -125,19 +125,23 @@ def test_the_sum_of_large_activations_does_not_overflow():
     assert_correct(matmul(1, 1, 32, "q4_1", b_data=Constant(2048)))
 
 
+def assert_sums_by_extreme_activations(a, planes, n):
+    planes.d[:] = 1
+    data, m = codec.pack(a, planes), len(planes.codes)
+    for b in (127, -127):
+        expected = codec.decode(a, data).sum(axis=1, dtype=np.float64) * b
+        assert product(matmul(m, n, 256, a), data, b).reshape(n, m) == pytest.approx(
+            np.tile(expected, (n, 1)), rel=1e-6
+        )
+
+
 @pytest.mark.parametrize("n", [1, MANY])
 @pytest.mark.parametrize("a", ["q8_0", "q6_K", "q5_K", "q5_0"])
 def test_extreme_codes_by_extreme_activations_fit_the_narrow_sums(a, n):
     """These formats fill an int16 to the brim, or would pass it."""
     planes = codec.planes_of(a, np.ones((2, 256), np.float32))
     planes.codes[:] = [[0], [2 ** codec.coding_of(a).bits - 1]]
-    planes.d[:] = 1
-    data = codec.pack(a, planes)
-    for b in (127, -127):
-        expected = codec.decode(a, data).sum(axis=1, dtype=np.float64) * b
-        assert product(matmul(2, n, 256, a), data, b).reshape(n, 2) == pytest.approx(
-            np.tile(expected, (n, 1)), rel=1e-6
-        )
+    assert_sums_by_extreme_activations(a, planes, n)
 
 
 @pytest.mark.parametrize("a", ["q2_K", "q3_K"])
@@ -146,12 +150,7 @@ def test_extreme_codes_by_extreme_scales_fit_a_byte(a):
     coding, planes = codec.coding_of(a), codec.planes_of(a, np.ones((4, 256), np.float32))
     planes.codes[:] = [[0], [2**coding.bits - 1]] * 2
     planes.scales[:] = np.repeat(coding.scales, 2)[:, None]
-    planes.d[:] = 1
-    data = codec.pack(a, planes)
-    expected = codec.decode(a, data).sum(axis=1, dtype=np.float64) * 127
-    assert product(matmul(4, MANY, 256, a), data, 127).reshape(MANY, 4) == pytest.approx(
-        np.tile(expected, (MANY, 1)), rel=1e-6
-    )
+    assert_sums_by_extreme_activations(a, planes, MANY)
 
 
 def test_c_is_not_read_where_beta_is_zero():

@@ -21,7 +21,9 @@ static inline void add_step(Sums *sums, const void *rows, __m512i columns) {
     }
 }
 
-static inline __m512i row_of(const Sums *sums, int row) {
+// Gives a row's sums, with what `out` holds if it accumulates.
+static inline __m512i row_of(const Sums *sums, int row, const int32_t *out, int accumulate) {
+    const __m512i old = accumulate ? _mm512_loadu_si512(out + 16 * row) : _mm512_setzero_si512();
     const __m512i straight = sums->straight[row / 2], uncrossed = swap_neighbours(sums->crossed[row / 2]);
-    return _mm512_mask_blend_epi32(row % 2 ? 0x5555 : 0xAAAA, straight, uncrossed);
+    return _mm512_add_epi32(old, _mm512_mask_blend_epi32(row % 2 ? 0x5555 : 0xAAAA, straight, uncrossed));
 }

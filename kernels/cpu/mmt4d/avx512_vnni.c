@@ -25,9 +25,8 @@ void mmt4d_tile(int32_t *restrict out, const int8_t *restrict lhs, const int8_t 
         add_step(&sums, lhs, _mm512_xor_si512(_mm512_loadu_si512(rhs), offset));
     }
     UNROLLED for (int row = 0; row < 16; row++) {
-        const __m512i old = accumulate ? _mm512_loadu_si512(out + 16 * row) : _mm512_setzero_si512();
         const __m512i row_excess = _mm512_permutexvar_epi32(_mm512_set1_epi32(row), excess);
-        _mm512_storeu_si512(out + 16 * row, _mm512_sub_epi32(_mm512_add_epi32(old, row_of(&sums, row)), row_excess));
+        _mm512_storeu_si512(out + 16 * row, _mm512_sub_epi32(row_of(&sums, row, out, accumulate), row_excess));
     }
 }
 

@@ -21,8 +21,5 @@ void mmt4d_tile(int32_t *restrict out, const int8_t *restrict lhs, const int8_t 
         add_step(&sums, rows, widen(rhs + 32 * step));
         if (step + RING_STEPS < k) _mm512_store_si512(rows, widen(lhs + 32 * (step + RING_STEPS)));
     }
-    UNROLLED for (int row = 0; row < 16; row++) {
-        const __m512i old = accumulate ? _mm512_loadu_si512(out + 16 * row) : _mm512_setzero_si512();
-        _mm512_storeu_si512(out + 16 * row, _mm512_add_epi32(old, row_of(&sums, row)));
-    }
+    UNROLLED for (int row = 0; row < 16; row++) _mm512_storeu_si512(out + 16 * row, row_of(&sums, row, out, accumulate));
 }
