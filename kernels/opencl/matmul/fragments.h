@@ -61,12 +61,22 @@ INLINE uint for_slice(uint own, int slice) {
     return B_AS_IT_IS && (HAS_SCALES || BLOCK_UNITS % 4) ? from_one_of_four(own, slice / 2) : own;
 }
 
+// Gives the scale of a sub-block in both halves of x, and in those of y what is added after scaling.
+INLINE uint2 scaling_of(const unit *codes, int sub_block) {
+    if (HAS_MIN && HAS_SCALES && FIELD_BITS == 8 && !SCALE_SHIFT) {  // Two products of f16 values, the second negated.
+        const uint both = scale_halves(permute(codes->fields, 0xe464, 0x5140), 0xe4006400, codes->d, 0);
+        return VECTOR(uint2)(permute(both, 0, 0x1010), permute(both, 0, 0x3232));
+    }
+    const float scale = scale_of(codes, sub_block) * (1 << SCALE_SHIFT), offset = -min_of(codes, sub_block);
+    return VECTOR(uint2)(halves(scale, scale), halves(offset, offset));
+}
+
 // A code in the mantissa of 1024, or of a smaller power of two, makes an f16 without a conversion. This gives
 // a quad's values 0 and 2, and then 1 and 3.
 INLINE uint2 decoded_halves(const unit *codes, int quad) {
     const int sub_block = (B_AS_IT_IS ? quad % 2 * 16 : quad * 4) / SUB_BLOCK;
-    const float scale = scale_of(codes, sub_block) * (1 << SCALE_SHIFT);
-    const uint biased = biased_levels(codes, quad), scales = for_slice(halves(scale, scale), quad);
+    const uint2 scaling = scaling_of(codes, sub_block);
+    const uint biased = biased_levels(codes, quad), scales = for_slice(scaling.x, quad);
     if (E4M3_CODES)
         return VECTOR(uint2)(multiply_halves(e4m3_levels(biased << 8), scales),
                              multiply_halves(e4m3_levels(biased), scales));
@@ -76,9 +86,8 @@ INLINE uint2 decoded_halves(const unit *codes, int quad) {
 #endif
     // The high half of a byte is taken where it lies, under a power of two that is 16 times smaller.
     const uint place = PLAIN_NIBBLES ? quad % 2 * 4 : 0, powers = (0x64 - 4 * (SCALE_SHIFT + place)) * 0x1000100u;
-    const float offset = -min_of(codes, sub_block);
     const float zero = ((1024 >> place) + factor_of(codes, true)) * (1.0f / (1 << SCALE_SHIFT));
-    const uint offsets = HAS_MIN && !ZERO_POINTS ? for_slice(halves(offset, offset), quad) : 0;
+    const uint offsets = HAS_MIN && !ZERO_POINTS ? for_slice(scaling.y, quad) : 0;
     const uint bias = ZERO_POINTS ? for_slice(halves(zero, zero), quad) : powers + (ZERO << place) * 0x10001u;
     const uint word = PLAIN_NIBBLES ? codes->first[quad / 2 % FIRST_BITS] : biased;
     const uint mask = PLAIN_NIBBLES ? 0x000f000fu << place : 0x00ff00ffu;
