@@ -75,6 +75,8 @@ each_kernel = pytest.mark.parametrize(
         ("wgmma", matmul(259, 19, 544, "fp8_block", batch=2, backend=tiles(256, 16, stages=3, split_k=2))),
         ("wgmma", matmul(70, 19, 160, "fp8_row", b="bf16", backend=tiles(128, 16), **ROUTED)),
         ("mma_matvec", matmul(37, 1, 1280, "q4_K", backend=tiles(16, 1, warps=3))),
+        ("mma_matvec", matmul(70, 3, 768, "q5_K", backend=tiles(64, 3, warps=4))),
+        ("mma_matvec", matmul(20, 2, 256, "q4_K", backend=tiles(16, 2, warps=3))),  # One warp has no step.
         ("mma_matvec", matmul(37, 11, 1120, "q8_0", b="f16", batch=2, backend=tiles(32, 12, split_k=2))),
         ("mma_matvec", matmul(37, 9, 299, "int8_row", backend=tiles(32, 4, warps=4), **ROUTED)),
         ("mma", matmul(70, 9, 99, "bf16", backend=tiles(64, 16), b_per="slot", **ROUTED)),

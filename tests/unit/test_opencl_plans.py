@@ -186,7 +186,9 @@ def test_a_unit_fits_no_more_than_its_even_share_of_groups(case):
         ((3456, 1, 4096), "q4_K", 16, 16, 1, True),  # Two groups on each of the 108 units.
         ((5184, 1, 4096), "q4_K", 16, 10, 1, False),  # Three, and a fourth might fit.
         ((1024, 1, 4096), "q4_K", 16, 16, 1, False),  # One, which leaves half of a unit free.
+        ((3456, 4, 4096), "q4_K", 16, 12, 1, True),
         ((3456, 8, 4096), "q4_K", 32, 16, 1, True),
+        ((3456, 8, 4096), "q8_0", 16, 10, 1, True),
         ((3456, 16, 14336), "q4_K", 64, 8, 2, True),
         ((3456, 16, 14336), "q8_0", 32, 8, 1, True),
         ((64, 1, 65536), "q4_0", 16, 16, 16, False),

@@ -12,8 +12,8 @@
 // A step of B is [pair of slices][column][unit], in chunks of 16 bytes. Two spare ones spread it over the banks.
 #define PAIR_CHUNKS (4 * TILE_N + 2)
 
-// The plan counts on so many groups fitting on a unit. The compiler leaves room for two by itself, with better code.
-#if CUDA && FITTING_GROUPS > 2
+// The plan counts on so many groups fitting on a unit.
+#if CUDA && FITTING_GROUPS > 1
 #undef KERNEL
 #define KERNEL kernel __launch_bounds__(ITEMS, FITTING_GROUPS)
 #endif
@@ -76,6 +76,23 @@ KERNEL void matmul(global const uchar *restrict a, global const b_element *restr
     b_quad quads[TILE_N];
     if (first_step < mine.end_step) fetch_quads(quads, b, sources, first_step);
     float sums[FRAGMENTS][4 * COLUMN_GROUPS] = {{0}};
+#if TILE_M < 64
+    // The weights take longest to arrive, so they are asked for first. With a branch round the loads, the assembler
+    // would wait for them among the products, so the last step stands apart.
+    NO_UNROLL for (int step = first_step + WARPS; step < mine.end_step; step += WARPS) {
+        const weights present = coming;
+        coming = fetch_weights(a, mine, 0, step);
+        stage_quads(stages[warp], quads);
+        fetch_quads(quads, b, sources, step);
+        warp_barrier();  // Or else the assembler moves the loads past the products, to save registers.
+        multiply_step(sums, &present, stages[warp]);
+    }
+    if (first_step < mine.end_step) {
+        stage_quads(stages[warp], quads);
+        multiply_step(sums, &coming, stages[warp]);
+    }
+#else
+    // The tallest tile leaves no registers to spare, and is mostly faster in this order.
     NO_UNROLL for (int step = first_step; step < mine.end_step; step += WARPS) {
         const weights present = coming;
         stage_quads(stages[warp], quads);
@@ -85,6 +102,7 @@ KERNEL void matmul(global const uchar *restrict a, global const b_element *restr
         }
         multiply_step(sums, &present, stages[warp]);
     }
+#endif
 
     if (!STARTS_EARLY) LET_NEXT_LAUNCH_START();  // Once every group is here, all units are about to be free.
     leave_sums((local float *)stages[warp], sums);

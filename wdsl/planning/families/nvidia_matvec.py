@@ -15,7 +15,7 @@ from wdsl.planning.families.nvidia_block_tiles import DECODE_COLUMNS
 from wdsl.planning.families.opencl_passes import Passes
 
 _FITTING_WARPS = {
-    (16, False): {4: 32, 8: 24, 16: 16},
+    (16, False): {3: 32, 8: 24, 16: 16},
     (16, True): {1: 32, 4: 24, 8: 20, 16: 12},
     (32, False): {8: 16, 16: 12},
     (32, True): {8: 16, 16: 8},
@@ -37,9 +37,16 @@ def _choose(choice: Choice, case: Matmul) -> None:
     if choice.loads:
         _prefer_routed(choice, case)
         return
-    ways = itertools.product((16, 32) if tile_n <= 8 else (32, 64), (1, 2, 3, 4, 8, 16))
+    ways = itertools.product(_heights(case, tile_n), (1, 2, 3, 4, 8, 16))
     fastest = min(ways, key=lambda way: _prefer_dense(choice, case, *way))
     _prefer_dense(choice, case, *fastest)
+
+
+def _heights(case: Matmul, tile_n: int) -> tuple[int, ...]:
+    """Bytes by seven or eight columns of f32 overflow the registers of 32 rows."""
+    if tile_n > 8:
+        return 32, 64
+    return (16,) if case.a_bits > 6 and tile_n > 6 and case.b == "f32" else (16, 32)
 
 
 def _prefer_dense(choice: Choice, case: Matmul, rows: int, splits: int) -> float:
