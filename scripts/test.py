@@ -105,7 +105,8 @@ def install() -> dict[str, str | None]:
     vulkan = conda or apt("mesa-vulkan-drivers", "libvulkan1", "vulkan-validationlayers")
     pocl = Path("/etc/OpenCL/vendors/pocl.icd").exists() or apt("pocl-opencl-icd")
     opencl = (LINUX_X86 and pip("--editable", ".[opencl-cpu]")) or pocl
-    mpi = shutil.which("mpiexec") or pip("mpich")
+    # The mpiexec on PATH may be another environment's, whose library mpi4py cannot find.
+    mpi = (shutil.which("mpiexec") and succeeds(BIN / "python", "-c", "import mpi4py.MPI")) or pip("mpich")
     qemu = shutil.which("qemu-aarch64") or apt("qemu-user")
     clblast = find_library("clblast") or apt("libclblast1")
     clang = any(shutil.which(f"clang{suffix}") for suffix in ("", "-15", "-16")) or apt("clang")
